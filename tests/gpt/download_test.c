@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,30 +35,45 @@ static void serve(int listener, const char *const *responses, const char *log_pa
     fclose(log);
 }
 
-static Outcome download_from(const char *const *responses) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    ck_assert(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
-              listen(listener, 4) == 0 &&
-              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
-    char endpoint[32];
-    snprintf(endpoint, sizeof endpoint, "http://127.0.0.1:%d", ntohs(address.sin_port));
-    setenv("HF_ENDPOINT", endpoint, 1);
-    setenv("no_proxy", "127.0.0.1", 1);
+typedef struct Server {
+    int listener;
+    pid_t process;
+    char url[32];
+} Server;
 
-    pid_t server = fork();
-    if (server == 0) {
-        serve(listener, responses, model_file("requests"));
+// Listens on a free port of a loopback address, and logs to a file of the model's folder.
+static Server start_server(const char *host, const char *const *responses, const char *log_name) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {inet_addr(host)}};
+    socklen_t size = sizeof address;
+    Server server = {.listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    ck_assert(server.listener >= 0 &&
+              bind(server.listener, (struct sockaddr *)&address, size) == 0 &&
+              listen(server.listener, 4) == 0 &&
+              getsockname(server.listener, (struct sockaddr *)&address, &size) == 0);
+    snprintf(server.url, sizeof server.url, "http://%s:%d", host, ntohs(address.sin_port));
+    server.process = fork();
+    if (server.process == 0) {
+        serve(server.listener, responses, model_file(log_name));
         _exit(0);
     }
+    return server;
+}
+
+static void stop_server(Server server) {
+    shutdown(server.listener, SHUT_RDWR);
+    close(server.listener);
+    ck_assert_int_eq(waitpid(server.process, NULL, 0), server.process);
+}
+
+static Outcome download_from(const char *const *responses) {
+    Server server = start_server("127.0.0.1", responses, "requests");
+    setenv("HF_ENDPOINT", server.url, 1);
+    setenv("no_proxy", "127.0.0.1,127.0.0.2", 1);
     const char *script = SOURCE_DIR "/scripts/download-model.sh";
     write_whole_file(model_file("manifest"), (Text){manifest, sizeof manifest - 1});
     Outcome outcome =
         run_program((const char *[]){script, model_file("manifest"), model_file("new"), NULL});
-    shutdown(listener, SHUT_RDWR);
-    close(listener);
-    ck_assert_int_eq(waitpid(server, NULL, 0), server);
+    stop_server(server);
     ck_assert_uint_eq(outcome.output.length, 0);
     return outcome;
 }
@@ -84,6 +100,7 @@ START_TEST(a_file_is_downloaded_once)
 {
     assert_complete(DOWNLOAD(WHOLE "0123456789"));
     assert_contains(requests(), "GET /owner/name/resolve/revision/weights ");
+    ck_assert_ptr_null(strstr(requests(), "Authorization"));
     assert_complete(DOWNLOAD(WHOLE "0123456789"));
     ck_assert_str_eq(requests(), "");
 }
@@ -121,11 +138,51 @@ START_TEST(a_file_that_was_cut_short_later_is_replaced)
 }
 END_TEST
 
+START_TEST(the_token_is_sent_to_the_endpoint_but_not_where_it_redirects)
+{
+    Server storage = start_server("127.0.0.2", (const char *[]){WHOLE "0123456789", NULL}, "moved");
+    char redirect[128];
+    snprintf(redirect, sizeof redirect,
+             "HTTP/1.1 302 Found\r\nLocation: %s/blob\r\nContent-Length: 0\r\n\r\n", storage.url);
+    setenv("HF_TOKEN", "made-up-token\r\n", 1);
+    Outcome outcome = DOWNLOAD(redirect);
+    stop_server(storage);
+    assert_complete(outcome);
+    assert_contains(requests(), "\r\nAuthorization: Bearer made-up-token\r\n");
+    const char *moved = read_whole_file(model_file("moved")).bytes;
+    assert_contains(moved, "GET /blob ");
+    ck_assert_ptr_null(strstr(moved, "made-up-token"));
+}
+END_TEST
+
+START_TEST(the_token_is_on_no_command_line_and_in_no_message)
+{
+    static const char recorder[] = "#!/bin/sh\necho \"$@\" >\"$0.arguments\"\nexit 22\n";
+    write_whole_file(model_file("curl"), (Text){recorder, sizeof recorder - 1});
+    ck_assert_int_eq(chmod(model_file("curl"), 0700), 0);
+    char *path;
+    ck_assert_int_gt(asprintf(&path, "%s:%s", model_folder(), getenv("PATH")), 0);
+    setenv("PATH", path, 1);
+    free(path);
+    setenv("HF_TOKEN", "made-up-token", 1);
+
+    Outcome outcome = DOWNLOAD(WHOLE);
+    assert_incomplete(outcome, "with HF_TOKEN");
+    ck_assert_ptr_null(strstr(outcome.messages, "made-up-token"));
+    const char *arguments = read_whole_file(model_file("curl.arguments")).bytes;
+    assert_contains(arguments, "--header");
+    ck_assert_ptr_null(strstr(arguments, "made-up-token"));
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    unsetenv("HF_TOKEN"); // A real one must not reach the servers' logs.
     use_tiny_model(tests);
     tcase_add_test(tests, a_file_is_downloaded_once);
     tcase_add_test(tests, an_interrupted_download_resumes);
     tcase_add_test(tests, a_server_that_cannot_resume_is_asked_for_everything);
     tcase_add_test(tests, wrong_contents_are_discarded);
     tcase_add_test(tests, a_file_that_was_cut_short_later_is_replaced);
+    tcase_add_test(tests, the_token_is_sent_to_the_endpoint_but_not_where_it_redirects);
+    tcase_add_test(tests, the_token_is_on_no_command_line_and_in_no_message);
 }
