@@ -18,28 +18,35 @@ static bool add_file(Safetensors *checkpoint, const char *folder, const char *na
     return ok;
 }
 
-// The index maps each tensor's name to its file.
-static bool add_shards(Safetensors *checkpoint, const char *folder, json_t *map, Error *error) {
+// The index maps each tensor's name to its file. `added` collects the names of those files.
+static bool add_shards(Safetensors *checkpoint, const char *folder, json_t *map, json_t *added,
+                       Error *error) {
     if (!json_is_object(map))
         return REFUSE_FIELD(error, "weight_map", map, "it must map tensors to files");
     for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at)) {
         const char *name = json_object_iter_key(at);
         const json_t *file = json_object_iter_value(at);
-        if (!json_is_string(file) || strchr(json_string_value(file), '/'))
+        const char *file_name = json_string_value(file);
+        if (!file_name || strchr(file_name, '/'))
             return REFUSE_FIELD(error, name, file, "it must name a file in the same folder");
-        if (!safetensors_find(checkpoint, name) &&
-            !add_file(checkpoint, folder, json_string_value(file), error))
+        if (!json_object_get(added, file_name) && !add_file(checkpoint, folder, file_name, error))
             return false;
+        json_object_set_new(added, file_name, json_true());
         if (!safetensors_find(checkpoint, name))
             return REFUSE_FIELD(error, name, file, "that file does not hold it");
     }
+    for (size_t i = 0; i < checkpoint->tensor_count; i++)
+        if (safetensors_find(checkpoint, checkpoint->tensors[i].name) != &checkpoint->tensors[i])
+            return FAIL(error, "two of its files hold tensor %s", checkpoint->tensors[i].name);
     return true;
 }
 
 static bool open_shards(Safetensors *checkpoint, const char *folder, const char *index_path,
                         Error *error) {
-    json_t *index = read_json_file(index_path, error);
-    bool ok = index && add_shards(checkpoint, folder, json_object_get(index, "weight_map"), error);
+    json_t *index = read_json_file(index_path, error), *added = json_object();
+    bool ok =
+        index && add_shards(checkpoint, folder, json_object_get(index, "weight_map"), added, error);
+    json_decref(added);
     if (!ok)
         error_locate(error, index_path);
     json_decref(index);
@@ -196,25 +203,47 @@ static bool take_table(const Loader *loader, const void **place, const char *mod
     return add_source(loader, begin_part(loader, table), module, "weight", rows);
 }
 
-// A tied checkpoint may hold the shared matrix under either name, or under both.
+static bool are_identical(const Tensor *a, const Tensor *b) {
+    return strcmp(a->type, b->type) == 0 && a->bytes == b->bytes &&
+           memcmp(a->data, b->data, a->bytes) == 0;
+}
+
+// A tied checkpoint may hold the shared matrix under either name, or under both. If the two differ,
+// they were trained apart whatever config.json says, and transformers uses both too.
 static bool take_embeddings(const Loader *loader, Parameters *parameters) {
     const Config *config = loader->config;
     const char *input = spellings[config->family].embedding;
     char name[NAME_SIZE];
     snprintf(name, sizeof name, "%s.weight", input);
-    if (config->tied && !find(loader, name) && find(loader, "lm_head.weight"))
+    const Tensor *embedding = find(loader, name), *output = find(loader, "lm_head.weight");
+    bool is_shared = config->tied && (!embedding || !output || are_identical(embedding, output));
+    if (is_shared && !embedding && output)
         input = "lm_head";
-    loader->checkpoint->shares_embedding = config->tied;
+    loader->checkpoint->shares_embedding = is_shared;
     return take_table(loader, &parameters->embedding, input, config->vocabulary, true) &&
-           (config->tied || take_table(loader, &parameters->unembedding.weight, "lm_head",
-                                       config->vocabulary, true)) &&
+           (is_shared || take_table(loader, &parameters->unembedding.weight, "lm_head",
+                                    config->vocabulary, true)) &&
            (config->family != FAMILY_GPT2 ||
             take_table(loader, &parameters->position_table, "wpe", config->positions, false));
+}
+
+// With PEFT installed, transformers would add the adapter's weights to the model's.
+static bool require_no_adapter(const char *folder, Error *error) {
+    char *path = join_path(folder, "adapter_config.json");
+    bool ok = access(path, F_OK) != 0 ||
+              FAIL(error,
+                   "%s: adapters are not supported; merge this one into the model, or remove the "
+                   "file to run without it",
+                   path);
+    free(path);
+    return ok;
 }
 
 bool checkpoint_open(Checkpoint *checkpoint, Parameters *parameters, const Config *config,
                      const char *folder, Error *error) {
     *checkpoint = (Checkpoint){0};
+    if (!require_no_adapter(folder, error))
+        return false;
     char *whole = join_path(folder, "model.safetensors");
     char *index = join_path(folder, "model.safetensors.index.json");
     bool sharded = access(whole, F_OK) != 0 && access(index, F_OK) == 0;

@@ -141,15 +141,29 @@ static bool read_gpt2_config(Config *config, const json_t *root, Error *error) {
            read_flag(root, "scale_attn_by_inverse_layer_idx", &config->scale_by_layer, error);
 }
 
+// transformers reads these fields for any type of model.
+static bool require_full_causal_attention(const json_t *root, Error *error) {
+    const json_t *is_causal = json_object_get(root, "is_causal");
+    if (is_causal && !json_is_true(is_causal))
+        return REFUSE_FIELD(error, "is_causal", is_causal, "only true is supported");
+    const json_t *types = optional_field(root, "layer_types");
+    for (size_t i = 0; i < json_array_size(types); i++)
+        if (!is_string(json_array_get(types, i), "full_attention"))
+            return REFUSE_FIELD(error, "layer_types", types, "only full_attention is supported");
+    return require_unused(root, "sliding_window", error) &&
+           require_unused(root, "attention_chunk_size", error) &&
+           require_unused(root, "add_cross_attention", error);
+}
+
 static bool read_config(Config *config, const json_t *root, Error *error) {
     const json_t *type = optional_field(root, "model_type");
     if (type && !is_string(type, "gpt2") && !is_string(type, "llama"))
         return REFUSE_FIELD(error, "model_type", type, "only \"gpt2\" and \"llama\" are supported");
-    const json_t *pruned = optional_field(root, "pruned_heads");
-    if (json_object_size(pruned) > 0)
-        return REFUSE_FIELD(error, "pruned_heads", pruned, "that is not supported");
-    return require_unused(root, "add_cross_attention", error) &&
+    return require_full_causal_attention(root, error) &&
+           require_unused(root, "pruned_heads", error) &&
+           require_unused(root, "per_layer_config", error) &&
            require_unused(root, "quantization_config", error) &&
+           require_unused(root, "transformers_weights", error) &&
            (is_string(type, "llama") ? read_llama_config : read_gpt2_config)(config, root, error) &&
            read_flag(root, "tie_word_embeddings", &config->tied, error) &&
            read_special_tokens(config, root, error);

@@ -39,7 +39,7 @@ typedef struct Config {
     Rope rope;
     bool attention_bias, mlp_bias;
     bool scale_by_head_width, scale_by_layer; // of attention scores
-    bool tied;                                // whether the output matrix is the token embedding
+    bool tied;                                // whether the embedding may serve as output matrix
     int32_t begin_token;                      // or NO_TOKEN
     int32_t end_tokens[MAX_END_TOKENS];
     int end_token_count;

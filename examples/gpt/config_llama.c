@@ -58,15 +58,16 @@ static bool read_required(const json_t *object, const char *key, double *number,
 }
 
 // Older files have "rope_scaling", with the theta beside it; newer ones have "rope_parameters".
-static bool read_rope(Rope *rope, const json_t *root, Error *error) {
-    const char *key = optional_field(root, "rope_scaling") ? "rope_scaling" : "rope_parameters";
+static bool read_rope(Rope *rope, int positions, const json_t *root, Error *error) {
+    const char *key = is_in_use(root, "rope_scaling") ? "rope_scaling" : "rope_parameters";
     const json_t *fields = optional_field(root, key);
     if (fields && !json_is_object(fields))
         return REFUSE_FIELD(error, key, fields, "it must be an object");
     if (!read_number(root, "rope_theta", true, &rope->theta, error) ||
         !read_number(fields, "rope_theta", true, &rope->theta, error) ||
         !require_whole_rotation(root, error) || !require_whole_rotation(fields, error) ||
-        !require_unused(root, "rope_interleaved", error))
+        !require_unused(root, "rope_interleaved", error) ||
+        !require_unused(fields, "full_attention", error)) // parameters for one type of layer
         return false;
 
     key = optional_field(fields, "rope_type") ? "rope_type" : "type";
@@ -77,9 +78,11 @@ static bool read_rope(Rope *rope, const json_t *root, Error *error) {
         return read_required(fields, "factor", &rope->slowdown, error);
     if (!is_string(type, "llama3"))
         return REFUSE_FIELD(error, key, type, "only default, linear and llama3 are supported");
+    const char *trained = "original_max_position_embeddings";
+    rope->trained_context = positions;
     return read_required(fields, "factor", &rope->slowdown, error) &&
-           read_required(fields, "original_max_position_embeddings", &rope->trained_context,
-                         error) &&
+           read_number(fields, trained, true, &rope->trained_context, error) &&
+           read_number(root, trained, true, &rope->trained_context, error) &&
            read_required(fields, "low_freq_factor", &rope->low_turns, error) &&
            read_required(fields, "high_freq_factor", &rope->high_turns, error) &&
            (rope->high_turns > rope->low_turns ||
@@ -89,12 +92,12 @@ static bool read_rope(Rope *rope, const json_t *root, Error *error) {
 // "pretraining_tp" is not read: it only changes the order of sums.
 bool read_llama_config(Config *config, const json_t *root, Error *error) {
     *config = defaults;
-    return read_sizes(config, root, error) && read_rope(&config->rope, root, error) &&
+    return read_sizes(config, root, error) &&
+           read_rope(&config->rope, config->positions, root, error) &&
            read_number(root, "rms_norm_eps", false, &config->epsilon, error) &&
            read_activation(root, "hidden_act", &config->activation, error) &&
            read_flag(root, "attention_bias", &config->attention_bias, error) &&
-           read_flag(root, "mlp_bias", &config->mlp_bias, error) &&
-           require_unused(root, "sliding_window", error);
+           read_flag(root, "mlp_bias", &config->mlp_bias, error);
 }
 
 double config_rope_frequency(const Config *config, int i) {

@@ -1,5 +1,6 @@
 #include "format.h"
 
+#include <float.h>
 #include <math.h>
 
 static const struct {
@@ -10,6 +11,23 @@ static const struct {
 
 const char *format_name(Format format) {
     return formats[format].name;
+}
+
+float largest_weight(Format format) {
+    const float largest_f16 = 65504, largest_bf16 = 0x1.FEp127F;
+    const float largest_step = largest_f16 / 2; // An anchor can nearly double a block's scale.
+    switch (format) {
+    case FORMAT_F16:
+        return largest_f16;
+    case FORMAT_BF16:
+        return largest_bf16;
+    case FORMAT_Q8:
+        return largest_step * INT8_MAX;
+    case FORMAT_Q4:
+        return largest_step * Q4_ZERO;
+    default:
+        return FLT_MAX;
+    }
 }
 
 // Sizes

@@ -40,6 +40,9 @@ static inline int block_count(MatrixShape shape) {
     return (shape.inputs + BLOCK_INPUTS - 1) / BLOCK_INPUTS;
 }
 
+// The greatest magnitude that a weight may have. A greater one could be stored as infinite.
+float largest_weight(Format format);
+
 // A multiple of 64.
 size_t packed_bytes(Format format, MatrixShape shape);
 

@@ -63,10 +63,13 @@ void describe_field(Error *error, const char *name, const json_t *value, const c
     free(shown);
 }
 
+bool is_in_use(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_true(value) || json_number_value(value) != 0 || json_string_length(value) > 0 ||
+           json_array_size(value) > 0 || json_object_size(value) > 0;
+}
+
 bool require_unused(const json_t *object, const char *key, Error *error) {
-    const json_t *value = optional_field(object, key);
-    if (!value || json_is_false(value) || is_string(value, "") ||
-        (json_is_number(value) && json_number_value(value) == 0))
-        return true;
-    return REFUSE_FIELD(error, key, value, "that is not supported");
+    return !is_in_use(object, key) ||
+           REFUSE_FIELD(error, key, json_object_get(object, key), "that is not supported");
 }

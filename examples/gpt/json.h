@@ -26,7 +26,9 @@ bool read_flag(const json_t *object, const char *key, bool *flag, Error *error);
 void describe_field(Error *error, const char *name, const json_t *value, const char *demand);
 #define REFUSE_FIELD(error, name, value, demand) (describe_field(error, name, value, demand), false)
 
-// Refuses a feature that is switched on, by anything but null, false, 0 or "".
+// Whether the member switches a feature on, as anything does but null, false, 0, "", [] and {}.
+bool is_in_use(const json_t *object, const char *key);
+// Refuses a feature that is switched on.
 bool require_unused(const json_t *object, const char *key, Error *error);
 
 #endif

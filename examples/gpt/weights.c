@@ -1,6 +1,7 @@
 #include "weights.h"
 
 #include "schedules.h"
+#include "weight_check.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -128,6 +129,8 @@ static bool convert_all(const Checkpoint *checkpoint, const Weights *weights, in
                            .error = error};
     safetensors_prefault(&checkpoint->files);
     bool ok = true;
+    for (size_t i = 0; ok && i < checkpoint->part_count; i++)
+        ok = check_weights(&checkpoint->parts[i], weights->format, error);
     for (int matrices = 0; matrices < 2; matrices++)
         for (size_t i = 0; ok && i < checkpoint->part_count; i++)
             ok = checkpoint->parts[i].is_matrix != matrices ||
@@ -140,9 +143,10 @@ static bool convert_all(const Checkpoint *checkpoint, const Weights *weights, in
 
 // Loading
 
-// Changes with the files, with which tensors are taken from them, and with the layout.
+// Changes with the files, with which tensors are taken from them, and with the layout. The version
+// also rises when a new check could refuse weights that are already cached.
 static uint64_t fingerprint(const Checkpoint *checkpoint) {
-    enum { LAYOUT_VERSION = 2 };
+    enum { LAYOUT_VERSION = 3 };
     uint64_t hash = hash_bytes(LAYOUT_VERSION, &checkpoint->files.fingerprint, sizeof hash);
     for (size_t i = 0; i < checkpoint->part_count; i++) {
         const char *name = checkpoint->parts[i].sources[0]->name;
@@ -181,8 +185,11 @@ bool weights_load(Weights *weights, const Config *config, const char *folder, Fo
     *weights = (Weights){.format = format};
     Checkpoint checkpoint;
     char *path = cache_folder ? image_path(cache_folder, folder, format_name(format)) : NULL;
-    bool ok = checkpoint_open(&checkpoint, &weights->parameters, config, folder, error) &&
-              fill_image(weights, &checkpoint, path, threads, error);
+    bool ok = checkpoint_open(&checkpoint, &weights->parameters, config, folder, error);
+    if (ok && !fill_image(weights, &checkpoint, path, threads, error)) {
+        error_locate(error, folder);
+        ok = false;
+    }
     checkpoint_close(&checkpoint);
     free(path);
     return ok;

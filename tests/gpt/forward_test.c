@@ -82,7 +82,7 @@ static float *negated(const void *values, size_t count) {
     return result;
 }
 
-START_TEST(an_untied_model_uses_its_own_output_matrix)
+START_TEST(an_output_matrix_of_its_own_is_used_whether_or_not_the_config_ties_it)
 {
     TensorList list = tiny_tensors();
     Tensor head = *find_tensor(list, "transformer.wte.weight");
@@ -91,7 +91,8 @@ START_TEST(an_untied_model_uses_its_own_output_matrix)
     head.data = matrix;
     list.tensors[list.count++] = head;
     write_tensors("model.safetensors", list, 0);
-    change_json_text("config.json", "{\"tie_word_embeddings\": false}");
+    if (_i)
+        change_json_text("config.json", "{\"tie_word_embeddings\": false}");
 
     float *wanted = negated(expected_logits("logits"), (size_t)TINY_CONTEXT * TINY_VOCABULARY);
     assert_model_gives(wanted);
@@ -140,7 +141,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, config_fields_are_honoured, 0, CONFIG_VARIANTS);
     tcase_add_test(tests, names_may_lack_the_prefix_and_data_may_be_unaligned);
     tcase_add_loop_test(tests, a_tied_matrix_may_be_stored_twice_or_under_the_other_name, 0, 2);
-    tcase_add_test(tests, an_untied_model_uses_its_own_output_matrix);
+    tcase_add_loop_test(
+        tests, an_output_matrix_of_its_own_is_used_whether_or_not_the_config_ties_it, 0, 2);
     tcase_add_test(tests, a_checkpoint_may_be_in_shards);
     tcase_add_test(tests, positions_and_tokens_out_of_range_are_refused);
 }

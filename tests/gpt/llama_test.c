@@ -53,6 +53,7 @@ static const struct {
     {"{\"rope_parameters\": {\"rope_type\": \"yarn\"}}",
      "\"rope_type\" is \"yarn\", but only default, linear and llama3 are supported"},
     {"{\"rope_parameters\": {\"rope_type\": \"llama3\"}}", "\"factor\""},
+    {"{\"rope_parameters\": {\"full_attention\": {\"rope_theta\": 5}}}", "\"full_attention\" is"},
     {"{\"partial_rotary_factor\": 0.5}", "\"partial_rotary_factor\" is 0.5"},
     {"{\"rope_interleaved\": true}", "\"rope_interleaved\" is true"},
     {"{\"sliding_window\": 128}", "\"sliding_window\" is 128"},
@@ -73,6 +74,28 @@ START_TEST(what_cannot_be_honoured_is_refused_by_name)
 }
 END_TEST
 
+static double trained_context_with(const char *changes) {
+    change_json_text("config.json", changes);
+    Config config;
+    Error error;
+    ck_assert_msg(config_load(&config, model_folder(), &error), "%s", error.text);
+    return config.rope.trained_context;
+}
+
+START_TEST(the_trained_context_is_found_where_transformers_looks)
+{
+    ck_assert_double_eq(
+        trained_context_with(
+            "{\"rope_scaling\": {}, \"rope_parameters\": {\"rope_type\": \"llama3\","
+            " \"factor\": 8, \"low_freq_factor\": 1, \"high_freq_factor\": 4}}"),
+        LLAMA_CONTEXT);
+    ck_assert_double_eq(
+        trained_context_with("{\"rope_parameters\": {\"original_max_position_embeddings\": 64}}"),
+        64);
+    ck_assert_double_eq(trained_context_with("{\"original_max_position_embeddings\": 32}"), 32);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     enum { CONFIG_VARIANTS = 3 };
     use_tiny_llama(tests);
@@ -81,4 +104,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, older_files_give_the_rope_fields_other_names);
     tcase_add_loop_test(tests, what_cannot_be_honoured_is_refused_by_name, 0,
                         COUNT_OF(bad_configs));
+    tcase_add_test(tests, the_trained_context_is_found_where_transformers_looks);
 }

@@ -4,6 +4,7 @@
 #include "weights.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define LITERAL(text) ((Text){text, sizeof(text) - 1})
 
@@ -56,6 +57,12 @@ static const struct {
     {"{\"add_cross_attention\": true}", "\"add_cross_attention\" is true"},
     {"{\"quantization_config\": {\"bits\": 4}}", "\"quantization_config\""},
     {"{\"pruned_heads\": {\"0\": [1]}}", "\"pruned_heads\""},
+    {"{\"is_causal\": false}", "\"is_causal\" is false, but only true is supported"},
+    {"{\"sliding_window\": 8}", "\"sliding_window\" is 8"},
+    {"{\"attention_chunk_size\": 8}", "\"attention_chunk_size\" is 8"},
+    {"{\"layer_types\": [\"full_attention\", \"sliding_attention\"]}", "\"layer_types\" is"},
+    {"{\"per_layer_config\": {\"1\": {\"n_inner\": 8}}}", "\"per_layer_config\" is"},
+    {"{\"transformers_weights\": \"other.safetensors\"}", "\"transformers_weights\" is"},
     {"{\"n_head\": 0}", "\"n_head\" is 0, but it must be an integer from 1"},
     {"{\"n_embd\": \"42\"}", "\"n_embd\" is \"42\""},
     {"{\"n_layer\": 4294967298}", "\"n_layer\" is 4294967298"},
@@ -178,6 +185,83 @@ START_TEST(a_bad_index_of_shards_is_refused)
     assert_refused("lost: No such file");
     write_whole_file(index, LITERAL("{\"weight_map\": {\"a\": \"shard\"}}"));
     assert_refused("that file does not hold it");
+    write_tensors("copy", tiny_tensors(), 0);
+    write_whole_file(index, LITERAL("{\"weight_map\": {\"transformer.wte.weight\": \"shard\","
+                                    " \"transformer.wpe.weight\": \"copy\"}}"));
+    assert_refused("two of its files hold tensor transformer.");
+}
+END_TEST
+
+START_TEST(an_adapter_is_refused)
+{
+    write_whole_file(model_file("adapter_config.json"), LITERAL("{}"));
+    assert_refused("adapter_config.json: adapters are not supported");
+}
+END_TEST
+
+// Makes the tensor zero, but for its last weight, which gets these bits.
+static void write_one_weight(const char *name, const char *type, uint32_t bits) {
+    TensorList list = tiny_tensors();
+    Tensor *tensor = find_tensor(list, name);
+    size_t size = strcmp(type, "F32") == 0 ? 4 : 2;
+    tensor->type = type;
+    tensor->bytes = tensor->bytes / sizeof(float) * size;
+    char *data = allocate(tensor->bytes, 1);
+    memcpy(data + tensor->bytes - size, &bits, size);
+    tensor->data = data;
+    write_tensors("model.safetensors", list, 1);
+    free(data);
+}
+
+static bool load_as(Format format, Error *error) {
+    Config config;
+    Weights weights;
+    ck_assert(config_load(&config, model_folder(), error));
+    bool ok = weights_load(&weights, &config, model_folder(), format, NULL, 1, error);
+    weights_free(&weights);
+    return ok;
+}
+
+#define MATRIX "transformer.h.1.mlp.c_fc.weight"
+
+static const struct {
+    const char *name, *type;
+    uint32_t bits;
+    const char *message;
+} damaged_weights[] = {
+    {MATRIX, "F32", 0x7FC00000, "tensor " MATRIX " holds a NaN, so the checkpoint is damaged"},
+    {MATRIX, "F32", 0xFF800000, "tensor " MATRIX " holds an infinity"},
+    {MATRIX, "F16", 0xFC01, "tensor " MATRIX " holds a NaN"},
+    {MATRIX, "F16", 0x7C00, "tensor " MATRIX " holds an infinity"},
+    {MATRIX, "BF16", 0xFFC0, "tensor " MATRIX " holds a NaN"},
+    {"transformer.ln_f.bias", "BF16", 0x7F80, "tensor transformer.ln_f.bias holds an infinity"},
+    {"transformer.wpe.weight", "F32", 0xFFFFFFFF, "tensor transformer.wpe.weight holds a NaN"},
+};
+
+START_TEST(a_weight_that_is_not_finite_is_refused_in_every_format)
+{
+    write_one_weight(damaged_weights[_i].name, damaged_weights[_i].type, damaged_weights[_i].bits);
+    for (Format format = 0; format < FORMAT_COUNT; format++) {
+        Error error;
+        ck_assert(!load_as(format, &error));
+        assert_contains(error.text, damaged_weights[_i].message);
+    }
+}
+END_TEST
+
+START_TEST(a_weight_that_the_format_cannot_hold_is_refused)
+{
+    Error error;
+    write_one_weight(MATRIX, "F16", 0x7BFF); // the largest f16
+    ck_assert_msg(load_as(FORMAT_F16, &error), "%s", error.text);
+
+    write_one_weight(MATRIX, "F32", 0xCB189680); // -1e7
+    ck_assert_msg(load_as(FORMAT_BF16, &error), "%s", error.text);
+    ck_assert(!load_as(FORMAT_Q8, &error) && !load_as(FORMAT_Q4, &error));
+    ck_assert(!load_as(FORMAT_F16, &error));
+    assert_contains(error.text,
+                    "tensor " MATRIX " holds a weight of magnitude 1e+07, but f16 holds "
+                    "at most 65504; use --weights f32");
 }
 END_TEST
 
@@ -193,4 +277,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, other_types_of_weight_are_refused);
     tcase_add_test(tests, data_starts_right_after_the_header);
     tcase_add_test(tests, a_bad_index_of_shards_is_refused);
+    tcase_add_test(tests, an_adapter_is_refused);
+    tcase_add_loop_test(tests, a_weight_that_is_not_finite_is_refused_in_every_format, 0,
+                        COUNT_OF(damaged_weights));
+    tcase_add_test(tests, a_weight_that_the_format_cannot_hold_is_refused);
 }
