@@ -1,6 +1,7 @@
 #include "chat_template.h"
 
 #include "jinja.h"
+#include "utf8.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -51,7 +52,7 @@ static bool parse_file(ChatTemplate *chat, const char *path, Error *error) {
     size_t length = fread(bytes, 1, JINJA_MAX_SOURCE + 1, file);
     if (ferror(file))
         error_set(error, "%s", strerror(errno));
-    else
+    else if (length > JINJA_MAX_SOURCE || require_text_file((Text){bytes, length}, error))
         chat->jinja = jinja_parse((Text){bytes, length}, error);
     fclose(file);
     free(bytes);

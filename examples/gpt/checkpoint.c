@@ -229,14 +229,13 @@ static bool take_embeddings(const Loader *loader, Parameters *parameters) {
 
 // With PEFT installed, transformers would add the adapter's weights to the model's.
 static bool require_no_adapter(const char *folder, Error *error) {
-    char *path = join_path(folder, "adapter_config.json");
-    bool ok = access(path, F_OK) != 0 ||
-              FAIL(error,
-                   "%s: adapters are not supported; merge this one into the model, or remove the "
-                   "file to run without it",
-                   path);
-    free(path);
-    return ok;
+    const char *name = "adapter_config.json";
+    if (!has_file(folder, name))
+        return true;
+    error_set(error,
+              "adapters are not supported; merge this one into the model, or remove the file "
+              "to run without it");
+    return fail_in_file(error, folder, name);
 }
 
 bool checkpoint_open(Checkpoint *checkpoint, Parameters *parameters, const Config *config,

@@ -108,20 +108,21 @@ static bool read_token(const json_t *value, const char *key, int32_t *id, Error 
     return true;
 }
 
-// Here null differs from absence: it says that the model has no such token.
-static bool read_special_tokens(Config *config, const json_t *root, Error *error) {
-    const json_t *begin = json_object_get(root, "bos_token_id");
+// Each value may be NULL, which changes nothing, or null: the model has no such token.
+static bool read_special_tokens(Config *config, const json_t *begin, const json_t *end,
+                                Error *error) {
     if (json_is_null(begin))
         config->begin_token = NO_TOKEN;
     else if (begin && !read_token(begin, "bos_token_id", &config->begin_token, error))
         return false;
 
     const char *key = "eos_token_id";
-    const json_t *end = json_object_get(root, key);
     if (!end)
         return true;
-    if (!json_is_array(end) && !json_is_null(end))
+    if (!json_is_array(end) && !json_is_null(end)) {
+        config->end_token_count = 1;
         return read_token(end, key, &config->end_tokens[0], error);
+    }
     if (json_array_size(end) > MAX_END_TOKENS)
         return FAIL(error, "\"%s\" lists more than %d tokens", key, MAX_END_TOKENS);
     config->end_token_count = (int)json_array_size(end);
@@ -166,7 +167,19 @@ static bool read_config(Config *config, const json_t *root, Error *error) {
            require_unused(root, "transformers_weights", error) &&
            (is_string(type, "llama") ? read_llama_config : read_gpt2_config)(config, root, error) &&
            read_flag(root, "tie_word_embeddings", &config->tied, error) &&
-           read_special_tokens(config, root, error);
+           read_special_tokens(config, json_object_get(root, "bos_token_id"),
+                               json_object_get(root, "eos_token_id"), error);
+}
+
+// A chat model often names the token that ends its turn only in this file.
+static bool read_generation_tokens(Config *config, const char *folder, Error *error) {
+    const char *name = "generation_config.json";
+    json_t *root = read_optional_json(folder, name, error);
+    bool ok = root && (read_special_tokens(config, optional_field(root, "bos_token_id"),
+                                           optional_field(root, "eos_token_id"), error) ||
+                       fail_in_file(error, folder, name));
+    json_decref(root);
+    return ok;
 }
 
 bool config_load(Config *config, const char *folder, Error *error) {
@@ -179,7 +192,7 @@ bool config_load(Config *config, const char *folder, Error *error) {
         error_locate(error, path);
     json_decref(root);
     free(path);
-    return ok;
+    return ok && read_generation_tokens(config, folder, error);
 }
 
 bool config_is_end_token(const Config *config, int32_t id) {

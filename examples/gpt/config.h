@@ -45,7 +45,8 @@ typedef struct Config {
     int end_token_count;
 } Config;
 
-// The context is all the positions.
+// The context is all the positions. The tokens that generation_config.json names come before those
+// of config.json.
 bool config_load(Config *config, const char *folder, Error *error);
 
 bool config_is_end_token(const Config *config, int32_t id);

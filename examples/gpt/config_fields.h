@@ -1,4 +1,4 @@
-// What the readers of each family's config.json share. A field that is absent keeps its default.
+// What the readers of a model's configuration share. A field that is absent keeps its default.
 
 #ifndef GPT_CONFIG_FIELDS_H
 #define GPT_CONFIG_FIELDS_H

@@ -21,6 +21,7 @@ bool conversation_open(Conversation *conversation, const char *folder, const cha
 void conversation_close(Conversation *conversation);
 
 // Writes the reply. If the context is too full for one, the oldest turns are forgotten first.
+// A turn that fails leaves the conversation as it was.
 bool conversation_reply(Conversation *conversation, Generator *generator, const char *message,
                         FILE *output, Error *error);
 

@@ -1,9 +1,22 @@
 #include "json.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+// Returns a new reference. Whole numbers that a double holds exactly become integers.
+static json_t *with_integers(json_t *value) {
+    double number = json_real_value(value);
+    if (json_is_real(value) && number == trunc(number) && fabs(number) < 0x1p53)
+        return json_integer((json_int_t)number);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_set_new(value, i, with_integers(json_array_get(value, i)));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        json_object_iter_set_new(value, at, with_integers(json_object_iter_value(at)));
+    return json_incref(value);
+}
 
 json_t *read_json_file(const char *path, Error *error) {
     FILE *file = fopen(path, "rb");
@@ -12,19 +25,28 @@ json_t *read_json_file(const char *path, Error *error) {
         return NULL;
     }
     json_error_t problem;
-    json_t *root = json_loadf(file, JSON_ALLOW_NUL, &problem);
+    // Jansson refuses an integer beyond 64 bits, and transformers writes 10^30 for "no limit".
+    json_t *parsed = json_loadf(file, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &problem);
     if (ferror(file))
         error_set(error, "%s", strerror(errno));
-    else if (!root)
+    else if (!parsed)
         error_set(error, "truncated or invalid JSON at line %d, column %d: %s", problem.line,
                   problem.column, problem.text);
-    else if (!json_is_object(root))
+    else if (!json_is_object(parsed))
         error_set(error, "expected a JSON object");
     fclose(file);
-    if (json_is_object(root))
-        return root;
-    json_decref(root);
-    return NULL;
+    json_t *root = json_is_object(parsed) ? with_integers(parsed) : NULL;
+    json_decref(parsed);
+    return root;
+}
+
+json_t *read_optional_json(const char *folder, const char *name, Error *error) {
+    char *path = join_path(folder, name);
+    json_t *root = has_file(folder, name) ? read_json_file(path, error) : json_object();
+    if (!root)
+        error_locate(error, path);
+    free(path);
+    return root;
 }
 
 json_t *optional_field(const json_t *object, const char *key) {

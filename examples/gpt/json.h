@@ -9,6 +9,8 @@
 
 // The file's top-level object. Release it with json_decref.
 json_t *read_json_file(const char *path, Error *error);
+// The same for a file that a folder may lack, which gives an empty object. The message names it.
+json_t *read_optional_json(const char *folder, const char *name, Error *error);
 
 // A member, or NULL if it is absent or null.
 json_t *optional_field(const json_t *object, const char *key);

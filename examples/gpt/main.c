@@ -2,11 +2,15 @@
 // libsched pipeline: model.c says what they compute, schedules.c says how, and forward.c runs them.
 
 #include "conversation.h"
+#include "generation_config.h"
 #include "npy.h"
 #include "options.h"
 #include "perplexity.h"
+#include "text_buffer.h"
 #include "tuner.h"
+#include "utf8.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -86,21 +90,35 @@ static bool take_turn(Program *p, const char *prompt) {
     return true;
 }
 
+// The line is as getline gives it: with its line end, if any, and then a NUL.
+static bool take_line(Program *p, char *line, size_t length) {
+    if (!require_text_file((Text){line, length}, &p->error))
+        return false;
+    while (length > 0 && (line[length - 1] == '\n' || line[length - 1] == '\r'))
+        line[--length] = '\0';
+    Text prompt = without_byte_order_mark((Text){line, length});
+    return prompt.length == 0 || take_turn(p, prompt.bytes);
+}
+
 // A turn that is refused leaves the others as they were.
 static bool take_turns(Program *p) {
     char *line = NULL;
     size_t capacity = 0;
     bool is_terminal = isatty(STDIN_FILENO), all_taken = true;
-    while (!ferror(stdout) && (!is_terminal || fputs("> ", stderr) >= 0) &&
-           getline(&line, &capacity, stdin) >= 0) {
-        line[strcspn(line, "\r\n")] = '\0';
-        if (*line && !take_turn(p, line)) {
-            fprintf(stderr, "gpt: %s\n", p->error.text);
+    for (size_t number = 1; !ferror(stdout); number++) {
+        if (is_terminal)
+            fputs("> ", stderr);
+        ssize_t length = getline(&line, &capacity, stdin);
+        if (length < 0)
+            break;
+        if (!take_line(p, line, (size_t)length)) {
+            fprintf(stderr, "gpt: line %zu of the input: %s\n", number, p->error.text);
             all_taken = false;
         }
     }
+    bool ok = !ferror(stdin) || FAIL(&p->error, "cannot read the input: %s", strerror(errno));
     free(line);
-    return all_taken || FAIL(&p->error, "some turns were not taken");
+    return ok && (all_taken || FAIL(&p->error, "some turns were not taken"));
 }
 
 static bool print_perplexity(Program *p) {
@@ -115,12 +133,33 @@ static bool print_perplexity(Program *p) {
            FAIL(&p->error, "cannot write the output");
 }
 
+static bool check_argument(const char *flag, const char *text, Error *error) {
+    if (!text || require_utf8(text_of(text), error))
+        return true;
+    error_locate(error, flag);
+    return false;
+}
+
+static bool prepare_generator(Program *p) {
+    const Options *options = &p->options;
+    p->generator = (Generator){.session = &p->session,
+                               .sampler = options->sampler,
+                               .most_tokens = options->tokens,
+                               .kv_cache = options->kv_cache};
+    return check_argument("--prompt", options->prompt, &p->error) &&
+           check_argument("--system", options->system, &p->error) &&
+           generation_config_apply(&p->generator, options->model.folder, options->chat, &p->error);
+}
+
 static bool run(Program *p) {
     const Options *options = &p->options;
+    bool generates = options->prompt || options->interactive;
+    if (generates && !prepare_generator(p))
+        return false;
     if (options->tuning_seconds > 0) {
         if (!tune_model(&options->model, options->tuning_seconds, stderr, &p->error))
             return false;
-        if (!options->prompt && !options->interactive && !options->perplexity_path)
+        if (!generates && !options->perplexity_path)
             return true;
         p->start = now();
     }
@@ -143,12 +182,8 @@ static bool run(Program *p) {
     if (options->perplexity_path)
         return print_perplexity(p);
 
-    if (options->sampler.temperature > 0)
+    if (p->generator.sampler.temperature > 0)
         fprintf(stderr, "seed: %llu\n", (unsigned long long)options->sampler.seed);
-    p->generator = (Generator){.session = &p->session,
-                               .sampler = options->sampler,
-                               .most_tokens = options->tokens,
-                               .kv_cache = options->kv_cache};
     return (!options->prompt || take_turn(p, options->prompt)) &&
            (!options->interactive || take_turns(p));
 }

@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "generation_config.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <float.h>
@@ -36,7 +38,11 @@ const char options_help[] =
     "  --threads N        (default: the CPUs that this process may use)\n"
     "  --no-kv-cache      run the whole text again for each token\n"
     "  --unscheduled      run the algorithms without their schedules\n"
-    "  --help             show this text\n";
+    "  --help             show this text\n"
+    "\n"
+    "A model's generation_config.json may give other defaults for --tokens, --temperature, "
+    "--top-k\n"
+    "and --top-p.\n";
 
 // One argument, "--name=value", or two, "--name" and "value".
 typedef struct Flag {
@@ -197,8 +203,11 @@ static bool check_combination(const Options *options, Error *error) {
 bool options_parse(Options *options, int argc, char **argv, Error *error) {
     *options = (Options){
         .model = {.threads = sch_default_threads(), .scheduled = true},
-        .tokens = -1,
-        .sampler = {.temperature = 0.8, .top_k = 50, .top_p = 1, .seed = seed_from_clock()},
+        .tokens = NOT_CHOSEN,
+        .sampler = {.temperature = NOT_CHOSEN,
+                    .top_k = NOT_CHOSEN,
+                    .top_p = NOT_CHOSEN,
+                    .seed = seed_from_clock()},
         .kv_cache = true,
     };
     for (int i = 1; i < argc; i++) {
@@ -208,7 +217,5 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
         i += flag.took_next;
     }
     options->chat |= options->system != NULL;
-    if (options->tokens < 0)
-        options->tokens = options->chat ? 512 : 64;
     return options->help || check_combination(options, error);
 }

@@ -9,7 +9,7 @@
 typedef struct Options {
     ModelOptions model;
     const char *prompt, *system, *logits_path, *perplexity_path; // or NULL
-    int tokens;
+    int tokens;            // or NOT_CHOSEN, as the sampler's settings may be
     double tuning_seconds; // or 0
     Sampler sampler;
     bool chat, interactive, kv_cache, help;

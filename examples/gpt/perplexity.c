@@ -1,5 +1,7 @@
 #include "perplexity.h"
 
+#include "utf8.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -20,9 +22,9 @@ static bool encode_file(const Session *session, const char *path, Tokens *tokens
     }
     bool ok = !ferror(file) || FAIL(error, "%s", strerror(errno));
     fclose(file);
-    size_t mark = length >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    ok = ok && tokenizer_encode(session->tokenizer, text_slice((Text){bytes, length}, mark, length),
-                                tokens, error);
+    Text text = {bytes, length};
+    ok = ok && require_text_file(text, error) &&
+         tokenizer_encode(session->tokenizer, without_byte_order_mark(text), tokens, error);
     free(bytes);
     return ok && (tokens->count > 1 || FAIL(error, "it has fewer than two tokens"));
 }
@@ -44,7 +46,8 @@ static bool sum_losses(Session *session, Tokens text, double *total, Error *erro
         done += (size_t)rows;
     }
     free(logits);
-    return ok;
+    return ok && (isfinite(*total) ||
+                  FAIL(error, "the logits are not finite: the model's weights may be damaged"));
 }
 
 bool measure_perplexity(Session *session, const char *path, double *perplexity, size_t *scored,

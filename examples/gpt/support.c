@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 void error_set(Error *error, const char *format, ...) {
@@ -16,6 +17,13 @@ void error_set(Error *error, const char *format, ...) {
 void error_locate(Error *error, const char *place) {
     Error cause = *error;
     error_set(error, "%s: %s", place, cause.text);
+}
+
+bool fail_in_file(Error *error, const char *folder, const char *name) {
+    char *path = join_path(folder, name);
+    error_locate(error, path);
+    free(path);
+    return false;
 }
 
 static void *require_memory(void *memory) {
@@ -39,6 +47,14 @@ char *join_path(const char *folder, const char *name) {
     char *path = allocate(size, 1);
     snprintf(path, size, "%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
     return path;
+}
+
+bool has_file(const char *folder, const char *name) {
+    char *path = join_path(folder, name);
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    free(path);
+    return exists;
 }
 
 // FNV-1a.

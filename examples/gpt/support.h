@@ -17,6 +17,8 @@ typedef struct Error {
 __attribute__((format(printf, 2, 3))) void error_set(Error *error, const char *format, ...);
 // Turns "cause" into "place: cause".
 void error_locate(Error *error, const char *place);
+// The same for a file of a folder. Returns false.
+bool fail_in_file(Error *error, const char *folder, const char *name);
 
 #define FAIL(error, ...) (error_set(error, __VA_ARGS__), false)
 
@@ -26,6 +28,9 @@ void error_locate(Error *error, const char *place);
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *join_path(const char *folder, const char *name);
+
+// A link that leads nowhere counts, so that opening it fails instead of the file being passed over.
+bool has_file(const char *folder, const char *name);
 
 // Continues a hash, which may start as anything.
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);

@@ -1,6 +1,6 @@
 #include "utf8.h"
 
-static const char replacement_character[] = "\xEF\xBF\xBD";
+#include <string.h>
 
 Utf8Character utf8_decode(Text text) {
     uint8_t lead = (uint8_t)text.bytes[0];
@@ -28,6 +28,32 @@ Utf8Character utf8_decode(Text text) {
     return (Utf8Character){UTF8_WHOLE, length, code_point};
 }
 
+static bool refuse_byte(Text text, size_t at, Error *error) {
+    return FAIL(error, "not UTF-8 text: byte %zu is 0x%02X; convert it to UTF-8, as iconv can",
+                at + 1, (uint8_t)text.bytes[at]);
+}
+
+bool require_utf8(Text text, Error *error) {
+    for (size_t at = 0; at < text.length;) {
+        Utf8Character character = utf8_decode(text_slice(text, at, text.length));
+        if (character.status != UTF8_WHOLE)
+            return refuse_byte(text, at, error);
+        at += character.length;
+    }
+    return true;
+}
+
+bool require_text_file(Text text, Error *error) {
+    size_t first_nul = strnlen(text.bytes, text.length);
+    return require_utf8(text_slice(text, 0, first_nul), error) &&
+           (first_nul == text.length || refuse_byte(text, first_nul, error));
+}
+
+Text without_byte_order_mark(Text text) {
+    bool has_mark = text.length > 0 && utf8_decode(text).code_point == 0xFEFF;
+    return has_mark ? text_slice(text, utf8_decode(text).length, text.length) : text;
+}
+
 void utf8_stream_write(Utf8Stream *stream, Text text) {
     for (size_t i = 0; i < text.length; i++) {
         stream->pending[stream->pending_length++] = text.bytes[i];
@@ -37,7 +63,7 @@ void utf8_stream_write(Utf8Stream *stream, Text text) {
         if (character.status == UTF8_WHOLE)
             fwrite(stream->pending, 1, character.length, stream->file);
         else
-            fputs(replacement_character, stream->file);
+            fputs(UTF8_REPLACEMENT, stream->file);
         if (character.length < stream->pending_length)
             i--; // The byte that broke this character may begin the next.
         stream->pending_length = 0;
@@ -46,6 +72,6 @@ void utf8_stream_write(Utf8Stream *stream, Text text) {
 
 void utf8_stream_end(Utf8Stream *stream) {
     if (stream->pending_length > 0)
-        fputs(replacement_character, stream->file);
+        fputs(UTF8_REPLACEMENT, stream->file);
     stream->pending_length = 0;
 }

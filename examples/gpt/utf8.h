@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 
+#define UTF8_REPLACEMENT "\xEF\xBF\xBD" // U+FFFD
+
 typedef enum Utf8Status {
     UTF8_WHOLE,
     UTF8_UNFINISHED, // the text ends before the character does
@@ -23,6 +25,14 @@ typedef struct Utf8Character {
 
 // The first character of a text that is not empty.
 Utf8Character utf8_decode(Text text);
+
+// Fails with "not UTF-8", and the place of the first byte that is wrong.
+bool require_utf8(Text text, Error *error);
+// The same for what was read from a file, which may not hold a NUL either. ASCII text in UTF-16 has
+// one in every character, and would otherwise pass.
+bool require_text_file(Text text, Error *error);
+// Some editors begin a file with U+FEFF, which is no part of its text.
+Text without_byte_order_mark(Text text);
 
 // Start from `Utf8Stream stream = {.file = stdout}`.
 typedef struct Utf8Stream {

@@ -46,7 +46,10 @@ END_TEST
 START_TEST(an_end_token_stops_the_text)
 {
     json_t *changes = json_pack("{sO}", "eos_token_id", json_array_get(expected("greedy_ids"), 0));
-    change_json("config.json", changes);
+    if (_i == 0)
+        change_json("config.json", changes);
+    else
+        json_dump_file(changes, model_file("generation_config.json"), 0);
     json_decref(changes);
     Outcome outcome = RUN_TINY(reference_prompt(), "--temperature", "0");
     assert_success(outcome);
@@ -241,11 +244,117 @@ START_TEST(the_model_and_the_prompt_are_required_except_for_help)
 }
 END_TEST
 
+#define LITERAL(text) {text, sizeof(text) - 1}
+
+static const struct {
+    Text bytes;
+    const char *message;
+} other_encodings[] = {
+    {LITERAL("\xFF\xFEZ\0Z\0"), "not UTF-8 text: byte 1 is 0xFF"}, // UTF-16
+    {LITERAL("Z\0Z\0"), "not UTF-8 text: byte 2 is 0x00"},         // the same, without its mark
+    {LITERAL("caf\xE9 Z"), "not UTF-8 text: byte 4 is 0xE9"},      // Latin-1
+    {LITERAL("ZZ\xE2\x82"), "not UTF-8 text: byte 3 is 0xE2"},     // cut short
+};
+
+START_TEST(a_file_that_is_not_utf8_is_refused)
+{
+    const char *message = other_encodings[_i].message;
+    write_whole_file(model_file("stdin"), other_encodings[_i].bytes);
+    assert_failure(RUN("--model", model_folder(), "--perplexity", model_file("stdin")), 1, message);
+    assert_failure(RUN("--model", model_folder(), "--interactive"), 1, message);
+    write_whole_file(model_file("chat_template.jinja"), other_encodings[_i].bytes);
+    assert_failure(RUN_TINY("Z", "--chat"), 1, message);
+}
+END_TEST
+
+START_TEST(an_argument_that_is_not_utf8_is_refused)
+{
+    assert_failure(RUN_TINY("caf\xE9", "--tokens=1"), 1, "--prompt: not UTF-8 text: byte 4");
+    assert_failure(RUN_TINY("Z", "--system=caf\xE9"), 1, "--system: not UTF-8 text: byte 4");
+}
+END_TEST
+
+START_TEST(a_line_loses_only_its_byte_order_mark_and_its_end)
+{
+    write_text("stdin", "\xEF\xBB\xBFZZ\rZZ\r\n");
+    Outcome outcome = RUN("--model", model_folder(), "--interactive", "--tokens=1");
+    assert_success(outcome);
+    assert_contains(outcome.messages, "prefill: 5 tokens");
+}
+END_TEST
+
+START_TEST(a_refused_turn_of_a_chat_forgets_nothing)
+{
+    write_text("chat_template.jinja", "{% for m in messages %}{{ m.content }}<a>{% endfor %}");
+    const char *chat[] = {program,           "--model",       model_folder(),
+                          "--chat",          "--tokens=2",    "--interactive",
+                          "--temperature=0", "--no-kv-cache", NULL};
+    write_text("stdin", "ZZZZ\nZ\n");
+    Outcome plain = run_program(chat);
+    assert_success(plain);
+    write_text("stdin", "ZZZZ\nZZZZZZZZZZZZZZZZZZZZZZZZZZZZZZ\nZ\n");
+    Outcome interrupted = run_program(chat);
+    assert_contains(interrupted.messages, "line 2 of the input: the prompt has 31 tokens");
+    ck_assert(same_text(interrupted.output, plain.output));
+    ck_assert_ptr_null(strstr(interrupted.messages, "prefill: 2 tokens"));
+}
+END_TEST
+
+START_TEST(the_generation_config_gives_the_defaults_of_flags)
+{
+    Text usual = RUN_TINY("The", "--seed=1", "--tokens=9").output;
+    Text asked =
+        RUN_TINY("The", "--seed=1", "--tokens=9", "--temperature=3", "--top-k=0", "--top-p=0.9")
+            .output;
+    ck_assert(!same_text(usual, asked));
+
+    write_text("generation_config.json",
+               "{\"temperature\": 3.0, \"top_k\": 0, \"top_p\": 0.9, \"max_new_tokens\": 9}");
+    ck_assert(same_text(RUN_TINY("The", "--seed=1").output, usual));
+    change_json_text("generation_config.json", "{\"do_sample\": true}");
+    ck_assert(same_text(RUN_TINY("The", "--seed=1").output, asked));
+    ck_assert(same_text(
+        RUN_TINY("The", "--seed=1", "--temperature=0.8", "--top-k=50", "--top-p=1").output, usual));
+}
+END_TEST
+
+START_TEST(other_ways_to_choose_tokens_are_refused_only_when_they_would_act)
+{
+    change_json_text("config.json", "{\"num_beams\": 4}");
+    assert_failure(RUN_TINY("The", "--tokens=1"), 1, "/config.json: \"num_beams\" is 4");
+    write_text("generation_config.json", "{\"repetition_penalty\": 1.0, \"min_length\": 0,"
+                                         " \"do_sample\": true, \"min_p\": 0.5}");
+    assert_success(RUN_TINY("The", "--tokens=1", "--temperature=0"));
+    assert_failure(RUN_TINY("The", "--tokens=1"), 1,
+                   "generation_config.json: \"min_p\" is 0.5, but that is not supported; remove it "
+                   "to generate without it\n");
+    write_text("generation_config.json", "{\"repetition_penalty\": 1.25}");
+    assert_failure(RUN_TINY("The", "--temperature=0"), 1, "\"repetition_penalty\" is 1.25");
+    assert_success(RUN_TINY("The", "--tokens=0"));
+    write_text("generation_config.json", "{\"forced_eos_token_id\": 0}");
+    assert_failure(RUN_TINY("The", "--tokens=1"), 1, "\"forced_eos_token_id\" is 0");
+}
+END_TEST
+
+START_TEST(a_perplexity_that_is_not_finite_is_an_error)
+{
+    TensorList list = tiny_tensors();
+    float gains[42];
+    for (size_t i = 0; i < COUNT_OF(gains); i++)
+        gains[i] = 3e38F;
+    find_tensor(list, "transformer.ln_f.weight")->data = gains;
+    write_tensors("model.safetensors", list, 0);
+    write_text("prose", "ZZZ");
+    assert_failure(RUN("--model", model_folder(), "--perplexity", model_file("prose")), 1,
+                   "the logits are not finite");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_tiny_model(tests);
     tcase_add_loop_test(tests, greedy_text_equals_the_reference_until_the_context_is_full, 0,
                         COUNT_OF(modes));
-    tcase_add_test(tests, an_end_token_stops_the_text);
+    tcase_add_loop_test(tests, an_end_token_stops_the_text, 0, 2);
     tcase_add_test(tests, a_seed_repeats_the_text);
     tcase_add_test(tests, logits_are_written_as_npy);
     tcase_add_test(tests, a_prompt_may_fill_the_context_but_not_exceed_it);
@@ -257,4 +366,11 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_truncated_or_missing_file_is_named, 0, COUNT_OF(files));
     tcase_add_loop_test(tests, wrong_usage_has_status_2, 0, COUNT_OF(wrong_usages));
     tcase_add_test(tests, the_model_and_the_prompt_are_required_except_for_help);
+    tcase_add_loop_test(tests, a_file_that_is_not_utf8_is_refused, 0, COUNT_OF(other_encodings));
+    tcase_add_test(tests, an_argument_that_is_not_utf8_is_refused);
+    tcase_add_test(tests, a_line_loses_only_its_byte_order_mark_and_its_end);
+    tcase_add_test(tests, a_refused_turn_of_a_chat_forgets_nothing);
+    tcase_add_test(tests, the_generation_config_gives_the_defaults_of_flags);
+    tcase_add_test(tests, other_ways_to_choose_tokens_are_refused_only_when_they_would_act);
+    tcase_add_test(tests, a_perplexity_that_is_not_finite_is_an_error);
 }

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define LITERAL(text) ((Text){text, sizeof(text) - 1})
 
@@ -265,6 +266,34 @@ START_TEST(a_weight_that_the_format_cannot_hold_is_refused)
 }
 END_TEST
 
+START_TEST(the_tokens_of_the_generation_config_come_first)
+{
+    const char *path = model_file("generation_config.json");
+    write_whole_file(path, LITERAL("{\"eos_token_id\": 7, \"bos_token_id\": 8}"));
+    Config config = load_config("{\"eos_token_id\": [3, 5]}");
+    ck_assert(config_is_end_token(&config, 7) && config.begin_token == 8);
+    ck_assert(!config_is_end_token(&config, 3) && !config_is_end_token(&config, 5));
+    write_whole_file(path, LITERAL("{\"eos_token_id\": null}"));
+    config = load_config("{\"eos_token_id\": 3}");
+    ck_assert(config_is_end_token(&config, 3));
+
+    write_whole_file(path, LITERAL("{\"eos_token_id\": \"x\"}"));
+    assert_refused("generation_config.json: \"eos_token_id\" is \"x\"");
+    ck_assert(remove(path) == 0 && symlink("lost", path) == 0);
+    assert_refused("generation_config.json: No such file");
+}
+END_TEST
+
+START_TEST(an_integer_beyond_64_bits_is_valid_json)
+{
+    Config config =
+        load_config("{\"max_length\": 1000000000000000019884624838656, \"n_layer\": 7}");
+    ck_assert_int_eq(config.layers, 7);
+    write_whole_file(model_file("config.json"), LITERAL("{\"n_layer\": 18446744073709551618}"));
+    assert_refused("\"n_layer\" is 1.8446744073709552e19");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_tiny_model(tests);
     tcase_add_test(tests, absent_fields_take_the_defaults_of_transformers);
@@ -281,4 +310,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_weight_that_is_not_finite_is_refused_in_every_format, 0,
                         COUNT_OF(damaged_weights));
     tcase_add_test(tests, a_weight_that_the_format_cannot_hold_is_refused);
+    tcase_add_test(tests, the_tokens_of_the_generation_config_come_first);
+    tcase_add_test(tests, an_integer_beyond_64_bits_is_valid_json);
 }
