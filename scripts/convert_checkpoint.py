@@ -22,6 +22,8 @@ CAUSAL_MASK = re.compile(r"transformer\.h\.\d+\.attn\.bias")
 EMBEDDING, OUTPUT = "transformer.wte.weight", "lm_head.weight"
 # A model with this many more tokens than its tokenizer is not merely padded.
 PADDING_LIMIT = 1024
+# These can change how tokenizer.json is read, so they go with it.
+TOKENIZER_COMPANIONS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 
 Json = dict[str, Any]
 Shape = tuple[int, ...]
@@ -196,6 +198,9 @@ def convert(checkpoint: Checkpoint, options: argparse.Namespace) -> str:
         folder.mkdir()
         (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
         shutil.copyfile(tokenizer, folder / "tokenizer.json")
+        for name in TOKENIZER_COMPANIONS:
+            if (options.tokenizer / name).exists():
+                shutil.copyfile(options.tokenizer / name, folder / name)
         write_safetensors(folder / "model.safetensors", checkpoint, weights, shapes)
         folder.rename(options.output)
     return (

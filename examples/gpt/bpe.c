@@ -18,6 +18,7 @@ typedef struct Merge {
 // Both hash tables use linear probing, and are less than half full.
 struct Bpe {
     int vocabulary;
+    int32_t token_count;
     Text *spellings; // by id, pointing into `storage`
     char *storage;
     size_t longest_spelling;
@@ -49,7 +50,7 @@ static int32_t *id_slot(const Bpe *bpe, Text spelling) {
     }
 }
 
-static bool find_token(const Bpe *bpe, Text spelling, int32_t *id) {
+bool bpe_find(const Bpe *bpe, Text spelling, int32_t *id) {
     *id = *id_slot(bpe, spelling);
     return *id != ABSENT;
 }
@@ -69,6 +70,7 @@ static Merge *merge_slot(const Bpe *bpe, int32_t left, int32_t right) {
 static bool read_vocabulary(Bpe *bpe, json_t *vocab, Error *error) {
     if (json_object_size(vocab) == 0)
         return REFUSE_FIELD(error, "vocab", vocab, "it must map tokens to ids");
+    bpe->token_count = (int32_t)json_object_size(vocab);
     size_t total = 0;
     for (void *at = json_object_iter(vocab); at; at = json_object_iter_next(vocab, at))
         total += strlen(json_object_iter_key(at));
@@ -120,12 +122,12 @@ static bool split_merge(const json_t *entry, Text *left, Text *right) {
 // `joined` has room for two spellings.
 static bool read_merge(const Bpe *bpe, const json_t *entry, char *joined, Merge *merge) {
     Text left, right;
-    if (!split_merge(entry, &left, &right) || !find_token(bpe, left, &merge->left) ||
-        !find_token(bpe, right, &merge->right))
+    if (!split_merge(entry, &left, &right) || !bpe_find(bpe, left, &merge->left) ||
+        !bpe_find(bpe, right, &merge->right))
         return false;
     memcpy(joined, left.bytes, left.length);
     memcpy(joined + left.length, right.bytes, right.length);
-    return find_token(bpe, (Text){joined, left.length + right.length}, &merge->result);
+    return bpe_find(bpe, (Text){joined, left.length + right.length}, &merge->result);
 }
 
 static bool read_merges(Bpe *bpe, const json_t *merges, Error *error) {
@@ -166,7 +168,7 @@ static bool read_fallbacks(Bpe *bpe, const json_t *model, Error *error) {
     const json_t *unknown = optional_field(model, "unk_token");
     Text spelling = string_text(unknown);
     bpe->unknown = ABSENT;
-    return !unknown || (spelling.length > 0 && find_token(bpe, spelling, &bpe->unknown)) ||
+    return !unknown || (spelling.length > 0 && bpe_find(bpe, spelling, &bpe->unknown)) ||
            REFUSE_FIELD(error, "unk_token", unknown, "it must be a token of \"vocab\"");
 }
 
@@ -202,6 +204,10 @@ void bpe_free(Bpe *bpe) {
     free(bpe->storage);
     free(bpe->merges);
     free(bpe);
+}
+
+int32_t bpe_token_count(const Bpe *bpe) {
+    return bpe->token_count;
 }
 
 Text bpe_spelling(const Bpe *bpe, int32_t id) {
@@ -260,7 +266,7 @@ static bool has_byte_tokens(const Bpe *bpe, Text character) {
 
 // Sets the ids of at most one symbol for each byte, and returns how many. As in the reference, an
 // unknown token is held back until the next character that has a token of its own.
-static size_t start_symbols(const Bpe *bpe, Text word, Symbol *symbols) {
+static size_t start_symbols(const Bpe *bpe, Text word, Symbol *symbols, Text *missing) {
     size_t count = 0;
     bool holds_unknown = false;
     for (size_t at = 0; at < word.length;) {
@@ -268,7 +274,7 @@ static size_t start_symbols(const Bpe *bpe, Text word, Symbol *symbols) {
         character.length = utf8_decode(character).length;
         at += character.length;
         int32_t id;
-        if (find_token(bpe, character, &id)) {
+        if (bpe_find(bpe, character, &id)) {
             if (holds_unknown)
                 symbols[count++].id = bpe->unknown;
             holds_unknown = false;
@@ -280,6 +286,9 @@ static size_t start_symbols(const Bpe *bpe, Text word, Symbol *symbols) {
             if (holds_unknown && !bpe->fuse_unknown)
                 symbols[count++].id = bpe->unknown;
             holds_unknown = true;
+        } else {
+            *missing = character;
+            return 0;
         }
     }
     if (holds_unknown)
@@ -287,14 +296,15 @@ static size_t start_symbols(const Bpe *bpe, Text word, Symbol *symbols) {
     return count;
 }
 
-void bpe_encode(const Bpe *bpe, Text word, Tokens *tokens) {
+bool bpe_encode(const Bpe *bpe, Text word, Tokens *tokens, Text *missing) {
+    *missing = text_of("");
     int32_t whole;
-    if (bpe->ignore_merges && find_token(bpe, word, &whole)) {
+    if (bpe->ignore_merges && bpe_find(bpe, word, &whole)) {
         tokens_append(tokens, whole);
-        return;
+        return true;
     }
     Symbol *symbols = allocate(word.length + 1, sizeof *symbols);
-    size_t count = start_symbols(bpe, word, symbols);
+    size_t count = start_symbols(bpe, word, symbols, missing);
     for (size_t at = 0; at < count; at++)
         symbols[at] = (Symbol){symbols[at].id, at > 0 ? at - 1 : 0, at + 1};
     symbols[count].id = ABSENT;
@@ -302,4 +312,5 @@ void bpe_encode(const Bpe *bpe, Text word, Tokens *tokens) {
     for (size_t at = 0; at < count; at = symbols[at].next)
         tokens_append(tokens, symbols[at].id);
     free(symbols);
+    return missing->length == 0;
 }

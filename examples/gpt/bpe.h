@@ -13,9 +13,11 @@ Bpe *bpe_new(const json_t *model, int vocabulary, Error *error);
 void bpe_free(Bpe *bpe);
 
 // Appends the word's tokens. A character without a token becomes its bytes or the unknown token if
-// the model says so, and otherwise is left out, as the reference does.
-void bpe_encode(const Bpe *bpe, Text word, Tokens *tokens);
+// the model says so. Otherwise this fails, and sets `missing` to that part of the word.
+bool bpe_encode(const Bpe *bpe, Text word, Tokens *tokens, Text *missing);
 
+int32_t bpe_token_count(const Bpe *bpe);
+bool bpe_find(const Bpe *bpe, Text spelling, int32_t *id);
 // How the vocabulary spells an id under `vocabulary`: as nothing, if it is unused.
 Text bpe_spelling(const Bpe *bpe, int32_t id);
 

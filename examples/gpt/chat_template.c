@@ -1,33 +1,15 @@
 #include "chat_template.h"
 
 #include "jinja.h"
-#include "utf8.h"
+#include "text_buffer.h"
+#include "tokenizer_config.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 struct ChatTemplate {
     JinjaTemplate *jinja;
     json_t *special_tokens;
 };
-
-// Each is a string, or an object that holds one as its "content".
-static bool read_special_tokens(ChatTemplate *chat, const json_t *config, Error *error) {
-    const char *const keys[] = {"bos_token", "eos_token", "unk_token", "sep_token",
-                                "pad_token", "cls_token", "mask_token"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        json_t *token = optional_field(config, keys[i]);
-        json_t *content = json_is_object(token) ? json_object_get(token, "content") : token;
-        if (token && !json_is_string(content))
-            return REFUSE_FIELD(error, keys[i], token, "it must be a token's text");
-        if (token)
-            json_object_set(chat->special_tokens, keys[i], content);
-    }
-    return true;
-}
 
 // The field is a string, or a list of named templates.
 static bool parse_field(ChatTemplate *chat, const json_t *field, Error *error) {
@@ -44,54 +26,43 @@ static bool parse_field(ChatTemplate *chat, const json_t *field, Error *error) {
     return chat->jinja != NULL;
 }
 
-static bool parse_file(ChatTemplate *chat, const char *path, Error *error) {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return FAIL(error, "%s", strerror(errno));
-    char *bytes = allocate(JINJA_MAX_SOURCE + 1, 1);
-    size_t length = fread(bytes, 1, JINJA_MAX_SOURCE + 1, file);
-    if (ferror(file))
-        error_set(error, "%s", strerror(errno));
-    else if (length > JINJA_MAX_SOURCE || require_text_file((Text){bytes, length}, error))
-        chat->jinja = jinja_parse((Text){bytes, length}, error);
-    fclose(file);
-    free(bytes);
-    return chat->jinja != NULL;
+static bool parse_file(ChatTemplate *chat, const char *folder, const char *name, Error *error) {
+    char *path = join_path(folder, name);
+    TextBuffer source = {0};
+    if (buffer_append_file(&source, path, JINJA_MAX_SOURCE + 1, error))
+        chat->jinja = jinja_parse(buffer_text(&source), error);
+    free(source.bytes);
+    free(path);
+    return chat->jinja || fail_in_file(error, folder, name);
 }
 
-static bool locate(Error *error, const char *place) {
-    error_locate(error, place);
-    return false;
-}
+static bool read_template(ChatTemplate *chat, const TokenizerConfig *config, const char *folder,
+                          Error *error) {
+    json_t *named = config->named_tokens;
+    for (void *at = json_object_iter(named); at; at = json_object_iter_next(named, at))
+        json_object_set(chat->special_tokens, json_object_iter_key(at),
+                        json_object_get(json_object_iter_value(at), "content"));
 
-static bool read_template(ChatTemplate *chat, const char *folder, Error *error) {
-    char *config_path = join_path(folder, "tokenizer_config.json");
-    char *file_path = join_path(folder, "chat_template.jinja");
-    json_t *config =
-        access(config_path, F_OK) == 0 ? read_json_file(config_path, error) : json_object();
-    const json_t *field = optional_field(config, "chat_template");
-    bool ok;
-    if (!config || !read_special_tokens(chat, config, error))
-        ok = locate(error, config_path);
-    else if (access(file_path, F_OK) == 0)
-        ok = parse_file(chat, file_path, error) || locate(error, file_path);
-    else if (field)
-        ok = parse_field(chat, field, error) || locate(error, config_path);
-    else
-        ok = FAIL(error,
-                  "%s: the model has no chat template: there is no chat_template.jinja, and no "
-                  "\"chat_template\" in tokenizer_config.json",
-                  folder);
-    json_decref(config);
-    free(config_path);
-    free(file_path);
-    return ok;
+    if (has_file(folder, "chat_template.jinja"))
+        return parse_file(chat, folder, "chat_template.jinja", error);
+    const json_t *field = optional_field(config->fields, "chat_template");
+    if (field)
+        return parse_field(chat, field, error) ||
+               fail_in_file(error, folder, "tokenizer_config.json");
+    return FAIL(error,
+                "%s: the model has no chat template: there is no chat_template.jinja, and no "
+                "\"chat_template\" in tokenizer_config.json",
+                folder);
 }
 
 ChatTemplate *chat_template_load(const char *folder, Error *error) {
     ChatTemplate *chat = allocate(1, sizeof *chat);
     chat->special_tokens = json_object();
-    if (read_template(chat, folder, error))
+    TokenizerConfig config;
+    bool ok = tokenizer_config_load(&config, folder, error) &&
+              read_template(chat, &config, folder, error);
+    tokenizer_config_free(&config);
+    if (ok)
         return chat;
     chat_template_free(chat);
     return NULL;
@@ -108,7 +79,7 @@ void chat_template_free(ChatTemplate *chat) {
 char *chat_template_render(const ChatTemplate *chat, const ChatMessage *messages, size_t count,
                            bool add_generation_prompt, Error *error) {
     json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) // Unchecked, because a message may hold any bytes.
+    for (size_t i = 0; i < count; i++) // The tokenizer checks the encoding of the result.
         json_array_append_new(list,
                               json_pack("{so so}", "role", json_string_nocheck(messages[i].role),
                                         "content", json_string_nocheck(messages[i].content)));

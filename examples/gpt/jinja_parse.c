@@ -2,6 +2,7 @@
 // moves the cursor to the end, so every loop stops and callers need not check.
 
 #include "jinja_tree.h"
+#include "utf8.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -472,10 +473,12 @@ static char *normalize_lines(Text source) {
 }
 
 JinjaTemplate *jinja_parse(Text source, Error *error) {
-    if (source.length > JINJA_MAX_SOURCE || memchr(source.bytes, '\0', source.length)) {
-        error_set(error, "a template must have at most %d bytes, and no NUL", JINJA_MAX_SOURCE);
+    if (source.length > JINJA_MAX_SOURCE) {
+        error_set(error, "a template must have at most %d bytes", JINJA_MAX_SOURCE);
         return NULL;
     }
+    if (!require_text_file(source, error))
+        return NULL;
     JinjaTemplate *jinja = allocate(1, sizeof *jinja);
     char *text = normalize_lines(source);
     Parser p = {jinja, text, text, text, .line = 1, .error = error};

@@ -28,7 +28,7 @@ typedef struct Program {
 
 static bool encode_prompt(Program *p, const char *prompt) {
     const Session *session = &p->session;
-    if (!(p->text.count ? tokenizer_encode_plain : tokenizer_encode)(
+    if (!(p->text.count ? tokenizer_encode_continuation : tokenizer_encode)(
             session->tokenizer, (Text){prompt, strlen(prompt)}, &p->text, &p->error)) {
         error_locate(&p->error, "cannot encode the prompt");
         return false;

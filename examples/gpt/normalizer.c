@@ -16,11 +16,13 @@ bool normalizer_read(Normalizer *normalizer, const json_t *root, Error *error) {
     return read_steps(root, "normalizer", "normalizers", read_step, normalizer, error);
 }
 
-TextBuffer normalize(const Normalizer *normalizer, Text text) {
+TextBuffer normalize(const Normalizer *normalizer, Text text, Place place) {
     TextBuffer result = {0};
     buffer_append(&result, text);
     for (size_t i = 0; i < normalizer->count && result.length > 0; i++) {
         const Replacement *step = &normalizer->steps[i];
+        if (step->from.length == 0 && place == PLACE_CONTINUING)
+            continue;
         TextBuffer next = {0};
         if (step->from.length > 0) {
             buffer_append_replacing(&next, buffer_text(&result), snippet_text(&step->from),

@@ -14,6 +14,6 @@ typedef struct Normalizer {
 bool normalizer_read(Normalizer *normalizer, const json_t *root, Error *error);
 
 // Free the result's bytes.
-TextBuffer normalize(const Normalizer *normalizer, Text text);
+TextBuffer normalize(const Normalizer *normalizer, Text text, Place place);
 
 #endif

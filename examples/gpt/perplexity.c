@@ -1,31 +1,20 @@
 #include "perplexity.h"
 
+#include "text_buffer.h"
 #include "utf8.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { ROWS = 128 }; // of logits at a time
 
 static bool encode_file(const Session *session, const char *path, Tokens *tokens, Error *error) {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return FAIL(error, "%s", strerror(errno));
-    char *bytes = NULL;
-    size_t length = 0;
-    for (size_t capacity = 0; length == capacity;
-         length += fread(bytes + length, 1, capacity - length, file)) {
-        capacity = 2 * capacity + 65536;
-        bytes = reallocate(bytes, capacity, 1);
-    }
-    bool ok = !ferror(file) || FAIL(error, "%s", strerror(errno));
-    fclose(file);
-    Text text = {bytes, length};
-    ok = ok && require_text_file(text, error) &&
-         tokenizer_encode(session->tokenizer, without_byte_order_mark(text), tokens, error);
-    free(bytes);
+    TextBuffer file = {0};
+    bool ok = buffer_append_file(&file, path, SIZE_MAX, error) &&
+              require_text_file(buffer_text(&file), error) &&
+              tokenizer_encode(session->tokenizer, without_byte_order_mark(buffer_text(&file)),
+                               tokens, error);
+    free(file.bytes);
     return ok && (tokens->count > 1 || FAIL(error, "it has fewer than two tokens"));
 }
 

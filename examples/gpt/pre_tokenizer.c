@@ -4,13 +4,15 @@
 #include "pre_tokenizer.h"
 
 #include "byte_level.h"
-#include "tokenizer_steps.h"
 #include "word_pattern.h"
 
 #include <stdlib.h>
 
 static const char gpt2_words[] =
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
+
+// The library's Digits step knows Unicode 17, one version more than its regular expressions do.
+#define DIGIT "[\\p{N}\U00011DE0-\U00011DE9\U00016FF4-\U00016FF6]"
 
 typedef enum OperationKind { ISOLATE, MARK_SPACES, PREFIX_SPACE, SPELL_BYTES } OperationKind;
 
@@ -54,7 +56,7 @@ static bool read_byte_level(PreTokenizer *chain, const json_t *step, Error *erro
 static bool read_digits(PreTokenizer *chain, const json_t *step, Error *error) {
     bool individual = false;
     return read_flag(step, "individual_digits", &individual, error) &&
-           add_isolation(chain, text_of(individual ? "\\p{N}" : "\\p{N}+"), false, error);
+           add_isolation(chain, text_of(individual ? DIGIT : DIGIT "+"), false, error);
 }
 
 // "invert" swaps matches and gaps, which changes nothing when both are isolated.
@@ -102,7 +104,7 @@ void pre_tokenizer_free(PreTokenizer *pre_tokenizer) {
 // Where a piece goes: through operations [next, end), and then to the handler.
 typedef struct Route {
     const Operation *next, *end;
-    bool is_first;
+    Place place;
     WordHandler *handle;
     void *user;
     Error *error;
@@ -112,14 +114,16 @@ static bool send(Route route, Text piece);
 
 static bool send_part(void *route, Text text, size_t start, size_t end) {
     Route onward = *(Route *)route;
-    onward.is_first = onward.is_first && start == 0;
+    if (start > 0)
+        onward.place = PLACE_LATER;
     return send(onward, text_slice(text, start, end));
 }
 
-static void mark_spaces(const Metaspace *metaspace, Text text, bool is_first, TextBuffer *result) {
+static void mark_spaces(const Metaspace *metaspace, Text text, Place place, TextBuffer *result) {
     Text mark = snippet_text(&metaspace->mark), space = text_of(" ");
-    bool prepends =
-        metaspace->prepend == PREPEND_ALWAYS || (metaspace->prepend == PREPEND_FIRST && is_first);
+    bool prepends = metaspace->prepend == PREPEND_ALWAYS
+                        ? place != PLACE_CONTINUING
+                        : metaspace->prepend == PREPEND_FIRST && place == PLACE_FIRST;
     if (prepends && !text_starts_with(text, space) && !text_starts_with(text, mark))
         buffer_append(result, mark);
     buffer_append_replacing(result, text, space, mark);
@@ -136,10 +140,8 @@ static bool send_marked_words(Route route, Text text, Text mark) {
 }
 
 static bool send(Route route, Text piece) {
-    if (route.next == route.end) {
-        route.handle(route.user, piece);
-        return true;
-    }
+    if (route.next == route.end)
+        return route.handle(route.user, piece);
     const Operation *operation = route.next++;
     const Metaspace *metaspace = &operation->metaspace;
     TextBuffer changed = {0};
@@ -147,10 +149,11 @@ static bool send(Route route, Text piece) {
     case ISOLATE:
         return word_pattern_cut(operation->pattern, piece, send_part, &route, route.error);
     case MARK_SPACES:
-        mark_spaces(metaspace, piece, route.is_first, &changed);
+        mark_spaces(metaspace, piece, route.place, &changed);
         break;
     case PREFIX_SPACE:
-        buffer_append(&changed, text_of(text_starts_with(piece, text_of(" ")) ? "" : " "));
+        if (route.place != PLACE_CONTINUING && !text_starts_with(piece, text_of(" ")))
+            buffer_append(&changed, text_of(" "));
         buffer_append(&changed, piece);
         break;
     case SPELL_BYTES:
@@ -164,9 +167,9 @@ static bool send(Route route, Text piece) {
     return ok;
 }
 
-bool pre_tokenize(const PreTokenizer *pre_tokenizer, Text text, bool is_first, WordHandler *handle,
+bool pre_tokenize(const PreTokenizer *pre_tokenizer, Text text, Place place, WordHandler *handle,
                   void *user, Error *error) {
     const Operation *first = pre_tokenizer->operations;
-    Route route = {first, first + pre_tokenizer->count, is_first, handle, user, error};
+    Route route = {first, first + pre_tokenizer->count, place, handle, user, error};
     return text.length == 0 || send(route, text);
 }

@@ -4,17 +4,18 @@
 #ifndef GPT_PRE_TOKENIZER_H
 #define GPT_PRE_TOKENIZER_H
 
-#include "json.h"
+#include "tokenizer_steps.h"
 
 typedef struct PreTokenizer PreTokenizer;
 
 PreTokenizer *pre_tokenizer_new(const json_t *root, Error *error);
 void pre_tokenizer_free(PreTokenizer *pre_tokenizer);
 
-typedef void WordHandler(void *user, Text word);
+// Returning false stops the cutting.
+typedef bool WordHandler(void *user, Text word);
 
-// Hands over the words in order. `is_first` says that neither text nor a token precedes them.
-bool pre_tokenize(const PreTokenizer *pre_tokenizer, Text text, bool is_first, WordHandler *handle,
+// Hands over the words of a UTF-8 text, in order.
+bool pre_tokenize(const PreTokenizer *pre_tokenizer, Text text, Place place, WordHandler *handle,
                   void *user, Error *error);
 
 #endif

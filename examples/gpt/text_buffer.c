@@ -1,5 +1,7 @@
 #include "text_buffer.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 void buffer_append(TextBuffer *buffer, Text text) {
@@ -20,6 +22,21 @@ void buffer_append_replacing(TextBuffer *buffer, Text text, Text from, Text to) 
         if (found < text.length)
             buffer_append(buffer, to);
     }
+}
+
+bool buffer_append_file(TextBuffer *buffer, const char *path, size_t limit, Error *error) {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return FAIL(error, "%s", strerror(errno));
+    char chunk[BUFSIZ];
+    while (limit > 0 && !feof(file) && !ferror(file)) {
+        size_t length = fread(chunk, 1, limit < sizeof chunk ? limit : sizeof chunk, file);
+        buffer_append(buffer, (Text){chunk, length});
+        limit -= length;
+    }
+    bool ok = !ferror(file) || FAIL(error, "%s", strerror(errno));
+    fclose(file);
+    return ok;
 }
 
 Text buffer_text(const TextBuffer *buffer) {

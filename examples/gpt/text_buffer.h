@@ -14,6 +14,8 @@ typedef struct TextBuffer {
 void buffer_append(TextBuffer *buffer, Text text);
 // Appends `text` with `to` in place of every `from`, which must not be empty.
 void buffer_append_replacing(TextBuffer *buffer, Text text, Text from, Text to);
+// Appends a file, or its first `limit` bytes. The message does not name the file.
+bool buffer_append_file(TextBuffer *buffer, const char *path, size_t limit, Error *error);
 // Valid until the buffer changes.
 Text buffer_text(const TextBuffer *buffer);
 

@@ -3,22 +3,18 @@
 
 #include "tokenizer.h"
 
-#include "bpe.h"
-#include "normalizer.h"
+#include "added_tokens.h"
+#include "byte_level.h"
 #include "post_processor.h"
 #include "pre_tokenizer.h"
 #include "token_decoder.h"
+#include "tokenizer_config.h"
+#include "utf8.h"
 
 #include <stdlib.h>
 
 // The reference cuts out the added tokens that are not "normalized" before it looks for the rest.
 typedef enum Pass { PASS_RAW_TOKENS, PASS_NORMALIZED_TOKENS, PASS_WORDS } Pass;
-
-typedef struct AddedToken {
-    TextBuffer text; // normalized, if its pass is
-    int32_t id;
-    Pass pass;
-} AddedToken;
 
 // Token i stands for storage[starts[i], starts[i + 1]).
 typedef struct TextTable {
@@ -28,63 +24,36 @@ typedef struct TextTable {
 
 struct Tokenizer {
     int vocabulary;
-    AddedToken *added;
-    size_t added_count;
+    AddedTokens added;
     Normalizer normalizer;
     PreTokenizer *pre_tokenizer;
     Bpe *bpe;
     PostProcessor post_processor;
+    TokenDecoder decoder;
     TextTable texts, first_texts; // The second is left empty if it would equal the first.
 };
 
 // Loading
 
-static bool read_added_token(AddedToken *token, const Normalizer *normalizer, const json_t *entry,
-                             Error *error) {
-    const json_t *content = json_object_get(entry, "content"), *id = json_object_get(entry, "id");
-    if (json_string_length(content) == 0)
-        return REFUSE_FIELD(error, "content", content, "it must be some text");
-    if (!is_integer_in(id, 0, INT32_MAX))
-        return REFUSE_FIELD(error, "id", id, "it must be a token id");
-    bool normalized = true;
-    if (!read_flag(entry, "normalized", &normalized, error) ||
-        !require_unused(entry, "single_word", error) || !require_unused(entry, "lstrip", error) ||
-        !require_unused(entry, "rstrip", error))
-        return false;
-    token->id = (int32_t)json_integer_value(id);
-    token->pass = normalized ? PASS_NORMALIZED_TOKENS : PASS_RAW_TOKENS;
-    if (normalized)
-        token->text = normalize(normalizer, string_text(content));
-    else
-        buffer_append(&token->text, string_text(content));
-    return true;
+static bool add_tokens(Tokenizer *tokenizer, const json_t *list, Repeats repeats,
+                       const char *source, Error *error) {
+    if (added_tokens_add(&tokenizer->added, list, repeats, tokenizer->bpe, &tokenizer->normalizer,
+                         error))
+        return true;
+    error_locate(error, source);
+    return false;
 }
 
-static bool read_added_tokens(Tokenizer *tokenizer, const json_t *root, Error *error) {
-    const char *key = "added_tokens";
-    const json_t *list = optional_field(root, key);
-    if (list && !json_is_array(list))
-        return REFUSE_FIELD(error, key, list, "it must be a list");
-    tokenizer->added_count = json_array_size(list);
-    tokenizer->added = allocate(tokenizer->added_count, sizeof *tokenizer->added);
-    for (size_t i = 0; i < tokenizer->added_count; i++) {
-        if (!read_added_token(&tokenizer->added[i], &tokenizer->normalizer, json_array_get(list, i),
-                              error)) {
-            error_locate(error, key);
-            return false;
-        }
-    }
-    return true;
-}
-
-static TextTable decode_all(const Tokenizer *tokenizer, const TokenDecoder *decoder,
-                            bool is_first) {
+static TextTable decode_all(const Tokenizer *tokenizer, bool is_first) {
     size_t count = (size_t)tokenizer->vocabulary;
     const AddedToken **added = allocate(count, sizeof *added);
-    for (size_t i = 0; i < tokenizer->added_count; i++)
-        if (tokenizer->added[i].id < tokenizer->vocabulary)
-            added[tokenizer->added[i].id] = &tokenizer->added[i];
+    for (size_t i = 0; i < tokenizer->added.count; i++) {
+        const AddedToken *token = &tokenizer->added.tokens[i];
+        if (token->id < tokenizer->vocabulary)
+            added[token->id] = token;
+    }
 
+    const TokenDecoder *decoder = &tokenizer->decoder;
     TextTable table = {.starts = allocate(count + 1, sizeof *table.starts)};
     for (int32_t id = 0; id < tokenizer->vocabulary; id++) {
         Text spelling =
@@ -107,20 +76,42 @@ static bool check_special_tokens(const Tokenizer *tokenizer, const Tokens *token
     return true;
 }
 
-static bool read_tokenizer(Tokenizer *tokenizer, const json_t *root, Error *error) {
-    TokenDecoder decoder = {0};
-    if (!require_unused(root, "truncation", error) || !require_unused(root, "padding", error) ||
-        !normalizer_read(&tokenizer->normalizer, root, error) ||
-        !(tokenizer->pre_tokenizer = pre_tokenizer_new(root, error)) ||
-        !post_processor_read(&tokenizer->post_processor, root, error) ||
-        !token_decoder_read(&decoder, root, error) || !read_added_tokens(tokenizer, root, error) ||
-        !(tokenizer->bpe = bpe_new(json_object_get(root, "model"), tokenizer->vocabulary, error)))
+// "truncation" and "padding" are not read. They are left over from the last call before the file
+// was saved, and transformers too does neither unless its caller asks.
+static bool read_description(Tokenizer *tokenizer, const json_t *root, Error *error) {
+    const char *key = "added_tokens";
+    const json_t *added = optional_field(root, key);
+    return normalizer_read(&tokenizer->normalizer, root, error) &&
+           (tokenizer->pre_tokenizer = pre_tokenizer_new(root, error)) &&
+           post_processor_read(&tokenizer->post_processor, root, error) &&
+           token_decoder_read(&tokenizer->decoder, root, error) &&
+           (tokenizer->bpe =
+                bpe_new(json_object_get(root, "model"), tokenizer->vocabulary, error)) &&
+           (!added || json_is_array(added) ||
+            REFUSE_FIELD(error, key, added, "it must be a list")) &&
+           add_tokens(tokenizer, added, REPEATS_REPLACE, key, error);
+}
+
+static bool read_tokenizer(Tokenizer *tokenizer, json_t *root, const TokenizerConfig *config,
+                           const char *folder, Error *error) {
+    if (!apply_tokenizer_class(root, config->tokenizer_class, config->fields, error))
+        return fail_in_file(error, folder, "tokenizer_config.json");
+    if (!read_description(tokenizer, root, error))
+        return fail_in_file(error, folder, "tokenizer.json");
+    if (!add_tokens(tokenizer, config->declared_tokens, REPEATS_REPLACE, "added_tokens_decoder",
+                    error))
+        return fail_in_file(error, folder, "tokenizer_config.json");
+    if (!add_tokens(tokenizer, config->implied_tokens, REPEATS_ARE_SKIPPED, "special tokens",
+                    error)) {
+        error_locate(error, folder);
         return false;
-    tokenizer->texts = decode_all(tokenizer, &decoder, false);
-    if (token_decoder_changes_first(&decoder))
-        tokenizer->first_texts = decode_all(tokenizer, &decoder, true);
-    return check_special_tokens(tokenizer, &tokenizer->post_processor.before, error) &&
-           check_special_tokens(tokenizer, &tokenizer->post_processor.after, error);
+    }
+    tokenizer->texts = decode_all(tokenizer, false);
+    if (token_decoder_changes_first(&tokenizer->decoder))
+        tokenizer->first_texts = decode_all(tokenizer, true);
+    return (check_special_tokens(tokenizer, &tokenizer->post_processor.before, error) &&
+            check_special_tokens(tokenizer, &tokenizer->post_processor.after, error)) ||
+           fail_in_file(error, folder, "tokenizer.json");
 }
 
 Tokenizer *tokenizer_load(const char *folder, int vocabulary, Error *error) {
@@ -128,11 +119,15 @@ Tokenizer *tokenizer_load(const char *folder, int vocabulary, Error *error) {
     tokenizer->vocabulary = vocabulary;
     char *path = join_path(folder, "tokenizer.json");
     json_t *root = read_json_file(path, error);
-    if (!root || !read_tokenizer(tokenizer, root, error)) {
+    if (!root)
         error_locate(error, path);
+    TokenizerConfig config = {0};
+    if (!root || !tokenizer_config_load(&config, folder, error) ||
+        !read_tokenizer(tokenizer, root, &config, folder, error)) {
         tokenizer_free(tokenizer);
         tokenizer = NULL;
     }
+    tokenizer_config_free(&config);
     json_decref(root);
     free(path);
     return tokenizer;
@@ -141,9 +136,7 @@ Tokenizer *tokenizer_load(const char *folder, int vocabulary, Error *error) {
 void tokenizer_free(Tokenizer *tokenizer) {
     if (!tokenizer)
         return;
-    for (size_t i = 0; i < tokenizer->added_count; i++)
-        free(tokenizer->added[i].text.bytes);
-    free(tokenizer->added);
+    added_tokens_free(&tokenizer->added);
     pre_tokenizer_free(tokenizer->pre_tokenizer);
     bpe_free(tokenizer->bpe);
     post_processor_free(&tokenizer->post_processor);
@@ -175,27 +168,29 @@ Text tokenizer_first_token_text(const Tokenizer *tokenizer, int32_t id) {
 
 typedef struct Encoder {
     const Tokenizer *tokenizer;
-    bool is_first; // until an added token has been passed
+    Place place; // of the text that comes next
     Tokens *tokens;
     Error *error;
 } Encoder;
 
-static void encode_word(void *user, Text word) {
-    const Encoder *encoder = user;
-    bpe_encode(encoder->tokenizer->bpe, word, encoder->tokens);
+// The tokenizers library would leave the character out, and the model would see another text.
+static bool refuse_character(const Encoder *encoder, Text spelling) {
+    if (!encoder->tokenizer->decoder.byte_level)
+        return FAIL(encoder->error, "the tokenizer has no token for the character U+%04X",
+                    utf8_decode(spelling).code_point);
+    TextBuffer bytes = {0};
+    append_spelled_bytes(&bytes, spelling);
+    error_set(encoder->error, "the tokenizer has no token for the byte 0x%02X",
+              (uint8_t)bytes.bytes[0]);
+    free(bytes.bytes);
+    return false;
 }
 
-// The longest added token of this pass with which the text begins, or NULL.
-static const AddedToken *match_added_token(const Tokenizer *tokenizer, Pass pass, Text text) {
-    const AddedToken *longest = NULL;
-    for (size_t i = 0; i < tokenizer->added_count; i++) {
-        const AddedToken *token = &tokenizer->added[i];
-        if (token->pass == pass && token->text.bytes[0] == text.bytes[0] &&
-            text_starts_with(text, buffer_text(&token->text)) &&
-            (!longest || token->text.length > longest->text.length))
-            longest = token;
-    }
-    return longest;
+static bool encode_word(void *user, Text word) {
+    const Encoder *encoder = user;
+    Text missing;
+    return bpe_encode(encoder->tokenizer->bpe, word, encoder->tokens, &missing) ||
+           refuse_character(encoder, missing);
 }
 
 static bool encode_pass(Encoder *encoder, Pass pass, Text text);
@@ -204,8 +199,8 @@ static bool encode_around_added_tokens(Encoder *encoder, Pass pass, Text text) {
     const Tokenizer *tokenizer = encoder->tokenizer;
     size_t start = 0;
     for (size_t at = 0; at < text.length;) {
-        const AddedToken *token =
-            match_added_token(tokenizer, pass, text_slice(text, at, text.length));
+        const AddedToken *token = added_tokens_match(
+            &tokenizer->added, pass == PASS_NORMALIZED_TOKENS, text_slice(text, at, text.length));
         if (!token) {
             at++;
             continue;
@@ -218,7 +213,7 @@ static bool encode_around_added_tokens(Encoder *encoder, Pass pass, Text text) {
         if (!encode_pass(encoder, pass + 1, text_slice(text, start, at)))
             return false;
         tokens_append(encoder->tokens, token->id);
-        encoder->is_first = false;
+        encoder->place = PLACE_LATER;
         start = at += token->text.length;
     }
     return encode_pass(encoder, pass + 1, text_slice(text, start, text.length));
@@ -229,16 +224,25 @@ static bool encode_pass(Encoder *encoder, Pass pass, Text text) {
     if (pass == PASS_RAW_TOKENS)
         return encode_around_added_tokens(encoder, pass, text);
     if (pass == PASS_WORDS)
-        return pre_tokenize(tokenizer->pre_tokenizer, text, encoder->is_first, encode_word, encoder,
+        return pre_tokenize(tokenizer->pre_tokenizer, text, encoder->place, encode_word, encoder,
                             encoder->error);
-    TextBuffer normalized = normalize(&tokenizer->normalizer, text);
+    TextBuffer normalized = normalize(&tokenizer->normalizer, text, encoder->place);
     bool ok = encode_around_added_tokens(encoder, pass, buffer_text(&normalized));
     free(normalized.bytes);
     return ok;
 }
 
+static bool encode(Encoder encoder, Text text) {
+    return require_utf8(text, encoder.error) && encode_pass(&encoder, PASS_RAW_TOKENS, text);
+}
+
 bool tokenizer_encode_plain(const Tokenizer *tokenizer, Text text, Tokens *tokens, Error *error) {
-    return encode_pass(&(Encoder){tokenizer, true, tokens, error}, PASS_RAW_TOKENS, text);
+    return encode((Encoder){tokenizer, PLACE_FIRST, tokens, error}, text);
+}
+
+bool tokenizer_encode_continuation(const Tokenizer *tokenizer, Text text, Tokens *tokens,
+                                   Error *error) {
+    return encode((Encoder){tokenizer, PLACE_CONTINUING, tokens, error}, text);
 }
 
 static void append_all(Tokens *tokens, const Tokens *more) {

@@ -8,6 +8,13 @@
 
 enum { MAX_STEPS = 8 };
 
+// Where a piece of text stands, which decides whether a step puts a space before it.
+typedef enum Place {
+    PLACE_FIRST,      // at the start of a text
+    PLACE_LATER,      // after an added token, or after another piece
+    PLACE_CONTINUING, // right after text that was encoded earlier, so it gets none
+} Place;
+
 typedef bool StepReader(void *stage, const json_t *step, Error *error);
 
 // Calls `read` on each of the at most MAX_STEPS steps of root[key]. A Sequence lists its steps

@@ -1,7 +1,6 @@
 #include "word_pattern.h"
 
-#include "text_buffer.h"
-#include "utf8.h"
+#include "newer_unicode.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <ctype.h>
@@ -25,11 +24,13 @@ static bool is_one_of(char c, const char *set) {
 // These two give the length of the construct at `s`, or 0 if the engines may read it differently.
 
 static size_t escape_length(const char *s, bool in_class) {
-    if (is_one_of(s[1], "pP") && s[2] == '{' && is_one_of(s[3], "CLMNPSZ")) // a general category
-        return s[4] == '}' ? 5 : s[4] && s[5] == '}' ? 6 : 0;
-    bool is_shared =
-        is_one_of(s[1], "dDfnrst ") || ispunct((unsigned char)s[1]) || (s[1] == 'S' && !in_class);
-    return is_shared ? 2 : 0;
+    if (in_class && is_one_of(s[1], "DPS")) // A class cannot hold the complement of a translation.
+        return 0;
+    if (is_one_of(s[1], "pP") && s[2] == '{' && is_one_of(s[3], "CLMNPSZ")) { // a general category
+        bool holds_unassigned = s[3] == 'C' && is_one_of(s[4], "n}");
+        return holds_unassigned ? 0 : s[4] == '}' ? 5 : s[4] && s[5] == '}' ? 6 : 0;
+    }
+    return is_one_of(s[1], "dDfnrsSt ") || ispunct((unsigned char)s[1]) ? 2 : 0;
 }
 
 static size_t construct_length(const char *s, bool in_class) {
@@ -55,6 +56,26 @@ static size_t construct_length(const char *s, bool in_class) {
     return s[0] == '\0' || is_one_of(s[0], "^$") ? 0 : 1;
 }
 
+// Spells out \s, \d or \p{...}, or their complements, which are written in capitals.
+static void append_set(TextBuffer *result, Text escape, bool in_class) {
+    char letter = escape.bytes[1];
+    if (!in_class)
+        buffer_append(result, text_of(is_one_of(letter, "DPS") ? "[^" : "["));
+    if (is_one_of(letter, "sS")) {
+        buffer_append(result, text_of(SPACE));
+    } else {
+        Text category = is_one_of(letter, "dD")
+                            ? text_of("Nd")
+                            : text_slice(escape, strlen("\\p{"), escape.length - 1);
+        buffer_append(result, text_of("\\p{"));
+        buffer_append(result, category);
+        buffer_append(result, text_of("}"));
+        append_newer_characters(result, category);
+    }
+    if (!in_class)
+        buffer_append(result, text_of("]"));
+}
+
 // The source is followed by a NUL.
 static bool translate(Text source, TextBuffer *result, Error *error) {
     bool in_class = false;
@@ -63,12 +84,10 @@ static bool translate(Text source, TextBuffer *result, Error *error) {
         length = construct_length(s, in_class);
         if (length == 0)
             return FAIL(error, "the syntax at \"%.12s\" in the Regex is not supported", s);
-        Text construct = {s, length};
-        if (texts_equal(construct, text_of("\\s")))
-            construct = text_of(in_class ? SPACE : "[" SPACE "]");
-        else if (texts_equal(construct, text_of("\\S")))
-            construct = text_of("[^" SPACE "]");
-        buffer_append(result, construct);
+        if (s[0] == '\\' && is_one_of(s[1], "dDpPsS"))
+            append_set(result, (Text){s, length}, in_class);
+        else
+            buffer_append(result, (Text){s, length});
         in_class = in_class ? s[0] != ']' : s[0] == '[';
     }
     return true;
@@ -132,44 +151,27 @@ static bool hand_over(const Cutter *cutter, size_t start, size_t end) {
     return start == end || cutter->handle(cutter->user, cutter->text, start, end);
 }
 
-static bool cut_valid_run(const Cutter *cutter, size_t start, size_t end) {
-    PCRE2_SPTR run = (PCRE2_SPTR)cutter->text.bytes + start;
-    for (size_t at = start; at < end;) {
-        int result = pcre2_match(cutter->code, run, end - start, at - start,
+static bool cut(const Cutter *cutter) {
+    Text text = cutter->text;
+    for (size_t at = 0; at < text.length;) {
+        int result = pcre2_match(cutter->code, (PCRE2_SPTR)text.bytes, text.length, at,
                                  PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, cutter->match, NULL);
         if (result == PCRE2_ERROR_NOMATCH)
-            return hand_over(cutter, at, end);
+            return hand_over(cutter, at, text.length);
         if (result < 0)
             return FAIL(cutter->error, "cannot cut the text into words (PCRE2 error %d)", result);
         const PCRE2_SIZE *found = pcre2_get_ovector_pointer(cutter->match);
-        if (!hand_over(cutter, at, start + found[0]) ||
-            !hand_over(cutter, start + found[0], start + found[1]))
+        if (!hand_over(cutter, at, found[0]) || !hand_over(cutter, found[0], found[1]))
             return false;
-        at = start + found[1];
+        at = found[1];
     }
     return true;
-}
-
-// Where the run of valid, or of invalid, characters that begins at `start` ends.
-static size_t end_of_run(Text text, size_t start, bool valid) {
-    while (start < text.length) {
-        Utf8Character character = utf8_decode(text_slice(text, start, text.length));
-        if ((character.status == UTF8_WHOLE) != valid)
-            break;
-        start += character.length;
-    }
-    return start;
 }
 
 bool word_pattern_cut(const WordPattern *pattern, Text text, PieceHandler *handle, void *user,
                       Error *error) {
     Cutter cutter = {pattern->code, pcre2_match_data_create(1, NULL), text, handle, user, error};
-    bool ok = cutter.match || FAIL(error, "out of memory");
-    for (size_t start = 0, end; ok && start < text.length; start = end) {
-        size_t middle = end_of_run(text, start, true);
-        end = end_of_run(text, middle, false);
-        ok = cut_valid_run(&cutter, start, middle) && hand_over(&cutter, middle, end);
-    }
+    bool ok = cutter.match ? cut(&cutter) : FAIL(error, "out of memory");
     pcre2_match_data_free(cutter.match);
     return ok;
 }

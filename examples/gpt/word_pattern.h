@@ -15,7 +15,7 @@ void word_pattern_free(WordPattern *pattern);
 // Takes text[start, end), which is not empty. Returning false stops the cutting.
 typedef bool PieceHandler(void *user, Text text, size_t start, size_t end);
 
-// Hands over, in order, each match, each gap between matches and each run that is not UTF-8.
+// Hands over, in order, each match and each gap between matches. The text must be valid UTF-8.
 bool word_pattern_cut(const WordPattern *pattern, Text text, PieceHandler *handle, void *user,
                       Error *error);
 

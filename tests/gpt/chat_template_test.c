@@ -106,7 +106,7 @@ static const struct {
     {"{# a", "the template ends where it needs '#}'"},
     {"{% endif %}", "'endif' belongs to no block"},
     {"\n\n{{ raise_exception('No ' + 'way') }}", "chat template: line 3: No way"},
-    {"{{ 'a' + eos_token }}", "cannot add a string and an undefined value"},
+    {"{{ 'a' + pad_token }}", "cannot add a string and an undefined value"},
     {"{{ messages }}", "cannot print a list"},
     {"{{ messages[5].role }}", "cannot index an undefined value with a string"},
     {"{% for c in 'ab' %}{% endfor %}", "cannot loop over a string"},
@@ -150,6 +150,21 @@ START_TEST(depth_time_and_memory_are_bounded)
 }
 END_TEST
 
+START_TEST(special_tokens_come_from_where_transformers_looks)
+{
+    write_template("{{ bos_token }} {{ eos_token }} {{ unk_token }} {{ image_token }}");
+    assert_renders(greeting, 1, false, "<|endoftext|> <|endoftext|> <|endoftext|> ");
+    write_config("{\"eos_token\": \"E\", \"unk_token\": null, \"image_token\": \"I\","
+                 " \"model_max_length\": 1000000000000000019884624838656}");
+    write_whole_file(model_file("special_tokens_map.json"),
+                     text_of("{\"bos_token\": {\"content\": \"B\"}}"));
+    assert_renders(greeting, 1, false, "B E  I");
+    write_config("{\"bos_token\": \"C\", \"added_tokens_decoder\": {},"
+                 " \"tokenizer_class\": \"TokenizersBackend\"}");
+    assert_renders(greeting, 1, false, "C   ");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_tiny_model(tests);
     tcase_add_loop_test(tests, texts_equal_the_reference, 0, REFERENCE_CASES);
@@ -157,4 +172,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_missing_or_damaged_template_is_named);
     tcase_add_loop_test(tests, the_rest_is_refused_by_name, 0, COUNT_OF(refusals));
     tcase_add_loop_test(tests, depth_time_and_memory_are_bounded, 0, COUNT_OF(excesses));
+    tcase_add_test(tests, special_tokens_come_from_where_transformers_looks);
 }

@@ -116,6 +116,18 @@ class Conversion(unittest.TestCase):
         self.assertNotIn("Traceback", outcome.stderr)
         self.assertEqual(sorted(self.folder.rglob("*")), before)
 
+    def test_the_tokenizer_keeps_its_settings(self) -> None:
+        tokenizer = self.folder / "tokenizer"
+        tokenizer.mkdir()
+        files = {
+            "tokenizer.json": (TINY / "tokenizer.json").read_bytes(),
+            "tokenizer_config.json": b'{"add_prefix_space": true}',
+        }
+        for name, contents in files.items():
+            (tokenizer / name).write_bytes(contents)
+        self.convert(tiny_state(), HEADS, f"--tokenizer={tokenizer}")
+        self.assertEqual({name: (self.output / name).read_bytes() for name in files}, files)
+
     def test_the_program_continues_a_converted_model_as_the_reference_does(self) -> None:
         self.convert(tiny_state(), HEADS, "--gelu=tanh")
         expected = json.loads((DATA / "expected.json").read_text(encoding="utf-8"))

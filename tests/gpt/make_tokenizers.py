@@ -1,17 +1,21 @@
 """Writes data/tokenizers: small tokenizers in the styles of the Llama family, and what the
-tokenizers library makes of texts.json with each. `./dev bench reference` runs this.
+tokenizers library and transformers make of texts.json with each. `./dev bench reference` runs this.
 """
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from transformers import AutoTokenizer
 
 HERE = Path(__file__).parent
 FOLDER = HERE / "data" / "tokenizers"
 TEXTS: list[str] = json.loads((HERE / "texts.json").read_text(encoding="utf-8"))
 TEXTS += ["<s>one</s> two<s> <s>", "\u2581a\u2581\u2581b \u2581", "I'M 'S '\u017f 1234567 \r\n\r\n"]
+# The tokenizers do not learn from this one.
+PROBE = "a</s>a <x>a<y> <e>a<w>"
 VOCABULARY = 500
 MARK = "\u2581"
 LLAMA3_WORDS = (
@@ -134,20 +138,65 @@ VARIANTS: list[tuple[str, Json]] = [
 ]
 
 
+def llama_class(**fields: Any) -> Json:
+    return {"tokenizer_config.json": {"tokenizer_class": "LlamaTokenizer", **fields}}
+
+
+def flagged(content: str, normalized: bool) -> Json:
+    return {"content": content, "normalized": normalized, "special": False}
+
+
+GENERIC = {"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": int(1e30)}
+DECODER = {"601": flagged("<y>", True), "600": flagged("<e>", False), "2": flagged("</s>", True)}
+# LlamaTokenizer has no unknown token to stand for the byte that llama2 lacks.
+ALL_BYTES = {"model": {"vocab": {"<0xF0>": 495}}}
+OLDER_FILES = {
+    "special_tokens_map.json": {"pad_token": "<x>", "additional_special_tokens": ["<w>"]},
+    "added_tokens.json": {"<y>": 601, "<e>": 600},
+}
+# Each names a file, its changes, and other files of its folder. AutoTokenizer reads these.
+FOLDERS: list[tuple[str, Json, Json]] = [
+    ("llama2", ALL_BYTES, llama_class(legacy=False)),
+    ("llama2", ALL_BYTES, llama_class(legacy=True)),
+    ("llama2", ALL_BYTES, llama_class(add_prefix_space=False, add_bos_token=False, add_eos_token=True)),
+    ("llama2", ALL_BYTES, {"config.json": {"model_type": "llama", "tokenizer_class": "LlamaTokenizer"}}),
+    ("llama3", {}, llama_class()),
+    (
+        "llama3",
+        {"pre_tokenizer": byte_level(), "model": {"ignore_merges": False}},
+        {"tokenizer_config.json": {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}},
+    ),
+    ("llama2", {}, {"tokenizer_config.json": GENERIC | {"image_token": "<x>", "pad_token": "<y>"}}),
+    ("llama2", {}, {"tokenizer_config.json": GENERIC, **OLDER_FILES}),
+    (
+        "llama2",
+        {},
+        {"tokenizer_config.json": GENERIC | {"added_tokens_decoder": DECODER}, **OLDER_FILES},
+    ),
+]
+
+
 def merged(old: Any, new: Any) -> Any:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     return old | {key: merged(old.get(key), value) for key, value in new.items()}
 
 
-def results(description: Json) -> Json:
-    tokenizer = Tokenizer.from_str(json.dumps(description))
-    plain = [tokenizer.encode(text, add_special_tokens=False).ids for text in TEXTS]
+def results(tokenizer: Any) -> Json:
+    plain = [tokenizer.encode(text, add_special_tokens=False).ids for text in [*TEXTS, PROBE]]
     return {
         "plain_ids": plain,
         "first_ids": [tokenizer.encode(text).ids for text in TEXTS[:4]],
         "decoded": tokenizer.decode_batch(plain, skip_special_tokens=False),
     }
+
+
+def folder_results(description: Json, others: Json) -> Json:
+    texts = {name: json.dumps(contents) for name, contents in others.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in (texts | {"tokenizer.json": json.dumps(description)}).items():
+            (Path(folder) / name).write_text(text, encoding="utf-8")
+        return {"files": texts, **results(AutoTokenizer.from_pretrained(folder).backend_tokenizer)}
 
 
 def write(path: Path, value: Json) -> None:
@@ -159,11 +208,14 @@ def main() -> None:
     files = {"llama2": llama2(), "llama3": llama3()}
     for name, description in files.items():
         write(FOLDER / name / "tokenizer.json", description)
-    variants = [
-        {"file": name, "changes": changes, **results(merged(files[name], changes))}
-        for name, changes in VARIANTS
-    ]
-    write(FOLDER / "expected.json", {"texts": TEXTS, "variants": variants})
+    variants = []
+    for name, changes in VARIANTS:
+        tokenizer = Tokenizer.from_str(json.dumps(merged(files[name], changes)))
+        variants.append({"file": name, "changes": changes, **results(tokenizer)})
+    for name, changes, others in FOLDERS:
+        found = folder_results(merged(files[name], changes), others)
+        variants.append({"file": name, "changes": changes, **found})
+    write(FOLDER / "expected.json", {"texts": [*TEXTS, PROBE], "variants": variants})
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 #include "fixture.h"
+#include "text_buffer.h"
 #include "tokenizer.h"
+#include "utf8.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,14 +71,17 @@ START_TEST(ids_equal_the_reference)
 }
 END_TEST
 
-START_TEST(any_bytes_come_back_unchanged)
+START_TEST(any_text_comes_back_unchanged)
 {
     enum { LENGTH = 200000 };
-    char *text = allocate(LENGTH, 1);
+    char *text = memset(allocate(LENGTH, 1), 'a', LENGTH);
     uint32_t random = 1;
-    for (size_t i = 0; i < LENGTH; i++) { // Noise, and then one very long word.
+    for (size_t i = 0; i < LENGTH / 2;) { // Noise, and then one very long word.
         random = random * 1664525 + 1013904223;
-        text[i] = (char)(i < LENGTH / 2 ? random >> 24 : 'a');
+        memcpy(text + i, &random, sizeof random);
+        Utf8Character character = utf8_decode((Text){text + i, sizeof random});
+        memset(text + i + character.length, 'a', sizeof random);
+        i += character.status == UTF8_WHOLE ? character.length : 0;
     }
     Tokenizer *tokenizer = load();
     Tokens tokens = encode(tokenizer, (Text){text, LENGTH});
@@ -119,10 +124,20 @@ START_TEST(earlier_merges_come_first_and_then_the_leftmost)
 }
 END_TEST
 
-START_TEST(text_without_a_token_is_left_out)
+static void assert_not_encoded(const Tokenizer *tokenizer, const char *text, const char *message) {
+    Tokens tokens = {0};
+    Error error;
+    ck_assert(!tokenizer_encode(tokenizer, text_of(text), &tokens, &error));
+    ck_assert_str_eq(error.text, message);
+    free(tokens.ids);
+}
+
+START_TEST(text_without_a_token_is_refused)
 {
     Tokenizer *tokenizer = load_small("{\"a\": 0, \"aa\": 2}", "[\"a a\"]");
-    assert_pieces(tokenizer, "aZa", "aa");
+    assert_not_encoded(tokenizer, "a\4a", "the tokenizer has no token for the byte 0x04");
+    assert_not_encoded(tokenizer, "a\xFF",
+                       "not UTF-8 text: byte 2 is 0xFF; convert it to UTF-8, as iconv can");
     ck_assert_uint_eq(tokenizer_token_text(tokenizer, 1).length, 0);
     tokenizer_free(tokenizer);
 }
@@ -130,14 +145,24 @@ END_TEST
 
 START_TEST(an_added_token_beyond_the_model_is_refused_when_used)
 {
-    change_json_text("tokenizer.json", "{\"added_tokens\": [{\"id\": 523, \"content\": \"[P]\"}]}");
-    Tokenizer *tokenizer = load();
-    assert_pieces(tokenizer, "P", "P");
-    Tokens tokens = {0};
+    change_json_text("tokenizer.json", "{\"added_tokens\": [{\"id\": 515, \"content\": \"[P]\"}]}");
     Error error;
-    ck_assert(!tokenizer_encode(tokenizer, (Text){"[P]", 3}, &tokens, &error));
-    ck_assert_str_eq(error.text,
-                     "token \"[P]\" has id 523, but \"vocab_size\" in config.json is 523");
+    Tokenizer *tokenizer = tokenizer_load(model_folder(), 515, &error);
+    ck_assert_msg(tokenizer, "%s", error.text);
+    assert_pieces(tokenizer, "P", "P");
+    assert_not_encoded(tokenizer, "[P]",
+                       "token \"[P]\" has id 515, but \"vocab_size\" in config.json is 515");
+    tokenizer_free(tokenizer);
+}
+END_TEST
+
+START_TEST(truncation_and_padding_are_not_applied)
+{
+    change_json_text("tokenizer.json",
+                     "{\"truncation\": {\"max_length\": 2},"
+                     " \"padding\": {\"strategy\": {\"Fixed\": 8}, \"pad_id\": 0}}");
+    Tokenizer *tokenizer = load();
+    assert_pieces(tokenizer, "ZZZZ", "Z|Z|Z|Z");
     tokenizer_free(tokenizer);
 }
 END_TEST
@@ -161,8 +186,6 @@ static const struct {
      "only a String can be replaced"},
     {"{\"normalizer\": {\"type\": \"Prepend\", \"prepend\": \"\"}}", "\"prepend\" is \"\""},
     {"{\"normalizer\": {\"type\": \"Sequence\"}}", "\"normalizers\" is missing"},
-    {"{\"truncation\": {\"max_length\": 4}}", "\"truncation\" is"},
-    {"{\"padding\": {\"pad_id\": 4}}", "\"padding\" is"},
     {"{\"pre_tokenizer\": {\"type\": \"Whitespace\"}}",
      "pre_tokenizer: \"type\" is \"Whitespace\""},
     {"{\"pre_tokenizer\": {\"type\": \"Metaspace\", \"replacement\": \"ab\"}}",
@@ -195,6 +218,12 @@ static const struct {
     {"{\"pre_tokenizer\": {\"type\": \"Split\", \"pattern\": {\"Regex\": \"a*\"}, \"behavior\": "
      "\"Isolated\"}}",
      "can match the empty text"},
+    {"{\"pre_tokenizer\": {\"type\": \"Split\", \"pattern\": {\"Regex\": \"[a\\\\P{L}]\"}, "
+     "\"behavior\": \"Isolated\"}}",
+     "the syntax at \"\\P{L}]\""},
+    {"{\"pre_tokenizer\": {\"type\": \"Split\", \"pattern\": {\"Regex\": \"\\\\p{Cn}\"}, "
+     "\"behavior\": \"Isolated\"}}",
+     "the syntax at \"\\p{Cn}\""},
     {"{\"pre_tokenizer\": {\"use_regex\": 1}}", "\"use_regex\" is 1, but it must be true or false"},
     {"{\"post_processor\": {\"type\": \"RobertaProcessing\"}}", "RobertaProcessing"},
     {"{\"post_processor\": {\"type\": \"TemplateProcessing\", \"single\": [{\"SpecialToken\": "
@@ -217,8 +246,7 @@ static const struct {
      "\"Strip\", \"start\": 1, \"stop\": 1}]}}",
      "\"stop\" is 1"},
     {"{\"decoder\": {\"type\": \"WordPiece\"}}", "WordPiece"},
-    {"{\"added_tokens\": [{\"id\": 1, \"content\": \"\"}]}", "added_tokens: \"content\" is \"\""},
-    {"{\"added_tokens\": [{\"content\": \"x\"}]}", "\"id\" is missing"},
+    {"{\"added_tokens\": [{\"id\": 1}]}", "added_tokens: \"content\" is missing"},
     {"{\"added_tokens\": [{\"id\": 1, \"content\": \"x\", \"lstrip\": true}]}", "\"lstrip\""},
     {"{\"added_tokens\": [{\"id\": 1, \"content\": \"x\", \"rstrip\": true}]}", "\"rstrip\""},
     {"{\"added_tokens\": [{\"id\": 1, \"content\": \"x\", \"single_word\": true}]}", "single_word"},
@@ -255,10 +283,11 @@ void add_tests(TCase *tests) {
     enum { TOKENIZER_VARIANTS = 3 };
     use_tiny_model(tests);
     tcase_add_loop_test(tests, ids_equal_the_reference, 0, TOKENIZER_VARIANTS);
-    tcase_add_test(tests, any_bytes_come_back_unchanged);
+    tcase_add_test(tests, any_text_comes_back_unchanged);
     tcase_add_loop_test(tests, merges_are_read_in_both_forms, 0, COUNT_OF(merge_forms));
     tcase_add_test(tests, earlier_merges_come_first_and_then_the_leftmost);
-    tcase_add_test(tests, text_without_a_token_is_left_out);
+    tcase_add_test(tests, text_without_a_token_is_refused);
+    tcase_add_test(tests, truncation_and_padding_are_not_applied);
     tcase_add_test(tests, an_added_token_beyond_the_model_is_refused_when_used);
     tcase_add_test(tests, a_template_that_adds_nothing_is_accepted);
     tcase_add_loop_test(tests, the_rest_is_refused_by_name, 0, COUNT_OF(refusals));

@@ -9,7 +9,7 @@
 enum { VOCABULARY = 523 }; // of the tests' tiny model
 
 bool read_input(const char *bytes, size_t length) {
-    static const char sample[] = "I'm  ok 12345\n<a>bc x<a> caf\xC3\xA9 \xFF\0<|endoftext|>";
+    static const char sample[] = "I'm  ok 12345\n<a>bc x<a> caf\xC3\xA9 \xC3\xBF\0<|endoftext|>";
     write_input("tokenizer.json", bytes, length);
     Error error = {""};
     Tokenizer *tokenizer = tokenizer_load(input_folder(), VOCABULARY, &error);
