@@ -1,5 +1,6 @@
 // The part of Jinja that simple chat templates use, with the settings of transformers: trim_blocks
-// and lstrip_blocks. docs/gpt-models.md lists it. Anything else is refused by name.
+// and lstrip_blocks. docs/gpt-models.md lists it. Other syntax is refused by name when the
+// template is parsed, and other filters, tests and calls when a rendering reaches them.
 
 #ifndef GPT_JINJA_H
 #define GPT_JINJA_H

@@ -81,6 +81,12 @@ static json_t *string_of(Text text) {
     return json_stringn_nocheck(text.bytes, text.length);
 }
 
+static Node *make_named(Parser *p, NodeKind kind, Text name, Node *a, Node *b) {
+    Node *node = make(p, kind, a, b, NULL);
+    node->value = string_of(name);
+    return node;
+}
+
 // Every cycle of the grammar passes through here.
 static Node *descend(Parser *p, Node *parse(Parser *)) {
     if (++p->depth > MAX_DEPTH)
@@ -178,21 +184,40 @@ static Node *parse_integer(Parser *p) {
     return make_constant(p, json_integer(value));
 }
 
-static Node *parse_list(Parser *p) {
+// Items with commas between them, up to and with the closing bracket.
+static Node *parse_items(Parser *p, Node *parse_item(Parser *), const char *closing) {
     Node *items = NULL, **end = &items;
-    while (!looks_at(p, "]") && (*end = parse_expression(p))) {
+    while (!looks_at(p, closing) && (*end = parse_item(p))) {
         end = &(*end)->next;
         if (!take(p, ","))
             break;
     }
-    expect(p, "]");
-    return make_unary(p, NODE_LIST, items);
+    expect(p, closing);
+    return items;
 }
 
 static Node *parse_parenthesized(Parser *p) {
     Node *node = parse_expression(p);
     expect(p, ")");
     return node;
+}
+
+static Node *parse_argument(Parser *p) {
+    looks_at(p, "");
+    const char *after = p->at;
+    while (is_name_character(*after))
+        after++;
+    after += strspn(after, " \t\n");
+    if (after[0] != '=' || after[1] == '=')
+        return parse_expression(p);
+    Text name = take_name(p);
+    expect(p, "=");
+    return make_named(p, NODE_KEYWORD, name, parse_expression(p), NULL);
+}
+
+// Those in parentheses, if any follow.
+static Node *parse_arguments(Parser *p) {
+    return take(p, "(") ? parse_items(p, parse_argument, ")") : NULL;
 }
 
 static Node *parse_name(Parser *p) {
@@ -203,14 +228,9 @@ static Node *parse_name(Parser *p) {
         return make_constant(p, json_false());
     if (is_name(name, "none") || is_name(name, "None"))
         return make_constant(p, json_null());
-    if (is_name(name, "raise_exception") && take(p, "("))
-        return make_unary(p, NODE_RAISE, parse_parenthesized(p));
-    // Templates ask whether strftime_now is defined, and transformers would say yes.
-    if (looks_at(p, "(") || is_name(name, "strftime_now"))
-        refuse_feature(p, "the function ", name);
-    Node *node = make_unary(p, NODE_VARIABLE, NULL);
-    node->value = string_of(name);
-    return node;
+    if (looks_at(p, "("))
+        return make_named(p, NODE_FUNCTION, name, NULL, parse_arguments(p));
+    return make_named(p, NODE_VARIABLE, name, NULL, NULL);
 }
 
 static Node *parse_primary(Parser *p) {
@@ -219,7 +239,7 @@ static Node *parse_primary(Parser *p) {
     if (isdigit((unsigned char)p->at[*p->at == '-']))
         return parse_integer(p);
     if (take(p, "["))
-        return parse_list(p);
+        return make_unary(p, NODE_LIST, parse_items(p, parse_expression, "]"));
     return take(p, "(") ? parse_parenthesized(p) : parse_name(p);
 }
 
@@ -233,30 +253,20 @@ static Node *parse_subscript(Parser *p, Node *subject) {
 
 static Node *parse_attribute(Parser *p, Node *subject) {
     Text name = take_name(p);
-    if (!take(p, "("))
-        return make(p, NODE_INDEX, subject, make_constant(p, string_of(name)), NULL);
-    if (!is_name(name, "strip"))
-        refuse_feature(p, "the method ", name);
-    expect(p, ")");
-    return make_unary(p, NODE_STRIP, subject);
+    if (looks_at(p, "("))
+        return make_named(p, NODE_METHOD, name, subject, parse_arguments(p));
+    return make(p, NODE_INDEX, subject, make_constant(p, string_of(name)), NULL);
 }
 
 static Node *parse_filter(Parser *p, Node *subject) {
     Text name = take_name(p);
-    if (!is_name(name, "trim") && !is_name(name, "length"))
-        refuse_feature(p, "the filter ", name);
-    return make_unary(p, is_name(name, "trim") ? NODE_TRIM : NODE_LENGTH, subject);
+    return make_named(p, NODE_FILTER, name, subject, parse_arguments(p));
 }
 
 static Node *parse_test(Parser *p, Node *subject) {
     bool is_negated = take(p, "not");
     Text name = take_name(p);
-    NodeKind kind = is_name(name, "none")     ? NODE_IS_NONE
-                    : is_name(name, "string") ? NODE_IS_STRING
-                                              : NODE_IS_DEFINED;
-    if (kind == NODE_IS_DEFINED && !is_name(name, "defined"))
-        refuse_feature(p, "the test ", name);
-    Node *test = make_unary(p, kind, subject);
+    Node *test = make_named(p, NODE_TEST, name, subject, parse_arguments(p));
     return is_negated ? make_unary(p, NODE_NOT, test) : test;
 }
 
@@ -403,20 +413,24 @@ static Node *parse_if(Parser *p) {
 
 static Node *parse_for(Parser *p) {
     Text name = take_name(p);
+    bool unpacks = looks_at(p, ",");
+    while (take(p, ","))
+        take_name(p);
     expect(p, "in");
     Node *list = parse_level(p, OR);
-    Node *node = make(p, NODE_FOR, list, close_tag_and_parse_body(p), NULL);
+    if (unpacks)
+        list =
+            make_named(p, NODE_UNSUPPORTED, text_of("a loop with several variables"), NULL, NULL);
+    Node *node = make_named(p, NODE_FOR, name, list, close_tag_and_parse_body(p));
     end_block(p, "endfor");
-    node->value = string_of(name);
     return node;
 }
 
 static Node *parse_set(Parser *p) {
     Text name = take_name(p);
     expect(p, "=");
-    Node *node = make_unary(p, NODE_SET, parse_expression(p));
+    Node *node = make_named(p, NODE_SET, name, parse_expression(p), NULL);
     close_tag(p, "%}");
-    node->value = string_of(name);
     return node;
 }
 

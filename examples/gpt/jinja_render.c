@@ -1,111 +1,8 @@
 // Runs a parsed template. The first error is kept, and what is evaluated after it is undefined.
 
-#include "jinja_tree.h"
-#include "utf8.h"
+#include "jinja_calls.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
-
-// Work is counted in bytes made or examined, which bounds both time and memory.
-enum { MAX_WORK = 1 << 27, WORK_PER_VALUE = 64, WORK_PER_ITERATION = 1024 };
-
-typedef struct Scope {
-    json_t *variables;
-    const struct Scope *outer;
-} Scope;
-
-typedef struct Renderer {
-    const Scope *scope;
-    json_t *values; // owns everything that is computed
-    TextBuffer output;
-    size_t work;
-    int line;
-    bool failed;
-    Error *error;
-} Renderer;
-
-__attribute__((format(printf, 2, 3))) static json_t *refuse(Renderer *r, const char *format, ...) {
-    if (r->failed)
-        return NULL;
-    char cause[sizeof r->error->text];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    error_set(r->error, "line %d: %s", r->line, cause);
-    r->failed = true;
-    return NULL;
-}
-
-static bool spend(Renderer *r, size_t work) {
-    r->work += work;
-    if (r->work > MAX_WORK)
-        refuse(r, "rendering takes too much time or memory");
-    return !r->failed;
-}
-
-// Values
-
-static json_t *keep(Renderer *r, json_t *value) {
-    return json_array_append_new(r->values, value) == 0 ? value : refuse(r, "out of memory");
-}
-
-static json_t *make_string(Renderer *r, Text text) {
-    return keep(r, json_stringn_nocheck(text.bytes, text.length));
-}
-
-static const char *type_name(const json_t *value) {
-    return !value                   ? "an undefined value"
-           : json_is_string(value)  ? "a string"
-           : json_is_integer(value) ? "an integer"
-           : json_is_boolean(value) ? "a boolean"
-           : json_is_array(value)   ? "a list"
-           : json_is_object(value)  ? "a mapping"
-                                    : "none";
-}
-
-static json_t *refuse_operand(Renderer *r, const char *action, const json_t *a) {
-    return refuse(r, "cannot %s %s", action, type_name(a));
-}
-
-static json_t *refuse_operands(Renderer *r, const char *action, const json_t *a, const json_t *b) {
-    return refuse(r, "cannot %s %s and %s", action, type_name(a), type_name(b));
-}
-
-// As in Python, a boolean is a number.
-static bool is_number(const json_t *value) {
-    return json_is_integer(value) || json_is_boolean(value);
-}
-
-static json_int_t number(const json_t *value) {
-    return json_is_true(value) ? 1 : json_integer_value(value);
-}
-
-static bool is_truthy(const json_t *value) {
-    return number(value) != 0 || json_string_length(value) > 0 || json_array_size(value) > 0 ||
-           json_object_size(value) > 0;
-}
-
-static Text as_text(Renderer *r, const json_t *value) {
-    if (json_is_integer(value))
-        return string_text(keep(r, json_sprintf("%" JSON_INTEGER_FORMAT, number(value))));
-    if (json_is_boolean(value) || json_is_null(value))
-        return text_of(json_is_null(value) ? "None" : json_is_true(value) ? "True" : "False");
-    if (value && !json_is_string(value))
-        refuse_operand(r, "print", value);
-    return string_text(value);
-}
-
-static bool are_equal(Renderer *r, const json_t *a, const json_t *b) {
-    if (is_number(a) && is_number(b))
-        return number(a) == number(b);
-    if (!json_is_array(a) || !json_is_array(b))
-        return spend(r, WORK_PER_VALUE + json_string_length(a)) && (a == b || json_equal(a, b));
-    bool equal = json_array_size(a) == json_array_size(b);
-    for (size_t i = 0; equal && i < json_array_size(a); i++)
-        equal = are_equal(r, json_array_get(a, i), json_array_get(b, i));
-    return equal;
-}
 
 // Operations
 
@@ -139,11 +36,11 @@ static json_t *calculate(Renderer *r, NodeKind kind, const json_t *a, const json
         return refuse_operands(r, kind == NODE_ADD ? "add" : "calculate with", a, b);
     json_int_t x = number(a), y = number(b);
     if (kind == NODE_REMAINDER && y == 0)
-        return refuse(r, "division by zero");
+        return render_refuse(r, "division by zero");
     json_int_t result = kind == NODE_ADD ? x + y : kind == NODE_SUBTRACT ? x - y : (x % y + y) % y;
     if (result < INT32_MIN || result > INT32_MAX)
-        return refuse(r, "integers beyond 32 bits are not supported");
-    return keep(r, json_integer(result));
+        return render_refuse(r, "integers beyond 32 bits are not supported");
+    return render_keep(r, json_integer(result));
 }
 
 static json_t *compare(Renderer *r, const json_t *low, const json_t *high, bool or_equal) {
@@ -158,11 +55,13 @@ static json_t *index_into(Renderer *r, const json_t *subject, const json_t *key)
         return json_array_get(subject, (size_t)(from + number(key)));
     }
     if (!json_is_object(subject) || !json_is_string(key))
-        return refuse(r, "cannot index %s with %s", type_name(subject), type_name(key));
+        return render_refuse(r, "cannot index %s with %s", value_type_name(subject),
+                             value_type_name(key));
     json_t *member = json_object_get(subject, json_string_value(key));
     bool is_loop = json_object_get(subject, "index0");
-    return member || !is_loop ? member
-                              : refuse(r, "'loop.%s' is not supported", json_string_value(key));
+    return member || !is_loop
+               ? member
+               : render_refuse(r, "'loop.%s' is not supported", json_string_value(key));
 }
 
 static size_t clamp_bound(const json_t *bound, size_t size, size_t absent) {
@@ -178,19 +77,10 @@ static json_t *slice(Renderer *r, const json_t *list, const json_t *start, const
     if (!(is_number(start) || json_is_null(start)) || !(is_number(end) || json_is_null(end)))
         return refuse_operands(r, "slice between", start, end);
     size_t size = json_array_size(list);
-    json_t *result = keep(r, json_array());
+    json_t *result = render_keep(r, json_array());
     for (size_t i = clamp_bound(start, size, 0); i < clamp_bound(end, size, size); i++)
         json_array_append(result, json_array_get(list, i));
     return result;
-}
-
-static json_t *length_of(Renderer *r, const json_t *value) {
-    if (is_number(value) || json_is_null(value))
-        return refuse_operand(r, "take the length of", value);
-    size_t length = json_array_size(value) + json_object_size(value);
-    for (Text rest = string_text(value); rest.length > 0; length++)
-        rest = text_slice(rest, utf8_decode(rest).length, rest.length);
-    return keep(r, json_integer((json_int_t)length));
 }
 
 static json_t *apply(Renderer *r, NodeKind kind, json_t *a, json_t *b, json_t *c) {
@@ -214,21 +104,6 @@ static json_t *apply(Renderer *r, NodeKind kind, json_t *a, json_t *b, json_t *c
         return index_into(r, a, b);
     case NODE_SLICE:
         return slice(r, a, b, c);
-    case NODE_STRIP:
-    case NODE_TRIM:
-        if (kind == NODE_STRIP && !json_is_string(a))
-            return refuse_operand(r, "strip", a);
-        return make_string(r, trim_end(trim_start(as_text(r, a))));
-    case NODE_LENGTH:
-        return length_of(r, a);
-    case NODE_IS_DEFINED:
-        return json_boolean(a);
-    case NODE_IS_NONE:
-        return json_boolean(json_is_null(a));
-    case NODE_IS_STRING:
-        return json_boolean(json_is_string(a));
-    case NODE_RAISE:
-        return refuse(r, "%s", as_text(r, a).bytes);
     default:
         return calculate(r, kind, a, b);
     }
@@ -245,14 +120,35 @@ static json_t *look_up(const Scope *scope, const char *name) {
 
 // Lists do not nest, so that comparing or freeing one never recurses far.
 static json_t *make_list(Renderer *r, const Node *items) {
-    json_t *list = keep(r, json_array());
+    json_t *list = render_keep(r, json_array());
     for (const Node *item = items; item; item = item->next) {
         json_t *value = evaluate(r, item);
-        if (!value || json_is_array(value))
+        if (!value || json_is_array(value) || is_function(value))
             return refuse_operand(r, "make a list that holds", value);
         json_array_append(list, value);
     }
     return list;
+}
+
+// For a place that goes through a list once, where the result of a lazy filter may stand too.
+static json_t *evaluate_items(Renderer *r, const Node *node);
+
+static json_t *evaluate_call(Renderer *r, const Node *node, bool is_iterated) {
+    Call call = {node->kind, json_string_value(node->value), .is_iterated = is_iterated};
+    call.subject = (jinja_call_iterates(&call) ? evaluate_items : evaluate)(r, node->a);
+    for (const Node *argument = node->b; argument; argument = argument->next) {
+        if (call.count == MAX_ARGUMENTS)
+            return render_refuse(r, "'%s' has more than %d arguments", call.name, MAX_ARGUMENTS);
+        bool is_keyword = argument->kind == NODE_KEYWORD;
+        call.keywords[call.count] = is_keyword ? json_string_value(argument->value) : NULL;
+        call.arguments[call.count++] = evaluate(r, is_keyword ? argument->a : argument);
+    }
+    r->line = node->line;
+    return r->failed ? NULL : jinja_call(r, &call);
+}
+
+static json_t *evaluate_items(Renderer *r, const Node *node) {
+    return node && node->kind == NODE_FILTER ? evaluate_call(r, node, true) : evaluate(r, node);
 }
 
 static json_t *compute(Renderer *r, const Node *node) {
@@ -262,6 +158,13 @@ static json_t *compute(Renderer *r, const Node *node) {
         return look_up(r->scope, json_string_value(node->value));
     if (node->kind == NODE_LIST)
         return make_list(r, node->a);
+    if (node->kind == NODE_FUNCTION || node->kind == NODE_METHOD || node->kind == NODE_FILTER ||
+        node->kind == NODE_TEST)
+        return evaluate_call(r, node, false);
+    if (node->kind == NODE_UNSUPPORTED) {
+        r->line = node->line;
+        return render_refuse(r, "%s is not supported", json_string_value(node->value));
+    }
     json_t *a = evaluate(r, node->a);
     if (node->kind == NODE_CHOICE)
         return evaluate(r, is_truthy(a) ? node->b : node->c);
@@ -276,7 +179,7 @@ static json_t *compute(Renderer *r, const Node *node) {
 static json_t *evaluate(Renderer *r, const Node *node) {
     json_t *value = node && !r->failed ? compute(r, node) : NULL;
     size_t size = json_string_length(value) + json_array_size(value) * sizeof value;
-    return spend(r, WORK_PER_VALUE + size) ? value : NULL;
+    return render_spend(r, WORK_PER_VALUE + size) ? value : NULL;
 }
 
 // Statements
@@ -288,7 +191,7 @@ static void run_loop(Renderer *r, const Node *loop, const json_t *list) {
     if (list && !json_is_array(list))
         refuse_operand(r, "loop over", list);
     int count = (int)json_array_size(list);
-    for (int i = 0; i < count && spend(r, WORK_PER_ITERATION); i++) {
+    for (int i = 0; i < count && render_spend(r, WORK_PER_ITERATION); i++) {
         Scope scope = {json_pack("{s{si si si sb sb}}", "loop", "index0", i, "index", i + 1,
                                  "length", count, "first", i == 0, "last", i == count - 1),
                        r->scope};
@@ -304,7 +207,7 @@ static void run_loop(Renderer *r, const Node *loop, const json_t *list) {
 static void run(Renderer *r, const Node *body) {
     for (const Node *node = body; node && !r->failed; node = node->next) {
         r->line = node->line;
-        json_t *value = evaluate(r, node->a);
+        json_t *value = (node->kind == NODE_FOR ? evaluate_items : evaluate)(r, node->a);
         if (node->kind == NODE_PRINT)
             buffer_append(&r->output, as_text(r, value));
         else if (node->kind == NODE_IF)
@@ -319,10 +222,12 @@ static void run(Renderer *r, const Node *body) {
 }
 
 char *jinja_render(const JinjaTemplate *jinja, json_t *variables, Error *error) {
-    Renderer r = {&(Scope){variables, NULL}, json_array(), .error = error};
+    Scope globals = {jinja_functions(), NULL};
+    Renderer r = {&(Scope){variables, &globals}, json_array(), .error = error};
     buffer_append(&r.output, text_of(""));
     run(&r, jinja->body);
     json_decref(r.values);
+    json_decref(globals.variables);
     if (!r.failed)
         return r.output.bytes;
     free(r.output.bytes);

@@ -32,13 +32,13 @@ typedef enum NodeKind {
     NODE_JOIN,  // a ~ b
     NODE_INDEX, // a[b] and a.b
     NODE_SLICE, // a[b:c]
-    NODE_TRIM,
-    NODE_STRIP,
-    NODE_LENGTH,
-    NODE_IS_DEFINED,
-    NODE_IS_NONE,
-    NODE_IS_STRING,
-    NODE_RAISE,
+    // A call has its name as the value. Its arguments are b, and the nodes that follow it.
+    NODE_FUNCTION,    // name(b)
+    NODE_METHOD,      // a.name(b)
+    NODE_FILTER,      // a | name(b)
+    NODE_TEST,        // a is name(b)
+    NODE_KEYWORD,     // the argument name=a
+    NODE_UNSUPPORTED, // refused if it is reached; the value describes it
 } NodeKind;
 
 typedef struct Node {

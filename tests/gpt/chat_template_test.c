@@ -3,8 +3,9 @@
 #include "text_buffer.h"
 
 #include <stdlib.h>
+#include <time.h>
 
-enum { REFERENCE_CASES = 7, MAX_MESSAGES = 4 };
+enum { REFERENCE_CASES = 10, MAX_MESSAGES = 4 };
 
 static const ChatMessage greeting[] = {{"user", "Hi \xFF"}, {"assistant", "Hello"}};
 
@@ -90,11 +91,19 @@ static const struct {
     const char *source, *message;
 } refusals[] = {
     {"\n{% macro m() %}", "chat_template.jinja: line 2: the statement 'macro' is not supported"},
-    {"{{ messages | tojson }}", "the filter 'tojson'"},
-    {"{{ x is mapping }}", "the test 'mapping'"},
+    {"\n{{ messages | first }}", "chat template: line 2: the filter 'first' is not supported"},
+    {"{{ x is odd }}", "the test 'odd'"},
     {"{{ x.split('a') }}", "the method 'split'"},
     {"{% set n = namespace(a=1) %}", "the function 'namespace'"},
-    {"{{ strftime_now is defined }}", "the function 'strftime_now'"},
+    {"{{ 'a'.strip('a') }}", "the method 'strip' is not supported with these arguments"},
+    {"{{ 1 | tojson(4) }}", "the filter 'tojson' is not supported with these arguments"},
+    {"{{ 1 | tojson(indent=0) }}", "the indent of 'tojson' must be"},
+    {"{{ x | tojson }}", "cannot make JSON of an undefined value"},
+    {"{{ [1] | reject('odd') | join }}", "the test 'odd'"},
+    {"{% if [] | reject %}{% endif %}", "the filter 'reject' is supported only in a 'for'"},
+    {"{% for a, b in messages %}{% endfor %}", "a loop with several variables is not supported"},
+    {"{{ strftime_now('%%f %f') }}", "'%f' in the format of strftime_now"},
+    {"{{ strftime_now }}", "cannot print a function"},
     {"{{ '\\u00e9' }}", "the escape '\\u'"},
     {"{{ 2 * 3 }}", "the syntax at '* 3 }}'"},
     {"{{ 1 < 2 < 3 }}", "the syntax at '< 3 }}'"},
@@ -135,6 +144,9 @@ static const struct {
     {"{% if 0 %}", "{% elif 0 %}", "", 20000, "nesting is deeper than 100"},
     {"", "{% for m in messages %}", "{% endfor %}", 60, "too much time or memory"},
     {"{% set s = 'ab' %}", "{% set s = s + s %}", "", 60, "too much time or memory"},
+    {"{{ ", "f(a=", "", 50000, "nesting is deeper than 100"},
+    {"{% set s = '\"' %}", "{% set s = s | tojson %}", "", 60, "too much time or memory"},
+    {"{% set s = 'a' %}", "{% set s = [s, s] | join(s) %}", "", 60, "too much time or memory"},
     {"", "text", "", 70000, "at most 262144 bytes"},
 };
 
@@ -165,6 +177,25 @@ START_TEST(special_tokens_come_from_where_transformers_looks)
 }
 END_TEST
 
+static void write_today(char text[32]) {
+    time_t seconds = time(NULL);
+    ck_assert_uint_gt(strftime(text, 32, "%d %b %Y", localtime(&seconds)), 0);
+}
+
+START_TEST(a_template_can_ask_for_the_date)
+{
+    write_template("{{ strftime_now('%d %b %Y') if strftime_now is defined else 'unknown' }}");
+    char before[32], after[32]; // Midnight may pass.
+    Error error;
+    write_today(before);
+    char *text = render(greeting, 1, false, &error);
+    write_today(after);
+    ck_assert_msg(text, "%s", error.text);
+    ck_assert_str_eq(text, strcmp(text, before) == 0 ? before : after);
+    free(text);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_tiny_model(tests);
     tcase_add_loop_test(tests, texts_equal_the_reference, 0, REFERENCE_CASES);
@@ -173,4 +204,5 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_rest_is_refused_by_name, 0, COUNT_OF(refusals));
     tcase_add_loop_test(tests, depth_time_and_memory_are_bounded, 0, COUNT_OF(excesses));
     tcase_add_test(tests, special_tokens_come_from_where_transformers_looks);
+    tcase_add_test(tests, a_template_can_ask_for_the_date);
 }

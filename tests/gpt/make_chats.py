@@ -16,12 +16,10 @@ CONVERSATIONS = [
     [("user", "1 + 1?"), ("assistant", " 2 "), ("user", "Why?")],
 ]
 TEMPLATES = [
-    # From HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0).
-    "{% for message in messages %}{% if loop.first and messages[0]['role'] != 'system' %}"
-    "{{ '<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
-    "<|im_end|>\n' }}{% endif %}{{'<|im_start|>' + message['role'] + '\n' + message['content'] + "
-    "'<|im_end|>' + '\n'}}{% endfor %}{% if add_generation_prompt %}"
-    "{{ '<|im_start|>assistant\n' }}{% endif %}",
+    # One line, with a system message by default.
+    "{% for turn in messages %}{% if loop.first and turn['role'] != 'system' %}"
+    "{{ '<system>\nAnswer well.\n' }}{% endif %}{{'<' + turn['role'] + '>\n' + turn['content']}}"
+    "{% endfor %}{% if add_generation_prompt %}{{ '<assistant>\n' }}{% endif %}",
     # A block on each line.
     """{% for m in messages %}
     {% if m.role == 'user' %}
@@ -57,6 +55,23 @@ A:
     "{{ unknown }}{{ unknown is defined }} {{ tools is none }} {{ pad_token is not defined }} "
     "{{ 'ell' in messages[0].content }} {{ 'name' not in messages[0] }} {{ 1 is string }} "
     "{{ '}} %} \\' \\\" \\\\ \\t' }} { {{ [1, 'a'] == [true, 'a'] }} {{ messages[0].name }}{",
+    # Tool calling, in branches that no conversation here takes.
+    """{%- if tools is not none %}{{ tools | map(attribute='name') | unique | join('/') }}
+{%- endif %}
+{%- for m in messages %}
+    {%- if 'calls' in m %}
+        {%- for key, value in m.calls | dictsort %}{{ key.title() ~ range(2, 3) }}{% endfor %}
+    {%- elif m.content is mapping or m.content is not iterable %}{{ m.content is callable }}
+    {%- else %}{{ m.role }}={{ m.content | trim }};
+    {%- endif %}
+{%- endfor %}""",
+    "{{ messages | tojson }} {{ messages[-1:] | tojson(indent=2) }} {{ [] | tojson(indent=4) }} "
+    "{{ [1, none, true, '<\\\\u00AB\x1f\x7f/\"'] | tojson(indent = none) }}",
+    "{{ ['a', 'b', 1] | reject('equalto', 'b') | join(', ') }} {{ unknown | join }} "
+    "{{ [0, 'a', '', none] | select | list | length }} {{ unknown is iterable }} "
+    "{% for x in [1, 'a', none] | reject('none') | select('string') %}{{ x }}{% endfor %} "
+    "{{ messages[0] is mapping }} {{ 1 is iterable }} {{ 1 is equalto(1 == 1) }} "
+    "{{ strftime_now is defined }} {{ not range }} {{ strftime_now('100%%') }}",
 ]
 
 
