@@ -158,8 +158,16 @@ OLDER_FILES = {
 FOLDERS: list[tuple[str, Json, Json]] = [
     ("llama2", ALL_BYTES, llama_class(legacy=False)),
     ("llama2", ALL_BYTES, llama_class(legacy=True)),
-    ("llama2", ALL_BYTES, llama_class(add_prefix_space=False, add_bos_token=False, add_eos_token=True)),
-    ("llama2", ALL_BYTES, {"config.json": {"model_type": "llama", "tokenizer_class": "LlamaTokenizer"}}),
+    (
+        "llama2",
+        ALL_BYTES,
+        llama_class(add_prefix_space=False, add_bos_token=False, add_eos_token=True),
+    ),
+    (
+        "llama2",
+        ALL_BYTES,
+        {"config.json": {"model_type": "llama", "tokenizer_class": "LlamaTokenizer"}},
+    ),
     ("llama3", {}, llama_class()),
     (
         "llama3",
