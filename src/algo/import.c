@@ -1,6 +1,7 @@
 // Builds a Program from an Algorithm: its scalars, buffers and stages.
 
 #include "algo/builder.h"
+#include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/translate.h"
 
@@ -152,12 +153,17 @@ static void import_padding(Translator *translator, const Definition *definition,
     }
 }
 
+// A read of a whole tuple stands for each of its members.
+static const Term *written_member(const Definition *definition, int member) {
+    const Term *value = definition->value;
+    return value->kind == TERM_TUPLE ? value->args[member] : value;
+}
+
 static const Expr *import_member(Translator *translator, const Term *value, const Buffer *member) {
     if (value->kind == TERM_READ && value->func->is_tuple)
         return raw_cast(translator->program->ir, member->type,
                         translate_read(translator, value, member->member));
-    return translate_value(
-        translator, value->kind == TERM_TUPLE ? value->args[member->member] : value, member->type);
+    return translate_value(translator, value, member->type);
 }
 
 static void import_values(Translator *translator, const Definition *definition, Stage *stage) {
@@ -166,7 +172,7 @@ static void import_values(Translator *translator, const Definition *definition, 
     const Expr *is_better = NULL;
     for (int k = 0; k < stage->function->members.count; k++) {
         const Buffer *member = stage->function->members.items[k];
-        const Expr *value = import_member(translator, definition->value, member);
+        const Expr *value = import_member(translator, written_member(definition, k), member);
         const Expr *old = make_load(ir, member, stage->indices.items, stage->indices.count);
         if (op == SCH_ARGMIN || op == SCH_ARGMAX) {
             if (k == 0)
@@ -175,6 +181,9 @@ static void import_values(Translator *translator, const Definition *definition, 
             value = raw_select(ir, is_better, value, old);
         } else if (op == SCH_MIN || op == SCH_MAX) {
             value = raw_binary(ir, operator_rule(op)->op, value, old);
+        } else if (op == SCH_ADD &&
+                   is_fusable_product(translator, written_member(definition, k), member->type)) {
+            value = raw_multiply_add(ir, value, old);
         } else if (op != SCH_ASSIGN) {
             value = raw_binary(ir, operator_rule(op)->op, old, value);
         }
@@ -238,14 +247,18 @@ static void import_function(Translator *scalars, const Member *member) {
         import_stage(program, function, member->definitions[i]);
 }
 
-Program *import_program(Ir *ir, const Algorithm *algorithm, const SchSetting *settings, int count) {
+Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *options,
+                        bool has_fma) {
     Program *program = NEW(ir->arena, Program);
-    *program = (Program){.ir = ir, .algorithm = algorithm};
+    *program = (Program){.ir = ir,
+                         .algorithm = algorithm,
+                         .fuses_multiply_adds = has_fma && options->math != SCH_MATH_STRICT};
     Translator translator = {.program = program};
     for (int i = 0; i < algorithm->scalars.count; i++) {
         Scalar *scalar = NEW(ir->arena, Scalar);
         scalar->term = algorithm->scalars.items[i];
-        scalar->is_set = find_setting(settings, count, scalar->term->name, &scalar->number);
+        scalar->is_set = find_setting(options->settings, options->setting_count, scalar->term->name,
+                                      &scalar->number);
         import_scalar(&translator, scalar);
         map_put(ir->arena, &program->scalars, scalar->term, scalar);
     }

@@ -95,10 +95,13 @@ typedef struct Program {
     Map scalars; // by Term
     ExprList requirements;
     int slot_count;
+    bool fuses_multiply_adds;
 } Program;
 
-// Settings that name nothing in the algorithm are ignored.
-Program *import_program(Ir *ir, const Algorithm *algorithm, const SchSetting *settings, int count);
+// Takes the settings and the math mode from `options`, and ignores settings that name nothing in
+// the algorithm. `has_fma` says whether the machine has a fused multiply-add.
+Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *options,
+                        bool has_fma);
 // The latest setting of this name.
 bool find_setting(const SchSetting *settings, int count, const char *name, Number *value);
 

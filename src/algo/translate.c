@@ -1,5 +1,6 @@
 #include "algo/translate.h"
 
+#include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/typing.h"
 
@@ -104,7 +105,8 @@ static const Expr *translate_apply(Translator *translator, const Term *term) {
         args[i] = is_shift(term->op) && i == 1 ? shift_count(translator, term->args[i], type)
                                                : translate_value(translator, term->args[i], type);
     }
-    return apply_raw(translator, term, args);
+    const Expr *fused = choose_multiply_add(translator, term, args);
+    return fused ? fused : apply_raw(translator, term, args);
 }
 
 static const Expr *translate_conversion(Translator *translator, const Term *term) {

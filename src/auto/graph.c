@@ -205,7 +205,7 @@ Graph *build_graph(Scheduler *scheduler) {
     graph->ir->arena = arena;
     const SchOptions *options = &scheduler->options;
     Program *program = graph->program = import_program(graph->ir, scheduler->schedule->algorithm,
-                                                       options->settings, options->setting_count);
+                                                       options, scheduler->machine.target.has_fma);
     FootprintProgram footprints = infer_footprints(program, arena);
     Plan *plan = make_plan(program, scheduler->schedule, options,
                            &(Cpu){.name = options->target, .target = scheduler->machine.target});

@@ -90,13 +90,25 @@ static void make_kernel(Compilation *compilation, Lowering *lw, const SchOptions
         write_to_cache(key, &compiled);
 }
 
-static void compile_to_code(Compilation *compilation, Program *program, const SchOptions *options) {
+// Also gives the kernel its signature.
+static Program *start_program(Compilation *compilation, const SchOptions *options, bool has_fma) {
+    SchKernel *kernel = compilation->kernel;
+    Ir *ir = NEW(&compilation->arena, Ir);
+    ir->arena = &compilation->arena;
+    Program *program = import_program(ir, compilation->schedule->algorithm, options, has_fma);
+    kernel->signature = make_signature(program, &kernel->arena);
+    kernel->target = format(&kernel->arena, "%s", options->target);
+    return program;
+}
+
+static void compile_to_code(Compilation *compilation, const SchOptions *options) {
     Arena *arena = &compilation->arena;
     const SchSchedule *schedule = compilation->schedule;
     Cpu cpu = find_cpu(arena, options->target, this_cpu(arena));
     if (compilation->goal == GOAL_KERNEL && cpu.obstacle && !compilation->loader)
         fail(arena, (Where){0}, "this CPU cannot run code for %s: %s", cpu.name, cpu.obstacle);
 
+    Program *program = start_program(compilation, options, cpu.target.has_fma);
     Plan *plan = make_plan(program, schedule, options, &cpu);
     find_skipped_arguments(&compilation->kernel->signature, plan);
     Lowering lw = {.plan = plan,
@@ -154,14 +166,13 @@ static void run_compilation(void *closure) {
              options.target,
              strcmp(options.target, "cuda") == 0 ? "use a profiler for GPUs, such as Nsight Systems"
                                                  : "choose the target host");
-    Ir ir = {.arena = arena};
-    Program *program = import_program(&ir, compilation->schedule->algorithm, options.settings,
-                                      options.setting_count);
-    kernel->signature = make_signature(program, &kernel->arena);
-    kernel->target = format(&kernel->arena, "%s", options.target);
     if (strcmp(options.target, "interp") != 0) {
-        compile_to_code(compilation, program, &options);
-    } else if (compilation->goal == GOAL_KERNEL) {
+        compile_to_code(compilation, &options);
+        return;
+    }
+    // The interpreter rounds as a machine with a fused multiply-add does, wherever it runs.
+    Program *program = start_program(compilation, &options, true);
+    if (compilation->goal == GOAL_KERNEL) {
         kernel->interpreter = make_interpreter(program, &kernel->arena);
         kernel->run = run_interpreter;
     } else if (compilation->goal != GOAL_CHECK) {

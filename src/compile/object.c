@@ -64,7 +64,7 @@ static LevelCode compile_level(Export *export, const SchOptions *options, const 
     Ir *ir = NEW(arena, Ir);
     ir->arena = arena;
     Program *program =
-        import_program(ir, export->schedule->algorithm, options->settings, options->setting_count);
+        import_program(ir, export->schedule->algorithm, options, cpu->target.has_fma);
     Signature *signature = &description->signature;
     *signature = make_signature(program, arena);
     description->parameters = order_parameters(program, signature);

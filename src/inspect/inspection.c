@@ -12,8 +12,8 @@
 static void start_lowering(Inspection *inspection, const SchSchedule *schedule) {
     const SchOptions *options = &inspection->options;
     inspection->ir = (Ir){.arena = inspection->arena};
-    Program *program = import_program(&inspection->ir, schedule->algorithm, options->settings,
-                                      options->setting_count);
+    Program *program = import_program(&inspection->ir, schedule->algorithm, options,
+                                      inspection->cpu.target.has_fma);
     inspection->signature = make_signature(program, inspection->arena);
     inspection->lw = (Lowering){.plan = make_plan(program, schedule, options, &inspection->cpu),
                                 .program = program,

@@ -39,7 +39,7 @@ static inline Interval interval_of_indices(void) {
 Interval interval_of_type(Type type);
 Interval interval_of_value(Type type, Bits bits);
 
-// Contains apply_op's result for all operands in these intervals, however multiply-adds are fused.
+// Contains apply_op's result for all operands in these intervals.
 // Index arithmetic does not wrap: its ends stop at those of i64.
 Interval apply_interval(Op op, Type type, Type operand_type, const Interval *operands, int count);
 

@@ -4,8 +4,6 @@
 // are minimax fits, by Lawson's reweighted least squares on 1,500 Chebyshev nodes, weighted for the
 // relative error of the function. Coefficients were rounded one at a time, lowest first, and the
 // rest fitted again after each. They are listed lowest first, with the error of the fit.
-//
-// No product is added except by an explicit fma, so the math mode cannot change a result.
 
 #include "ir/math.h"
 

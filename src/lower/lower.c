@@ -58,7 +58,6 @@ const Stmt *lower(Lowering *lw) {
     check_loops(lw);
     inline_pure_funcs(lw);
     read_repeats_nearby(lw);
-    fuse_multiply_adds(lw); // once, so that whole and edge tiles round alike
     const Stmt *s = build_loop_nests(lw);
     for (int i = 0; i < COUNT(passes); i++) {
         s = passes[i].run(lw, s);

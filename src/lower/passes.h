@@ -12,7 +12,6 @@ enum { LANE_DEPTH = INT32_MAX };
 bool is_substituted(const Lowering *lw, const Function *function);
 void inline_pure_funcs(Lowering *lw);
 void read_repeats_nearby(Lowering *lw);
-void fuse_multiply_adds(Lowering *lw);
 const Stmt *build_loop_nests(Lowering *lw);
 // Takes one stage's nest.
 const Stmt *specialize_stage(Lowering *lw, const StagePlan *plan, const Stmt *nest);

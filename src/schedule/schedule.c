@@ -59,7 +59,7 @@ static void start_plan(SchSchedule *schedule, const Algorithm *algorithm) {
     Ir *ir = NEW(arena, Ir);
     ir->arena = arena;
     schedule->plan = NEW(arena, Plan);
-    schedule->plan->program = import_program(ir, algorithm, NULL, 0);
+    schedule->plan->program = import_program(ir, algorithm, &(SchOptions)SCH_DEFAULT_OPTIONS, true);
     schedule->algorithm = algorithm;
 }
 

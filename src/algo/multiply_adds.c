@@ -1,0 +1,49 @@
+#include "algo/multiply_adds.h"
+
+bool is_fusable_product(const Translator *translator, const Term *term, Type type) {
+    // Lets, shapes and requirements are never fused, so that sizes are the same on every target.
+    return translator->program->fuses_multiply_adds && translator->func &&
+           (type == SCH_F32 || type == SCH_F64) && term->kind == TERM_APPLY &&
+           term->op == SCH_MUL && term->type == type;
+}
+
+const Expr *raw_multiply_add(Ir *ir, const Expr *product, const Expr *addend) {
+    const Expr *operands[] = {product->args[0], product->args[1], addend};
+    return make_raw(ir, OP_FMA, addend->type, operands, COUNT(operands));
+}
+
+static const Expr *raw_negation(Ir *ir, const Expr *e) {
+    return make_raw(ir, OP_NEG, e->type, &e, 1);
+}
+
+// Whether `e` reads a Func that is a maximum or a minimum.
+static bool is_extreme(const Program *program, const Expr *e) {
+    const Function *function = e->op == OP_LOAD ? loaded_function(program, e) : NULL;
+    if (!function || function->stages.count < 2 ||
+        LAST(function->stages)->values.count <= e->buffer->member)
+        return false;
+    Op update = LAST(function->stages)->values.items[e->buffer->member]->op;
+    return update == OP_MAX || update == OP_MIN;
+}
+
+const Expr *choose_multiply_add(const Translator *translator, const Term *term,
+                                const Expr *const *operands) {
+    if (term->op != SCH_ADD && term->op != SCH_SUB)
+        return NULL;
+    Ir *ir = translator->program->ir;
+    int side = is_fusable_product(translator, term->args[1], term->type);
+    if (!is_fusable_product(translator, term->args[side], term->type))
+        return NULL;
+    const Expr *product = operands[side], *other = operands[!side];
+    if (term->op == SCH_ADD)
+        return raw_multiply_add(ir, product, other);
+
+    // In a softmax, x * c - m must be exactly 0 where x * c is the maximum m. Fused, it would be
+    // the product's rounding error, whose exponential may overflow.
+    if (is_extreme(translator->program, other))
+        return NULL;
+    if (side == 0)
+        return raw_multiply_add(ir, product, raw_negation(ir, other));
+    product = raw_binary(ir, OP_MUL, raw_negation(ir, product->args[0]), product->args[1]);
+    return raw_multiply_add(ir, product, other);
+}
