@@ -26,6 +26,7 @@ typedef struct Routine {
     LIST(const void *) value_keys; // oldest first
     // Expressions that read mutable memory; good only within one statement.
     Map fleeting;
+    bool is_in_rare_block;      // all values go in `values` there, to be forgotten when it ends
     Map siblings, loaded_early; // the loads of the present store, and some of their values
 } Routine;
 
@@ -93,6 +94,8 @@ LLVMValueRef mask_bits(const Codegen *cg, LLVMValueRef mask);
 LLVMValueRef read_word(Codegen *cg, LLVMValueRef words, int position, LLVMTypeRef type);
 LLVMValueRef read_slot(Codegen *cg, int slot, LLVMTypeRef type);
 void remember(Codegen *cg, const void *key, LLVMValueRef value);
+// Forgets what was remembered since `value_keys` had this many.
+void forget_since(Codegen *cg, int count);
 // Of a variable or a local buffer. One of a caller's is added to the closure.
 LLVMValueRef bound_value(Codegen *cg, const void *key, LLVMTypeRef type);
 

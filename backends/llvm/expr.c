@@ -178,6 +178,35 @@ static void emit_check(Codegen *cg, const Expr *e, LLVMValueRef *args) {
     LLVMPositionBuilderAtEnd(builder, next);
 }
 
+// The rare side is computed only if some lane takes it, and its values are forgotten afterwards.
+static LLVMValueRef emit_rare_select(Codegen *cg, const Expr *e) {
+    LLVMBuilderRef builder = cg->builder;
+    bool is_vector = e->flags & HAS_LANE;
+    LLVMValueRef condition = emit_expr(cg, e->args[0]),
+                 values[] = {NULL, emit_expr(cg, e->args[2])};
+    LLVMValueRef is_taken =
+        is_vector ? LLVMBuildIsNotNull(builder,
+                                       mask_bits(cg, LLVMBuildFreeze(builder, condition, "")), "")
+                  : LLVMBuildFreeze(builder, condition, "");
+    LLVMBasicBlockRef blocks[] = {new_block(cg, "rare"), NULL}, done = new_block(cg, "chosen");
+    branch_on_failure(cg, is_taken, blocks[0]);
+    blocks[1] = LLVMGetInsertBlock(builder);
+    LLVMBuildBr(builder, done);
+
+    LLVMPositionBuilderAtEnd(builder, blocks[0]);
+    int known = cg->routine->value_keys.count;
+    cg->routine->is_in_rare_block = true;
+    values[0] = LLVMBuildSelect(builder, condition, emit_expr(cg, e->args[1]), values[1], "");
+    cg->routine->is_in_rare_block = false;
+    forget_since(cg, known);
+    blocks[0] = LLVMGetInsertBlock(builder);
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, done);
+    LLVMValueRef result = LLVMBuildPhi(builder, LLVMTypeOf(values[0]), "");
+    LLVMAddIncoming(result, values, blocks, 2);
+    return result;
+}
+
 // For an operator on indices that vary among the lanes; NULL if it needs all 64 bits.
 static LLVMValueRef use_narrow_lanes(Codegen *cg, const Expr *e) {
     Ir *ir = cg->ir;
@@ -206,6 +235,8 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         return emit_sum(cg, e);
     if (is_dot_product(e->op))
         return emit_dot_product(cg, e);
+    if (is_rare_select(e))
+        return emit_rare_select(cg, e);
 
     LLVMValueRef shortcut =
         e->flags & HAS_LANE && e->args[0]->type == TYPE_INDEX ? use_narrow_lanes(cg, e) : NULL;
@@ -231,12 +262,13 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
 LLVMValueRef emit_expr(Codegen *cg, const Expr *e) {
     if (is_constant(e))
         return emit_constant(cg, e);
-    bool is_fleeting = e->flags & HAS_MUTABLE_LOAD;
-    LLVMValueRef value = map_get(is_fleeting ? &cg->routine->fleeting : &cg->routine->values, e);
+    Routine *routine = cg->routine;
+    LLVMValueRef value = map_get(&routine->fleeting, e);
+    value = value ? value : map_get(&routine->values, e);
     if (value)
         return value;
     value = e->op == OP_SYMBOL ? emit_symbol(cg, e) : emit_new(cg, e);
-    if (is_fleeting)
+    if (e->flags & HAS_MUTABLE_LOAD && !routine->is_in_rare_block)
         map_put(cg->ir->arena, &cg->routine->fleeting, e, value);
     else
         remember(cg, e, value);

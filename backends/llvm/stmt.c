@@ -12,14 +12,11 @@ static void forget_fleeting(Codegen *cg) {
 
 // Emits `body` with `key` bound, if there is one, and then forgets all that it computed.
 static void emit_scope(Codegen *cg, const Stmt *body, const void *key, LLVMValueRef value) {
-    Routine *routine = cg->routine;
-    int known = routine->value_keys.count;
+    int known = cg->routine->value_keys.count;
     if (key)
         remember(cg, key, value);
     emit_stmt(cg, body);
-    while (routine->value_keys.count > known)
-        map_put(cg->ir->arena, &routine->values,
-                routine->value_keys.items[--routine->value_keys.count], NULL);
+    forget_since(cg, known);
 }
 
 // Addresses already have the form that we want. LLVM's strength reduction would take a quarter of

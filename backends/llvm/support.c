@@ -160,6 +160,13 @@ void remember(Codegen *cg, const void *key, LLVMValueRef value) {
     APPEND(cg->ir->arena, &cg->routine->value_keys, key);
 }
 
+void forget_since(Codegen *cg, int count) {
+    Routine *routine = cg->routine;
+    while (routine->value_keys.count > count)
+        map_put(cg->ir->arena, &routine->values,
+                routine->value_keys.items[--routine->value_keys.count], NULL);
+}
+
 void add_string_attribute(const Codegen *cg, LLVMValueRef function, const char *name,
                           const char *value) {
     LLVMAttributeRef attribute = LLVMCreateStringAttribute(

@@ -7,10 +7,6 @@
 
 static const SchExpr no_expr;
 
-Type settled_type(const Term *term) {
-    return !term->is_untyped ? term->type : term->number.is_float ? SCH_F32 : SCH_I32;
-}
-
 bool is_tuple_value(const Term *value) {
     return value->kind == TERM_TUPLE || (value->kind == TERM_READ && value->func->is_tuple);
 }
@@ -47,8 +43,21 @@ static bool may_have_wrapped(const Term *term) {
 }
 
 void check_converts(Arena *arena, Where where, const Term *term, Type type) {
+    if (term->is_choice && choice_fits(term, type))
+        return;
     if (term->is_untyped) {
         check_number_fits(arena, where, term, term->number, type);
+    } else if (term->is_choice && is_integer(term->type) && is_integer(type)) {
+        fail(arena, where,
+             "a literal of '%s' does not fit in %s\n  help: cast to a wider type first",
+             show_term(arena, term), type_name(type));
+    } else if (type == SCH_F64 && float_origin(term) == FLOAT_ROUNDED_BY_DEFAULT) {
+        fail(
+            arena, where,
+            "'%s' is f32 only by default, and has lost digits before it is widened to f64\n"
+            "  help: write f64(...) around the literals that it comes from, or around the whole to "
+            "keep the rounding",
+            show_term(arena, term));
     } else if (!type_holds(type, term->type)) {
         fail(arena, where, "'%s' is %s, and cannot become %s without a cast\n  help: write %s(...)",
              show_term(arena, term), type_name(term->type), type_name(type), type_name(type));
@@ -74,16 +83,24 @@ static Type meeting_type(Type a, Type b) {
     return SCH_I64;
 }
 
-// The type of the operand that holds all the others, or TYPE_NONE if all are untyped.
+// Whether the term keeps its own type beside `other`, which may be NULL. A choice does so only if
+// its literals do not fit in the other's.
+static bool has_own_type(const Term *term, const Term *other) {
+    return term->is_choice ? other && !choice_fits(term, other->type) : !term->is_untyped;
+}
+
+// The type of the operand that holds all the others, or TYPE_NONE if none has a type of its own.
 static Type common_type(Arena *arena, Where where, const char *spelling,
                         const Term *const *operands, int count) {
     const Term *widest = NULL;
-    for (int i = 0; i < count; i++)
-        if (!operands[i]->is_untyped && (!widest || type_holds(operands[i]->type, widest->type)))
-            widest = operands[i];
+    for (int choices = 0; choices < 2; choices++) // they come last, to see what they meet
+        for (int i = 0; i < count; i++)
+            if (operands[i]->is_choice == choices && has_own_type(operands[i], widest) &&
+                (!widest || type_holds(operands[i]->type, widest->type)))
+                widest = operands[i];
     for (int i = 0; widest && i < count; i++) {
         const Term *other = operands[i];
-        if (!other->is_untyped && !type_holds(widest->type, other->type))
+        if (has_own_type(other, widest) && !type_holds(widest->type, other->type))
             fail(arena, where,
                  "'%s' cannot mix %s and %s\n  note: '%s' is %s, and '%s' is %s\n  help: cast with "
                  "%s(...)",
@@ -164,10 +181,11 @@ static const Term *apply(Builder *builder, Where where, SchOp op, const SchOpera
     for (int i = 0; i < peer_count && !is_settled; i++)
         type = type == SCH_F32 ? type : settled_type(peers[i]);
     check_takes(arena, where, rule, type, type_name(type));
-    for (int i = 0; i < peer_count; i++)
-        check_converts(arena, where, peers[i], type);
     term.operand_type = type;
     term.type = compares(op) ? SCH_BOOL : type;
+    trace_literals(&term, peers, peer_count);
+    for (int i = 0; i < peer_count && !term.is_choice; i++)
+        check_converts(arena, where, peers[i], type);
     return new_term(builder, where, term);
 }
 
@@ -231,6 +249,10 @@ SchExpr sch_literal_fn(SchWhere where, SchContext *context, SchOperand value) {
     return (SchExpr){operand_value(builder, builder_where(builder, where), value)};
 }
 
+static FloatOrigin member_origin(const Func *func, int member) {
+    return func->float_origins ? func->float_origins[member] : FLOAT_AS_WRITTEN;
+}
+
 static const Term *read_at(Builder *builder, Where where, const Func *func,
                            const SchOperand *indices, int count) {
     check_count(builder, where, indices, count, SCH_MAX_RANK, "indices");
@@ -239,6 +261,7 @@ static const Term *read_at(Builder *builder, Where where, const Func *func,
         args[i] = operand_integer(builder, where, indices[i], "an index");
     Term shape = {.kind = TERM_READ, .func = func, .args = args, .count = count};
     shape.type = func->types && !func->is_tuple ? func->types[0] : TYPE_NONE;
+    shape.float_origin = member_origin(func, 0);
     const Term *read = new_term(builder, where, shape);
     return func->types ? operand_value_or_tuple(builder, where, SCH_OPERAND((SchExpr){read}))
                        : read;
@@ -276,6 +299,7 @@ const Term *member_term(Builder *builder, Where where, const Term *value, int in
                     (Term){.kind = TERM_MEMBER,
                            .member = index,
                            .type = value->func->types[index],
+                           .float_origin = member_origin(value->func, index),
                            .args = &value,
                            .count = 1});
 }

@@ -1,6 +1,7 @@
 // Declaring the things that have names: variables, scalars, buffers and Funcs.
 
 #include "algo/builder.h"
+#include "algo/typing.h"
 
 static const SchExpr no_expr;
 static const SchVar no_var;
@@ -72,13 +73,16 @@ SchExpr sch_let_fn(SchWhere at, SchContext *context, const char *name, SchOperan
     const char *kept_name = checked_name(builder, where, name, "a let");
     const Term *value = operand_value(builder, where, operand);
     check_is_scalar(builder, where, value, "a let");
+    if (value->is_choice)
+        check_converts(&builder->arena, where, value, value->type);
     Term let = {.kind = TERM_LET,
                 .name = kept_name,
                 .args = &value,
                 .count = 1,
                 .type = value->type,
                 .is_untyped = value->is_untyped,
-                .number = value->number};
+                .number = value->number,
+                .float_origin = value->float_origin};
     return (SchExpr){new_term(builder, where, let)};
 }
 

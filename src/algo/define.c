@@ -154,14 +154,17 @@ static void define(Builder *builder, Where where, SchExpr target, SchOperand ope
     Func *func = undefined_target(builder, where, target);
     const Term *value = operand_value_or_tuple(builder, where, operand);
     Type types[MAX_TUPLE_MEMBERS];
+    FloatOrigin *origins = NEW_ARRAY(&builder->arena, FloatOrigin, member_count(value));
     for (int k = 0; k < member_count(value); k++) {
         const Term *member = member_term(builder, where, value, k);
         types[k] = settled_type(member);
+        origins[k] = float_origin(member);
         check_converts(&builder->arena, where, member, types[k]);
     }
     Definition definition = {.where = where, .target = target.id, .value = value, .is_sum = is_sum};
     add_pure_definition(&builder->arena, func, definition, types, member_count(value),
                         is_tuple_value(value));
+    func->float_origins = origins;
 }
 
 static Builder *target_builder(SchExpr target, SchOperand value) {
@@ -200,6 +203,12 @@ static void pad(Builder *builder, SchExpr target, Definition definition, SchOper
         check_converts(arena, where, definition.value, source->types[0]);
     }
     add_pure_definition(arena, func, definition, source->types, source->members, source->is_tuple);
+    if (!source->float_origins)
+        return;
+    func->float_origins = COPY_ARRAY(arena, FloatOrigin, source->float_origins, source->members);
+    if (definition.value)
+        func->float_origins[0] =
+            joint_origin(func->float_origins[0], float_origin(definition.value));
 }
 
 void sch_pad_fn(SchWhere at, SchExpr target, SchPadding padding, SchFunc source, SchOperand value,
@@ -238,6 +247,8 @@ static void check_update_value(Builder *builder, const Func *func, const Definit
                  "  help: start it from a float, such as 0.0, or cast the value with %s(...)",
                  func->name, type_name(func->types[k]), type_name(func->types[k]));
         check_converts(arena, where, member, func->types[k]);
+        if (func->float_origins)
+            func->float_origins[k] = joint_origin(func->float_origins[k], float_origin(member));
     }
 }
 
@@ -365,6 +376,7 @@ void sch_define_sum_fn(SchWhere at, SchExpr target, SchOperand value, SchOperand
     Term cast = {.kind = TERM_CONVERT,
                  .op = SCH_CAST,
                  .type = settled_type(term),
+                 .float_origin = FLOAT_BY_DEFAULT, // until the update says otherwise
                  .args = &zero,
                  .count = 1};
     define(builder, where, target, SCH_OPERAND((SchExpr){new_term(builder, where, cast)}), true);

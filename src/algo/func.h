@@ -46,7 +46,8 @@ typedef struct Func {
     Where where;
     int serial;
     int rank;
-    Type *types; // one for each member; NULL until it is defined
+    Type *types;                // one for each member; NULL until it is defined
+    FloatOrigin *float_origins; // likewise; NULL for a caller's buffer
     int members;
     bool is_tuple;
     bool is_read;                         // by another Func's definition

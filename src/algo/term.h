@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "ir/arithmetic.h"
+#include "ir/interval.h"
 
 #include <sched/expr.h>
 
@@ -64,6 +64,13 @@ typedef enum TermKind {
 // What a term contains, at any depth.
 enum { TERM_HAS_VARIABLE = 1, TERM_HAS_READ = 2 };
 
+// Why a value is an f32.
+typedef enum FloatOrigin {
+    FLOAT_AS_WRITTEN,         // a declaration or a cast says so
+    FLOAT_BY_DEFAULT,         // it comes from literals that met no typed operand
+    FLOAT_ROUNDED_BY_DEFAULT, // likewise, and it has lost digits
+} FloatOrigin;
+
 // The `id` of a SchExpr, SchVar or SchWindow. Terms may be shared, so they form a DAG.
 typedef struct Term {
     TermKind kind;
@@ -82,6 +89,11 @@ typedef struct Term {
     Type operand_type; // of TERM_APPLY: what its operands are converted to
     bool is_untyped;   // then `number` is its value, with lets and knobs at their defaults
     Number number;
+    // A select, min, max or clamp among literals. Like them, it takes the type of what it meets;
+    // `type` is what it has otherwise.
+    bool is_choice;
+    Interval literals; // of a choice among integers
+    FloatOrigin float_origin;
     int height;
     unsigned flags;
 } Term;

@@ -72,7 +72,8 @@ static const Expr *make_checked(const Translator *translator, const Term *term,
 // The count in the shifted value's type; any that is out of range becomes the width.
 static const Expr *shift_count(Translator *translator, const Term *term, Type type) {
     Ir *ir = translator->program->ir;
-    const Expr *count = translate_value(translator, term, term->is_untyped ? SCH_I64 : term->type);
+    const Expr *count = translate_value(translator, term,
+                                        term->is_untyped || term->is_choice ? SCH_I64 : term->type);
     if (type_bits(count->type) <= type_bits(type))
         return raw_cast(ir, type, count);
     const Expr *width = make_integer(ir, count->type, type_bits(type));
@@ -98,15 +99,19 @@ static const Expr *apply_raw(const Translator *translator, const Term *term,
                     term->count);
 }
 
-static const Expr *translate_apply(Translator *translator, const Term *term) {
+static const Expr *translate_apply(Translator *translator, const Term *term, Type operand_type) {
     const Expr *args[3] = {0};
     for (int i = 0; i < term->count; i++) {
-        Type type = term->op == SCH_SELECT && i == 0 ? SCH_BOOL : term->operand_type;
+        Type type = term->op == SCH_SELECT && i == 0 ? SCH_BOOL : operand_type;
         args[i] = is_shift(term->op) && i == 1 ? shift_count(translator, term->args[i], type)
                                                : translate_value(translator, term->args[i], type);
     }
     const Expr *fused = choose_multiply_add(translator, term, args);
     return fused ? fused : apply_raw(translator, term, args);
+}
+
+static Type widest_type_of_choice(const Term *choice) {
+    return is_float(choice->type) ? SCH_F64 : choice_fits(choice, SCH_I64) ? SCH_I64 : SCH_U64;
 }
 
 static const Expr *translate_conversion(Translator *translator, const Term *term) {
@@ -116,6 +121,8 @@ static const Expr *translate_conversion(Translator *translator, const Term *term
     if (source->is_untyped && term->op != SCH_BITCAST) {
         Number number = translate_number(translator, source);
         from = evaluation_type(SCH_ADD, &number, 1);
+    } else if (source->is_choice && term->op != SCH_BITCAST) {
+        from = choice_fits(source, term->type) ? term->type : widest_type_of_choice(source);
     }
     const Expr *value = translate_value(translator, source, from);
     if (term->op == SCH_BITCAST)
@@ -143,7 +150,7 @@ static const Expr *translate_typed(Translator *translator, const Term *term) {
     case TERM_MEMBER:
         return translate_read(translator, term->args[0], term->member);
     case TERM_APPLY:
-        return translate_apply(translator, term);
+        return translate_apply(translator, term, term->operand_type);
     case TERM_CONVERT:
         return translate_conversion(translator, term);
     default:
@@ -159,8 +166,9 @@ const Expr *translate_value(Translator *translator, const Term *term, Type type)
         return make_constant(ir, type, number_bits(number, type));
     }
     const Expr *value = map_get(&translator->values, term);
-    if (!value) {
-        value = translate_typed(translator, term);
+    if (!value || (term->is_choice && value->type != type)) {
+        value = term->is_choice ? translate_apply(translator, term, type)
+                                : translate_typed(translator, term);
         map_put(ir->arena, &translator->values, term, value);
     }
     return raw_cast(ir, type, value);
@@ -234,7 +242,7 @@ static const Expr *translate_exact(Translator *translator, const Term *term) {
 
 static const Expr *translate_new_index(Translator *translator, const Term *term) {
     Ir *ir = translator->program->ir;
-    if (term->is_untyped)
+    if (term->is_untyped || term->is_choice)
         return raw_cast(ir, TYPE_INDEX, translate_value(translator, term, SCH_I64));
     if (term->kind == TERM_SIZE)
         return scalar_of(translator, term)->value;

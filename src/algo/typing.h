@@ -5,8 +5,20 @@
 
 #include "algo/term.h"
 
+// literals.c
+
 // The type of a value that meets nothing: an untyped one is i32 or f32.
 Type settled_type(const Term *term);
+// Whether all the literals of a choice can have this type.
+bool choice_fits(const Term *choice, Type type);
+// What the term contributes to the origin of an f32 that is made from it.
+FloatOrigin float_origin(const Term *term);
+FloatOrigin joint_origin(FloatOrigin a, FloatOrigin b);
+// Sets is_choice, literals and float_origin of a typed TERM_APPLY, from the operands that give it
+// its type.
+void trace_literals(Term *term, const Term *const *peers, int count);
+
+// apply.c
 
 // Fails unless `term` can become a `type` without a cast.
 void check_converts(Arena *arena, Where where, const Term *term, Type type);

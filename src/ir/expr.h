@@ -77,7 +77,7 @@ struct Expr {
     const Expr *const *args;     // for OP_LOAD, the coordinates
     const int64_t *coefficients; // for OP_SUM, one for each argument
     union {
-        Bits value; // of OP_CONSTANT, and the constant term of OP_SUM
+        Bits value; // of OP_CONSTANT; the constant term of OP_SUM; 1 in a rare OP_SELECT
         const Symbol *symbol;
         const Buffer *buffer;
         const char *origin; // of OP_CHECKED, for the failure's message
@@ -114,6 +114,9 @@ const Expr *make_raw(Ir *ir, Op op, Type type, const Expr *const *args, int coun
 const Expr *make_unary(Ir *ir, Op op, const Expr *a);
 const Expr *make_binary(Ir *ir, Op op, const Expr *a, const Expr *b);
 const Expr *make_select(Ir *ir, const Expr *condition, const Expr *a, const Expr *b);
+// A select whose condition seldom holds. Generated code computes `rare` only where it does, so that
+// may hold no `checked`, and no load that the condition lacks.
+const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, const Expr *usual);
 const Expr *make_fma(Ir *ir, const Expr *a, const Expr *b, const Expr *c);
 const Expr *make_cast(Ir *ir, Type type, const Expr *a);
 const Expr *make_bitcast(Ir *ir, Type type, const Expr *a);
@@ -122,6 +125,10 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args);
 
 static inline bool is_constant(const Expr *e) {
     return e->op == OP_CONSTANT;
+}
+
+static inline bool is_rare_select(const Expr *e) {
+    return e->op == OP_SELECT && e->value;
 }
 
 static inline bool is_constant_value(const Expr *e, int64_t value) {

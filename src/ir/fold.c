@@ -180,6 +180,14 @@ const Expr *make_select(Ir *ir, const Expr *condition, const Expr *a, const Expr
     return make_raw(ir, OP_SELECT, a->type, (const Expr *[]){condition, a, b}, 3);
 }
 
+const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, const Expr *usual) {
+    const Expr *args[] = {condition, rare, usual};
+    if (is_constant(condition))
+        return condition->value ? rare : usual;
+    return intern(
+        ir, &(Expr){.op = OP_SELECT, .type = rare->type, .args = args, .count = 3, .value = 1});
+}
+
 const Expr *make_fma(Ir *ir, const Expr *a, const Expr *b, const Expr *c) {
     return make_node(ir, OP_FMA, a->type, (const Expr *[]){a, b, c}, 3);
 }
@@ -225,7 +233,7 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args) {
                                                                     : with_args(ir, e, args);
     }
     case OP_SELECT:
-        return make_select(ir, args[0], args[1], args[2]);
+        return (is_rare_select(e) ? make_rare_select : make_select)(ir, args[0], args[1], args[2]);
     case OP_FMA:
         return make_fma(ir, args[0], args[1], args[2]);
     case OP_CAST:

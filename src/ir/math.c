@@ -222,32 +222,71 @@ static const Expr *expand_pow(Ir *ir, const Expr *x, const Expr *y) {
 
 // Sine and cosine
 
-// sin(|x| + quarter_turns * pi / 2)
-static const Expr *shifted_sine(Ir *ir, const Expr *x, int quarter_turns) {
-    // Both fits go past pi / 4, to 0.83, because for a large x the rounding of 2 / pi can pick the
-    // second nearest n.
+// An angle as n pi / 2 + remainder. The low bits of the i32 `quadrant` are those of n.
+typedef struct ReducedAngle {
+    const Expr *quadrant, *remainder;
+} ReducedAngle;
+
+#define LARGEST_SMALL_ANGLE 1e6
+
+static ReducedAngle reduce_small_angle(Ir *ir, const Expr *angle, int quarter_turns) {
+    static const double half_pi[] = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50};
+
+    const Expr *rounder = f32(ir, ROUNDER_F32 + quarter_turns);
+    const Expr *rounded = make_fma(ir, angle, f32(ir, M_2_PI), rounder);
+    const Expr *n = make_binary(ir, OP_SUB, rounded, rounder);
+    for (int i = 0; i < COUNT(half_pi); i++)
+        angle = make_fma(ir, n, f32(ir, -half_pi[i]), angle);
+    return (ReducedAngle){encoding_of(ir, rounded), angle};
+}
+
+// Payne and Hanek's method: multiplies by 2 / pi a piece at a time, and takes whole turns out of
+// each product before it is added. A piece has 28 bits, so its product with an f32 is an exact f64.
+static ReducedAngle reduce_large_angle(Ir *ir, const Expr *angle, int quarter_turns) {
+    static const double two_over_pi[] = {0xa2f9836p-28,  0xe4e4415p-56,  0x29fc275p-84,
+                                         0x7d1f534p-112, 0xddc0db6p-140, 0x295993cp-168,
+                                         0x439041fp-196};
+
+    const Expr *wide = make_cast(ir, SCH_F64, angle);
+    const Expr *fraction = make_float(ir, SCH_F64, 0);
+    const Expr *count = make_float(ir, SCH_F64, ROUNDER_F64 + quarter_turns);
+    for (int i = 0; i < COUNT(two_over_pi); i++) {
+        const Expr *quarters = with_float(ir, OP_MUL, wide, two_over_pi[i]);
+        const Expr *turns = make_unary(ir, OP_ROUND, with_float(ir, OP_MUL, quarters, 0.25));
+        quarters = make_binary(ir, OP_SUB, quarters, with_float(ir, OP_MUL, turns, 4));
+        // The whole part leaves before the sum is rounded, so that a tiny remainder keeps its
+        // digits.
+        const Expr *whole = make_unary(ir, OP_ROUND, make_binary(ir, OP_ADD, fraction, quarters));
+        fraction = make_binary(ir, OP_ADD, make_binary(ir, OP_SUB, fraction, whole), quarters);
+        count = make_binary(ir, OP_ADD, count, whole);
+    }
+    return (ReducedAngle){make_cast(ir, SCH_I32, encoding_of(ir, count)),
+                          make_cast(ir, SCH_F32, with_float(ir, OP_MUL, fraction, M_PI_2))};
+}
+
+static const Expr *sine_of(Ir *ir, ReducedAngle angle) {
+    // Both fits go past pi / 4, to 0.83, because the rounding of 2 / pi can pick the second nearest
+    // n.
     // (sin(r) - r) / r^3 in r^2: 6.2e-9
     static const double sine[] = {-0x1.55553ep-3, 0x1.110486p-7, -0x1.9862aap-13};
     // cos(r) in r^2: 2.2e-10
     static const double cosine[] = {1, -0x1p-1, 0x1.555546p-5, -0x1.6c09cp-10, 0x1.993bcep-16};
-    static const double half_pi[] = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50};
 
-    // |x| = n pi / 2 + r
-    const Expr *r = make_unary(ir, OP_ABS, x);
-    const Expr *rounder = f32(ir, ROUNDER_F32 + quarter_turns);
-    const Expr *rounded = make_fma(ir, r, f32(ir, M_2_PI), rounder);
-    const Expr *n = make_binary(ir, OP_SUB, rounded, rounder);
-    for (int i = 0; i < COUNT(half_pi); i++)
-        r = make_fma(ir, n, f32(ir, -half_pi[i]), r);
-    r = clamp(ir, r, -1.5, 1.5); // acts only once x is too large to be reduced
-
-    const Expr *square = multiply(ir, r, r);
-    const Expr *quadrant = encoding_of(ir, rounded);
-    const Expr *is_even = with_integer(ir, OP_EQ, with_integer(ir, OP_AND, quadrant, 1), 0);
+    const Expr *r = angle.remainder, *square = multiply(ir, r, r);
+    const Expr *is_even = with_integer(ir, OP_EQ, with_integer(ir, OP_AND, angle.quadrant, 1), 0);
     const Expr *value = make_select(
         ir, is_even, make_fma(ir, multiply(ir, r, square), POLYNOMIAL(ir, square, sine), r),
         POLYNOMIAL(ir, square, cosine));
-    return flip_sign(ir, value, with_integer(ir, OP_SHL, quadrant, 30));
+    return flip_sign(ir, value, with_integer(ir, OP_SHL, angle.quadrant, 30));
+}
+
+// sin(|x| + quarter_turns * pi / 2)
+static const Expr *shifted_sine(Ir *ir, const Expr *x, int quarter_turns) {
+    const Expr *angle = make_unary(ir, OP_ABS, x);
+    const Expr *is_large = make_binary(ir, OP_LT, f32(ir, LARGEST_SMALL_ANGLE), angle);
+    const Expr *usual = sine_of(ir, reduce_small_angle(ir, angle, quarter_turns));
+    const Expr *rare = sine_of(ir, reduce_large_angle(ir, angle, quarter_turns));
+    return make_rare_select(ir, is_large, rare, usual);
 }
 
 static const Expr *expand_f32(Ir *ir, Op op, const Expr *x, const Expr *y) {

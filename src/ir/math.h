@@ -6,8 +6,8 @@
 #include "ir/expr.h"
 
 // The definition of `e`, a math function of f32, f16 or bf16, in basic operators on its arguments.
-// The interpreter and every back end use it, so all give the same bits. It has no branches, loads
-// or divisions of integers, and so vectorizes.
+// The interpreter and every back end use it, so all give the same bits. It has no loads or
+// divisions of integers, and so vectorizes.
 const Expr *expand_math_function(Ir *ir, const Expr *e);
 
 // Rewrites one node that gives or takes f16 or bf16 (but is no math function), so that all that is
