@@ -65,10 +65,13 @@ static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePl
     def->loops = loop_names(graph->arena, plan);
     for (int i = 0; i < plan->loops.count; i++)
         def->is_claimed |= plan->loops.items[i]->kind_directive != NULL;
-    def->can_regroup = find_stage_merges(whole, plan);
-    for (int k = 0; k < stage->values.count; k++)
-        def->can_regroup &=
-            whole->math != SCH_MATH_STRICT || !is_float(stage->values.items[k]->type);
+    const Op *merges = find_stage_merges(whole, plan);
+    def->can_regroup = merges;
+    for (int k = 0; merges && k < stage->values.count; k++) {
+        Type type = stage->values.items[k]->type;
+        def->can_regroup &= (whole->math != SCH_MATH_STRICT || !is_float(type)) &&
+                            !is_float_product(merges[k], type);
+    }
 
     def->can_sum_in_lanes =
         def->can_regroup && !(addressing_variables(graph->ir, stage) & plan->ordered);

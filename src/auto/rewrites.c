@@ -69,7 +69,8 @@ static Followers find_followers(Graph *graph, int position) {
     return followers;
 }
 
-static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parallel) {
+static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parallel,
+                      bool contracts) {
     Scheduler *scheduler = graph->scheduler;
     Arena *arena = graph->arena;
     const char *merged = free_func_name(scheduler, "merged"),
@@ -79,11 +80,19 @@ static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
         for (int k = 0; k < graph->nodes.items[i]->defs.count; k++)
             while (find_name(graph->nodes.items[i]->defs.items[k]->loops, chunk) >= 0)
                 chunk = format(arena, "chunk%d", n++);
-    int known = scheduler->schedule->plan->program->functions.count;
+    SchSchedule *without = scheduler->schedule;
+    int known = without->plan->program->functions.count;
     if (!try_directives(scheduler, format(arena, "%s.online(%s, %s, %lld, %s)", def->node->name,
                                           LAST(def->axes).name, chunk, (long long)size, merged)))
         return false;
-    const Program *program = scheduler->schedule->plan->program;
+    Plan *plan = scheduler->schedule->plan;
+    const Program *program = plan->program;
+    // Scaling down costs the tiniest terms their last digits. Only attention gains enough for that.
+    if (function_plan(plan, find_function(plan, (Where){0}, merged))->is_scaled_down &&
+        !contracts) {
+        scheduler->schedule = without;
+        return false;
+    }
     for (int id = known; id < program->functions.count; id++)
         set_purpose(scheduler, program->functions.items[id]->name, PURPOSE_PER_CHUNK);
     set_purpose(scheduler, merged, is_parallel ? PURPOSE_NONE : PURPOSE_MERGE);
@@ -106,7 +115,7 @@ bool group_reductions_online(Graph *graph) {
             is_parallel || followers.contracts || length * def->node->bytes > machine->l2_bytes / 2;
         int64_t size = DECIDE(scheduler, def->node->name, "chunk", pays ? KEYS_TO_A_CHUNK : 0, 0,
                               128, 256, 512, 1024, 2048);
-        if (size && go_online(graph, def, size, is_parallel))
+        if (size && go_online(graph, def, size, is_parallel, followers.contracts))
             return true;
     }
     return false;
@@ -162,7 +171,9 @@ static bool factor_reduction(Graph *graph, const Def *def) {
 }
 
 static bool is_exact_selection(const Def *def) {
-    return def->stage->values.count > 1 && def->stage->values.items[0]->op == OP_SELECT;
+    bool has_range = def->axes.count && !LAST(def->axes).is_pure;
+    return has_range && def->stage->values.count > 1 &&
+           def->stage->values.items[0]->op == OP_SELECT;
 }
 
 bool factor_long_reductions(Graph *graph) {

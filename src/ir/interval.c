@@ -76,8 +76,13 @@ static bool may_be_nan(Type type, Interval a) {
     return is_float(type) && !interval_contains(all_but_nan(type), a);
 }
 
-static bool is_finite(Type type, Interval a) {
+bool is_finite_interval(Type type, Interval a) {
     return all_but_nan(type).lo < a.lo && a.hi < all_but_nan(type).hi;
+}
+
+Magnitudes float_magnitudes(Type type, Interval a) {
+    a = magnitude(a, complement(a));
+    return (Magnitudes){float_value(type, (Bits)a.lo), float_value(type, (Bits)a.hi)};
 }
 
 Interval interval_of_type(Type type) {
@@ -266,7 +271,7 @@ static Interval apply_to_ends(Op op, Type type, Type operand_type, Interval a) {
 }
 
 static Interval apply_to_corners(Op op, Type type, Interval a, Interval b) {
-    if (!is_finite(type, a) || !is_finite(type, b))
+    if (!is_finite_interval(type, a) || !is_finite_interval(type, b))
         return interval_of_type(type);
     Interval result = nothing;
     for (int corner = 0; corner < 4; corner++) {

@@ -39,6 +39,14 @@ static inline Interval interval_of_indices(void) {
 Interval interval_of_type(Type type);
 Interval interval_of_value(Type type, Bits bits);
 
+// Of a float type: whether it holds neither an infinity nor NaN.
+bool is_finite_interval(Type type, Interval a);
+typedef struct Magnitudes {
+    double least, greatest;
+} Magnitudes;
+// Of a finite interval of floats.
+Magnitudes float_magnitudes(Type type, Interval a);
+
 // Contains apply_op's result for all operands in these intervals.
 // Index arithmetic does not wrap: its ends stop at those of i64.
 Interval apply_interval(Op op, Type type, Type operand_type, const Interval *operands, int count);

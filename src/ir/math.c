@@ -16,8 +16,6 @@
 #define ROUNDER_F32 0x1.8p23
 #define ROUNDER_F64 0x1.8p52
 
-enum { BIAS_F32 = 127, BIAS_F64 = 1023, FRACTION_BITS_F32 = 23, FRACTION_BITS_F64 = 52 };
-
 // Building blocks
 
 static const Expr *polynomial(Ir *ir, const Expr *x, const double *coefficients, int count) {
@@ -49,14 +47,6 @@ static const Expr *clamp(Ir *ir, const Expr *x, double lo, double hi) {
 static const Expr *flip_sign(Ir *ir, const Expr *x, const Expr *sign) {
     const Expr *bit = with_integer(ir, OP_AND, sign, INT32_MIN);
     return make_bitcast(ir, SCH_F32, make_binary(ir, OP_XOR, encoding_of(ir, x), bit));
-}
-
-// The float whose exponent field is the low bits of `field`.
-static const Expr *from_exponent(Ir *ir, const Expr *field) {
-    bool is_f64 = field->type == SCH_I64;
-    return make_bitcast(
-        ir, is_f64 ? SCH_F64 : SCH_F32,
-        with_integer(ir, OP_SHL, field, is_f64 ? FRACTION_BITS_F64 : FRACTION_BITS_F32));
 }
 
 // Exponentials

@@ -168,6 +168,10 @@ static Op find_selection(const Judge *judge) {
                                                            : OP_CONSTANT;
 }
 
+const char float_product_note[] =
+    "a part of a float product can overflow or underflow where the whole does not";
+const char float_product_help[] = "sum logarithms instead, or accept that with the fast math mode";
+
 // `action` is "vectorize loop 'k' of f.update(0)".
 static void check_can_regroup(const Judge *judge, Where where, const char *action) {
     Arena *arena = judge->ir->arena;
@@ -184,12 +188,17 @@ static void check_can_regroup(const Judge *judge, Where where, const char *actio
              "  help: only +=, *=, min= and max= of a value that does not read '%s' can be "
              "regrouped",
              action, judge->stage->function->name);
-    for (int k = 0; k < judge->stage->values.count; k++)
-        if (judge->math == SCH_MATH_STRICT && is_float(judge->stage->values.items[k]->type))
+    for (int k = 0; k < judge->stage->values.count; k++) {
+        Type type = judge->stage->values.items[k]->type;
+        if (judge->math != SCH_MATH_FAST && is_float_product(judge->plan->merges[k], type))
+            fail(arena, where, "cannot %s\n  note: %s\n  help: %s", action, float_product_note,
+                 float_product_help);
+        if (judge->math == SCH_MATH_STRICT && is_float(type))
             fail(arena, where,
                  "cannot %s in strict math mode\n  note: it would regroup a float reduction\n"
                  "  help: use the repro mode, or leave the reduction loops in their order",
                  action);
+    }
 }
 
 static const char *on_loop(const Judge *judge, const char *verb, const Loop *loop) {

@@ -13,6 +13,7 @@
 
 #include "schedule/online_rewrite.h"
 
+#include <math.h>
 #include <string.h>
 
 // So that the new Funcs can follow all that any reducer reads.
@@ -66,16 +67,23 @@ static void check_group(Online *online) {
     for (const Reducer *reducer = group->reducers; reducer < group->reducers + group->count;
          reducer++) {
         refuse_earlier_directives(online, reducer->function);
-        if (reducer->is_read && !is_constant(initial_value(online->ir, reducer)))
+        const Expr *start = initial_value(online->ir, reducer);
+        bool is_nan = is_constant(start) && is_float(start->type) &&
+                      isnan(float_value(start->type, start->value));
+        if (reducer->is_read && (!is_constant(start) || is_nan))
             refuse_online(group,
-                          format(arena, "others read '%s', and it does not start at a constant",
+                          format(arena,
+                                 "others read '%s', and it does not start at a constant number",
                                  reducer->function->name),
                           "start it at one, and combine the other value with it afterwards");
         if (group->plan->math == SCH_MATH_STRICT && is_float(reducer->term->type))
             refuse_online(group,
                           "it would regroup a float reduction, which the strict math mode forbids",
                           "use the repro mode");
+        if (group->plan->math == SCH_MATH_REPRO && is_float_product(reducer->op, start->type))
+            refuse_online(group, float_product_note, float_product_help);
     }
+    check_ranges(group);
 }
 
 void apply_online(Plan *plan, const Directive *directive) {

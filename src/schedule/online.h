@@ -5,13 +5,23 @@
 
 #include "schedule/plan.h"
 
-enum { MAX_REDUCERS = 8 };
+enum { MAX_REDUCERS = 8, HIGHEST_POWER = 4 };
 
 typedef enum MergeRule {
     MERGE_OPERATOR,  // the term reads no other reduction of the group
-    MERGE_RESCALED,  // it is a multiple of exp(rate * (x - base)), and of powers of earlier sums
+    MERGE_RESCALED,  // it is a multiple of exp(k * (x - extreme)), perhaps over a softmax's total
     MERGE_DEVIATION, // it is weight * (sample - centre)^2, and `base` sums the samples
 } MergeRule;
+
+// How a value changes with the reducers that it reads.
+typedef struct Scaling {
+    const struct Reducer *extreme; // or NULL
+    // Its exponentials, each with the extreme's `gap` in place of x - extreme.
+    const Expr *factors[HIGHEST_POWER];
+    int factor_count;
+    int powers[MAX_REDUCERS]; // of the earlier sums
+    bool is_guarded;          // a select can make it 0, whatever the reducers are
+} Scaling;
 
 // One reduction of the group. Unless they are as written, expressions are of the group's variables.
 typedef struct Reducer {
@@ -24,10 +34,11 @@ typedef struct Reducer {
     bool is_read;             // by a later one
 
     MergeRule rule;
-    const struct Reducer *base; // or NULL
-    const Expr *rate;
-    int powers[MAX_REDUCERS];
-    const Expr *sample, *centre, *weight;
+    const Expr *gap; // of an extreme: a symbol that stands for a term's distance from it
+    Scaling scaling; // of a rescaled sum
+    // Of a deviation.
+    const struct Reducer *base;
+    const Expr *sample, *centre;
     const Expr *base_weight; // the base's term is this times the sample
 } Reducer;
 
@@ -45,7 +56,16 @@ typedef struct Group {
     const Expr *axis; // the reduction variable
     Range range;
     const Expr *condition; // or NULL
+
+    bool has_guards; // some rescaled sum is guarded
+    // Exponentials are divided by a power of two above 2^excess_bits times the number of terms.
+    bool is_scaled_down;
+    int excess_bits;
 } Group;
+
+static inline bool is_float_cast(const Expr *e) {
+    return e->op == OP_CAST && is_float(e->type) && is_float(e->args[0]->type);
+}
 
 // online_group.c
 void find_group_members(Group *group, Function *first);
@@ -54,10 +74,24 @@ const Reducer *reducer_read_by(const Group *group, const Expr *e);
 ExprList reducer_reads(const Group *group, const Expr *e);
 // Folded, with the pure Funcs that depend on the group written out, or with all pure Funcs.
 const Expr *written_out(const Group *group, const Expr *e, bool takes_all);
+const Expr *initial_value(Ir *ir, const Reducer *reducer);
 _Noreturn void refuse_online(const Group *group, const char *note, const char *help);
 
-// online_rules.c. Sets the reducer's rule, or refuses the group.
+// online_rules.c
+
+// Sets the reducer's rule, or refuses the group.
 void choose_merge(Group *group, Reducer *reducer);
+// A fused multiply-add as a product in a sum or a difference; anything else as it is.
+const Expr *unfused(Ir *ir, const Expr *e);
+// `value`, multiplied and divided by the scalars that `term` is.
+const Expr *with_weights_of(Ir *ir, const Expr *term, const Expr *value);
+
+// online_range.c
+
+// Decides whether the group is scaled down, or refuses it. Every rule must have been chosen.
+void check_ranges(Group *group);
+// Whether a rescaled sum's exponentials surely fall to 0 away from the extreme.
+bool weights_decay(Ir *ir, const Reducer *reducer);
 
 // needed_box.c. The part of the Func that others read whenever they read any, in terms of sizes and
 // parameters where that is exact, and otherwise as the entry checks find it.

@@ -2,6 +2,7 @@
 
 #include "schedule/online_rewrite.h"
 
+#include "algo/multiply_adds.h"
 #include "ir/shorthand.h"
 
 Range chunk_range(const Online *online, Range whole) {
@@ -59,8 +60,16 @@ static void copy_pure_func(Online *online, const Function *original) {
     map_put(online->ir->arena, &online->copies, original, copy);
 }
 
-// A sum is only ever a factor, which is applied at the end. The extreme of a fully masked chunk
-// counts as 0, so that its terms are exp(-inf) and not exp(-inf - -inf).
+const Expr *scaled(const Online *online, const Expr *value, int direction) {
+    Ir *ir = online->ir;
+    if (!online->group.is_scaled_down)
+        return value;
+    const Expr *exponent = with_integer(ir, OP_MUL, online->scale_bits, direction);
+    const Expr *factor = from_exponent(ir, with_integer(ir, OP_ADD, exponent, BIAS_F32));
+    return make_binary(ir, OP_MUL, value, make_cast(ir, value->type, factor));
+}
+
+// A sum is only ever a divisor, which is applied at the end.
 static const Expr *read_in_chunk(Rewriter *rewriter, const Expr *e) {
     Online *online = ((Chunker *)rewriter)->online;
     Ir *ir = online->ir;
@@ -74,19 +83,48 @@ static const Expr *read_in_chunk(Rewriter *rewriter, const Expr *e) {
         copy_pure_func(online, function);
     if (!map_get(&online->copies, function)) // a member of a tuple that no term uses
         return make_constant(ir, e->type, 0);
-    const Expr *value = read_copy(online, function, e->buffer->member, e->args);
-    if (!reducer)
-        return value;
-    const Expr *is_masked =
-        make_binary(ir, OP_EQ, value, reduction_identity(ir, reducer->op, e->type));
-    return make_select(ir, is_masked, make_constant(ir, e->type, 0), value);
+    return read_copy(online, function, e->buffer->member, e->args);
+}
+
+// x - m in a chunk, where m is the extreme of x, and is the operand on this side. As written, a
+// chunk that is all -inf would give NaN, though a later chunk may make its terms 0.
+//
+// Without guards its differences become -inf, and its terms 0. With guards they become 0, so that
+// its sum shows whether any term got past them; the merge multiplies that by 0.
+static const Expr *difference_in_chunk(Rewriter *rewriter, const Expr *e, int side, Op extreme) {
+    Ir *ir = rewriter->ir;
+    const Expr *identity = reduction_identity(ir, extreme, e->type);
+    const Expr *zero = make_constant(ir, e->type, 0);
+    const Expr *operands[] = {rewrite(rewriter, e->args[0]), rewrite(rewriter, e->args[1])};
+    const Expr *m = operands[side], *x = operands[!side];
+    if (!((Chunker *)rewriter)->online->group.has_guards) {
+        operands[side] = make_select(ir, make_binary(ir, OP_EQ, m, identity), zero, m);
+        return make_binary(ir, OP_SUB, operands[0], operands[1]);
+    }
+    const Expr *is_masked = make_binary(ir, OP_EQ, make_binary(ir, extreme, m, x), identity);
+    return make_select(ir, is_masked, zero, make_binary(ir, OP_SUB, operands[0], operands[1]));
+}
+
+static const Expr *weight_in_chunk(Rewriter *rewriter, const Expr *e) {
+    const Online *online = ((Chunker *)rewriter)->online;
+    const Group *group = &online->group;
+    if (e->op == OP_EXP && reducer_reads(group, written_out(group, e, false)).count) {
+        const Expr *exponent = rewrite(rewriter, e->args[0]);
+        return scaled(online, make_raw(online->ir, OP_EXP, e->type, &exponent, 1), -1);
+    }
+    for (int side = 0; e->op == OP_SUB && is_float(e->type) && side < 2; side++) {
+        const Reducer *read = reducer_read_by(group, written_out(group, e->args[side], false));
+        if (read && read->op != OP_ADD)
+            return difference_in_chunk(rewriter, e, side, read->op);
+    }
+    return NULL;
 }
 
 static const Expr *in_chunk(Online *online, const Expr *e) {
-    return rewrite(
-        &(Chunker){{.ir = online->ir, .after = read_in_chunk, .form = REWRITE_RAW}, online}
-             .rewriter,
-        e);
+    Chunker chunker = {
+        {.ir = online->ir, .before = weight_in_chunk, .after = read_in_chunk, .form = REWRITE_RAW},
+        online};
+    return rewrite(&chunker.rewriter, e);
 }
 
 const Expr *mean_of(Ir *ir, const Reducer *deviation, const Expr *sum, const Expr *count) {
@@ -113,7 +151,16 @@ static const Expr *chunk_term(Online *online, const Reducer *reducer) {
     const Expr *mean =
         mean_of(ir, reducer, read_part(online, reducer->base, 0), chunk_length(online));
     const Expr *gap = make_binary(ir, OP_SUB, reducer->sample, mean);
-    return in_stage(online, reducer, &reducer->update, make_binary(ir, OP_MUL, gap, gap));
+    const Expr *square = make_binary(ir, OP_MUL, with_weights_of(ir, reducer->term, gap), gap);
+    return in_stage(online, reducer, &reducer->update, square);
+}
+
+// One step of the reduction, raw, and fused if it was so as written.
+static const Expr *with_term(Ir *ir, const Reducer *reducer, const Expr *old, const Expr *term) {
+    if (reducer->update.values.items[0]->op == OP_FMA && term->op == OP_MUL)
+        return raw_multiply_add(ir, term, old);
+    return reducer->op == OP_ADD ? raw_binary(ir, OP_ADD, old, term)
+                                 : raw_binary(ir, reducer->op, term, old);
 }
 
 void add_chunk_reduction(Online *online, const Reducer *reducer) {
@@ -141,10 +188,7 @@ void add_chunk_reduction(Online *online, const Reducer *reducer) {
     axis.range = chunk_range(online, axis.range);
     add_draft_variable(online, &update, axis, bounds_or_none(original->footprint, rank));
     const Expr *old = read_copy(online, reducer->function, 0, original->indices.items);
-    bool is_sum = reducer->op == OP_ADD;
-    APPEND(ir->arena, &update.stage.values,
-           make_raw(ir, reducer->op, term->type,
-                    (const Expr *[]){is_sum ? old : term, is_sum ? term : old}, 2));
+    APPEND(ir->arena, &update.stage.values, with_term(ir, reducer, old, term));
     if (counts)
         APPEND(ir->arena, &update.stage.values,
                with_integer(ir, OP_ADD,

@@ -29,14 +29,26 @@ static void include_box(Online *online, const Reducer *reducer, const Bounds **s
     }
 }
 
+// An i32 k for which 2^k is above the number of points, from the exponent of that number as an f32.
+static const Expr *bits_of_length(Ir *ir, Bounds bounds) {
+    const Expr *length = length_of(ir, (Range){bounds.lo, index_offset(ir, bounds.hi, 1)});
+    const Expr *encoding =
+        encoding_of(ir, make_cast(ir, SCH_F32, with_integer(ir, OP_MAX, length, 1)));
+    return with_integer(ir, OP_SUB, with_integer(ir, OP_SHR, encoding, FRACTION_BITS_F32),
+                        BIAS_F32 - 1);
+}
+
 void find_group_regions(Online *online) {
     const Group *group = &online->group;
     const Stage *first = &group->reducers[0].update;
     for (int d = 0; d < group->rank; d++)
         online->firsts[d] = index_constant(online->ir, 0);
+    online->scale_bits = make_integer(online->ir, SCH_I32, 0);
     if (!first->footprint.bounds)
         return;
     Bounds axis = first->footprint.bounds[first->variables.count - 1];
+    online->scale_bits =
+        with_integer(online->ir, OP_ADD, bits_of_length(online->ir, axis), group->excess_bits);
     online->chunk_bounds.lo = index_div(online->ir, axis.lo, online->size);
     online->chunk_bounds.hi = index_div(online->ir, axis.hi, online->size);
     online->is_live = make_bool(online->ir, false);

@@ -18,6 +18,10 @@ const Reducer *reducer_read_by(const Group *group, const Expr *e) {
     return NULL;
 }
 
+const Expr *initial_value(Ir *ir, const Reducer *reducer) {
+    return fold(ir, reducer->function->stages.items[0]->values.items[0]);
+}
+
 static ExprList loads_in(Ir *ir, const Expr *e) {
     ExprList loads = {0};
     collect(ir, e, OP_LOAD, &(Map){0}, &loads);

@@ -28,42 +28,56 @@ static int position_of(const Online *online, const Reducer *reducer) {
     return (int)(reducer - online->group.reducers);
 }
 
-const Expr *initial_value(Ir *ir, const Reducer *reducer) {
-    return fold(ir, reducer->function->stages.items[0]->values.items[0]);
-}
-
 // An extreme that others read must start at its own first value; the rest get theirs at the end.
 static bool starts_as_written(const Reducer *reducer) {
     return reducer->is_read && reducer->op != OP_ADD;
+}
+
+// `sum` times the exponentials of the gap, each in the wider of the two types, plus `addend`.
+static const Expr *add_rescaled(const Online *online, const Scaling *scaling, const Expr *gap,
+                                const Expr *sum, const Expr *addend) {
+    Ir *ir = online->ir;
+    const Expr *factor = NULL;
+    for (int i = 0; i < scaling->factor_count; i++) {
+        sum = factor ? make_binary(ir, OP_MUL, sum, factor) : sum;
+        factor = substitute(ir, scaling->factors[i], scaling->extreme->gap, gap);
+        sum = type_holds(sum->type, factor->type) ? sum : make_cast(ir, SCH_F64, sum);
+        factor = make_cast(ir, sum->type, factor);
+    }
+    if (online->program->fuses_multiply_adds && sum->type == addend->type && !is_half(sum->type))
+        return make_fma(ir, sum, factor, addend);
+    return make_binary(ir, OP_ADD, addend,
+                       make_cast(ir, addend->type, make_binary(ir, OP_MUL, sum, factor)));
 }
 
 // Only the side with the lesser extreme is rescaled, so one exponential is enough.
 static const Expr *merge_rescaled(const Online *online, const Reducer *reducer, Results old,
                                   Results part) {
     Ir *ir = online->ir;
-    int own = position_of(online, reducer), base = position_of(online, reducer->base);
+    const Reducer *extreme = reducer->scaling.extreme;
+    int own = position_of(online, reducer), base = position_of(online, extreme);
     const Expr *a = old.values[base], *b = part.values[base];
-    const Expr *winner = make_binary(ir, reducer->base->op, b, a);
-    const Expr *old_wins = make_binary(ir, OP_EQ, a, winner),
-               *loser = make_select(ir, old_wins, b, a);
-    const Expr *identity = reduction_identity(ir, reducer->base->op, a->type);
-    const Expr *keeps = make_binary(ir, OP_OR, make_binary(ir, OP_EQ, loser, identity),
-                                    make_binary(ir, OP_EQ, a, b));
+    const Expr *winner = make_binary(ir, extreme->op, b, a);
+    const Expr *old_wins = make_binary(ir, OP_EQ, a, winner);
+    const Expr *loser = make_select(ir, old_wins, b, a);
+    const Expr *greater = make_select(ir, old_wins, old.values[own], part.values[own]);
     const Expr *lesser = make_select(ir, old_wins, part.values[own], old.values[own]);
-    if (initial_value(ir, reducer->base) != identity) // then an empty sum has a finite extreme
-        keeps = make_binary(ir, OP_OR, keeps, with_float(ir, OP_EQ, lesser, 0));
-    const Expr *gap = make_select(ir, keeps, make_constant(ir, a->type, 0),
+    const Expr *gap = make_select(ir, make_binary(ir, OP_EQ, a, b), make_constant(ir, a->type, 0),
                                   make_binary(ir, OP_SUB, loser, winner));
-    const Expr *factor = make_cast(
-        ir, lesser->type, make_unary(ir, OP_EXP, make_binary(ir, OP_MUL, gap, reducer->rate)));
-    return make_binary(ir, OP_ADD, make_select(ir, old_wins, old.values[own], part.values[own]),
-                       make_binary(ir, OP_MUL, lesser, factor));
+    const Expr *sum = add_rescaled(online, &reducer->scaling, gap, lesser, greater);
+    // A factor that can be infinite must not meet a sum that has no terms.
+    return weights_decay(ir, reducer)
+               ? sum
+               : make_select(ir, with_float(ir, OP_EQ, lesser, 0), greater, sum);
 }
 
-// count * gap^2, or 0 if the count is.
-static const Expr *weighted_square(Ir *ir, const Expr *count, const Expr *gap) {
-    const Expr *product = make_binary(ir, OP_MUL, make_binary(ir, OP_MUL, count, gap), gap);
-    return make_select(ir, with_float(ir, OP_EQ, count, 0), count, product);
+// What `count` terms add if each is `gap` from the centre; 0 if there are none.
+static const Expr *squares_at(Ir *ir, const Reducer *deviation, const Expr *count,
+                              const Expr *gap) {
+    const Expr *weighted =
+        make_binary(ir, OP_MUL, count, with_weights_of(ir, deviation->term, gap));
+    return make_select(ir, with_float(ir, OP_EQ, count, 0), count,
+                       make_binary(ir, OP_MUL, weighted, gap));
 }
 
 static const Expr *merge_deviations(const Online *online, const Reducer *reducer, Results old,
@@ -76,8 +90,8 @@ static const Expr *merge_deviations(const Online *online, const Reducer *reducer
     const Expr *both = with_integer(ir, OP_MAX, make_binary(ir, OP_ADD, old.count, part.count), 1);
     const Expr *share =
         make_binary(ir, OP_DIV, make_cast(ir, type, part.count), make_cast(ir, type, both));
-    const Expr *between =
-        weighted_square(ir, make_binary(ir, OP_MUL, make_cast(ir, type, old.count), share), gap);
+    const Expr *between = squares_at(
+        ir, reducer, make_binary(ir, OP_MUL, make_cast(ir, type, old.count), share), gap);
     return make_binary(ir, OP_ADD, old.values[own],
                        make_binary(ir, OP_ADD, part.values[own], between));
 }
@@ -86,8 +100,9 @@ static const Expr *merged(const Online *online, const Reducer *reducer, Results 
     int own = position_of(online, reducer);
     if (reducer->rule == MERGE_DEVIATION)
         return merge_deviations(online, reducer, old, part);
-    return reducer->base ? merge_rescaled(online, reducer, old, part)
-                         : make_binary(online->ir, reducer->op, part.values[own], old.values[own]);
+    return reducer->scaling.extreme
+               ? merge_rescaled(online, reducer, old, part)
+               : make_binary(online->ir, reducer->op, part.values[own], old.values[own]);
 }
 
 static const unsigned *find_repeats(const Group *group) {
@@ -106,6 +121,7 @@ const Function *add_merge(Online *online, const Function *chunks) {
     const Group *group = &online->group;
     Function *state = add_online_func(online, NULL, group->rank);
     function_plan(group->plan, state)->repeats = find_repeats(group);
+    function_plan(group->plan, state)->is_scaled_down = group->is_scaled_down;
     Draft start = draft_over_group(online, false), update = draft_over_group(online, false);
     for (const Reducer *reducer = group->reducers; reducer < group->reducers + group->count;
          reducer++)
@@ -143,19 +159,23 @@ static const Expr *final_value(const Online *online, const Reducer *reducer, Res
 
 static const Expr *finish_rescaled(const Online *online, const Reducer *reducer, Results all) {
     Ir *ir = online->ir;
-    const Expr *value = all.values[position_of(online, reducer)];
+    const Scaling *scaling = &reducer->scaling;
+    const Expr *sum = all.values[position_of(online, reducer)], *value = sum;
     for (int i = 0; i < online->group.count; i++)
-        for (int power = reducer->powers[i]; power; power += power < 0 ? 1 : -1)
+        for (int power = scaling->powers[i]; power < 0; power++)
             value = make_binary(
-                ir, power < 0 ? OP_DIV : OP_MUL, value,
+                ir, OP_DIV, value,
                 make_cast(ir, value->type, final_value(online, &online->group.reducers[i], all)));
-    if (!reducer->base)
-        return value;
-    // Where every term is masked, the definitions as written take exp(-inf - -inf).
-    const Expr *extreme = all.values[position_of(online, reducer->base)];
-    const Expr *is_masked =
-        make_binary(ir, OP_EQ, extreme, reduction_identity(ir, reducer->base->op, extreme->type));
-    return make_select(ir, is_masked, make_float(ir, value->type, NAN), value);
+    for (int i = 0; i < scaling->factor_count; i++)
+        value = scaled(online, value, 1);
+    if (scaling->extreme) { // where all is -inf, the terms as written take exp(-inf - -inf)
+        const Expr *extreme = all.values[position_of(online, scaling->extreme)];
+        const Expr *identity = reduction_identity(ir, scaling->extreme->op, extreme->type);
+        value = make_select(ir, make_binary(ir, OP_EQ, extreme, identity),
+                            make_float(ir, value->type, NAN), value);
+    }
+    // No NaN reaches a sum whose guards kept every term out.
+    return scaling->is_guarded ? make_select(ir, with_float(ir, OP_EQ, sum, 0), sum, value) : value;
 }
 
 static const Expr *finish_deviation(const Online *online, const Reducer *reducer, Results all) {
@@ -168,9 +188,8 @@ static const Expr *finish_deviation(const Online *online, const Reducer *reducer
     const Expr *gap =
         mean_of(ir, reducer, all.values[position_of(online, reducer->base)], all.count);
     gap = make_binary(ir, OP_SUB, gap, rewrite(&finals, reducer->centre));
-    const Expr *sum = make_binary(ir, OP_ADD, all.values[position_of(online, reducer)],
-                                  weighted_square(ir, make_cast(ir, gap->type, all.count), gap));
-    return make_binary(ir, OP_MUL, sum, reducer->weight);
+    return make_binary(ir, OP_ADD, all.values[position_of(online, reducer)],
+                       squares_at(ir, reducer, make_cast(ir, gap->type, all.count), gap));
 }
 
 static const Expr *final_value(const Online *online, const Reducer *reducer, Results all) {

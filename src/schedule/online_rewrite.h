@@ -15,6 +15,7 @@ typedef struct Online {
     // Of G, by dimension. Without footprints, the expressions are NULL.
     Bounds bounds[SCH_MAX_RANK], chunk_bounds;
     const Expr *is_live;
+    const Expr *scale_bits; // an i32: the power of two by which the group is scaled down, if it is
     const Expr *firsts[SCH_MAX_RANK]; // where a reducer that lacks the dimension is read
     const Bounds *boxes[MAX_REDUCERS];
     bool boxes_differ[SCH_MAX_RANK];
@@ -44,6 +45,8 @@ Bounds bounds_or_none(Footprint footprint, int v);
 // online_chunks.c
 Range chunk_range(const Online *online, Range whole);
 const Expr *length_of(Ir *ir, Range range);
+// `value` times 2^(direction * scale_bits), if the group is scaled down.
+const Expr *scaled(const Online *online, const Expr *value, int direction);
 const Expr *mean_of(Ir *ir, const Reducer *deviation, const Expr *sum, const Expr *count);
 const Expr *in_stage(const Online *online, const Reducer *reducer, const Stage *stage,
                      const Expr *e);
@@ -51,7 +54,6 @@ void add_chunk_reduction(Online *online, const Reducer *reducer);
 const Function *add_chunk_results(Online *online);
 
 // online_merge.c
-const Expr *initial_value(Ir *ir, const Reducer *reducer);
 const Function *add_merge(Online *online, const Function *chunks);
 void read_back(const Online *online, const Function *state);
 

@@ -6,6 +6,7 @@
 //                                                  Chan's formula, plus n (mean - c)^2
 //
 // They are matched on structure. A factor such as k must be the same for every term of every sum.
+// online_range.c then decides whether the merge could overflow or underflow.
 
 #include "schedule/online.h"
 
@@ -13,21 +14,12 @@
 
 #include <string.h>
 
-// How a value changes with the reducers that it reads.
-typedef struct Scaling {
-    const Reducer *extreme; // or NULL
-    const Expr *rate;
-    int powers[MAX_REDUCERS];
-} Scaling;
-
 typedef struct Matcher {
     Group *group;
     Ir *ir;
     const Expr *obstacle; // the innermost term that no rule covers
     Map scalings;
 } Matcher;
-
-enum { HIGHEST_POWER = 4 };
 
 static bool is_independent(const Matcher *matcher, const Expr *e) {
     return reducer_reads(matcher->group, e).count == 0;
@@ -41,10 +33,6 @@ static bool is_zero(const Expr *e) {
     return is_constant(e) && is_float(e->type) && float_value(e->type, e->value) == 0;
 }
 
-static bool is_float_cast(const Expr *e) {
-    return e->op == OP_CAST && is_float(e->type) && is_float(e->args[0]->type);
-}
-
 static bool are_same(const Matcher *matcher, const Expr *a, const Expr *b) {
     return a == b || written_out(matcher->group, a, true) == written_out(matcher->group, b, true);
 }
@@ -54,43 +42,62 @@ static bool give_up(Matcher *matcher, const Expr *e) {
     return false;
 }
 
-// Takes scalar factors off `e` and puts them in `weight`.
-static const Expr *without_weight(Ir *ir, const Expr *e, const Expr **weight) {
-    while (e->op == OP_MUL || e->op == OP_DIV) {
-        int side = is_scalar(e->args[1]) ? 1 : e->op == OP_MUL && is_scalar(e->args[0]) ? 0 : -1;
-        if (side < 0)
-            break;
-        *weight = make_binary(ir, e->op, *weight, e->args[side]);
-        e = e->args[!side];
-    }
+// What `e` multiplies or divides by a scalar, or NULL.
+static const Expr *weighted_operand(const Expr *e) {
+    if (e->op != OP_MUL && e->op != OP_DIV)
+        return NULL;
+    if (is_scalar(e->args[1]))
+        return e->args[0];
+    return e->op == OP_MUL && is_scalar(e->args[0]) ? e->args[1] : NULL;
+}
+
+static const Expr *without_weights(const Expr *e) {
+    while (weighted_operand(e))
+        e = weighted_operand(e);
     return e;
 }
 
-// Whether `e` is rate * (x - extreme of x), plus what does not depend on the group. Subtracting
-// the extreme from its own term is what keeps a chunk's exponential in range.
-static bool match_exponent(Matcher *matcher, const Expr *e, Scaling *scaling) {
+const Expr *with_weights_of(Ir *ir, const Expr *term, const Expr *value) {
+    Rewriter replace = {.ir = ir};
+    map_put(ir->arena, &replace.done, without_weights(term), value);
+    return rewrite(&replace, term);
+}
+
+const Expr *unfused(Ir *ir, const Expr *e) {
+    if (e->op != OP_FMA)
+        return e;
+    const Expr *a = e->args[0], *b = e->args[1], *addend = e->args[2];
+    if (a->op == OP_NEG || (is_constant(a) && float_value(a->type, a->value) < 0)) {
+        a = a->op == OP_NEG ? a->args[0] : make_unary(ir, OP_NEG, a);
+        return make_binary(ir, OP_SUB, addend, make_binary(ir, OP_MUL, a, b));
+    }
+    const Expr *product = make_binary(ir, OP_MUL, a, b);
+    return addend->op == OP_NEG ? make_binary(ir, OP_SUB, product, addend->args[0])
+                                : make_binary(ir, OP_ADD, product, addend);
+}
+
+// Rescaled sums
+
+// Whether `e` is exp(k * (x - extreme of x)). Nothing else in the exponent may vary: subtracting
+// the extreme from its own term is what keeps a chunk's exponentials in range.
+static bool match_exponential(Matcher *matcher, const Expr *e, Scaling *scaling) {
     Ir *ir = matcher->ir;
-    const Expr *weight = make_float(ir, e->type, 1);
-    e = without_weight(ir, e, &weight);
-    int side = e->count == 2 && is_independent(matcher, e->args[0]);
-    bool is_sum = (e->op == OP_ADD || e->op == OP_SUB) && is_independent(matcher, e->args[!side]);
-    if (!is_sum && e->op != OP_NEG && !is_float_cast(e))
+    const Expr *difference = without_weights(e->args[0]);
+    while (difference->op == OP_NEG || is_float_cast(difference))
+        difference = without_weights(difference->args[0]);
+    if (difference->op != OP_SUB)
+        return false;
+    int side = is_independent(matcher, difference->args[0]);
+    const Reducer *extreme = reducer_read_by(matcher->group, difference->args[side]);
+    if (!extreme || (extreme->op != OP_MAX && extreme->op != OP_MIN) ||
+        !is_independent(matcher, difference->args[!side]) ||
+        !are_same(matcher, difference->args[!side], extreme->term))
         return false;
 
-    const Reducer *extreme = reducer_read_by(matcher->group, e->args[side]);
-    bool is_negated = e->op == OP_NEG || (e->op == OP_SUB && side == 1);
-    if (extreme) {
-        if (e->op != OP_SUB || (extreme->op != OP_MAX && extreme->op != OP_MIN) ||
-            !are_same(matcher, e->args[!side], extreme->term))
-            return false;
-        *scaling = (Scaling){extreme, make_float(ir, e->type, 1), {0}};
-        is_negated = !is_negated;
-    } else if (!match_exponent(matcher, e->args[side], scaling)) {
-        return false;
-    }
-    weight =
-        make_cast(ir, scaling->rate->type, is_negated ? make_unary(ir, OP_NEG, weight) : weight);
-    scaling->rate = make_binary(ir, OP_MUL, scaling->rate, weight);
+    Rewriter to_gap = {.ir = ir};
+    map_put(ir->arena, &to_gap.done, difference,
+            side ? extreme->gap : make_unary(ir, OP_NEG, extreme->gap));
+    *scaling = (Scaling){.extreme = extreme, .factors = {rewrite(&to_gap, e)}, .factor_count = 1};
     return true;
 }
 
@@ -100,14 +107,15 @@ static bool match_product(Matcher *matcher, const Expr *e, Scaling *scaling) {
     Scaling other;
     if (!match_scaling(matcher, e->args[0], scaling) || !match_scaling(matcher, e->args[1], &other))
         return false;
-    if (other.extreme &&
-        (e->op == OP_DIV || (scaling->extreme && scaling->extreme != other.extreme)))
+    bool mixes_extremes = scaling->extreme && other.extreme && scaling->extreme != other.extreme;
+    if (mixes_extremes || (other.extreme && e->op == OP_DIV) ||
+        scaling->factor_count + other.factor_count > HIGHEST_POWER)
         return false;
-    if (other.extreme)
-        scaling->rate = scaling->extreme
-                            ? make_binary(matcher->ir, OP_ADD, scaling->rate, other.rate)
-                            : other.rate;
     scaling->extreme = other.extreme ? other.extreme : scaling->extreme;
+    for (int i = 0; i < other.factor_count; i++)
+        scaling->factors[scaling->factor_count++] = other.factors[i];
+    scaling->is_guarded = (scaling->is_guarded || is_independent(matcher, e->args[0])) &&
+                          (other.is_guarded || is_independent(matcher, e->args[1]));
     for (int i = 0; i < MAX_REDUCERS; i++) {
         scaling->powers[i] += e->op == OP_DIV ? -other.powers[i] : other.powers[i];
         if (scaling->powers[i] < -HIGHEST_POWER || scaling->powers[i] > HIGHEST_POWER)
@@ -117,13 +125,23 @@ static bool match_product(Matcher *matcher, const Expr *e, Scaling *scaling) {
 }
 
 // The two sides of a sum or a select must scale alike. Zero scales like anything.
-static bool match_alternatives(Matcher *matcher, const Expr *a, const Expr *b, Scaling *scaling) {
-    if (is_zero(a) || is_zero(b))
-        return match_scaling(matcher, is_zero(a) ? b : a, scaling);
+static bool match_alternatives(Matcher *matcher, const Expr *e, Scaling *scaling) {
+    bool selects = e->op == OP_SELECT;
+    const Expr *a = e->args[e->count - 2], *b = e->args[e->count - 1];
+    if (is_zero(a) || is_zero(b)) {
+        bool matches = match_scaling(matcher, is_zero(a) ? b : a, scaling);
+        scaling->is_guarded |= selects;
+        return matches;
+    }
     Scaling other;
-    return match_scaling(matcher, a, scaling) && match_scaling(matcher, b, &other) &&
-           scaling->extreme == other.extreme && scaling->rate == other.rate &&
-           memcmp(scaling->powers, other.powers, sizeof other.powers) == 0;
+    if (!match_scaling(matcher, a, scaling) || !match_scaling(matcher, b, &other))
+        return false;
+    scaling->is_guarded =
+        selects ? scaling->is_guarded || other.is_guarded : scaling->is_guarded && other.is_guarded;
+    bool are_alike = memcmp(scaling->powers, other.powers, sizeof other.powers) == 0;
+    for (int i = 0; i < HIGHEST_POWER; i++)
+        are_alike &= scaling->factors[i] == other.factors[i];
+    return are_alike;
 }
 
 static bool match_node(Matcher *matcher, const Expr *e, Scaling *scaling) {
@@ -134,16 +152,15 @@ static bool match_node(Matcher *matcher, const Expr *e, Scaling *scaling) {
     }
     switch (e->op) {
     case OP_EXP:
-        return match_exponent(matcher, e->args[0], scaling);
+        return match_exponential(matcher, e, scaling);
     case OP_MUL:
     case OP_DIV:
         return match_product(matcher, e, scaling);
     case OP_ADD:
     case OP_SUB:
-        return match_alternatives(matcher, e->args[0], e->args[1], scaling);
+        return match_alternatives(matcher, e, scaling);
     case OP_SELECT:
-        return is_independent(matcher, e->args[0]) &&
-               match_alternatives(matcher, e->args[1], e->args[2], scaling);
+        return is_independent(matcher, e->args[0]) && match_alternatives(matcher, e, scaling);
     default:
         return (e->op == OP_NEG || is_float_cast(e)) && match_scaling(matcher, e->args[0], scaling);
     }
@@ -154,12 +171,14 @@ static bool match_scaling(Matcher *matcher, const Expr *e, Scaling *scaling) {
     *scaling = known ? *known : (Scaling){0};
     if (known || is_independent(matcher, e))
         return true;
-    if (!is_float(e->type) || !match_node(matcher, e, scaling))
+    if (!is_float(e->type) || !match_node(matcher, unfused(matcher->ir, e), scaling))
         return reducer_read_by(matcher->group, e) ? false : give_up(matcher, e);
     map_put(matcher->ir->arena, &matcher->scalings, e,
             COPY_ARRAY(matcher->ir->arena, Scaling, scaling, 1));
     return true;
 }
+
+// Sums of squared deviations
 
 // The same at every step of the reduction, and made of the group's results alone.
 static bool is_centre(const Matcher *matcher, const Expr *e) {
@@ -169,59 +188,75 @@ static bool is_centre(const Matcher *matcher, const Expr *e) {
            !uses(matcher->ir, e, matcher->group->axis) && !(e->flags & HAS_CHECK);
 }
 
-static bool match_deviation(const Matcher *matcher, Reducer *reducer) {
-    Ir *ir = matcher->ir;
-    const Expr *one = make_float(ir, reducer->term->type, 1);
-    reducer->weight = one;
-    const Expr *square = without_weight(ir, reducer->term, &reducer->weight);
-    if (square->op != OP_MUL || square->args[0] != square->args[1] || square->args[0]->op != OP_SUB)
+// Whether a scalar cannot be 0, unless a product of constants underflows.
+static bool is_nonzero(const Expr *e) {
+    if (e->op == OP_MUL)
+        return is_nonzero(e->args[0]) && is_nonzero(e->args[1]);
+    if (e->op == OP_DIV)
+        return is_nonzero(e->args[0]) && is_finite_interval(e->type, e->args[1]->range);
+    return is_constant(e) && !is_zero(e);
+}
+
+// Whether the mean of the samples follows from this sum. If so, it becomes the reducer's base.
+static bool sums_the_samples(const Matcher *matcher, const Reducer *sum, Reducer *reducer) {
+    const Expr *one = make_float(matcher->ir, reducer->term->type, 1);
+    if (sum->op != OP_ADD || sum->rule != MERGE_OPERATOR || sum->term->type != one->type)
         return false;
-    const Expr *const *sides = square->args[0]->args;
-    reducer->centre = sides[is_centre(matcher, sides[1])];
-    reducer->sample = sides[reducer->centre == sides[0]];
+    reducer->base = sum;
+    reducer->base_weight = one;
+    if (are_same(matcher, sum->term, reducer->sample))
+        return true;
+    reducer->base_weight = with_weights_of(matcher->ir, sum->term, one);
+    return is_nonzero(reducer->base_weight) &&
+           are_same(matcher, without_weights(sum->term), reducer->sample);
+}
+
+static bool match_deviation(const Matcher *matcher, Reducer *reducer) {
+    const Expr *square = without_weights(reducer->term);
+    if (square->op != OP_MUL || square->args[0] != square->args[1])
+        return false;
+    const Expr *difference = unfused(matcher->ir, square->args[0]);
+    if (difference->op != OP_SUB)
+        return false;
+    int side = is_centre(matcher, difference->args[1]);
+    reducer->centre = difference->args[side];
+    reducer->sample = difference->args[!side];
     if (!is_centre(matcher, reducer->centre) || !is_independent(matcher, reducer->sample))
         return false;
     ExprList reads = reducer_reads(matcher->group, reducer->centre);
-    for (int i = 0; i < reads.count; i++) {
-        const Reducer *sum = reducer_read_by(matcher->group, reads.items[i]);
-        if (sum->op != OP_ADD || sum->rule != MERGE_OPERATOR || sum->term->type != one->type)
-            continue;
-        reducer->base = sum;
-        reducer->base_weight = one;
-        if (are_same(matcher, sum->term, reducer->sample) ||
-            are_same(matcher, without_weight(ir, sum->term, &reducer->base_weight),
-                     reducer->sample))
+    for (int i = 0; i < reads.count; i++)
+        if (sums_the_samples(matcher, reducer_read_by(matcher->group, reads.items[i]), reducer))
             return true;
-    }
     return false;
 }
 
 void choose_merge(Group *group, Reducer *reducer) {
-    Arena *arena = group->ir->arena;
-    Matcher matcher = {.group = group, .ir = group->ir};
+    Ir *ir = group->ir;
+    Matcher matcher = {.group = group, .ir = ir};
+    Type type = reducer->term->type;
+    reducer->gap = make_symbol(
+        ir, type,
+        (Symbol){.name = "gap", .kind = SYMBOL_VARIABLE, .range = interval_of_type(type)});
     ExprList reads = reducer_reads(group, reducer->term);
     for (int i = 0; i < reads.count; i++)
         group->reducers[reducer_read_by(group, reads.items[i]) - group->reducers].is_read = true;
     if (!reads.count)
         return;
 
-    Scaling scaling;
-    bool is_float_sum = reducer->op == OP_ADD && is_float(reducer->term->type);
+    bool is_float_sum = reducer->op == OP_ADD && is_float(type);
     if (is_float_sum && match_deviation(&matcher, reducer)) {
         reducer->rule = MERGE_DEVIATION;
-    } else if (is_float_sum && match_scaling(&matcher, reducer->term, &scaling)) {
+    } else if (is_float_sum && match_scaling(&matcher, reducer->term, &reducer->scaling)) {
         reducer->rule = MERGE_RESCALED;
-        reducer->base = scaling.extreme;
-        reducer->rate = scaling.rate;
-        memcpy(reducer->powers, scaling.powers, sizeof scaling.powers);
+        group->has_guards |= reducer->scaling.is_guarded;
     } else {
         refuse_online(
             group,
-            format(arena, "no merge is known for the term %s of '%s'",
-                   show_expr(arena, matcher.obstacle ? matcher.obstacle : reducer->term),
+            format(ir->arena, "no merge is known for the term %s of '%s'",
+                   show_expr(ir->arena, matcher.obstacle ? matcher.obstacle : reducer->term),
                    reducer->function->name),
-            "a float sum may use exp(x - m) where m is the maximum of x, (x - c) * (x - c) where c "
-            "is made from the sum of x, and factors of earlier sums; or list the reductions to "
-            "group, without this one");
+            "a float sum may use exp(k * (x - m)) where m is the maximum of x, or (x - c) * (x - "
+            "c) "
+            "where c is made from the sum of x; or list the reductions to group, without this one");
     }
 }

@@ -59,6 +59,7 @@ static void start_plan(SchSchedule *schedule, const Algorithm *algorithm) {
     Ir *ir = NEW(arena, Ir);
     ir->arena = arena;
     schedule->plan = NEW(arena, Plan);
+    schedule->plan->math = SCH_MATH_FAST; // so that what depends on the mode waits for a compile
     schedule->plan->program = import_program(ir, algorithm, &(SchOptions)SCH_DEFAULT_OPTIONS, true);
     schedule->algorithm = algorithm;
 }
