@@ -82,8 +82,7 @@ const Interpreter *make_interpreter(const Program *program, Arena *owner) {
         Entity entity = {.name = format(owner, "%s", function->name),
                          .id = function->id,
                          .rank = function->rank,
-                         .is_lazy =
-                             function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function)};
+                         .is_lazy = is_lazy(function)};
         for (int k = 0; k < function->members.count; k++)
             APPEND(owner, &entity.members,
                    (Buffer){.type = function->members.items[k]->type,

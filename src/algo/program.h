@@ -62,6 +62,12 @@ typedef struct Function {
     TermList shape;             // the same as written
     Footprint required, stored; // what others read of it; all that is read or written
     int footprint_id;           // of the Func whose footprint the entry checks find for it, or -1
+
+    // For `checked`; see schedule/checks.h.
+    bool reaches_check;           // in its own definitions, or in the lazy Funcs that they read
+    bool is_evaluated_everywhere; // by the interpreter, over its footprint
+    bool is_pinned;               // it is computed at the root over its footprint, even if unread
+    bool is_check_pass;
 } Function;
 
 // A caller's buffer has consecutive slots from Buffer.address_slot.
@@ -125,6 +131,11 @@ static inline Function *loaded_function(const Program *program, const Expr *load
 
 static inline bool has_updates(const Function *function) {
     return function->role == SCH_ROLE_STATE || function->stages.count > 1;
+}
+
+// Whether the interpreter evaluates it only where it is read.
+static inline bool is_lazy(const Function *function) {
+    return function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function);
 }
 
 // "f" or "f.update(0)".

@@ -141,7 +141,7 @@ static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *functio
                new_def(graph, perturbed, node, stage_plan(plan, function->stages.items[k]), plan));
 
     const FunctionPlan *own = function_plan(plan, function);
-    node->stays_at_root = node->purpose == PURPOSE_CHUNK_TASKS ||
+    node->stays_at_root = function->is_pinned || node->purpose == PURPOSE_CHUNK_TASKS ||
                           node->purpose == PURPOSE_WRITTEN_BACK || node->purpose == PURPOSE_PARTIAL;
     node->is_placed = own->compute;
     node->is_nested = own->compute && (own->compute->kind == DIRECTIVE_COMPUTE_AT ||
@@ -217,7 +217,7 @@ Graph *build_graph(Scheduler *scheduler) {
 
     graph->by_id = NEW_ARRAY(arena, Node *, program->functions.count);
     for (int i = 0; i < program->order.count; i++)
-        if (program->order.items[i]->is_needed)
+        if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass)
             APPEND(arena, &graph->nodes, new_node(graph, perturbed, program->order.items[i], plan));
     find_bound_funcs(graph, plan);
     for (int i = graph->nodes.count; i-- > 0;)

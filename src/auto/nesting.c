@@ -99,7 +99,7 @@ static void cut_into_panels(Graph *graph, Node *node) {
         DECIDE(graph->scheduler, node->name, "panels", true, 0, 1)) {
         node->panel = width;
         // Only there do the panels of a Func that is read in several ways start where tiles do.
-        node->stays_at_root = host_axis(user, node, last) == NO_AXIS;
+        node->stays_at_root = node->function->is_pinned || host_axis(user, node, last) == NO_AXIS;
         Block *block = &node->defs.items[0]->block;
         block->width = block->lanes == last ? width : block->width;
     }

@@ -15,7 +15,8 @@ enum {
 };
 
 static bool is_untouched(const Node *node) {
-    return !node->is_claimed && !node->must_inline && node->function->role != SCH_ROLE_STATE;
+    return !node->is_claimed && !node->must_inline && !node->function->is_pinned &&
+           node->function->role != SCH_ROLE_STATE;
 }
 
 static double free_points(const Def *def) {

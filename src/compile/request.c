@@ -1,6 +1,7 @@
 #include "compile/request.h"
 
 #include "algo/builder.h"
+#include "schedule/checks.h"
 
 #include <string.h>
 
@@ -68,9 +69,14 @@ Plan *make_plan(Program *program, const SchSchedule *schedule, const SchOptions 
     Plan *plan = NEW(arena, Plan);
     *plan = (Plan){.program = program, .math = options->math};
     bind_factors(plan, schedule, options, cpu->target);
+    add_check_passes(program);
+    bool has_kernels = false;
     for (int i = 0; i < schedule->directives.count; i++) {
-        check_target(arena, &schedule->directives.items[i], cpu);
-        apply_directive(plan, &schedule->directives.items[i]);
+        const Directive *directive = &schedule->directives.items[i];
+        check_target(arena, directive, cpu);
+        apply_directive(plan, directive);
+        has_kernels |= is_gpu_directive(directive);
     }
+    schedule_check_passes(plan, has_kernels);
     return plan;
 }

@@ -128,28 +128,9 @@ void add_promises(Signature *signature, Plan *plan, Arena *owner) {
     }
 }
 
-// By Function.id: what the phase computes or reads. Consumers come first, so one sweep is enough.
-static const bool *functions_in_phase(Plan *plan, Phase phase) {
-    const Program *program = plan->program;
-    bool *is_used = NEW_ARRAY(program->ir->arena, bool, program->functions.count);
-    for (int i = program->order.count; i-- > 0;) {
-        const Function *function = program->order.items[i];
-        if (is_ahead(plan, function))
-            is_used[function->id] = phase == PHASE_AHEAD;
-        else if (function->role == SCH_ROLE_OUTPUT || function->role == SCH_ROLE_STATE)
-            is_used[function->id] = phase == PHASE_REST;
-        for (int k = 0; is_used[function->id] && k < function->stages.count; k++) {
-            ExprList loads = stage_loads(program->ir, function->stages.items[k]);
-            for (int j = 0; j < loads.count; j++)
-                is_used[loads.items[j]->buffer->func] = true;
-        }
-    }
-    return is_used;
-}
-
 void find_skipped_arguments(Signature *signature, Plan *plan) {
     for (Phase phase = PHASE_AHEAD; phase <= PHASE_REST; phase++) {
-        const bool *is_used = functions_in_phase(plan, phase);
+        const bool *is_used = functions_in_phase(plan, phase == PHASE_AHEAD, true);
         for (int i = 0; i < signature->arguments.count; i++) {
             Argument *argument = &signature->arguments.items[i];
             argument->is_skipped[phase] = !is_used[argument->buffer.func];

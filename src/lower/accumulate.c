@@ -216,8 +216,6 @@ Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
     for (int k = 0; k < stage->values.count; k++) {
         const Buffer *member = stage->function->members.items[k];
         const Expr *target = make_load(ir, member, stage->indices.items, stage->indices.count);
-        if (target->flags & HAS_CHECK && accumulator.lanes == 1 && !accumulator.shuffled)
-            return NULL; // it would be checked even when no iteration runs
         APPEND(ir->arena, &accumulator.targets, rewrite(&domain->to_loops.rewriter, target));
         APPEND(ir->arena, &accumulator.cells,
                make_load(ir, new_cells(ir, member, "acc", masks_only_edges), &index, 1));

@@ -6,15 +6,16 @@
 // Each distinct call is expanded once, so a chain of stencils stays a DAG. Leaves the remaining
 // stages folded, over variables that are known to be within INDEX_LIMIT.
 
-#include "lower/passes.h"
+#include "lower/keep_checks.h"
 
 // LLVM's time grows faster than the number of operations in a statement.
 enum { MAX_INLINED_OPERATIONS = 50000, MAX_INLINED_NODES = 400000, MAX_INLINED_HEIGHT = 100000 };
 
 typedef struct Inlining {
     Lowering *lw;
-    Map calls;       // a load with its final indices, to its value
-    ExprList checks; // every `checked` that the stage has met
+    CheckKeeper *keeper;
+    Map calls;            // a load with its final indices, to its value
+    ExprList obligations; // that the stage has met (keep_checks.h)
     int first_node, height, operations;
 } Inlining;
 
@@ -26,8 +27,7 @@ typedef struct Inliner {
 
 bool is_substituted(const Lowering *lw, const Function *function) {
     const Directive *placement = function_plan(lw->plan, function)->compute;
-    return function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function) &&
-           (!placement || placement->kind == DIRECTIVE_INLINE);
+    return is_lazy(function) && (!placement || placement->kind == DIRECTIVE_INLINE);
 }
 
 static const Expr *expand_call(Rewriter *rewriter, const Expr *e);
@@ -35,8 +35,7 @@ static const Expr *expand_call(Rewriter *rewriter, const Expr *e);
 static const Expr *note_node(Rewriter *rewriter, const Expr *e) {
     Inlining *shared = ((Inliner *)rewriter)->shared;
     shared->operations += e->count > 0 && e->type != TYPE_INDEX;
-    if (e->op == OP_CHECKED)
-        APPEND(rewriter->ir->arena, &shared->checks, e);
+    note_obligations(shared->keeper, e, &shared->obligations);
     return e;
 }
 
@@ -70,6 +69,8 @@ static const Expr *expand_call(Rewriter *rewriter, const Expr *e) {
         map_put(ir->arena, &inside.rewriter.done, stage->variables.items[d].symbol, indices[d]);
     shared->height += body->height + 1;
     value = shared->height <= MAX_INLINED_HEIGHT ? rewrite(&inside.rewriter, body) : NULL;
+    for (int k = 0; value && callee->reaches_check && k < stage->values.count; k++)
+        rewrite(&inside.rewriter, stage->values.items[k]); // a read runs every member's checks
     shared->height -= body->height + 1;
     if (!value || value->height > MAX_INLINED_HEIGHT ||
         shared->operations > MAX_INLINED_OPERATIONS ||
@@ -82,22 +83,9 @@ static const Expr *expand_call(Rewriter *rewriter, const Expr *e) {
     return value;
 }
 
-// A `checked` must run even if its value has vanished, as an index that the callee ignores does.
-// Folding keeps a select whose condition holds one.
-static void keep_lost_checks(Ir *ir, Stage *stage, ExprList checks) {
-    Map present = {0};
-    if (checks.count)
-        collect_in_stage(ir, stage, OP_CHECKED, &present);
-    const Expr **value = &stage->values.items[0];
-    for (int i = 0; i < checks.count; i++)
-        if (map_add(ir->arena, &present, checks.items[i]))
-            *value = make_select(ir, make_binary(ir, OP_EQ, checks.items[i], checks.items[i]),
-                                 *value, *value);
-}
-
-static void inline_into(Lowering *lw, Stage *stage) {
+static void inline_into(Lowering *lw, CheckKeeper *keeper, Stage *stage) {
     Ir *ir = lw->ir;
-    Inlining shared = {.lw = lw, .first_node = ir->count};
+    Inlining shared = {.lw = lw, .keeper = keeper, .first_node = ir->count};
     Inliner inliner = new_inliner(&shared);
     for (int v = 0; v < stage->variables.count; v++) {
         const Expr **symbol = &stage->variables.items[v].symbol;
@@ -105,8 +93,12 @@ static void inline_into(Lowering *lw, Stage *stage) {
         map_put(ir->arena, &inliner.rewriter.done, *symbol, limited);
         *symbol = limited;
     }
+    if (stage->condition)
+        rewrite(&inliner.rewriter, stage->condition);
+    ExprList of_condition = shared.obligations;
+    shared.obligations = (ExprList){0};
     rewrite_stage(&inliner.rewriter, stage);
-    keep_lost_checks(ir, stage, shared.checks);
+    keep_checks(keeper, stage, of_condition, shared.obligations);
 }
 
 static void check_has_no_directives(Lowering *lw, const Function *function) {
@@ -121,10 +113,11 @@ static void check_has_no_directives(Lowering *lw, const Function *function) {
 }
 
 void inline_pure_funcs(Lowering *lw) {
+    CheckKeeper keeper = {.lw = lw};
     for (int i = 0; i < lw->program->order.count; i++) {
         const Function *function = lw->program->order.items[i];
         for (int k = 0; is_realized(lw, function) && k < function->stages.count; k++)
-            inline_into(lw, function->stages.items[k]);
+            inline_into(lw, &keeper, function->stages.items[k]);
 
         if (is_substituted(lw, function))
             check_has_no_directives(lw, function);

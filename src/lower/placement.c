@@ -1,5 +1,7 @@
 #include "lower/placement.h"
 
+#include "schedule/checks.h"
+
 #include <string.h>
 
 typedef LIST(Site *) SiteList;
@@ -123,6 +125,12 @@ static const Site *place(Lowering *lw, Placement *placement, const Function *fun
     for (int i = 1; i < uses.count; i++)
         around_all = common_ancestor(around_all, uses.items[i]);
 
+    if (function->is_pinned && directive &&
+        (directive->kind == DIRECTIVE_INLINE || directive->kind == DIRECTIVE_COMPUTE_AT))
+        fail(arena, directive->where, "cannot apply %s to '%s'\n  note: %s\n  help: %s",
+             directive_name(directive->kind), function->name, pinned_note(arena, function),
+             pinned_help);
+
     const Directive *store = function_plan(lw->plan, function)->store;
     if (directive && directive->kind == DIRECTIVE_INLINE) {
         if (store)
@@ -149,8 +157,8 @@ void place_functions(Lowering *lw, Placement *placement) {
     for (int i = lw->program->order.count; i-- > 0;) {
         const Function *function = lw->program->order.items[i];
         // Folding can remove every use, as in 0 * f(x).
-        if (!is_realized(lw, function) ||
-            (function->role == SCH_ROLE_INTERMEDIATE && !uses[function->id].count))
+        bool is_unused = function->role == SCH_ROLE_INTERMEDIATE && !uses[function->id].count;
+        if (!is_realized(lw, function) || (is_unused && !function->is_pinned))
             continue;
         const Site *home = place(lw, placement, function, uses[function->id]);
 

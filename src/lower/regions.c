@@ -356,6 +356,10 @@ static void propagate(Inference *inference, const Site *site, const Bounds *vari
         const Slide *slide = map_get(&inference->slides, function);
         if (slide)
             apply_slide(inference, function, slide);
+        else if (function->is_pinned && inference->is_root)
+            for (int k = 0; k < function->stages.count; k++) // each keeps its footprint
+                add_accesses(inference, function->stages.items[k],
+                             stage_region(regions, function->stages.items[k]), NULL);
         else if (map_get(&inference->demands, function) ||
                  (inference->is_root && function->role == SCH_ROLE_STATE))
             estimate_function(inference, function);

@@ -58,7 +58,9 @@ static Function *add_twin(Plan *plan, const Directive *directive, const Function
                       .rank = like->rank,
                       .required = like->required,
                       .stored = like->required,
-                      .footprint_id = like->footprint_id};
+                      .footprint_id = like->footprint_id,
+                      .reaches_check = like->reaches_check,
+                      .is_evaluated_everywhere = like->is_evaluated_everywhere};
     Function *twin = add_function(program, shape, next);
     for (int k = 0; k < like->members.count; k++)
         add_member(program, twin, like->members.count > 1 ? format(arena, "%s.%d", name, k) : name,
@@ -115,6 +117,8 @@ void apply_cache_write(Plan *plan, const Directive *directive) {
 
     Function *moved = add_twin(plan, directive, function, function);
     moved->stored = function->stored;
+    moved->is_pinned = function->is_pinned;
+    function->is_pinned = false;
     moved->stages = function->stages;
     for (int i = 0; i < moved->stages.count; i++) {
         moved->stages.items[i]->function = moved;

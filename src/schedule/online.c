@@ -11,6 +11,7 @@
 // Whether the chunks take turns or run in parallel is then a matter of where G_chunk is computed.
 // G has every dimension that some reducer has. One that lacks a dimension is repeated along it.
 
+#include "schedule/checks.h"
 #include "schedule/online_rewrite.h"
 
 #include <math.h>
@@ -47,7 +48,7 @@ static void drop_unused_funcs(const Online *online) {
     for (int i = program->order.count; i-- > 0;) {
         Function *function = program->order.items[i];
         if (function->is_needed && function->role == SCH_ROLE_INTERMEDIATE &&
-            !is_read[function->id]) {
+            !function->is_pinned && !is_read[function->id]) {
             refuse_earlier_directives(online, function);
             function->is_needed = false;
         }
@@ -67,6 +68,8 @@ static void check_group(Online *online) {
     for (const Reducer *reducer = group->reducers; reducer < group->reducers + group->count;
          reducer++) {
         refuse_earlier_directives(online, reducer->function);
+        if (reducer->function->is_pinned)
+            refuse_online(group, pinned_note(arena, reducer->function), pinned_help);
         const Expr *start = initial_value(online->ir, reducer);
         bool is_nan = is_constant(start) && is_float(start->type) &&
                       isnan(float_value(start->type, start->value));

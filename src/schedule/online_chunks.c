@@ -56,6 +56,8 @@ static void copy_pure_func(Online *online, const Function *original) {
     for (int k = 0; k < stage->values.count; k++)
         APPEND(online->ir->arena, &draft.stage.values, in_chunk(online, stage->values.items[k]));
     Function *copy = add_online_func(online, original->name, original->rank + 1);
+    copy->reaches_check = original->reaches_check;
+    copy->is_evaluated_everywhere = original->is_evaluated_everywhere;
     finish_draft(online, copy, draft, stage->footprint.is_live);
     map_put(online->ir->arena, &online->copies, original, copy);
 }

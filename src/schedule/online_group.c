@@ -2,7 +2,7 @@
 
 #include "schedule/online.h"
 
-enum { MAX_WRITTEN_OUT_NODES = 50000, MAX_WRITTEN_OUT_CALLS = 500 };
+#include "algo/write_out.h"
 
 void refuse_online(const Group *group, const char *note, const char *help) {
     const Directive *directive = group->directive;
@@ -36,46 +36,14 @@ ExprList reducer_reads(const Group *group, const Expr *e) {
     return reads;
 }
 
-typedef struct Expansion {
-    Rewriter rewriter;
-    const Group *group;
-    bool takes_all;
-    int node_limit, depth;
-    Map *calls;
-} Expansion;
-
-static const Expr *expand_call(Rewriter *rewriter, const Expr *e) {
-    const Expansion *outer = (const Expansion *)rewriter;
-    const Group *group = outer->group;
-    const Function *callee = e->op == OP_LOAD ? loaded_function(group->plan->program, e) : NULL;
-    if (!callee || callee->role == SCH_ROLE_INPUT || has_updates(callee) ||
-        !(outer->takes_all || group->depends[callee->id]))
-        return e;
-    if (map_get(outer->calls, e))
-        return map_get(outer->calls, e);
-    if (group->ir->count > outer->node_limit || outer->depth > MAX_WRITTEN_OUT_CALLS)
-        refuse_online(group, format(group->ir->arena, "'%s' is too large to analyse", callee->name),
-                      "keep the Funcs between the reductions short");
-    Expansion inner = *outer;
-    inner.rewriter.done = (Map){0};
-    inner.depth++;
-    const Stage *stage = callee->stages.items[0];
-    for (int d = 0; d < e->count; d++)
-        map_put(group->ir->arena, &inner.rewriter.done, stage->variables.items[d].symbol,
-                e->args[d]);
-    const Expr *value = rewrite(&inner.rewriter, stage->values.items[e->buffer->member]);
-    map_put(group->ir->arena, outer->calls, e, value);
-    return value;
-}
-
 const Expr *written_out(const Group *group, const Expr *e, bool takes_all) {
-    Expansion expansion = {{.ir = group->ir, .after = expand_call, .form = REWRITE_FOLDING_ALL},
-                           group,
-                           takes_all,
-                           group->ir->count + MAX_WRITTEN_OUT_NODES,
-                           0,
-                           &(Map){0}};
-    return rewrite(&expansion.rewriter, e);
+    WrittenOut written = write_out(group->plan->program, e, takes_all ? NULL : group->depends);
+    if (written.too_large)
+        refuse_online(
+            group,
+            format(group->ir->arena, "'%s' is too large to analyse", written.too_large->name),
+            "keep the Funcs between the reductions short");
+    return written.value;
 }
 
 // Each of these returns what keeps the Func out of the group, or NULL.

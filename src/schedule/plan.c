@@ -69,6 +69,28 @@ FunctionPlan *function_plan(Plan *plan, const Function *function) {
     return result;
 }
 
+// Consumers come first, so one sweep is enough.
+const bool *functions_in_phase(Plan *plan, bool is_ahead_phase, bool counts_check_passes) {
+    const Program *program = plan->program;
+    bool *is_used = NEW_ARRAY(program->ir->arena, bool, program->functions.count);
+    for (int i = program->order.count; i-- > 0;) {
+        const Function *function = program->order.items[i];
+        bool always_runs =
+            function->role == SCH_ROLE_OUTPUT || function->role == SCH_ROLE_STATE ||
+            (function->is_pinned && (counts_check_passes || !function->is_check_pass));
+        if (is_ahead(plan, function))
+            is_used[function->id] = is_ahead_phase;
+        else if (always_runs)
+            is_used[function->id] = !is_ahead_phase;
+        for (int k = 0; is_used[function->id] && k < function->stages.count; k++) {
+            ExprList loads = stage_loads(program->ir, function->stages.items[k]);
+            for (int j = 0; j < loads.count; j++)
+                is_used[loads.items[j]->buffer->func] = true;
+        }
+    }
+    return is_used;
+}
+
 Function *find_function(const Plan *plan, Where where, const char *name) {
     Arena *arena = plan_arena(plan);
     const Program *program = plan->program;
@@ -82,7 +104,7 @@ Function *find_function(const Plan *plan, Where where, const char *name) {
         return function;
     NameList names = {0};
     for (int i = 0; i < program->order.count && names.count <= MAX_LISTED_NAMES; i++)
-        if (program->order.items[i]->is_needed)
+        if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass)
             APPEND(arena, &names,
                    names.count < MAX_LISTED_NAMES ? program->order.items[i]->name : "...");
     fail(arena, where, "the pipeline has no Func named '%s'\n  help: it has %s", name,

@@ -80,6 +80,8 @@ void apply_directive(Plan *plan, const Directive *directive);
 StagePlan *stage_plan(Plan *plan, Stage *stage);
 FunctionPlan *function_plan(Plan *plan, const Function *function);
 bool is_ahead(Plan *plan, const Function *function);
+// By Function.id: what is computed or read ahead, or else in the rest of a run.
+const bool *functions_in_phase(Plan *plan, bool is_ahead_phase, bool counts_check_passes);
 // Adds it to `stage->all`.
 Loop *new_loop(Arena *arena, StagePlan *stage, Loop shape);
 Function *find_function(const Plan *plan, Where where, const char *name);
