@@ -317,6 +317,8 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
                 .text = {.arena = arena}};
     Grammar *g = &w.g;
     g->is_regular = chance(dice, 40);
+    g->favours_floats = !keeps_floats_exact && chance(dice, 35);
+    g->has_acting_checks = chance(dice, 14);
     g->taste = next_random(&dice->state);
     w.offset_percent = chance(dice, 10) ? 70 : 0;
     w.update_percent = 15 + 30 * roll(dice, 3);
@@ -373,7 +375,8 @@ const char *random_values(Arena *arena, Dice *dice, const RandomAlgorithm *algor
     enum { LARGEST_FIXED = 17, LARGEST = 49 };
     Text text = {.arena = arena};
     int sizes[MOST_DIMENSIONS];
-    bool is_fixed[MOST_DIMENSIONS], fixes_any = chance(dice, 45);
+    bool has_long_run = algorithm->reference && chance(dice, 60);
+    bool is_fixed[MOST_DIMENSIONS], fixes_any = !has_long_run && chance(dice, 45);
     for (int d = 0; d < MOST_DIMENSIONS; d++) {
         is_fixed[d] = fixes_any && chance(dice, 65);
         sizes[d] = random_size(dice, factors, chance(dice, 20));
@@ -389,9 +392,13 @@ const char *random_values(Arena *arena, Dice *dice, const RandomAlgorithm *algor
             sizes[d] = is_fixed[d] ? sizes[d] : (sizes[d] + 1) / 2;
         }
         text_add(&text, "%s", run ? "; " : "");
-        for (int d = 0; d < MOST_DIMENSIONS; d++)
+        for (int d = 0; d < MOST_DIMENSIONS; d++) {
+            int size = sizes[d] < LARGEST ? sizes[d] : LARGEST;
+            if (run == 0 && has_long_run) // long enough for the chunks of an automatic schedule
+                size = d == MOST_DIMENSIONS - 1 ? 500 + roll(dice, 700) : 1 + roll(dice, 2);
             if (!is_fixed[d])
-                text_add(&text, "%s=%d ", size_names[d], sizes[d] < LARGEST ? sizes[d] : LARGEST);
+                text_add(&text, "%s=%d ", size_names[d], size);
+        }
         for (int d = 0; d < algorithm->open_rank; d++) {
             int begin = roll(dice, 12) - 7;
             text_add(&text, "%s%s%d..%d%s", d ? "" : algorithm->open_output, d ? "," : "=", begin,

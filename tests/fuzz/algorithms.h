@@ -6,8 +6,8 @@
 #include "fuzz/dice.h"
 
 typedef struct RandomAlgorithm {
-    const char *text;
-    const char *open_output; // the one declared with `_`, or NULL
+    const char *text, *reference; // the second may be NULL
+    const char *open_output;      // the one declared with `_`, or NULL
     int open_rank;
 } RandomAlgorithm;
 

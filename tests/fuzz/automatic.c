@@ -52,14 +52,15 @@ static ChoiceList random_choices(Arena *arena, Dice *dice, DecisionList decision
     return choices;
 }
 
-Origin write_automatic_schedule(Arena *arena, Dice *dice, Case *c) {
+static Origin choose_schedule(Arena *arena, Dice *dice, Case *c) {
     SchContext *context = sch_context_new();
     SchSchedule *given = sch_schedule_new(
         sch_parse_algorithm(context, "test.algo", c->algorithm, strlen(c->algorithm)));
     sch_parse_schedule(given, "test.sched", c->schedule, strlen(c->schedule));
     SchOptions options = SCH_DEFAULT_OPTIONS;
     options.target = c->target;
-    options.math = c->is_repro ? SCH_MATH_REPRO : SCH_MATH_STRICT;
+    bool may_regroup = c->is_repro && (!c->has_wild_floats || *c->reference);
+    options.math = may_regroup ? SCH_MATH_REPRO : SCH_MATH_STRICT;
     add_settings(arena, c, &options);
     SchAutoOptions automatic = random_estimates(arena, dice, given, c);
 
@@ -91,5 +92,13 @@ Origin write_automatic_schedule(Arena *arena, Dice *dice, Case *c) {
     sch_schedule_free(schedule);
     sch_schedule_free(given);
     sch_context_free(context);
+    return origin;
+}
+
+Origin write_automatic_schedule(Case *c) {
+    Arena arena = {0};
+    Origin origin = choose_schedule(&arena, &(Dice){~c->seed}, c);
+    c->is_automatic = false;
+    arena_free(&arena);
     return origin;
 }

@@ -15,9 +15,9 @@ typedef enum Origin {
     ORIGIN_NONE,      // the scheduler gave an error, which is in the schedule's place
 } Origin;
 
-// Replaces c->schedule, keeping it as the user's part if it is not empty. The estimates have
-// nothing to do with the sizes that will run, and are often large enough to call for tiles and
-// threads.
-Origin write_automatic_schedule(Arena *arena, Dice *dice, Case *c);
+// Replaces c->schedule, keeping it as the user's part if it is not empty. The estimates come
+// from the case's seed. They have nothing to do with the sizes that will run, and are often large
+// enough to call for tiles and threads.
+Origin write_automatic_schedule(Case *c);
 
 #endif

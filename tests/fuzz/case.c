@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static const char reference_mark[] = "--- reference\n";
+
 Trial case_trial(const Case *c) {
     return (Trial){.algorithm = c->algorithm,
                    .schedule = c->schedule,
@@ -10,6 +12,8 @@ Trial case_trial(const Case *c) {
                    .target = c->target,
                    .threads = c->threads,
                    .is_repro = c->is_repro,
+                   .has_wild_floats = c->has_wild_floats,
+                   .reference = *c->reference ? c->reference : NULL,
                    .seed = c->seed};
 }
 
@@ -21,9 +25,12 @@ void replace_text(char *at, size_t length, const char *replacement) {
 }
 
 void write_case(FILE *file, const Case *c) {
-    fprintf(file, "target %s, %d threads, %s, seed %" PRIu64 "\nvalues %s\n%s---\n%s", c->target,
-            c->threads, c->is_repro ? "repro" : "strict", c->seed, c->values, c->algorithm,
-            c->schedule);
+    fprintf(file, "target %s, %d threads, %s%s%s, seed %" PRIu64 "\nvalues %s\n%s---\n%s",
+            c->target, c->threads, c->is_repro ? "repro" : "strict",
+            c->has_wild_floats ? " wild" : "", c->is_automatic ? " auto" : "", c->seed, c->values,
+            c->algorithm, c->schedule);
+    if (*c->reference)
+        fprintf(file, "%s%s", reference_mark, c->reference);
 }
 
 // Copies the text before `end` into `field`, and returns the text after it or NULL.
@@ -36,7 +43,7 @@ static const char *take(const char *text, const char *end, char *field, size_t s
 }
 
 bool load_case(const char *path, Case *c) {
-    char contents[CASE_TEXT_SIZE], threads[16], math[16], seed[32];
+    char contents[CASE_TEXT_SIZE], threads[16], mode[32], seed[32];
     FILE *file = fopen(path, "r");
     if (!file)
         return false;
@@ -52,15 +59,20 @@ bool load_case(const char *path, Case *c) {
     text = take(text, "target ", c->target, 1);
     text = take(text, ", ", c->target, sizeof c->target);
     text = take(text, " threads, ", threads, sizeof threads);
-    text = take(text, ", seed ", math, sizeof math);
+    text = take(text, ", seed ", mode, sizeof mode);
     text = take(text, "\nvalues ", seed, sizeof seed);
     text = take(text, "\n", c->values, sizeof c->values);
     text = take(text, "---\n", c->algorithm, sizeof c->algorithm);
     if (!text)
         return false;
-    snprintf(c->schedule, sizeof c->schedule, "%s", text);
+    const char *reference = take(text, reference_mark, c->schedule, sizeof c->schedule);
+    if (!reference)
+        snprintf(c->schedule, sizeof c->schedule, "%s", text);
+    snprintf(c->reference, sizeof c->reference, "%s", reference ? reference : "");
     c->threads = (int)strtol(threads, NULL, 10);
-    c->is_repro = strcmp(math, "repro") == 0;
+    c->is_repro = strstr(mode, "repro");
+    c->has_wild_floats = strstr(mode, "wild");
+    c->is_automatic = strstr(mode, "auto");
     c->seed = strtoull(seed, NULL, 10);
     return true;
 }

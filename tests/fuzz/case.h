@@ -12,9 +12,11 @@ enum { CASE_TEXT_SIZE = 1 << 14 };
 // The fields are those of a Trial.
 typedef struct Case {
     char algorithm[CASE_TEXT_SIZE], schedule[CASE_TEXT_SIZE], values[CASE_TEXT_SIZE];
+    char reference[CASE_TEXT_SIZE]; // or empty
     char target[16];
     int threads;
-    bool is_repro;
+    bool is_repro, has_wild_floats;
+    bool is_automatic; // the schedule is only the user's part, and the scheduler has yet to run
     uint64_t seed;
 } Case;
 
@@ -32,6 +34,10 @@ void replace_text(char *at, size_t length, const char *replacement);
 //     THE ALGORITHM
 //     ---
 //     THE SCHEDULE
+//     --- reference
+//     THE REFERENCE, if there is one
+//
+// The words "wild" and "auto" may follow the math mode.
 void write_case(FILE *file, const Case *c);
 bool load_case(const char *path, Case *c);
 

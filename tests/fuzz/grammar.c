@@ -14,6 +14,9 @@ typedef enum Use {
     INDICES = 16,
     STENCILS = 32,
     RANGES = 64,
+    // With these, a rule is only for algorithms that lean that way.
+    IF_FLOATS = 128,
+    IF_CHECKS = 256,
 } Use;
 
 // A rule with operands is not chosen once the depth has run out.
@@ -82,6 +85,15 @@ static const struct Rule {
     {BOOLS, 15, true, "(@b && @b)"},
     {BOOLS, 10, true, "(@b || @b)"},
     {BOOLS, 8, true, "(!@b)"},
+    {FLOATS | IF_FLOATS, 30, false, "(@r * @T(0.1))"},
+    {FLOATS | IF_FLOATS, 20, false, "(@r * @r - @r)"},
+    {FLOATS | IF_FLOATS, 15, false, "((@T(@w) + 0.5) * 0.3 - 0.5)"},
+    {FLOATS | IF_FLOATS, 15, true, "(@e * select(@b, 1.0 / 3, 0.1) + @r)"},
+    {BOOLS | IF_FLOATS, 60, false, "(@f == @f)"},
+    {BOOLS | IF_FLOATS, 60, false, "(@f * 0.1 + 1.0 < @f)"},
+    {INTEGERS | IF_CHECKS, 15, false, "@T(checked(i32(@r) & 31, 1, 31))"},
+    {INTEGERS | IF_CHECKS, 8, false, "@T(checked(@i, -@k, @s + @c))"},
+    {BOOLS | IF_CHECKS, 15, false, "(checked(@w, -1, @s) > @c)"},
 
     {INDICES | STENCILS, 110, false, "@v"},
     {INDICES | STENCILS, 30, false, "(@v + @c)"},
@@ -119,6 +131,16 @@ static const struct Rule {
     {INDICES, 2, true, "(@v + i64(@n & 3))"},
     {INDICES, 3, true, "clamp(i64(@x), -@c, @s)"},
     {INDICES, 1, true, "checked(i64(@n) % @k, 0, 4)"},
+    // The low bits of a float show any change in its rounding.
+    {INDICES | STENCILS | IF_FLOATS, 8, true, "(@v + i64(i32((@f * 0.3 + @f) * 4194304.0) & 3))"},
+    {INDICES | STENCILS | IF_FLOATS, 8, true,
+     "clamp(i64(floor((f32(@v) + 0.5) * (f32(@s) / 19.0) - 0.5)), -1, @s)"},
+    {INDICES | STENCILS | IF_CHECKS, 8, false, "checked(@v, -@c, @s + @c)"},
+    {INDICES | STENCILS | IF_CHECKS, 8, true,
+     "checked(select(@v % 8 == 7 && @b, 99, @v), -40, 60)"},
+    {INDICES | STENCILS | IF_CHECKS, 8, true, "(checked(i64(@r) & 63, 0, 62) % @k)"},
+    {INDICES | IF_CHECKS, 3, false, "checked(@v, @w - 12, @w + 12)"},
+    {INDICES | STENCILS | IF_CHECKS, 25, false, "(@k * @v)"},
 
     {RANGES, 30, false, "0..K"},
     {RANGES, 15, false, "0..@s"},
@@ -139,10 +161,14 @@ static const struct Rule {
     {RANGES, 2, false, "@w / @k..@w % @k + @c"},
     {RANGES, 3, true, "0..clamp(i64(@r), 0, @s)"},
     {RANGES, 2, true, "clamp(i64(@r), -@c, @k)..clamp(i64(@r), 0, 8)"},
+    {RANGES | IF_CHECKS, 6, true, "0..checked(i64(@r) & 15, 0, 14)"},
+    {RANGES | IF_CHECKS, 4, false, "checked(@w, -1, 9)..@k"},
 };
 
 SchType random_type(Grammar *g) {
     static const SchType common[] = {SCH_I32, SCH_I32, SCH_F32, SCH_U8, SCH_I16, SCH_U32};
+    if (g->favours_floats && chance(g->dice, 60))
+        return chance(g->dice, 80) ? SCH_F32 : SCH_F64;
     SchType type =
         chance(g->dice, 55) ? PICK(g->dice, common) : (SchType)(SCH_BOOL + roll(g->dice, SCH_F64));
     return g->keeps_floats_exact && (type == SCH_F16 || type == SCH_BF16 || type == SCH_U32)
@@ -158,9 +184,11 @@ static const char *choose_pattern(Grammar *g, Use use, int depth) {
     const char *pattern = "";
     int total = 0;
     Dice taste = {g->taste};
+    unsigned excluded =
+        (g->favours_floats ? 0 : IF_FLOATS) | (g->has_acting_checks ? 0 : IF_CHECKS);
     for (const struct Rule *rule = rules; rule < rules + COUNT(rules); rule++) {
         int weight = rule->weight + (chance(&taste, 4) ? FAVOURITE_WEIGHT : 0);
-        if (rule->uses & use && (depth > 0 || !rule->has_operands) &&
+        if (rule->uses & use && !(rule->uses & excluded) && (depth > 0 || !rule->has_operands) &&
             prefers(g->dice, weight, &total))
             pattern = rule->pattern;
     }
@@ -269,6 +297,8 @@ static const char *expand_mark(Grammar *g, char mark, SchType type, int depth,
         return random_expression(g, random_type(g), depth);
     case 'r':
         return random_read(g, choose_source(g), type);
+    case 'f':
+        return random_read(g, choose_source(g), SCH_F32);
     case 'l':
         return random_literal(g, type);
     case 'm':

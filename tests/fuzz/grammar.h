@@ -29,6 +29,8 @@ typedef struct Grammar {
     bool is_regular; // indices are stencils, which is where tiles are whole and windows slide
     uint64_t taste;  // seeds the choice of the few rules that this algorithm uses far more often
     bool keeps_floats_exact; // so that no order of a sum rounds differently
+    bool favours_floats;     // and sends them into indices and conditions
+    bool has_acting_checks;  // that fail at a few points, which may or may not be read
     LIST(Source *) sources;
 
     // The definition being written
@@ -48,7 +50,7 @@ SchType random_type(Grammar *g);
 //     @b  one of bool     @n  one of any integer type     @x  one of any type
 //     @r  a read, as `type`     @l  a literal of `type`     @m  a small whole number, as `type`
 //     @i  an index     @v  the likeliest variable     @w  any variable     @s  a size
-//     @c  a number from 0 to 3     @k  one from 2 to 5     @R  a range
+//     @c  a number from 0 to 3     @k  one from 2 to 5     @R  a range     @f  a read, as f32
 const char *expand(Grammar *g, const char *pattern, SchType type, int depth);
 
 // A read of `source` as `type`.

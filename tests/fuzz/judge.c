@@ -1,5 +1,7 @@
 #include "fuzz/judge.h"
 
+#include "fuzz/reductions.h"
+
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -49,12 +51,24 @@ static bool drop_refused_line(Judgement *judgement) {
 }
 
 static void compare_automatic(Judgement *judgement) {
+    judgement->origin = write_automatic_schedule(&judgement->c);
     if (judgement->origin != ORIGIN_NONE)
         compare(judgement);
     bool is_refused =
         judgement->origin == ORIGIN_NONE || judgement->verdict.outcome == OUTCOME_REFUSED;
     if (is_refused && !judgement->finding && judgement->origin != ORIGIN_VARIANT)
         judgement->finding = FINDING_REFUSED;
+}
+
+// Sets the case's math mode and data to suit.
+static RandomAlgorithm random_kind_of_algorithm(Arena *arena, Dice *dice, Case *c) {
+    enum { STRICT = 35, FUSED = 30, REGROUPED_EXACTLY = 17 }; // percent; the rest have a reference
+    int kind = roll(dice, 100);
+    bool is_exact = kind >= STRICT + FUSED && kind < STRICT + FUSED + REGROUPED_EXACTLY;
+    c->is_repro = kind >= STRICT;
+    c->has_wild_floats = c->is_repro ? !is_exact : chance(dice, 30);
+    return kind >= STRICT + FUSED + REGROUPED_EXACTLY ? random_reductions(arena, dice)
+                                                      : random_algorithm(arena, dice, is_exact);
 }
 
 static void generate_and_compare(Judgement *judgement) {
@@ -68,8 +82,9 @@ static void generate_and_compare(Judgement *judgement) {
     if (!*c->target)
         snprintf(c->target, sizeof c->target, "%s", can_run ? target : "host");
     c->threads = 1 + roll(&dice, 3);
-    c->is_repro = chance(&dice, 20);
-    RandomAlgorithm algorithm = random_algorithm(&arena, &dice, c->is_repro);
+    RandomAlgorithm algorithm = random_kind_of_algorithm(&arena, &dice, c);
+    snprintf(c->reference, sizeof c->reference, "%s",
+             algorithm.reference ? algorithm.reference : "");
     snprintf(c->algorithm, sizeof c->algorithm, "%s", algorithm.text);
     FactorList factors = write_random_schedule(&arena, &dice, c, judgement->tried);
     snprintf(c->values, sizeof c->values, "%s", random_values(&arena, &dice, &algorithm, factors));
@@ -79,10 +94,10 @@ static void generate_and_compare(Judgement *judgement) {
         for (int lines = chance(&dice, 25) ? 1 + roll(&dice, 6) : 0; lines > 0 && *end; lines--)
             end = strchr(end, '\n') + 1;
         *end = '\0';
-        judgement->origin = write_automatic_schedule(&arena, &dice, c);
+        c->is_automatic = true;
     }
     arena_free(&arena);
-    if (judgement->origin != ORIGIN_RANDOM) {
+    if (c->is_automatic) {
         compare_automatic(judgement);
         return;
     }
@@ -113,7 +128,10 @@ static _Noreturn void serve(int socket) {
         setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {BUSY_SECONDS, 0}}, NULL);
         alarm(WAITING_SECONDS);
         clock_t start = clock();
-        (request == REQUEST_CASE ? compare : generate_and_compare)(child.judgement);
+        if (request == REQUEST_CASE)
+            (child.judgement->c.is_automatic ? compare_automatic : compare)(child.judgement);
+        else
+            generate_and_compare(child.judgement);
         child.judgement->microseconds = (clock() - start) * 1000000 / CLOCKS_PER_SEC;
         alarm(0);
         send(socket, &request, 1, MSG_NOSIGNAL);

@@ -143,9 +143,11 @@ void shrink(Judgement *judgement) {
         s.has_progressed = false;
         remove_pieces(&s, c->values, ';');
         remove_pieces(&s, c->schedule, '\n');
-        move_outputs(&s);
-        remove_pieces(&s, c->algorithm, '\n');
-        simplify_algorithm(&s);
+        if (!*c->reference) { // which an edit to the algorithm would make false
+            move_outputs(&s);
+            remove_pieces(&s, c->algorithm, '\n');
+            simplify_algorithm(&s);
+        }
         remove_pieces(&s, c->values, ' ');
         lower_numbers(&s, c->values);
         lower_numbers(&s, c->schedule);

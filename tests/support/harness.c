@@ -2,10 +2,13 @@
 
 #include "base/text.h"
 #include "compile/compile.h"
+#include "ir/arithmetic.h"
 #include "support/emulator.h"
 #include "support/gpu.h"
+#include "support/wild_data.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -67,7 +70,9 @@ static bool are_alike(const Trial *trial, SchType type, uint64_t a, uint64_t b) 
         return a == b;
     a &= ~sign_bit(type);
     b &= ~sign_bit(type);
-    return (a > infinity_bits(type) && b > infinity_bits(type)) || (trial->is_repro && !a && !b);
+    bool ignores_sign_of_zero = trial->is_repro && !trial->has_wild_floats;
+    return (a > infinity_bits(type) && b > infinity_bits(type)) ||
+           (ignores_sign_of_zero && !a && !b);
 }
 
 // Stops at MOST_ELEMENTS.
@@ -113,6 +118,7 @@ typedef struct Comparison {
     const Trial *trial;
     Verdict verdict;
     SchSchedule *schedule;
+    SchMath interpreters_math;
     LIST(Value) values;
     const char *run; // the values of the present run, as written
 } Comparison;
@@ -150,16 +156,20 @@ static void free_array(void *object) {
     release_pages(array->pages, array->bytes);
 }
 
-static void parse_texts(Comparison *comparison) {
-    const Trial *trial = comparison->trial;
+static SchSchedule *parse_algorithm(Comparison *comparison, const char *text) {
     SchContext *context = sch_context_new();
     arena_defer(&comparison->arena, free_context, context);
-    SchPipeline pipeline =
-        sch_parse_algorithm(context, "test.algo", trial->algorithm, strlen(trial->algorithm));
-    comparison->schedule = sch_schedule_new(pipeline);
-    arena_defer(&comparison->arena, free_schedule, comparison->schedule);
-    if (sch_schedule_error(comparison->schedule))
-        conclude(comparison, OUTCOME_INVALID, sch_schedule_error(comparison->schedule));
+    SchSchedule *schedule =
+        sch_schedule_new(sch_parse_algorithm(context, "test.algo", text, strlen(text)));
+    arena_defer(&comparison->arena, free_schedule, schedule);
+    if (sch_schedule_error(schedule))
+        conclude(comparison, OUTCOME_INVALID, sch_schedule_error(schedule));
+    return schedule;
+}
+
+static void parse_texts(Comparison *comparison) {
+    const Trial *trial = comparison->trial;
+    comparison->schedule = parse_algorithm(comparison, trial->algorithm);
     if (trial->schedule)
         sch_parse_schedule(comparison->schedule, "test.sched", trial->schedule,
                            strlen(trial->schedule));
@@ -223,16 +233,18 @@ static SchOptions make_options(Comparison *comparison, const char *target, bool 
     return options;
 }
 
-static const SchKernel *compile(Comparison *comparison, const char *target, bool fixes_all) {
+static const SchKernel *compile(Comparison *comparison, SchSchedule *schedule, const char *target,
+                                bool fixes_all) {
     SchOptions options = make_options(comparison, target, fixes_all);
+    bool is_interpreter = target && strcmp(target, "interp") == 0;
+    options.math = is_interpreter ? comparison->interpreters_math : options.math;
     if (target && strcmp(target, "cuda") == 0)
         use_test_gpu();
-    SchKernel *kernel = (needs_emulator(target) ? compile_for_emulator
-                                                : sch_compile)(comparison->schedule, &options);
-    bool is_interpreter = target && strcmp(target, "interp") == 0;
+    SchKernel *kernel =
+        (needs_emulator(target) ? compile_for_emulator : sch_compile)(schedule, &options);
     if (!kernel)
         conclude(comparison, is_interpreter ? OUTCOME_INVALID : OUTCOME_REFUSED,
-                 sch_schedule_error(comparison->schedule));
+                 sch_schedule_error(schedule));
     arena_defer(&comparison->arena, free_kernel, kernel);
     return kernel;
 }
@@ -264,10 +276,11 @@ static void read_window(const char *text, SchBuffer *shape) {
 
 // The window of each argument, by position. An interpreter that has every size fixed knows the
 // declared ones; `interpreter` then gives the footprints that fill in the inputs' `_`.
-static SchBuffer *find_shapes(Comparison *comparison, const SchKernel *interpreter) {
+static SchBuffer *find_shapes(Comparison *comparison, SchSchedule *schedule,
+                              const SchKernel *interpreter) {
     int count = sch_argument_count(interpreter);
     SchBuffer *shapes = NEW_ARRAY(&comparison->arena, SchBuffer, count);
-    SchCall *sized = start_call(comparison, compile(comparison, "interp", true));
+    SchCall *sized = start_call(comparison, compile(comparison, schedule, "interp", true));
     SchCall *call = start_call(comparison, interpreter);
     for (int i = 0; i < count; i++) {
         const char *name = sch_argument_name(interpreter, i);
@@ -332,14 +345,19 @@ static Array *make_array(Comparison *comparison, SchBuffer shape, Layout layout,
 
 static void fill(const Trial *trial, const SchBuffer *buffer, uint64_t random) {
     bool is_small = trial->has_small_inputs || (trial->is_repro && buffer->type >= SCH_F16);
-    for (int64_t i = 0, count = element_count(buffer); i < count; i++) {
-        uint64_t bits = is_small ? whole_number_bits(buffer->type, next_random(&random) % 8)
-                                 : random_bits(buffer->type, &random);
+    bool is_wild = trial->has_wild_floats && (buffer->type >= SCH_F16 || buffer->type == SCH_BOOL);
+    int64_t count = element_count(buffer);
+    WildData wild = start_wild_data(random + (uint64_t)count, count);
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits = is_wild    ? next_wild_element(&wild, buffer->type)
+                        : is_small ? whole_number_bits(buffer->type, next_random(&random) % 8)
+                                   : random_bits(buffer->type, &random);
         memcpy(element(buffer, i), &bits, sch_type_size(buffer->type));
     }
 }
 
 typedef struct Run {
+    const SchKernel *kernel;
     Layout layout;
     Array **arrays; // by position; NULL for a parameter
     SchStatus status;
@@ -350,6 +368,7 @@ static const Run *run_kernel(Comparison *comparison, const SchKernel *kernel,
                              const SchBuffer *shapes, Layout layout) {
     const Trial *trial = comparison->trial;
     Run *run = NEW(&comparison->arena, Run);
+    run->kernel = kernel;
     run->layout = layout;
     run->arrays = NEW_ARRAY(&comparison->arena, Array *, sch_argument_count(kernel));
     SchCall *call = start_call(comparison, kernel);
@@ -399,18 +418,64 @@ static const char *find_difference(Comparison *comparison, const char *name, con
     return NULL;
 }
 
-static void compare_runs(Comparison *comparison, const SchKernel *kernel, const Run *expected,
+static const SchBuffer *buffer_named(const Run *run, const char *name) {
+    int i = 0;
+    while (strcmp(sch_argument_name(run->kernel, i), name) != 0)
+        i++;
+    return &run->arrays[i]->buffer;
+}
+
+static double element_value(const SchBuffer *buffer, int64_t number) {
+    return float_value(buffer->type, element_bits(buffer, number));
+}
+
+// `written` is the interpreter's value.
+static bool is_within_bound(double found, double written, double exact, double slack) {
+    if (slack < 0)
+        return true;
+    if (!isfinite(written)) // it may have overflowed by its order, but otherwise that must show
+        return isfinite(exact) || !isfinite(found);
+    return isfinite(found) && !(fabs(found - exact) > slack);
+}
+
+// Compares an output with the trial's reference. NULL if it is within the bound.
+static const char *find_excess(Comparison *comparison, const char *name, const Run *reference,
+                               const SchBuffer *actual) {
+    Arena *arena = &comparison->arena;
+    const SchBuffer *written = buffer_named(reference, name);
+    const SchBuffer *exact = buffer_named(reference, format(arena, "exact_%s", name));
+    const SchBuffer *slack = buffer_named(reference, format(arena, "slack_%s", name));
+    for (int64_t i = 0, count = element_count(actual); i < count; i++)
+        if (!is_within_bound(element_value(actual, i), element_value(written, i),
+                             element_value(exact, i), element_value(slack, i)))
+            return format(
+                arena, "%s(%s) is %.9g, not within %.3g of %.9g; the interpreter has %.9g", name,
+                show_coordinates(arena, actual, i), element_value(actual, i),
+                element_value(slack, i), element_value(exact, i), element_value(written, i));
+    return NULL;
+}
+
+// `reference` is NULL unless the trial has one.
+static void compare_runs(Comparison *comparison, const Run *expected, const Run *reference,
                          const Run *actual) {
     Arena *arena = &comparison->arena;
+    const SchKernel *kernel = actual->kernel;
     const char *difference = NULL;
     if (actual->status != expected->status)
         difference = format(arena, "the status differs\n  kernel: %s\n  interpreter: %s",
                             actual->error, expected->error);
-    for (int i = 0; i < sch_argument_count(kernel) && !difference; i++)
-        if (actual->arrays[i])
-            difference = find_difference(
-                comparison, sch_argument_name(kernel, i), expected->arrays[i], actual->arrays[i],
-                actual->status != SCH_FAILED || sch_argument_role(kernel, i) == SCH_ROLE_INPUT);
+    for (int i = 0; i < sch_argument_count(kernel) && !difference; i++) {
+        if (!actual->arrays[i])
+            continue;
+        const char *name = sch_argument_name(kernel, i);
+        bool is_input = sch_argument_role(kernel, i) == SCH_ROLE_INPUT;
+        bool is_bounded = reference && !is_input && actual->status == SCH_OK;
+        if (is_bounded)
+            difference = find_excess(comparison, name, reference, &actual->arrays[i]->buffer);
+        if (!difference)
+            difference = find_difference(comparison, name, expected->arrays[i], actual->arrays[i],
+                                         !is_bounded && (actual->status != SCH_FAILED || is_input));
+    }
     if (difference)
         conclude(comparison, OUTCOME_DIFFERENT,
                  format(arena, "%s\n  in the run \"%s\", on %s buffers", difference,
@@ -437,24 +502,53 @@ static bool is_stopped_by_schedule(const Run *run) {
             strstr(run->error, " bytes of shared memory in a block, and "));
 }
 
+// The strict mode refuses exactly the schedules that regroup floats.
+static void refuse_regrouping(Comparison *comparison, const char *target) {
+    SchOptions options = make_options(comparison, target, false);
+    options.math = SCH_MATH_STRICT;
+    if (!sch_schedule_check(comparison->schedule, &options))
+        conclude(comparison, OUTCOME_REFUSED, sch_schedule_error(comparison->schedule));
+}
+
+static bool has_fma(Arena *arena, const char *target) {
+    return find_cpu(arena, target ? target : "host", this_cpu(arena)).target.has_fma;
+}
+
+static const Run *run_interpreter(Comparison *comparison, SchSchedule *schedule,
+                                  const SchKernel *interpreter) {
+    return run_kernel(comparison, interpreter, find_shapes(comparison, schedule, interpreter),
+                      LAYOUT_BEFORE_GUARD);
+}
+
 static bool compare_all_runs(Comparison *comparison) {
     ENTER(&comparison->arena, false);
+    Arena *arena = &comparison->arena;
     const Trial *trial = comparison->trial;
+    const char *target = trial->target ? trial->target : getenv("SCHED_TEST_TARGET");
     parse_texts(comparison);
     const char *later_runs = read_values(comparison, trial->values);
-    const SchKernel *interpreter = compile(comparison, "interp", false);
-    const SchKernel *kernel =
-        compile(comparison, trial->target ? trial->target : getenv("SCHED_TEST_TARGET"), false);
+    comparison->interpreters_math =
+        trial->is_repro && has_fma(arena, target) ? SCH_MATH_REPRO : SCH_MATH_STRICT;
+    const SchKernel *interpreter = compile(comparison, comparison->schedule, "interp", false);
+    if (trial->is_repro && trial->has_wild_floats && !trial->reference)
+        refuse_regrouping(comparison, target);
+    const SchKernel *kernel = compile(comparison, comparison->schedule, target, false);
+    SchSchedule *extended =
+        trial->reference
+            ? parse_algorithm(comparison, format(arena, "%s%s", trial->algorithm, trial->reference))
+            : NULL;
+    const SchKernel *referee = extended ? compile(comparison, extended, "interp", false) : NULL;
     for (;; later_runs = read_values(comparison, later_runs)) {
-        const SchBuffer *shapes = find_shapes(comparison, interpreter);
+        const SchBuffer *shapes = find_shapes(comparison, comparison->schedule, interpreter);
         const Run *expected = run_kernel(comparison, interpreter, shapes, LAYOUT_BEFORE_GUARD);
+        const Run *reference = referee ? run_interpreter(comparison, extended, referee) : NULL;
         const Run *actual = expected;
         for (unsigned layout = 1; layout <= LAYOUT_SCATTERED; layout *= 2) {
             if (trial->layouts && !(trial->layouts & layout))
                 continue;
             actual = run_kernel(comparison, kernel, shapes, (Layout)layout);
             if (!is_stopped_by_schedule(actual))
-                compare_runs(comparison, kernel, expected, actual);
+                compare_runs(comparison, expected, reference, actual);
         }
         count_run(&comparison->verdict, kernel, actual);
         if (!later_runs)

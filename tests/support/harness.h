@@ -28,6 +28,13 @@ typedef struct Trial {
     // Compiles in the repro mode and not the strict one. Floats then start as small whole numbers,
     // whose sums and products are exact in any order, and the sign of a zero is ignored.
     bool is_repro;
+    // Floats and bools come from wild_data.h instead, and the sign of a zero counts. Without a
+    // reference, a schedule that regroups floats is then refused, as in the strict mode.
+    bool has_wild_floats;
+    // Lines to add to the algorithm, for the interpreter alone. For each output F they give two of
+    // f64: exact_F, and slack_F, which bounds the error or is negative where nothing is promised.
+    // Outputs are then held to these, and may be infinite or NaN only where the interpreter's are.
+    const char *reference;
     bool has_small_inputs; // every input is a whole number from 0 to 7
     int threads;           // 3 by default
     unsigned layouts;      // the Layouts on which each run is repeated; all by default
