@@ -89,7 +89,7 @@ static inline SchBuffer sch_dense_buffer(const void *data, SchType type, const i
     return buffer;
 }
 
-// How many threads a call uses unless told otherwise: the CPUs that this process may run on,
+// How many threads a call uses unless told otherwise: the CPUs that this thread may run on,
 // limited by its cgroup's quota.
 SCH_API int sch_default_threads(void);
 

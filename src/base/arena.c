@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/cancellation.h"
+
 #include <assert.h>
 #include <fenv.h>
 #include <pthread.h>
@@ -76,8 +78,10 @@ void arena_defer(Arena *arena, void (*release)(void *object), void *object) {
 }
 
 void arena_free(Arena *arena) {
+    CancelState before = defer_cancellation(); // a cleanup may close a file or join a thread
     for (const Cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
         cleanup->release(cleanup->object);
+    restore_cancellation(before);
     while (arena->chunks) {
         Chunk *previous = arena->chunks->previous;
         free(arena->chunks);
@@ -110,10 +114,12 @@ bool attempt(Arena *arena, void (*work)(void *closure), void *closure) {
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WORK_STACK_BYTES);
+    CancelState before = defer_cancellation();
     if (pthread_create(&thread, &attributes, run_attempt, &task) == 0)
         pthread_join(thread, NULL);
     else
         arena->error = "out of memory or threads: cannot start a thread for the compiler";
+    restore_cancellation(before);
     pthread_attr_destroy(&attributes);
     arena->escape = outer_escape;
     return !arena->error;

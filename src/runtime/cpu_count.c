@@ -1,14 +1,13 @@
 #include "runtime/cpu_count.h"
 
+#include "base/cancellation.h"
+
 #include <limits.h>
-#include <sched.h>
 #include <sched/runtime.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-enum { MOST_CPUS = 1 << 16 };
 
 static int smaller(int a, int b) {
     return a < b ? a : b;
@@ -128,19 +127,24 @@ int cgroup_cpu_limit(const char *prefix) {
     return limit;
 }
 
-static int allowed_cpus(void) {
-    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
-    // The kernel refuses a mask that is shorter than its own.
-    for (size_t size = sizeof sets[0]; size <= sizeof sets; size *= 2)
-        if (sched_getaffinity(0, size, sets) == 0)
-            return CPU_COUNT_S(size, sets);
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (int)online : 1;
+static int within_quota(int cpus) {
+    static atomic_int quota; // read once, since that takes a dozen system calls
+    if (!atomic_load(&quota)) {
+        CancelState before = defer_cancellation();
+        atomic_store(&quota, cgroup_cpu_limit(""));
+        restore_cancellation(before);
+    }
+    return smaller(cpus, atomic_load(&quota));
+}
+
+int count_usable_cpus(const CpuMask *mask) {
+    return within_quota(CPU_COUNT_S(sizeof mask->sets, mask->sets));
 }
 
 int sch_default_threads(void) {
-    static atomic_int quota; // read once, since that takes a dozen system calls
-    if (!atomic_load(&quota))
-        atomic_store(&quota, cgroup_cpu_limit(""));
-    return smaller(allowed_cpus(), atomic_load(&quota));
+    CpuMask mask;
+    if (get_cpus(pthread_self(), &mask))
+        return count_usable_cpus(&mask);
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return within_quota(online > 0 ? (int)online : 1);
 }

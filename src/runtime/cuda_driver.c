@@ -1,5 +1,7 @@
 #include "runtime/cuda_driver.h"
 
+#include "base/cancellation.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -73,7 +75,9 @@ static void load_driver(void) {
 
 int sch_device_count(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    CancelState before = defer_cancellation();
     pthread_once(&once, load_driver);
+    restore_cancellation(before);
     return device_count;
 }
 
@@ -112,18 +116,42 @@ const Device *open_device(int number, Problem *problem) {
                      device_count - 1);
     if (*problem->text)
         return NULL;
+    CancelState before = defer_cancellation();
     pthread_mutex_lock(&lock);
     bool is_open = devices[number].context || describe_device(&devices[number], number, problem);
     pthread_mutex_unlock(&lock);
+    restore_cancellation(before);
     return is_open ? &devices[number] : NULL;
 }
 
+// The driver may wait in any of its functions, so cancellation is deferred for as long as the
+// thread is in a device's context. Those nest.
+static _Thread_local int entered_contexts;
+static _Thread_local CancelState state_outside;
+
+static void count_entry(void) {
+    if (entered_contexts++ == 0)
+        state_outside = defer_cancellation();
+}
+
+static void count_exit(void) {
+    if (--entered_contexts == 0)
+        restore_cancellation(state_outside);
+}
+
 bool enter_device(const Device *device, Problem *problem) {
-    return check_cuda(problem, cuda.cuCtxPushCurrent_v2(device->context), "use GPU %d",
-                      device->number);
+    count_entry();
+    bool is_entered = check_cuda(problem, cuda.cuCtxPushCurrent_v2(device->context), "use GPU %d",
+                                 device->number);
+    if (!is_entered)
+        count_exit();
+    return is_entered;
 }
 
 bool leave_device(Problem *problem) {
     void *context;
-    return check_cuda(problem, cuda.cuCtxPopCurrent_v2(&context), "leave the GPU's context");
+    bool has_left =
+        check_cuda(problem, cuda.cuCtxPopCurrent_v2(&context), "leave the GPU's context");
+    count_exit();
+    return has_left;
 }

@@ -1,5 +1,7 @@
 #include "runtime/frame.h"
 
+#include "base/cancellation.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -14,10 +16,13 @@ static void *allocate_aligned(size_t alignment, size_t bytes) {
 // Blocks
 
 void release_block(const SchAllocator *allocator, Block *block) {
-    if (!allocator->allocate)
+    if (!allocator->allocate) {
         free(block->memory);
-    else if (block->memory)
+    } else if (block->memory) {
+        CancelState before = defer_cancellation();
         allocator->release(allocator->user, block->memory, block->capacity);
+        restore_cancellation(before);
+    }
     block->memory = NULL;
     block->capacity = 0;
 }
@@ -34,8 +39,10 @@ static void *allocate_block(size_t bytes) {
 
 static bool resize_block(const SchAllocator *allocator, Block *block, size_t bytes) {
     release_block(allocator, block);
+    CancelState before = defer_cancellation();
     block->memory =
         allocator->allocate ? allocator->allocate(allocator->user, bytes) : allocate_block(bytes);
+    restore_cancellation(before);
     block->capacity = block->memory ? bytes : 0;
     return block->memory != NULL;
 }

@@ -8,6 +8,7 @@
 // Threads that the loop has too few chunks for are divided among its participants, for the loops
 // nested in it. So a whole run never has more threads than it was given.
 
+#include "base/cancellation.h"
 #include "runtime/float_mode.h"
 #include "runtime/frame.h"
 
@@ -98,6 +99,8 @@ int32_t parallel_for(Frame *frame, ParallelBody *body, const void *closure, int6
     for (int i = 0; i < participants; i++)
         atomic_store_explicit(&frame->children[i]->claimed, 0, memory_order_relaxed);
     const SchExecutor *executor = &frame->workspace->executor;
+    CancelState before = defer_cancellation();
     executor->run(executor->user, participants, participate, &loop);
+    restore_cancellation(before);
     return is_set(&loop.failed);
 }

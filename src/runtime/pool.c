@@ -9,6 +9,9 @@
 
 #include "runtime/pool.h"
 
+#include "base/cancellation.h"
+#include "runtime/cpu_count.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <sched/runtime.h>
@@ -25,7 +28,8 @@ enum {
     GREEDY_NANOSECONDS = 20000,
     POLLS_PER_CLOCK_READING = 32,
 
-    RETRY_NANOSECONDS = 100000000, // after failing to create a thread
+    RETRY_NANOSECONDS = 100000000,    // after failing to create a thread
+    CPU_CHECK_NANOSECONDS = 10000000, // between two looks at one caller's CPUs
     STACK_BYTES = 8 << 20,
 };
 
@@ -52,17 +56,22 @@ typedef struct Worker {
 
 static Worker workers[MOST_THREADS - 1];
 static atomic_int worker_count;
-static atomic_int cpu_count; // as it was when the pool last grew
+static atomic_int cpu_count; // that the workers may use
 
 static pthread_mutex_t growth_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int64_t no_growth_before;
+static bool is_closed; // under the lock: the workers' threads may be gone
 
 // Waiting
 
-static int64_t now(void) {
+static int64_t read_clock(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static int64_t now(void) {
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static void relax(void) {
@@ -100,12 +109,44 @@ static bool poll_while(Worker *worker, State state) {
 static void wait_while(Worker *worker, State state, State sleeping, sem_t *semaphore) {
     if (poll_while(worker, state) || !change_state(worker, state, sleeping))
         return;
-    // A caller that was cancelled here would leave workers using its stack.
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     while (sem_wait(semaphore) != 0) // interrupted by a signal
         continue;
-    pthread_setcancelstate(cancellation, &cancellation);
+}
+
+// CPUs
+//
+// A new thread inherits the CPUs of its maker, which may be pinned to one. So all the workers are
+// given one mask, which holds the CPUs of every caller so far. It never holds any other, since the
+// whole process may have been confined on purpose.
+
+static void set_cpus(const Worker *worker, const CpuMask *mask) {
+    pthread_setaffinity_np(worker->thread, sizeof mask->sets, mask->sets);
+}
+
+// Under the lock, with at least one worker.
+static void add_own_cpus(void) {
+    CpuMask old, joined;
+    if (!get_cpus(workers[0].thread, &old) || !get_cpus(pthread_self(), &joined))
+        return;
+    CPU_OR_S(sizeof joined.sets, joined.sets, joined.sets, old.sets);
+    atomic_store(&cpu_count, count_usable_cpus(&joined));
+    if (CPU_EQUAL_S(sizeof joined.sets, joined.sets, old.sets))
+        return;
+    for (int position = 0; position < atomic_load(&worker_count); position++)
+        set_cpus(&workers[position], &joined);
+}
+
+// Looking takes system calls, so a thread does it on its first loop, and then only now and again.
+static void share_cpus_with_workers(void) {
+    static _Thread_local int64_t next_look;
+    int64_t time = read_clock(CLOCK_MONOTONIC_COARSE);
+    if (time < next_look || atomic_load(&worker_count) == 0)
+        return;
+    next_look = time + CPU_CHECK_NANOSECONDS;
+    pthread_mutex_lock(&growth_lock);
+    if (!is_closed)
+        add_own_cpus();
+    pthread_mutex_unlock(&growth_lock);
 }
 
 // Workers
@@ -151,6 +192,20 @@ static void block_signals(sigset_t *previous) {
     pthread_sigmask(SIG_BLOCK, &blocked, previous);
 }
 
+// Under the lock.
+static void add_worker(int position) {
+    if (position == 0)
+        atomic_store(&cpu_count, sch_default_threads());
+    if (!start_thread(&workers[position])) {
+        atomic_store(&no_growth_before, now() + RETRY_NANOSECONDS);
+        return;
+    }
+    CpuMask shared;
+    if (position > 0 && get_cpus(workers[0].thread, &shared))
+        set_cpus(&workers[position], &shared);
+    atomic_store(&worker_count, position + 1);
+}
+
 // Returns whether worker number `position` exists, after starting it if it is the next one.
 static bool grow_to(int position) {
     if (now() < atomic_load(&no_growth_before))
@@ -158,13 +213,8 @@ static bool grow_to(int position) {
     sigset_t signals;
     block_signals(&signals); // a new thread inherits the mask
     pthread_mutex_lock(&growth_lock);
-    if (position == atomic_load(&worker_count) && now() >= atomic_load(&no_growth_before)) {
-        atomic_store(&cpu_count, sch_default_threads());
-        if (start_thread(&workers[position]))
-            atomic_store(&worker_count, position + 1);
-        else
-            atomic_store(&no_growth_before, now() + RETRY_NANOSECONDS);
-    }
+    if (position == atomic_load(&worker_count) && now() >= atomic_load(&no_growth_before))
+        add_worker(position);
     pthread_mutex_unlock(&growth_lock);
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
     return position < atomic_load(&worker_count);
@@ -195,6 +245,7 @@ static bool has_worker(int position, int tasks) {
 
 void pool_run(void *user, int count, Task *task, void *closure) {
     (void)user;
+    share_cpus_with_workers();
     Worker *helpers = NULL;
     int next = 1;
     for (int position = 0; next < count && has_worker(position, count); position++) {
@@ -237,8 +288,10 @@ __attribute__((constructor)) static void open_pool(void) {
 // Runs at exit, and before dlclose unmaps the code that the workers are in. Those that a run is
 // still using are left to it; the others stay reserved, so later runs do without them.
 __attribute__((destructor)) static void close_pool(void) {
+    CancelState before = defer_cancellation();
     pthread_mutex_lock(&growth_lock);
     atomic_store(&no_growth_before, INT64_MAX);
+    is_closed = true;
     pthread_mutex_unlock(&growth_lock);
     for (int position = 0; position < atomic_load(&worker_count); position++) {
         Worker *worker = &workers[position];
@@ -247,4 +300,5 @@ __attribute__((destructor)) static void close_pool(void) {
             pthread_join(worker->thread, NULL);
         }
     }
+    restore_cancellation(before);
 }

@@ -4,6 +4,7 @@
 //     what        what to      races and   a socket to another process, which
 //     there is    try next     the log     compiles, checks and times
 
+#include "base/cancellation.h"
 #include "compile/request.h"
 #include "runtime/cuda_driver.h"
 #include "tune/study.h"
@@ -113,7 +114,9 @@ char *sch_tune(SchSchedule *schedule, const SchOptions *options,
     if (sch_schedule_error(schedule))
         return NULL;
     Arena arena = {0};
+    CancelState before = defer_cancellation();
     char *text = enter_tune(&arena, schedule, options, tune_options);
+    restore_cancellation(before);
     // A scratch arena that ran out leaves no message here.
     if (!text && !sch_schedule_error(schedule))
         schedule_report(schedule, arena.error ? arena.error : out_of_memory);

@@ -230,6 +230,73 @@ START_TEST(the_caller_does_the_work_when_threads_cannot_start)
 }
 END_TEST
 
+static cpu_set_t all_cpus;
+
+static void pin_to_one_cpu(void) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+}
+
+typedef struct Census {
+    pthread_barrier_t all_started; // so that each task has a thread of its own
+    int cpus[MOST_TASKS];
+} Census;
+
+static void count_cpus(void *closure, int index) {
+    Census *census = closure;
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    census->cpus[index] = CPU_COUNT(&allowed);
+    pthread_barrier_wait(&census->all_started);
+}
+
+static bool workers_may_use(int cpus, int workers) {
+    Census census;
+    pthread_barrier_init(&census.all_started, NULL, (unsigned)workers + 1);
+    pool_run(NULL, workers + 1, count_cpus, &census);
+    pthread_barrier_destroy(&census.all_started);
+    for (int i = 1; i <= workers; i++)
+        if (census.cpus[i] != cpus)
+            return false;
+    return true;
+}
+
+static void *call_while_pinned(void *workers) {
+    pin_to_one_cpu();
+    workers_may_use(1, *(int *)workers);
+    return NULL;
+}
+
+static void grow_from_a_pinned_thread(int workers) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, call_while_pinned, &workers);
+    pthread_join(thread, NULL);
+}
+
+START_TEST(a_pinned_caller_does_not_pin_the_workers_of_others)
+{
+    sched_getaffinity(0, sizeof all_cpus, &all_cpus);
+    grow_from_a_pinned_thread(2);
+    ck_assert(workers_may_use(CPU_COUNT(&all_cpus), 2));
+    grow_from_a_pinned_thread(4);
+    ck_assert(workers_may_use(CPU_COUNT(&all_cpus), 4));
+}
+END_TEST
+
+START_TEST(workers_stay_within_their_callers_cpus_until_those_grow)
+{
+    sched_getaffinity(0, sizeof all_cpus, &all_cpus);
+    pin_to_one_cpu();
+    ck_assert(workers_may_use(1, 2) && workers_may_use(1, 3));
+    sched_setaffinity(0, sizeof all_cpus, &all_cpus);
+    // A caller's CPUs are looked at only now and again.
+    while (!workers_may_use(CPU_COUNT(&all_cpus), 3))
+        continue;
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, the_caller_does_the_work_when_threads_cannot_start);
     tcase_add_test(tests, workers_persist_and_keep_their_index);
@@ -239,4 +306,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_child_forked_during_a_run_has_its_own_workers);
     tcase_add_test(tests, exit_does_not_hang);
     tcase_add_test(tests, every_task_runs_once);
+    tcase_add_test(tests, a_pinned_caller_does_not_pin_the_workers_of_others);
+    tcase_add_test(tests, workers_stay_within_their_callers_cpus_until_those_grow);
 }
