@@ -5,6 +5,7 @@
 #include "cpu/symbols.h"
 #include "llvm/module.h"
 
+#include <dlfcn.h>
 #include <llvm-c/LLJIT.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -51,6 +52,29 @@ static LLVMOrcLLJITBuilderRef describe_jit(Arena *arena) {
     return builder;
 }
 
+// Finds what the code calls, such as `exp` and `memcpy`, as libsched itself would. ORC looks only
+// among the process's global symbols, and those lack our libm if we were loaded with RTLD_LOCAL.
+static LLVMErrorRef define_externals(LLVMOrcDefinitionGeneratorRef generator, void *user,
+                                     LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
+                                     LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
+                                     LLVMOrcCLookupSet wanted, size_t count) {
+    (void)generator, (void)user, (void)state, (void)kind, (void)flags;
+    LLVMErrorRef error = NULL;
+    for (size_t i = 0; i < count && !error; i++) {
+        void *address = dlsym(RTLD_DEFAULT, LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name));
+        if (!address)
+            continue; // the look-up fails, and names it
+        LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
+        LLVMOrcCSymbolMapPair symbol = {
+            wanted[i].Name, {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported, 0}}};
+        LLVMOrcMaterializationUnitRef definition = LLVMOrcAbsoluteSymbols(&symbol, 1);
+        error = LLVMOrcJITDylibDefine(library, definition);
+        if (error)
+            LLVMOrcDisposeMaterializationUnit(definition);
+    }
+    return error;
+}
+
 KernelEntry *load_object(Arena *owner, Code object) {
     LLVMOrcLLJITRef jit;
     check_llvm(owner, LLVMOrcCreateLLJIT(&jit, describe_jit(owner)), "start its JIT");
@@ -58,11 +82,13 @@ KernelEntry *load_object(Arena *owner, Code object) {
     arena_defer(owner, is_mapped ? retire_jit : release_jit, jit);
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), ignore_error,
                                             NULL);
+    LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit);
+    LLVMOrcJITDylibAddGenerator(
+        library, LLVMOrcCreateCustomCAPIDefinitionGenerator(define_externals, NULL, NULL));
 
     LLVMMemoryBufferRef copy =
         LLVMCreateMemoryBufferWithMemoryRangeCopy(object.bytes, object.size, "kernel");
-    check_llvm(owner, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy),
-               "load the code");
+    check_llvm(owner, LLVMOrcLLJITAddObjectFile(jit, library, copy), "load the code");
     LLVMOrcExecutorAddress address;
     check_llvm(owner, LLVMOrcLLJITLookup(jit, &address, KERNEL_SYMBOL), "link the code");
     LoadedObject loaded = {object, KERNEL_SYMBOL, address};
