@@ -6,12 +6,14 @@
 #include <pthread.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { PAUSE_NANOSECONDS = 100000, PAUSES_BEFORE_SLEEP = 100 };
 
 // Lives in the call's arena.
 typedef struct Sampler {
     Workspace *workspace;
+    pid_t process; // that has the thread, which the child of a fork does not
     pthread_t thread;
     pthread_mutex_t lock; // for the rest
     pthread_cond_t wake;
@@ -71,6 +73,8 @@ static void *sample(void *closure) {
 
 static void stop_sampler(void *closure) {
     Sampler *sampler = closure;
+    if (sampler->process != getpid())
+        return;
     pthread_mutex_lock(&sampler->lock);
     sampler->must_stop = true;
     pthread_cond_signal(&sampler->wake);
@@ -97,6 +101,7 @@ static bool start_sampler(SchCall *call) {
     int count = call->kernel->probes->probes.count;
     Sampler *sampler = NEW(arena, Sampler);
     *sampler = (Sampler){.workspace = call->workspace,
+                         .process = getpid(),
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .wake = PTHREAD_COND_INITIALIZER,
                          .sums.times = NEW_ARRAY(arena, ProbeTime, count)};
@@ -107,9 +112,13 @@ static bool start_sampler(SchCall *call) {
     return true;
 }
 
+static bool has_live_sampler(const SchCall *call) {
+    return call->sampler && call->sampler->process == getpid();
+}
+
 static bool run_sampled(SchCall *call) {
     Workspace *workspace = call->workspace;
-    if (!call->sampler && !start_sampler(call)) {
+    if (!has_live_sampler(call) && !start_sampler(call)) {
         record_failure(workspace, "out of memory or threads: cannot start the profiler");
         return false;
     }
@@ -138,6 +147,10 @@ static bool run_sampled(SchCall *call) {
 void take_measurements(SchCall *call, Measurements *into) {
     Sampler *sampler = call->sampler;
     size_t bytes = (size_t)call->kernel->probes->probes.count * sizeof(ProbeTime);
+    if (!has_live_sampler(call)) {
+        *into = (Measurements){.times = memset(into->times, 0, bytes)};
+        return;
+    }
     pthread_mutex_lock(&sampler->lock);
     ProbeTime *times = memcpy(into->times, sampler->sums.times, bytes);
     *into = sampler->sums;

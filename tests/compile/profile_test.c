@@ -3,6 +3,14 @@
 #include "compile/fixture.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// ThreadSanitizer otherwise refuses to start threads in the child of a threaded program.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+const char *__tsan_default_options(void) {
+    return "die_after_fork=0";
+}
 
 enum { SIDE = 256, ENOUGH_SAMPLES = 200 };
 
@@ -164,10 +172,30 @@ START_TEST(the_disk_cache_keeps_profiled_code_apart_with_its_notes)
     ck_assert_int_eq(system("rm -r \"$SCHED_CACHE_DIR\""), 0);
 }
 
+START_TEST(the_child_of_a_fork_profiles_its_own_runs)
+{
+    start(FROM_A("f(y, x) = a(y, x)"), "", 1);
+    expect_ok(sch_run(call));
+    pid_t child = fork();
+    if (child == 0) {
+        sch_run(call);
+        sch_run(call);
+        int64_t runs = sch_take_profile(call)->runs;
+        sch_call_free(call);
+        _exit((int)runs);
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == 2);
+    free_kernel();
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, time_and_memory_go_to_the_right_funcs);
     tcase_add_loop_test(tests, a_loss_is_named_until_it_is_mended, 0, COUNT(losses));
     tcase_add_test(tests, a_profile_of_no_runs_is_empty);
     tcase_add_test(tests, other_kernels_have_no_probes_and_no_profile);
     tcase_add_test(tests, the_disk_cache_keeps_profiled_code_apart_with_its_notes);
+    tcase_add_test(tests, the_child_of_a_fork_profiles_its_own_runs);
 }
