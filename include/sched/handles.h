@@ -82,6 +82,9 @@ static inline SchWhere sch_where_(const char *file, int32_t line) {
     return where;
 }
 
+// True for every floating type that the compiler has, such as _Float16.
+#define SCH_IS_FLOAT_(x) (__builtin_classify_type(x) == __builtin_classify_type(0.0))
+
 #ifdef __cplusplus
 }
 
@@ -90,9 +93,9 @@ static inline SchOperand sch_operand_(SchVar x) { return sch_from_var_(x); }
 static inline SchOperand sch_operand_(SchWindow x) { return sch_from_window_(x); }
 static inline SchOperand sch_operand_(SchOperand x) { return x; }
 template <class T> static inline SchOperand sch_operand_(T x) {
-    return std::is_floating_point<T>::value ? sch_from_float_(static_cast<double>(x))
-           : std::is_unsigned<T>::value     ? sch_from_uint_(static_cast<uint64_t>(x))
-                                            : sch_from_int_(static_cast<int64_t>(x));
+    return SCH_IS_FLOAT_(x)             ? sch_from_float_(static_cast<double>(x))
+           : std::is_unsigned<T>::value ? sch_from_uint_(static_cast<uint64_t>(x))
+                                        : sch_from_int_(static_cast<int64_t>(x));
 }
 static inline const char *sch_name_(const char *name) { return name; }
 static inline const char *sch_name_(SchVar var) { return sch_var_name(var); }
@@ -107,13 +110,13 @@ static inline const char *sch_name_(SchFunc func) { return sch_func_name(func); 
 // The argument is named once, in the declaration of a variable: naming it in both halves of a
 // _Generic would double the expansion at each level of nesting.
 #define SCH_CONVERT_(x, cases) SCH_CONVERT_AS_(SCH_JOIN_(sch_value_, __COUNTER__), x, cases)
-#define SCH_CONVERT_AS_(v, x, cases) __extension__({ __auto_type v = (x); _Generic(v, cases())(v); })
-#define SCH_OPERAND_CASES_()                                                            \
+#define SCH_CONVERT_AS_(v, x, cases) __extension__({ __auto_type v = (x); _Generic(v, cases(v))(v); })
+#define SCH_OPERAND_CASES_(v)                                                           \
     SchExpr: sch_from_expr_, SchVar: sch_from_var_, SchWindow: sch_from_window_,        \
-    SchOperand: sch_from_operand_, float: sch_from_float_, double: sch_from_float_,     \
-    long double: sch_from_float_, unsigned long: sch_from_uint_,                        \
-    unsigned long long: sch_from_uint_, default: sch_from_int_
-#define SCH_NAME_CASES_() SchVar: sch_var_name, SchFunc: sch_func_name, default: sch_from_name_
+    SchOperand: sch_from_operand_, unsigned long: sch_from_uint_,                       \
+    unsigned long long: sch_from_uint_,                                                 \
+    default: __builtin_choose_expr(SCH_IS_FLOAT_(v), sch_from_float_, sch_from_int_)
+#define SCH_NAME_CASES_(v) SchVar: sch_var_name, SchFunc: sch_func_name, default: sch_from_name_
 
 // Makes a SchOperand of a handle or a C number, for the arrays that the plain functions take.
 #define SCH_OPERAND(x) SCH_CONVERT_(x, SCH_OPERAND_CASES_)

@@ -124,7 +124,8 @@ typedef struct SchObjectFiles {
 SCH_API SchObjectFiles *sch_compile_object(SchSchedule *schedule, const SchOptions *options,
                                            const char *function);
 SCH_API void sch_object_files_free(SchObjectFiles *files);
-// The same, into `path`.o and `path`.h. Neither is replaced until both are written.
+// The same, into `path`.o and `path`.h. Neither is replaced until both are written. A header
+// that libsched did not generate is never replaced.
 SCH_API bool sch_compile_to_files(SchSchedule *schedule, const SchOptions *options,
                                   const char *function, const char *path);
 
@@ -163,7 +164,8 @@ SCH_API SchStatus sch_bind_device_fn(SchCall *call, const char *name, const void
     sch_bind_device_fn(call, name, data, SCH_FIRST_(__VA_ARGS__), SCH_INTEGERS_(__VA_ARGS__))
 // Points a bound buffer at other memory of the same layout.
 SCH_API SchStatus sch_bind_data(SchCall *call, const char *name, const void *data);
-// Gives a parameter a C number. An integer must fit its type, and a bool takes 0 or 1.
+// Gives a parameter a C number. An integer must fit its type, a bool takes 0 or 1, and a finite
+// number must not round to an infinity.
 SCH_API SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value);
 #define sch_bind_param(call, name, value) sch_bind_param_fn(call, name, SCH_OPERAND(value))
 
@@ -182,7 +184,8 @@ typedef struct SchPrepared SchPrepared;
 SCH_API SchPrepared *sch_prepare(SchCall *call);
 // Runs then use these values and do not compute them. An input that nothing else reads still gives
 // its shape, but its data may be NULL. A run whose sizes or parameters would make them differ is
-// refused. NULL goes back to computing them in every run.
+// refused. NULL goes back to computing them in every run, and so does binding data, at any address,
+// to an input that they read. docs/api.md has the details.
 SCH_API SchStatus sch_bind_prepared(SchCall *call, const SchPrepared *prepared);
 // Free it before its kernel, once no call that will be used again has it bound.
 SCH_API void sch_prepared_free(SchPrepared *prepared);

@@ -6,6 +6,7 @@
 #include "runtime/float_mode.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -146,8 +147,11 @@ SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *buff
     call->is_layout_checked &= bound->is_bound && bound->buffer.flags == buffer->flags &&
                                memcmp(bound->buffer.dim, buffer->dim, dims_size) == 0;
     bound->buffer.flags = buffer->flags;
+    bool was_bound = bound->is_bound;
     bound->is_bound = true;
     memcpy(&bound->buffer, buffer, offsetof(SchBuffer, dim) + dims_size);
+    if (is_read_ahead(call, position))
+        note_input_bound(call, position, was_bound);
     return finish_binding(call);
 }
 
@@ -163,33 +167,57 @@ SchStatus sch_bind_data(SchCall *call, const char *name, const void *data) {
     if (!call)
         return SCH_REFUSED;
     int position = find_argument(call, name, false);
-    if (position >= 0 && !call->arguments[position].is_bound)
+    if (position < 0)
+        return finish_binding(call);
+    if (!call->arguments[position].is_bound) {
         refuse(
             call,
             "'%s' has no layout yet\n  help: bind it first with sch_bind_buffer or sch_bind_dense",
             name);
-    else if (position >= 0)
-        call->arguments[position].buffer.data = (void *)data;
+        return finish_binding(call);
+    }
+    call->arguments[position].buffer.data = (void *)data;
     call->are_pointers_checked = false;
+    if (is_read_ahead(call, position))
+        note_input_bound(call, position, true);
     return finish_binding(call);
 }
 
-// Converts a number as a cast would, if it is one that the type takes.
-static bool convert_operand(SchOperand value, Type type, Bits *bits) {
-    Type given = value.kind == SCH_OPERAND_INT     ? SCH_I64
-                 : value.kind == SCH_OPERAND_UINT  ? SCH_U64
-                 : value.kind == SCH_OPERAND_FLOAT ? SCH_F64
-                                                   : TYPE_NONE;
-    Bits given_bits = value.as.uint_value;
-    if (given == TYPE_NONE ||
-        (!is_float(type) &&
-         (is_float(given) ||
-          !interval_contains(interval_of_type(type), interval_of_value(given, given_bits)))))
-        return false;
+static Type type_of_number(SchOperand value) {
+    return value.kind == SCH_OPERAND_INT     ? SCH_I64
+           : value.kind == SCH_OPERAND_UINT  ? SCH_U64
+           : value.kind == SCH_OPERAND_FLOAT ? SCH_F64
+                                             : TYPE_NONE;
+}
+
+static Bits cast_number(SchOperand value, Type type) {
+    Bits given = value.as.uint_value;
     FloatMode mode = enter_default_float_mode();
-    *bits = apply_op(OP_CAST, type, given, &given_bits);
+    Bits bits = apply_op(OP_CAST, type, type_of_number(value), &given);
     restore_float_mode(mode);
-    return true;
+    return bits;
+}
+
+bool overflows_float(SchOperand value, Type type) {
+    enum { LARGEST_F16 = 65504 }; // no float type has a smaller limit
+    double size = value.kind == SCH_OPERAND_FLOAT ? fabs(value.as.float_value)
+                  : value.kind == SCH_OPERAND_INT ? fabs((double)value.as.int_value)
+                                                  : (double)value.as.uint_value;
+    return is_float(type) && isfinite(size) && size > LARGEST_F16 &&
+           isinf(float_value(type, cast_number(value, type)));
+}
+
+// Why the type cannot take the value, or NULL.
+static const char *find_misfit(SchOperand value, Type type) {
+    Type given = type_of_number(value);
+    if (given == TYPE_NONE)
+        return "not a number";
+    if (is_float(given) && !is_float(type))
+        return "a float";
+    bool fits = is_float(type) ? !overflows_float(value, type)
+                               : interval_contains(interval_of_type(type),
+                                                   interval_of_value(given, value.as.uint_value));
+    return fits ? NULL : "out of its range";
 }
 
 SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value) {
@@ -199,18 +227,14 @@ SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value) {
     if (position < 0)
         return finish_binding(call);
     const Argument *argument = &call->signature->arguments.items[position];
-    Bits bits;
-    if (convert_operand(value, argument->type, &bits)) {
-        set_param(call, position, bits);
+    const char *misfit = find_misfit(value, argument->type);
+    if (!misfit) {
+        set_param(call, position, cast_number(value, argument->type));
     } else {
         call->arguments[position].is_bound = call->is_slot_known[argument->slot] =
             call->is_layout_checked = false;
         refuse(call, "the parameter '%s' is %s, and the value given is %s", name,
-               type_name(argument->type),
-               value.kind == SCH_OPERAND_FLOAT ? "a float"
-               : value.kind == SCH_OPERAND_INT || value.kind == SCH_OPERAND_UINT
-                   ? "out of its range"
-                   : "not a number");
+               type_name(argument->type), misfit);
     }
     return finish_binding(call);
 }

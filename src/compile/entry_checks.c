@@ -218,6 +218,16 @@ static bool has_data(const SchCall *call, int position) {
            !call->signature->arguments.items[position].is_skipped[call_phase(call)];
 }
 
+static SchStatus refuse_null(SchCall *call, int position) {
+    const Argument *argument = &call->signature->arguments.items[position];
+    bool needs_reason = is_prepared_outdated(call) && argument->is_skipped[PHASE_REST];
+    return refuse(call, "the data of the %s '%s' is NULL%s", role_name(argument->role),
+                  argument->name,
+                  needs_reason ? "\n  note: the prepared Funcs must be computed again, since "
+                                 "another of their inputs has been bound"
+                               : "");
+}
+
 SchStatus check_pointers(SchCall *call) {
     const Signature *signature = call->signature;
     for (int i = 0; i < signature->arguments.count; i++) {
@@ -226,8 +236,7 @@ SchStatus check_pointers(SchCall *call) {
         if (!has_data(call, i))
             continue;
         if (!bound->buffer.data)
-            return refuse(call, "the data of the %s '%s' is NULL", role_name(argument->role),
-                          argument->name);
+            return refuse_null(call, i);
         if (bound->buffer.flags & SCH_ON_DEVICE &&
             (uintptr_t)bound->buffer.data % sch_type_size(argument->type))
             return refuse(call, "the %s '%s' is on a device, and its elements are not aligned",

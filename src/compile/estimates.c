@@ -2,6 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/operators.h"
+#include "compile/call.h"
 
 void check_estimates(Arena *arena, SettingArray estimates) {
     if (estimates.count < 0 || (estimates.count && !estimates.items))
@@ -28,7 +29,9 @@ void check_estimated_names(Arena *arena, SettingArray estimates, NameList names)
 void check_estimated_value(Arena *arena, const char *name, Type type, Interval range,
                            Number value) {
     bool is_size = type == TYPE_INDEX;
+    double real = value.is_float ? value.real : (double)value.integer;
     if (!number_gives(value, is_size ? SCH_I64 : type) ||
+        overflows_float(SCH_OPERAND(real), type) ||
         (is_size && !interval_contains(range, (Interval){value.integer, value.integer})))
         fail(arena, (Where){0}, "cannot estimate '%s' as %s: it is %s", name,
              show_number(arena, value), is_size ? "a size" : type_name(type));

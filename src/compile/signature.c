@@ -1,7 +1,7 @@
 // What a kernel takes: its arguments, their declared shapes and its requirements.
 
 #include "algo/operators.h"
-#include "compile/kernel.h"
+#include "compile/call.h"
 
 typedef struct Describer {
     Program *program;
@@ -50,12 +50,22 @@ static void describe_buffers(Describer *describer, const Function *function) {
     }
 }
 
+// A setting follows the rule of sch_bind_param.
+static void check_float_setting(Arena *arena, const Scalar *scalar) {
+    const Term *term = scalar->term;
+    double real = scalar->number.is_float ? scalar->number.real : (double)scalar->number.integer;
+    if (scalar->is_set && !term->is_untyped && overflows_float(SCH_OPERAND(real), term->type))
+        fail(arena, (Where){0}, "cannot set '%s' to %s: it is %s", term->name,
+             show_number(arena, scalar->number), type_name(term->type));
+}
+
 static void describe_scalars(Describer *describer) {
     const Program *program = describer->program;
     NamedSlot *slots = NEW_ARRAY(describer->owner, NamedSlot, program->slot_count);
     for (int i = 0; i < program->algorithm->scalars.count; i++) {
         const Term *term = program->algorithm->scalars.items[i];
         const Scalar *scalar = map_get(&program->scalars, term);
+        check_float_setting(program->ir->arena, scalar);
         if (term->kind == TERM_LET || scalar->value->op != OP_SYMBOL)
             continue;
         int slot = scalar->value->symbol->slot;

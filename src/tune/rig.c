@@ -1,5 +1,6 @@
 #include "tune/rig.h"
 
+#include "compile/call.h"
 #include "runtime/buffer.h"
 
 #include <stdlib.h>
@@ -165,11 +166,16 @@ void move_to_device(Rig *rig, Mount *mount) {
     bind_arrays(rig, mount);
 }
 
+// Binding such an input again would make every run compute what was prepared.
+static bool is_prepared_from(const Mount *mount, const Storage *storage) {
+    return is_read_ahead(mount->call, find_argument(mount->call, storage->array->name, false));
+}
+
 SchStatus run_for_timing(Rig *rig, const Mount *mount) {
     if (rig->copies > 0 && !mount->is_on_device) {
         rig->next_copy = (rig->next_copy + 1) % rig->copies;
         for (const Storage *storage = rig->storage; storage < rig->storage + rig->count; storage++)
-            if (storage->cold)
+            if (storage->cold && !is_prepared_from(mount, storage))
                 sch_bind_data(mount->call, storage->array->name,
                               storage->cold + rig->next_copy * whole_pages(storage->size) +
                                   storage->lead);

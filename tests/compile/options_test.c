@@ -2,6 +2,9 @@
 
 #include "compile/fixture.h"
 
+#include <math.h>
+#include <stdio.h>
+
 static const char algorithm[] = "input a: i32[N]\n"
                                 "param p: u8\n"
                                 "let step = 1\n"
@@ -167,6 +170,45 @@ START_TEST(every_view_is_the_same_each_time)
 }
 END_TEST
 
+static const struct {
+    const char *type;
+    double fits, overflows; // the first rounds down to the largest finite value
+    float largest;
+} float_limits[] = {
+    {"f16", 65519, 65520, 65504},
+    {"bf16", 0x1.fefp127, 0x1.ffp127, 0x1.fep127F},
+    {"f32", 0x1.fffffe8p127, 0x1.ffffffp127, 0x1.fffffep127F},
+};
+
+START_TEST(a_finite_parameter_never_becomes_infinite)
+{
+    char text[128];
+    snprintf(text, sizeof text, "param p: %s\nf() = f32(p)\noutput f[]", float_limits[_i].type);
+    make_kernel(text, "");
+    float result = 0;
+    sch_bind_dense(call, "f", &result, SCH_F32);
+    expect_ok(sch_bind_param(call, "p", -float_limits[_i].fits));
+    expect_ok(sch_run(call));
+    ck_assert(result == -float_limits[_i].largest);
+    snprintf(text, sizeof text, "the parameter 'p' is %s, and the value given is out of its range",
+             float_limits[_i].type);
+    expect_refused(sch_bind_param(call, "p", -float_limits[_i].overflows), text);
+    expect_refused(sch_run(call), text);
+    expect_ok(sch_bind_param(call, "p", INFINITY));
+    free_kernel();
+}
+END_TEST
+
+#ifdef __FLT16_MAX__
+START_TEST(a_half_precision_operand_is_a_float)
+{
+    __extension__ _Float16 half = 0.5;
+    SchOperand operand = SCH_OPERAND(half);
+    ck_assert(operand.kind == SCH_OPERAND_FLOAT && operand.as.float_value == 0.5);
+}
+END_TEST
+#endif
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, free_kernel);
     tcase_add_test(tests, bad_options_are_explained);
@@ -176,4 +218,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, shorter_options_are_read_no_further_than_their_size);
     tcase_add_loop_test(tests, a_kernel_lists_its_arguments, 0, COUNT(targets));
     tcase_add_test(tests, every_view_is_the_same_each_time);
+    tcase_add_loop_test(tests, a_finite_parameter_never_becomes_infinite, 0, COUNT(float_limits));
+#ifdef __FLT16_MAX__
+    tcase_add_test(tests, a_half_precision_operand_is_a_float);
+#endif
 }
