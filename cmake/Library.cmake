@@ -14,7 +14,7 @@ foreach(file base/arena ir/arithmetic ir/interval ir/tape_run algo/footprint_run
   list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${file}.c)
 endforeach()
 
-set(sources)
+set(sources ${PROJECT_SOURCE_DIR}/src/files/outputs.c)
 foreach(folder src/base src/ir src/algo src/schedule src/lower src/compile src/text src/auto src/tune
                src/inspect backends/interp backends/llvm backends/cpu backends/cuda)
   file(GLOB found CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)

@@ -27,7 +27,7 @@ LAYERS: dict[str, set[str]] = {
     "backends/llvm": FOUNDATION,
     "backends/cpu": FOUNDATION | {"backends/llvm"},
     "backends/cuda": FOUNDATION | {"backends/llvm", "backends/cpu"},
-    "src/compile": COMPILER,
+    "src/compile": COMPILER | {"src/files"},
     "src/auto": COMPILER,
     "src/inspect": COMPILER,
     "src/tune": COMPILER | {"src/auto"},

@@ -1,5 +1,5 @@
 add_executable(print_pipeline print_pipeline.c)
-target_link_libraries(print_pipeline PRIVATE sched::sched)
+target_link_libraries(print_pipeline PRIVATE output_files sched::sched)
 
 find_package(Python3 3.10 QUIET)
 if(SCHED_BUILD_TESTS AND Python3_FOUND)

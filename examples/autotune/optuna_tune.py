@@ -9,6 +9,7 @@ one model. Each other model has a study of its own there. Whatever follows `--` 
 
 import argparse
 import hashlib
+import io
 import json
 import os
 import platform
@@ -18,6 +19,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +90,18 @@ def with_defaults(schedule: str, values: Values) -> str:
         return f"knob {knob[1]} in {{{', '.join(dict.fromkeys([first, *choices]))}}}"
 
     return KNOB.sub(reorder, schedule)
+
+
+def write_whole(path: Path, contents: bytes) -> None:
+    """A failure leaves the old file as it was. A device or a pipe is written directly."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(contents)
+        return
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        temporary = Path(folder, target.name)
+        temporary.write_bytes(contents)
+        temporary.replace(target)
 
 
 def describe(values: Values) -> str:
@@ -204,7 +218,9 @@ def plot(study: optuna.Study, path: Path, title: str) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_yscale("log" if max(times) > 10 * min(times) else "linear")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    figure.savefig(path)
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:] or "png")
+    write_whole(path, image.getvalue())
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -228,7 +244,17 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words[:end], argparse.Namespace(options=words[end + 1 :]))
 
 
+def check_paths(arguments: argparse.Namespace) -> None:
+    """The result has none of the schedule's comments, so it may not replace even that."""
+    taken = {Path(arguments.algo).resolve(): "the algorithm"}
+    taken[Path(arguments.sched).resolve()] = "the schedule"
+    for option, path in ("--plot", arguments.plot), ("-o", arguments.output):
+        if path and taken.setdefault(path.resolve(), option) != option:
+            raise TuningError(f"{option} names {path}, which is also {taken[path.resolve()]}")
+
+
 def tune(arguments: argparse.Namespace) -> None:
+    check_paths(arguments)
     files = [arguments.algo, arguments.sched]
     pipeline = Pipeline(arguments.schedc, files, arguments.options, arguments.timeout)
     schedule = pipeline.run("show", "--as", "schedule")
@@ -254,7 +280,7 @@ def tune(arguments: argparse.Namespace) -> None:
     if arguments.output:
         best = choose_best(study, pipeline, {name: choices[0] for name, choices in free.items()})
         pinned = {name: int(value, 0) for name, value in fixed.items() if name in knobs}
-        arguments.output.write_text(with_defaults(schedule, pinned | best))
+        write_whole(arguments.output, with_defaults(schedule, pinned | best).encode())
 
 
 def main() -> None:

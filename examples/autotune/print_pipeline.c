@@ -5,6 +5,8 @@
 //     schedc tune transpose.algo transpose.sched --shape H=2000,W=3000 --seconds 10 -o best.sched
 //     print_pipeline run best.sched
 
+#include "save.h"
+
 #include <sched/sch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,14 +32,18 @@ static void schedule_transpose(SchSchedule *s) {
     sch_parallel(turned, "y");
 }
 
-// Releases the text, which is NULL if it could not be printed.
-static bool write_text(const char *path, char *text) {
-    FILE *file = text ? fopen(path, "w") : NULL;
-    bool ok = file && fputs(text, file) >= 0;
-    ok = file && fclose(file) == 0 && ok;
-    if (text && !ok)
-        perror(path);
-    sch_text_free(text);
+// Writes both files or neither. A text is NULL if it could not be printed.
+static bool write_texts(SchPipeline pipeline, SchSchedule *schedule, const char *algorithm_path,
+                        const char *schedule_path) {
+    char *algorithm = sch_print_algorithm(pipeline), *directives = sch_print_schedule(schedule);
+    OutputFile files[] = {{algorithm_path, algorithm, write_string, NULL},
+                          {schedule_path, directives, write_string, NULL}};
+    OutputProblem problem = {"cannot print the pipeline"};
+    bool ok = algorithm && directives && save_files(files, 2, &problem);
+    if (!ok)
+        fprintf(stderr, "%s\n", problem.text);
+    sch_text_free(algorithm);
+    sch_text_free(directives);
     return ok;
 }
 
@@ -77,8 +83,7 @@ int main(int argc, char **argv) {
     bool ok;
     if (writes) {
         schedule_transpose(schedule);
-        ok = write_text(argv[2], sch_print_algorithm(pipeline)) &&
-             write_text(argv[3], sch_print_schedule(schedule));
+        ok = write_texts(pipeline, schedule, argv[2], argv[3]);
     } else {
         sch_load_schedule(schedule, argv[2]);
         ok = run_and_check(schedule);

@@ -3,11 +3,12 @@
 #include "filters.h"
 
 #include "array.h"
-#include "outputs.h"
 #include "png_file.h"
 #include "report.h"
+#include "save.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 const char program_name[] = "image";
@@ -42,9 +43,12 @@ static bool parse_setting(char *word, SchSetting *setting) {
     errno = 0;
     long long integer = strtoll(equals + 1, &integer_end, 10);
     bool is_integer = !*integer_end && errno == 0;
+    errno = 0;
     double real = strtod(equals + 1, &float_end);
     if (*float_end)
         return REPORT("the value in '%s' is not a number", word);
+    if (errno == ERANGE && isinf(real))
+        return REPORT("the value in '%s' is too large", word);
     *equals = '\0';
     *setting = (SchSetting){word, is_integer ? SCH_OPERAND(integer) : SCH_OPERAND(real)};
     return true;
@@ -108,14 +112,23 @@ static bool run_filter(const Command *command, SchSchedule *schedule, const SchB
     return ok;
 }
 
+static bool save_image(const char *path, const NotedImage *image) {
+    OutputProblem problem;
+    return (check_extension(path, ".png", &problem) &&
+            save_files(&(OutputFile){path, image, write_noted_png, NULL}, 1, &problem)) ||
+           REPORT("%s", problem.text);
+}
+
 static bool apply(const Command *command, SchSchedule *schedule) {
     SchBuffer src = {.type = SCH_U8, .rank = 3};
-    bool ok = read_png(command->input_path, "src", &src) &&
+    PngNotes notes = {0};
+    bool ok = read_png(command->input_path, "src", &src, &notes) &&
               fit_png_channels(command->input_path, "src", &src, COLOURS);
     SchBuffer dst = src;
     dst.data = NULL;
     ok = ok && allocate_array(&dst, "dst") && run_filter(command, schedule, &src, &dst) &&
-         write_outputs(&(OutputFile){command->output_path, &dst, write_png}, 1);
+         save_image(command->output_path, &(NotedImage){&dst, notes});
+    free(notes.bytes);
     free(src.data);
     free(dst.data);
     return ok;

@@ -1,5 +1,5 @@
 #include "automatic.h"
-#include "outputs.h"
+#include "paths.h"
 #include "report.h"
 
 #include <ctype.h>
@@ -37,22 +37,14 @@ static SchSchedule *choose_for_targets(const Program *program, const Options *op
     return schedule;
 }
 
-// The array is a row of bytes.
-static bool write_bytes(FILE *file, const SchBuffer *array) {
-    size_t size = (size_t)array->dim[0].extent;
-    return fwrite(array->data, 1, size, file) == size;
-}
-
-static bool write_files(const SchObjectFiles *files, const char *stem) {
-    SchBuffer object =
-        sch_dense_buffer(files->object, SCH_U8, (int64_t[]){(int64_t)files->object_size}, 1);
-    SchBuffer header =
-        sch_dense_buffer(files->header, SCH_U8, (int64_t[]){(int64_t)strlen(files->header)}, 1);
+static bool write_files(const SchObjectFiles *files, const Options *options, const char *stem) {
     char *object_path = join(stem, strlen(stem), ".o"),
          *header_path = join(stem, strlen(stem), ".h");
-    OutputFile outputs[] = {{object_path, &object, write_bytes},
-                            {header_path, &header, write_bytes}};
-    bool ok = object_path && header_path && write_outputs(outputs, COUNT(outputs));
+    OutputFile outputs[] = {
+        {object_path, &(Bytes){files->object, files->object_size}, write_bytes, NULL},
+        {header_path, files->header, write_string, GENERATED_HEADER_MARK}};
+    bool ok = object_path && header_path && spares_program(options, "-o", object_path) &&
+              spares_program(options, "-o", header_path) && save_or_report(outputs, COUNT(outputs));
     free(object_path);
     free(header_path);
     return ok;
@@ -66,7 +58,7 @@ static bool compile_to(const Program *program, const Options *options, const cha
     SchSchedule *schedule = derived ? choose_for_targets(program, options) : NULL;
     SchObjectFiles *files = sch_compile_object(
         schedule, &options->compile, options->function_name ? options->function_name : derived);
-    bool ok = schedule && (files ? write_files(files, stem)
+    bool ok = schedule && (files ? write_files(files, options, stem)
                                  : report_library_error(sch_schedule_error(schedule)));
     sch_object_files_free(files);
     sch_schedule_free(schedule);

@@ -5,6 +5,7 @@
 #include "npy.h"
 #include "png_file.h"
 #include "report.h"
+#include "shape.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -51,19 +52,20 @@ static bool load_kernel(Job *job, SchSchedule *schedule, const SchOptions *optio
                      : report_library_error(sch_schedule_error(schedule));
 }
 
+// `sizes` are fixed, besides what --set fixes.
 static bool load_interpreter(Job *job, const Program *program, const Options *options,
-                             SettingList shape) {
+                             SettingList sizes) {
     SchOptions interpreted = options->compile;
     size_t count = (size_t)options->settings.count;
-    SchSetting *settings = allocate(count + (size_t)shape.count + 1, sizeof *settings);
+    SchSetting *settings = allocate(count + (size_t)sizes.count + 1, sizeof *settings);
     if (!settings)
         return false;
-    for (int i = 0; i < shape.count; i++)
-        settings[i] = shape.items[i];
-    memcpy(settings + shape.count, options->settings.items, count * sizeof *settings);
+    for (int i = 0; i < sizes.count; i++)
+        settings[i] = sizes.items[i];
+    memcpy(settings + sizes.count, options->settings.items, count * sizeof *settings);
     interpreted.target = "interp";
     interpreted.settings = settings;
-    interpreted.setting_count += shape.count;
+    interpreted.setting_count += sizes.count;
     // The schedule brings only the names of its knobs.
     SchSchedule *schedule = sch_schedule_error(program->schedule)
                                 ? sch_schedule_new(program->pipeline)
@@ -74,8 +76,40 @@ static bool load_interpreter(Job *job, const Program *program, const Options *op
     return ok;
 }
 
+// Only a kernel can say which of the shape's names are sizes, so this makes one to ask.
+static bool load_for_shape(Job *job, const Program *program, const Options *options,
+                           SettingList shape) {
+    if (shape.count == 0)
+        return load_interpreter(job, program, options, shape);
+    Job unshaped = {0};
+    SettingList sizes = {allocate((size_t)shape.count, sizeof(SchSetting)), 0};
+    bool ok = sizes.items && load_interpreter(&unshaped, program, options, sizes) &&
+              choose_sizes(unshaped.kernel, options, shape, &sizes) &&
+              load_interpreter(job, program, options, sizes);
+    free(sizes.items);
+    free_job(&unshaped);
+    return ok;
+}
+
+// A parameter of --set is the kernel's default. `run` takes no value from an estimate.
+static bool bind_parameters(const Job *job, const Options *options, SettingList shape) {
+    for (int i = 0; i < sch_argument_count(job->kernel); i++) {
+        const char *name = sch_argument_name(job->kernel, i);
+        if (sch_argument_role(job->kernel, i) != SCH_ROLE_PARAM ||
+            find_setting(options->settings, name))
+            continue;
+        const SchSetting *given = find_setting(shape, name);
+        if (!given || options->command == COMMAND_RUN)
+            return REPORT("the parameter '%s' has no value\n  help: add --set %s=VALUE", name,
+                          name);
+        if (!succeeded(job, sch_bind_param_fn(job->call, name, given->value)))
+            return false;
+    }
+    return true;
+}
+
 bool start_job(Job *job, const Program *program, const Options *options, SettingList shape) {
-    if (!load_interpreter(job, program, options, shape))
+    if (!load_for_shape(job, program, options, shape) || !bind_parameters(job, options, shape))
         return false;
     int count = sch_argument_count(job->kernel);
     job->arguments = allocate((size_t)count, sizeof(Argument));
@@ -91,9 +125,6 @@ bool start_job(Job *job, const Program *program, const Options *options, Setting
         if (role != SCH_ROLE_PARAM)
             job->arguments[job->count++] =
                 (Argument){name, role, array, find_path(options->inputs, name)};
-        else if (!has_setting(options, name))
-            return REPORT("the parameter '%s' has no value\n  help: add --set %s=VALUE", name,
-                          name);
     }
     return check_names(job, options->inputs, "--in", is_read) &&
            check_names(job, options->outputs, "--out", is_written);
@@ -106,7 +137,7 @@ static bool bind_argument(const Job *job, const Argument *argument) {
 static bool load_argument(Argument *argument) {
     SchBuffer declared = argument->array, *array = &argument->array;
     if (is_png_path(argument->input_path))
-        return read_png(argument->input_path, argument->name, array);
+        return read_png(argument->input_path, argument->name, array, NULL);
     if (!read_npy(argument->input_path, array))
         return false;
     if (array->type != declared.type)
@@ -238,6 +269,7 @@ bool compile_job(Job *job, const Program *program, const Options *options) {
     bool ok = load_kernel(job, schedule, &options->compile, options->threads);
     job->compile_ms = now_ms() - start;
     sch_schedule_free(schedule);
+    ok = ok && bind_parameters(job, options, options->shapes[0]);
     for (int i = 0; ok && i < job->count; i++)
         ok = bind_argument(job, &job->arguments[i]);
     return ok;

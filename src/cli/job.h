@@ -36,7 +36,7 @@ const Argument *find_argument(const Job *job, const char *name);
 // Each returns false after reporting an error.
 
 // Finds the buffers, and checks that each --in and --out names one of the right kind. Until
-// compile_job, the kernel is the interpreter's, with the sizes of `shape` fixed.
+// compile_job, the kernel is the interpreter's, and `shape` gives the sizes that no file does.
 bool start_job(Job *job, const Program *program, const Options *options, SettingList shape);
 // Reads the inputs that have files, makes random ones for the rest, and allocates the outputs.
 bool bind_arguments(Job *job);

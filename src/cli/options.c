@@ -27,8 +27,8 @@ const char help_text[] =
     "\n"
     "Options:\n"
     "  --set NAME=VALUE  gives a parameter, fixes a size, or overrides a knob or a let\n"
-    "  --shape N=V,...   sizes to schedule and measure for, without fixing them; tune takes\n"
-    "                    several\n"
+    "  --shape N=V,...   sizes and parameters to schedule and measure for, without fixing\n"
+    "                    them; tune takes several\n"
     "  --auto            schedules whatever SCHED leaves unscheduled\n"
     "  --fallback        if SCHED is refused, warns and uses the automatic schedule\n"
     "  --block-threads N the size of a GPU block in automatic schedules (default: 256)\n"
@@ -136,8 +136,9 @@ static int setting_position(SettingList settings, const char *name) {
     return i;
 }
 
-bool has_setting(const Options *options, const char *name) {
-    return setting_position(options->settings, name) < options->settings.count;
+const SchSetting *find_setting(SettingList settings, const char *name) {
+    int position = setting_position(settings, name);
+    return position < settings.count ? &settings.items[position] : NULL;
 }
 
 // A later setting of a name replaces the earlier one.

@@ -62,6 +62,7 @@ void free_options(Options *options);
 
 // The path given for the name, or NULL.
 const char *find_path(FileList files, const char *name);
-bool has_setting(const Options *options, const char *name);
+// The setting of that name, or NULL.
+const SchSetting *find_setting(SettingList settings, const char *name);
 
 #endif

@@ -1,7 +1,7 @@
 #include "commands.h"
 #include "job.h"
 #include "npy.h"
-#include "outputs.h"
+#include "paths.h"
 #include "png_file.h"
 #include "report.h"
 
@@ -22,36 +22,36 @@ static bool check_files(const Job *job, const Options *options) {
     return true;
 }
 
-// Before the run, which may be long.
-static bool check_formats(const Job *job, const Options *options) {
-    for (int i = 0; i < options->outputs.count; i++) {
-        const char *name = options->outputs.items[i].name, *path = options->outputs.items[i].path;
-        if (is_png_path(path) && !check_png_output(path, name, &find_argument(job, name)->array))
-            return false;
-    }
-    return true;
+static bool check_format(const char *path, const Argument *argument) {
+    if (is_png_path(path))
+        return check_png_output(path, argument->name, &argument->array);
+    OutputProblem problem;
+    return check_extension(path, ".npy", &problem) ||
+           REPORT("%s\n  help: use a name that ends in .npy or .png", problem.text);
 }
 
-static bool save_results(const Job *job, const Options *options) {
-    OutputFile *files = allocate((size_t)options->outputs.count, sizeof(OutputFile));
-    if (!files)
-        return false;
-    // In the order given, which matters if several share a stream.
+// They are in the order given, which matters if several share a stream. One may replace a file of
+// --in, which is how a state is carried from run to run.
+static bool list_outputs(const Job *job, const Options *options, OutputFile *files) {
     for (int i = 0; i < options->outputs.count; i++) {
-        const char *name = options->outputs.items[i].name, *path = options->outputs.items[i].path;
-        files[i] = (OutputFile){path, &find_argument(job, name)->array,
-                                is_png_path(path) ? write_png : write_npy};
+        const char *path = options->outputs.items[i].path;
+        const Argument *argument = find_argument(job, options->outputs.items[i].name);
+        if (!spares_program(options, "--out", path) || !check_format(path, argument))
+            return false;
+        files[i] =
+            (OutputFile){path, &argument->array, is_png_path(path) ? write_png : write_npy, NULL};
     }
-    bool ok = write_outputs(files, options->outputs.count);
-    free(files);
-    return ok;
+    return check_destinations(files, options->outputs.count);
 }
 
 bool command_run(const Program *program, const Options *options) {
     Job job = {0};
-    bool ok = start_job(&job, program, options, options->shapes[0]) && check_files(&job, options) &&
-              bind_arguments(&job) && compile_job(&job, program, options) &&
-              check_formats(&job, options) && run_job(&job) && save_results(&job, options);
+    OutputFile *files = allocate((size_t)options->outputs.count, sizeof(OutputFile));
+    bool ok = files && start_job(&job, program, options, options->shapes[0]) &&
+              check_files(&job, options) && bind_arguments(&job) &&
+              compile_job(&job, program, options) && list_outputs(&job, options, files) &&
+              run_job(&job) && save_or_report(files, options->outputs.count);
+    free(files);
     free_job(&job);
     return ok;
 }

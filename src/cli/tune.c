@@ -1,10 +1,8 @@
 #include "commands.h"
 #include "job.h"
-#include "outputs.h"
+#include "paths.h"
 #include "report.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <sched/tune.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -88,40 +86,6 @@ static void print_summary(const SchTuneProgress *result, const Options *options)
 
 // Files
 
-// Finds out now, and not after the search, that the result has nowhere to go.
-static bool check_output(const char *path) {
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
-        return REPORT("cannot write '%s': %s", path, strerror(EISDIR));
-    char *copy = strdup(path);
-    bool ok = copy && access(exists ? path : dirname(copy), W_OK) == 0;
-    if (!ok)
-        print_error("cannot write '%s': %s", path, strerror(errno));
-    free(copy);
-    return ok;
-}
-
-// Whether two paths lead to one file, which need not exist yet.
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    if (stat(a, &first) == 0 && stat(b, &second) == 0)
-        return S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-               first.st_ino == second.st_ino;
-    char *resolved[2];
-    for (int i = 0; i < 2; i++) {
-        char *folder = strdup(i ? b : a);
-        resolved[i] = folder ? realpath(dirname(folder), NULL) : NULL;
-        free(folder);
-    }
-    const char *name_a = strrchr(a, '/'), *name_b = strrchr(b, '/');
-    bool is_same = resolved[0] && resolved[1] && strcmp(resolved[0], resolved[1]) == 0 &&
-                   strcmp(name_a ? name_a + 1 : a, name_b ? name_b + 1 : b) == 0;
-    free(resolved[0]);
-    free(resolved[1]);
-    return is_same;
-}
-
 // BEST.sched.jsonl; or NULL if the result goes to a device, a pipe or an open descriptor.
 static char *default_log_path(const char *output) {
     struct stat status;
@@ -132,16 +96,50 @@ static char *default_log_path(const char *output) {
     return is_special || asprintf(&path, "%s.jsonl", output) < 0 ? NULL : path;
 }
 
+// The result may replace the schedule, since it is that text with other defaults.
 static bool check_paths(const Options *options, const char *log_path) {
-    if (is_same_file(options->output_path, options->algorithm_path))
-        return REPORT("-o names '%s', which is the algorithm", options->output_path);
-    if (log_path && is_same_file(options->output_path, log_path))
+    const char *path = options->output_path;
+    if (!spares_algorithm(options, "-o", path) || !spares_data(options, "-o", path))
+        return false;
+    if (log_path && is_same_file(path, log_path))
         return REPORT("-o and --log both name '%s'", log_path);
-    return check_output(options->output_path);
+    if (log_path &&
+        !(spares_program(options, "--log", log_path) && spares_data(options, "--log", log_path)))
+        return false;
+    return check_destinations(&(OutputFile){.path = path}, 1);
 }
 
-static bool write_text(FILE *file, const SchBuffer *text) {
-    return fputs(text->data, file) >= 0;
+typedef struct Result {
+    const char *comments_path; // a file whose text goes first, or NULL
+    const char *text;
+} Result;
+
+static bool write_result(FILE *file, const void *contents) {
+    const Result *result = contents;
+    if (!result->comments_path)
+        return write_string(file, result->text);
+    FILE *comments = fopen(result->comments_path, "rb");
+    if (!comments)
+        return false;
+    int last = '\n';
+    for (int byte; (byte = getc(comments)) != EOF; last = byte)
+        putc(byte, file);
+    bool is_copied = !ferror(comments) && !ferror(file);
+    fclose(comments);
+    return is_copied && fprintf(file, "%s%s", last == '\n' ? "" : "\n", result->text) >= 0;
+}
+
+static bool replaces_schedule(const Options *options) {
+    return options->schedule_path && is_same_file(options->output_path, options->schedule_path);
+}
+
+// sch_tune keeps a schedule's comments only if there is a statement among them.
+static bool save_result(SchSchedule *schedule, const Options *options, const char *text) {
+    char *statements = sch_print_schedule(schedule);
+    bool has_only_comments = statements && !*statements && replaces_schedule(options);
+    sch_text_free(statements);
+    Result result = {has_only_comments ? options->schedule_path : NULL, text};
+    return save_or_report(&(OutputFile){options->output_path, &result, write_result, NULL}, 1);
 }
 
 // The search
@@ -176,8 +174,7 @@ static bool search(SchSchedule *schedule, const Options *options, SchTuneOptions
         fputs(display.is_terminal ? "\r\033[K" : "", stderr);
         return report_library_error(sch_schedule_error(schedule));
     }
-    bool ok = write_outputs(
-        &(OutputFile){options->output_path, &(SchBuffer){.data = text}, write_text}, 1);
+    bool ok = save_result(schedule, options, text);
     if (ok)
         print_summary(&display.latest, options);
     sch_text_free(text);
@@ -188,6 +185,10 @@ static bool search_or_fall_back(const Program *program, const Options *options,
                                 SchTuneOptions tuning) {
     if (!options->falls_back || sch_schedule_check(program->schedule, &options->compile))
         return search(program->schedule, options, tuning);
+    if (replaces_schedule(options))
+        return REPORT("-o names '%s', which the automatic schedule would replace, because of "
+                      "this:\n%s",
+                      options->output_path, sch_schedule_error(program->schedule));
     print_error("warning: using the automatic schedule, because of this:\n%s",
                 sch_schedule_error(program->schedule));
     SchSchedule *empty = sch_schedule_new(program->pipeline);

@@ -295,7 +295,8 @@ bool read_npy(const char *path, SchBuffer *array) {
 
 // Writing
 
-bool write_npy(FILE *file, const SchBuffer *array) {
+bool write_npy(FILE *file, const void *contents) {
+    const SchBuffer *array = contents;
     char header[128 + SCH_MAX_RANK * (GROWTH_DIGITS + 2)];
     int length =
         sprintf(header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",

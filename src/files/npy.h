@@ -10,8 +10,8 @@
 // minimums are 0. Returns false after reporting why not; free `array->data` either way.
 bool read_npy(const char *path, SchBuffer *array);
 
-// Writes the bytes that numpy.save would. Returns false with errno set.
-bool write_npy(FILE *file, const SchBuffer *array);
+// Takes a SchBuffer, and writes the bytes that numpy.save would. Returns false with errno set.
+bool write_npy(FILE *file, const void *contents);
 
 // "np.float32".
 const char *numpy_type_name(SchType type);

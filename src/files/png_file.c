@@ -142,27 +142,81 @@ static png_bytep row_of(const SchBuffer *array, int64_t y) {
     return (png_bytep)array->data + (size_t)(y * array->dim[0].stride) * sch_type_size(array->type);
 }
 
+// Notes. Each is a NoteHeader, and then the chunk's data.
+
+typedef struct NoteHeader {
+    png_byte name[5];
+    size_t size;
+} NoteHeader;
+
+static const png_byte noted_chunks[][5] = {"cHRM", "cICP", "eXIf", "gAMA", "iCCP",
+                                           "iTXt", "pHYs", "sRGB", "tEXt", "zTXt"};
+
+static bool is_named(const png_unknown_chunk *chunk, const char *name) {
+    return strcmp((const char *)chunk->name, name) == 0;
+}
+
+static bool keep_notes(png_structp png, png_infop info, bool is_grey, PngNotes *notes) {
+    png_unknown_chunkp chunks;
+    int count = png_get_unknown_chunks(png, info, &chunks);
+    size_t room = 0;
+    for (int i = 0; i < count; i++)
+        room += sizeof(NoteHeader) + chunks[i].size;
+    notes->bytes = allocate(room, 1);
+    for (int i = 0; notes->bytes && i < count; i++) {
+        // The format forbids a grey profile in a colour image.
+        if (chunks[i].size == 0 || is_named(&chunks[i], "acTL") ||
+            (is_grey && is_named(&chunks[i], "iCCP")))
+            continue;
+        NoteHeader header = {.size = chunks[i].size};
+        memcpy(header.name, chunks[i].name, sizeof header.name);
+        memcpy(notes->bytes + notes->size, &header, sizeof header);
+        memcpy(notes->bytes + notes->size + sizeof header, chunks[i].data, header.size);
+        notes->size += sizeof header + header.size;
+    }
+    return notes->bytes;
+}
+
+static void write_notes(png_structp png, PngNotes notes) {
+    NoteHeader header;
+    for (size_t at = 0; at < notes.size; at += sizeof header + header.size) {
+        memcpy(&header, notes.bytes + at, sizeof header);
+        png_write_chunk(png, header.name, (png_const_bytep)notes.bytes + at + sizeof header,
+                        header.size);
+    }
+}
+
 // Reading
 
 // Only the chunks that make up the pixels are interpreted, so a faulty colour profile does no harm.
 // The one that marks an animation is kept, to be noticed.
-static void read_header(png_structp png, png_infop info) {
+static void read_header(png_structp png, png_infop info, bool keeps_notes) {
     png_set_sig_bytes(png, SIGNATURE_BYTES);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (png_const_bytep) "acTL", 1);
+    if (keeps_notes)
+        png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (png_const_bytep)noted_chunks,
+                                    COUNT(noted_chunks));
     png_read_info(png, info);
 }
 
+static bool is_animation(png_structp png, png_infop info) {
+    png_unknown_chunkp chunks;
+    for (int i = png_get_unknown_chunks(png, info, &chunks); i-- > 0;)
+        if (is_named(&chunks[i], "acTL"))
+            return true;
+    return false;
+}
+
 static bool decode(png_structp png, png_infop info, const char *path, const char *name,
-                   SchBuffer *array) {
-    read_header(png, info);
+                   SchBuffer *array, PngNotes *notes) {
+    read_header(png, info, notes);
     int64_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
     int depth = png_get_bit_depth(png, info);
     SchType type = depth == 16 ? SCH_U16 : SCH_U8;
-    png_unknown_chunkp kept;
-    if (png_get_unknown_chunks(png, info, &kept) > 0)
+    if (is_animation(png, info))
         return REPORT("'%s' is an animation, and '%s' can hold only one frame", path, name);
     if (type != array->type)
         return REPORT("'%s' is declared as %s, but '%s' has %d-bit samples, which are read as %s",
@@ -181,8 +235,8 @@ static bool decode(png_structp png, png_infop info, const char *path, const char
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < height; y++)
             png_read_row(png, row_of(array, y), NULL);
-    png_read_end(png, NULL);
-    return true;
+    png_read_end(png, notes ? info : NULL);
+    return !notes || keep_notes(png, info, !has_colour(array->dim[2].extent), notes);
 }
 
 static bool report_bad_file(FILE *file, const char *path, const char *reason) {
@@ -193,7 +247,8 @@ static bool report_bad_file(FILE *file, const char *path, const char *reason) {
     return REPORT("'%s' is damaged: %s", path, feof(file) ? "it ends too soon" : reason);
 }
 
-static bool read_file(FILE *file, const char *path, const char *name, SchBuffer *array) {
+static bool read_file(FILE *file, const char *path, const char *name, SchBuffer *array,
+                      PngNotes *notes) {
     png_byte signature[SIGNATURE_BYTES];
     if (fread(signature, 1, sizeof signature, file) != sizeof signature ||
         png_sig_cmp(signature, 0, sizeof signature) != 0)
@@ -210,13 +265,13 @@ static bool read_file(FILE *file, const char *path, const char *name, SchBuffer 
         ok = report_bad_file(file, path, png_get_error_ptr(png));
     } else {
         png_init_io(png, file);
-        ok = decode(png, info, path, name, array);
+        ok = decode(png, info, path, name, array, notes);
     }
     png_destroy_read_struct(&png, &info, NULL);
     return ok;
 }
 
-bool read_png(const char *path, const char *name, SchBuffer *array) {
+bool read_png(const char *path, const char *name, SchBuffer *array, PngNotes *notes) {
     array->data = NULL;
     if (!check_declaration(path, name, array))
         return false;
@@ -224,7 +279,7 @@ bool read_png(const char *path, const char *name, SchBuffer *array) {
     FILE *file = fopen(path, "rb");
     if (!file)
         return REPORT("cannot read '%s': %s", path, strerror(errno));
-    bool ok = read_file(file, path, name, array);
+    bool ok = read_file(file, path, name, array, notes);
     fclose(file);
     ok = ok && (rank == 3 || fit_png_channels(path, name, array, 1));
     array->rank = rank;
@@ -243,7 +298,8 @@ bool check_png_output(const char *path, const char *name, const SchBuffer *array
            check_sides(path, array->dim[0].extent, array->dim[1].extent);
 }
 
-static void encode(png_structp png, png_infop info, const SchBuffer *array) {
+static void encode(png_structp png, png_infop info, const NotedImage *image) {
+    const SchBuffer *array = image->array;
     int64_t height = array->dim[0].extent, channels = channels_of(array);
     int colour_type = (has_colour(channels) ? PNG_COLOR_MASK_COLOR : 0) |
                       (has_alpha(channels) ? PNG_COLOR_MASK_ALPHA : 0);
@@ -251,13 +307,14 @@ static void encode(png_structp png, png_infop info, const SchBuffer *array) {
                  array->type == SCH_U8 ? 8 : 16, colour_type, PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, info);
+    write_notes(png, image->notes);
     use_native_byte_order(png);
     for (int64_t y = 0; y < height; y++)
         png_write_row(png, row_of(array, y));
     png_write_end(png, NULL);
 }
 
-bool write_png(FILE *file, const SchBuffer *array) {
+bool write_noted_png(FILE *file, const void *contents) {
     char reason[REASON_BYTES];
     png_structp png =
         png_create_write_struct(PNG_LIBPNG_VER_STRING, reason, keep_reason, ignore_warning);
@@ -270,9 +327,13 @@ bool write_png(FILE *file, const SchBuffer *array) {
         error = ferror(file) ? errno : ENOMEM;
     } else {
         png_init_io(png, file);
-        encode(png, info, array);
+        encode(png, info, contents);
     }
     png_destroy_write_struct(&png, &info);
     errno = error;
     return error == 0;
+}
+
+bool write_png(FILE *file, const void *contents) {
+    return write_noted_png(file, &(NotedImage){.array = contents});
 }

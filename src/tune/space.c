@@ -153,17 +153,33 @@ static const char *source_of(const SchSchedule *schedule) {
     return source ? source->text : NULL;
 }
 
+// The directives that the automatic scheduler put after the schedule's own. They are not simply the
+// end of `text`, where the first of them may continue the schedule's last line.
+static const char *print_additions(Space *space, const char *text) {
+    SchSchedule *whole = owned_by(&space->scratch, parse_candidate(space, text));
+    int own_count = space->schedule->directives.count;
+    if (sch_schedule_error(whole) || whole->directives.count <= own_count)
+        return "";
+    whole->knobs.count = 0;
+    whole->directives.items += own_count;
+    whole->directives.count -= own_count;
+    return print_in(&space->scratch, whole);
+}
+
 const char *restore_layout(Space *space, ChoiceList choices, const char *text) {
     Arena *scratch = fresh_scratch(space);
-    const char *source = source_of(space->schedule);
+    const char *source = source_of(space->schedule), *added = print_additions(space, text);
     // A text that failed to parse would have left the schedule with an error, so this one lexes.
-    if (!source)
+    if (!source || !added)
         return text;
     source = with_defaults(scratch, with_defaults(scratch, source, space->pinned), choices);
-    const char *printed = print_in(scratch, owned_by(scratch, parse_candidate(space, source)));
-    if (!printed || strncmp(text, printed, strlen(printed)) != 0)
-        return text;
-    const char *rest = text + strlen(printed);
     bool ends_line = *source && source[strlen(source) - 1] == '\n';
-    return format(space->arena, "%s%s%s", source, !*rest ? "" : ends_line ? "\n" : "\n\n", rest);
+    const char *restored = format(space->arena, "%s%s%s", source,
+                                  !*added     ? ""
+                                  : ends_line ? "\n"
+                                              : "\n\n",
+                                  added);
+    // The schedule may have gone on in C, or in another file.
+    const char *printed = print_in(scratch, owned_by(scratch, parse_candidate(space, restored)));
+    return printed && strcmp(printed, text) == 0 ? restored : text;
 }

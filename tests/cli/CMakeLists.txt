@@ -5,3 +5,4 @@ sched_test_folder(cli cli_support)
 
 sched_require(png libpng libpng-dev)
 target_link_libraries(cli_png_test PRIVATE PkgConfig::png)
+add_dependencies(cli_png_test image)

@@ -118,6 +118,45 @@ START_TEST(an_interruption_leaves_no_temporary_file)
 }
 END_TEST
 
+START_TEST(an_output_may_not_replace_the_program)
+{
+    write_text("hand", "b.unroll(x, 2)\n");
+    EXPECT_REFUSAL("schedc: --out names 'link', which is the algorithm\n",
+                   "ln -s two.algo link && " RUN "--out b=new --out c=link");
+    EXPECT_REFUSAL("schedc: --out names './hand', which is the schedule\n",
+                   RUN "hand --out b=./hand --out c=new");
+    EXPECT_OUTPUT("input a: i32[N]\nb.unroll(x, 2)\n", "head -qn 1 two.algo hand");
+    EXPECT_FILES("data hand link old two.algo");
+}
+END_TEST
+
+START_TEST(a_name_may_not_promise_another_format)
+{
+    EXPECT_REFUSAL("schedc: cannot write 'b.JPG': its name says .JPG, but the contents would be "
+                   ".npy\n  help: use a name that ends in .npy or .png\n",
+                   RUN "--out b=b.JPG --out c=new");
+    EXPECT_FILES("data old two.algo");
+    EXPECT_SUCCESS("mkdir x.csv && " RUN "--out b=tmp.Qz81xT --out c=x.csv/c");
+    EXPECT_ELEMENTS("11 21 31 41 51", "tmp.Qz81xT", "d4");
+}
+END_TEST
+
+START_TEST(a_stream_and_a_path_cannot_share_a_file)
+{
+    EXPECT_REFUSAL("schedc: two outputs would go to the same file, 'old'\n",
+                   RUN "--out b=/dev/stdout --out c=old >>old");
+    EXPECT_OUTPUT("precious\n", "cat old");
+}
+END_TEST
+
+START_TEST(paths_are_checked_before_the_run)
+{
+    write_text("fails.algo", "input a: i32[N]\nb(x) = checked(a(x), 0, 45)\noutput b[N]\n");
+    EXPECT_REFUSAL("schedc: cannot write 'missing/b': No such file or directory\n",
+                   "schedc run fails.algo --in a=data/row.npy --out b=missing/b");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_scratch_folders(tests);
     tcase_add_checked_fixture(tests, write_files, NULL);
@@ -131,4 +170,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, standard_output_is_written_where_it_stands);
     tcase_add_test(tests, a_named_pipe_is_not_replaced);
     tcase_add_test(tests, an_interruption_leaves_no_temporary_file);
+    tcase_add_test(tests, an_output_may_not_replace_the_program);
+    tcase_add_test(tests, a_name_may_not_promise_another_format);
+    tcase_add_test(tests, a_stream_and_a_path_cannot_share_a_file);
+    tcase_add_test(tests, paths_are_checked_before_the_run);
 }

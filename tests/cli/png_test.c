@@ -193,7 +193,21 @@ START_TEST(a_failed_write_keeps_the_old_file)
     write_text("b.png", "old");
     EXPECT_REFUSAL("schedc: cannot write 'b.png': File too large\n",
                    "ulimit -f 1; schedc run make.algo --out b=b.png");
-    EXPECT_OUTPUT("old", "cat b.png; find . -name '.schedc-*'");
+    EXPECT_OUTPUT("old", "cat b.png; find . -name '.sched-*'");
+}
+END_TEST
+
+static const char *const notes[] = {"iCCP", "gAMA", "eXIf", "tEXt"};
+
+// The chunk that write_picture adds is not interpreted, so nonsense is kept too.
+START_TEST(a_filtered_image_keeps_its_colour_space_orientation_and_text)
+{
+    write_picture("a.png", (Picture)PICTURE(RGB, 8, "\1\2\3\4\5\6", .chunk = notes[_i]));
+    EXPECT_SUCCESS("image unsharp a.png b.png amount=0 && cmp a.png b.png");
+    write_picture("a.png", (Picture)PICTURE(GREY, 8, "\1\2", .chunk = notes[_i]));
+    bool is_grey_profile = strcmp(notes[_i], "iCCP") == 0;
+    EXPECT_OUTPUT(is_grey_profile ? "0\n" : "1\n",
+                  "image blur a.png b.png; grep -ac %snonsense b.png || true", notes[_i]);
 }
 END_TEST
 
@@ -205,4 +219,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_damaged_file_is_refused, 0, COUNT(damages));
     tcase_add_loop_test(tests, an_output_that_is_no_image_is_refused, 0, COUNT(unwritables));
     tcase_add_test(tests, a_failed_write_keeps_the_old_file);
+    tcase_add_loop_test(tests, a_filtered_image_keeps_its_colour_space_orientation_and_text, 0,
+                        COUNT(notes));
 }

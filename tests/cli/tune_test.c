@@ -101,9 +101,9 @@ END_TEST
 
 START_TEST(other_files_are_left_alone)
 {
-    EXPECT_REFUSAL("'f.sched' is not a tuning log, and has been left as it is\n"
+    EXPECT_REFUSAL("'copy' is not a tuning log, and has been left as it is\n"
                    "  help: choose another path for the log\n",
-                   "cp f.sched copy; " TUNE "--trials 1 --log f.sched");
+                   "cp f.sched copy; " TUNE "--trials 1 --log copy");
     EXPECT_SUCCESS("cmp copy f.sched && test ! -e best.sched");
     write_text("later", "{\"format\": \"libsched tuning log\", \"version\": 2}\n{");
     EXPECT_REFUSAL("the tuning log 'later' has version 2, and this release reads version 1\n"
@@ -198,6 +198,53 @@ START_TEST(it_tunes_for_a_gpu)
 }
 END_TEST
 
+START_TEST(falling_back_never_replaces_the_schedule)
+{
+    write_text("f.sched", "f.splat(x, x, xi, 8) # an afternoon's work\n");
+    const Outcome *ran = shell(TUNE "--trials 1 --fallback -o ./f.sched");
+    ck_assert_int_eq(ran->status, 1);
+    EXPECT_PART(ran->errors, "schedc: -o names './f.sched', which the automatic schedule would "
+                             "replace, because of this:\nf.sched:1:3: ");
+    EXPECT_OUTPUT("f.splat(x, x, xi, 8) # an afternoon's work\ndata f.algo f.sched\n",
+                  "cat f.sched; ls -A | xargs");
+}
+END_TEST
+
+static const char *const own_texts[] = {
+    "knob width in {512, 1} # of a tile\nf.split(x, x, xi, width)\ng.compute_at(f, x)\n",
+    "# Only g is left alone.\nf.vectorize(x, 4)",
+    "# Too slow:\n# f.parallel(x)",
+};
+
+START_TEST(tuning_in_place_keeps_what_was_written)
+{
+    write_text("f.sched", own_texts[_i]);
+    succeed(TUNE "--trials 1 --auto --fallback -o f.sched");
+    const char *text = shell("cat f.sched")->output;
+    ck_assert_msg(strncmp(text, own_texts[_i], strlen(own_texts[_i])) == 0, "%s", text);
+    succeed("schedc show f.algo f.sched --as schedule | grep '^f\\.'");
+}
+END_TEST
+
+START_TEST(neither_output_may_name_an_input)
+{
+    EXPECT_SUCCESS("cp data/row.npy a.npy; touch empty.sched");
+    EXPECT_REFUSAL("schedc: -o names 'a.npy', which is the input 'a'\n",
+                   TUNE "--trials 1 --in a=a.npy -o a.npy");
+    EXPECT_REFUSAL("schedc: --log names 'empty.sched', which is the schedule\n",
+                   "schedc tune f.algo empty.sched --trials 1 -o best --log empty.sched");
+    EXPECT_SUCCESS("cmp a.npy data/row.npy && test ! -s empty.sched");
+}
+END_TEST
+
+START_TEST(each_shape_has_its_own_parameters)
+{
+    write_text("f.algo", "input a: i32[N]\nparam T: i64\nf(x) = a(x % N)\noutput f[T]\n");
+    succeed("schedc tune f.algo --shape N=4,T=20 --shape N=5,T=30 --trials 1 -o best.sched");
+    EXPECT_OUTPUT("1\n", "grep -c 'a.4. f.20.*; a.5. f.30' " LOG);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_scratch_folders(tests);
     tcase_add_checked_fixture(tests, write_files, NULL);
@@ -212,4 +259,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, it_searches_around_the_automatic_schedule);
     tcase_add_test(tests, a_start_that_does_not_work_is_refused);
     tcase_add_test(tests, it_tunes_for_a_gpu);
+    tcase_add_test(tests, falling_back_never_replaces_the_schedule);
+    tcase_add_loop_test(tests, tuning_in_place_keeps_what_was_written, 0, COUNT(own_texts));
+    tcase_add_test(tests, neither_output_may_name_an_input);
+    tcase_add_test(tests, each_shape_has_its_own_parameters);
 }

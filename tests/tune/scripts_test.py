@@ -57,6 +57,9 @@ def test_optuna(_schedc: str, _printer: str) -> None:
     elsewhere = run(*script, "--trials", "0", "--cpu", "Another", *options).stdout
     assert "on Another" in elsewhere and "with 0 trials so far" in elsewhere
     assert "'N', which has no value" in run(*script, status=1).stderr
+    for option in "-o", "--plot":
+        assert "also the schedule" in run(*script, option, "./f.sched", *options, status=1).stderr
+    assert Path("f.sched").read_text() == "knob width in {1, 0, 512}\n" + directives
 
 
 def main() -> None:
