@@ -5,6 +5,7 @@
 
 #include "support.h"
 
+// The file appears whole or not at all. A name such as config.json is refused.
 bool npy_write_matrix(const char *path, const float *values, size_t rows, size_t columns,
                       Error *error);
 

@@ -4,9 +4,9 @@
 #include "tuning.h"
 
 #include "json.h"
+#include "save.h"
 #include "weight_cache.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -164,6 +164,10 @@ static json_t *describe_kernel(const KernelTuning *kernel) {
     return json_pack("{ssso}", "schedule", fingerprint, "knobs", knobs);
 }
 
+static bool write_json(FILE *file, const void *contents) {
+    return json_dumpf(contents, file, JSON_INDENT(2)) == 0;
+}
+
 bool tuning_write(const Tuning *tuning, const char *path, Error *error) {
     json_t *kernels = json_object();
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
@@ -173,16 +177,10 @@ bool tuning_write(const Tuning *tuning, const char *path, Error *error) {
                                     describe_kernel(&tuning->kernels[phase][operation]));
     json_t *file = json_pack("{siso}", "version", TUNING_VERSION, "kernels", kernels);
 
-    size_t size = strlen(path) + 32;
-    char *part = allocate(size, 1);
-    snprintf(part, size, "%s.%d.part", path, (int)getpid());
-    make_parent_folders(part);
-    bool ok = json_dump_file(file, part, JSON_INDENT(2)) == 0 && rename(part, path) == 0;
-    if (!ok) {
-        error_set(error, "cannot write %s: %s", path, strerror(errno));
-        unlink(part);
-    }
-    free(part);
+    OutputProblem problem;
+    make_parent_folders(path);
+    bool ok = save_files(&(OutputFile){path, file, write_json, NULL}, 1, &problem) ||
+              FAIL(error, "%s", problem.text);
     json_decref(file);
     return ok;
 }

@@ -172,7 +172,8 @@ static bool fill_image(Weights *weights, const Checkpoint *checkpoint, const cha
     if (!image_allocate(&weights->image, size, error))
         return false;
     place_parts(weights, checkpoint);
-    weights->was_cached = path && image_read(&weights->image, path, fingerprint(checkpoint));
+    weights->was_cached =
+        path && image_read(&weights->image, path, fingerprint(checkpoint), threads);
     if (!weights->was_cached && !convert_all(checkpoint, weights, threads, error))
         return false;
     if (!weights->was_cached && path)
