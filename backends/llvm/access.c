@@ -209,26 +209,13 @@ LLVMValueRef plain_store(Codegen *cg, const Access *access, LLVMValueRef address
     return tagged(cg, access->buffer, store);
 }
 
-LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
-                           LLVMValueRef stored) {
+// `address` is a vector of addresses for a gather or a scatter.
+static LLVMValueRef call_masked(Codegen *cg, const Access *access, LLVMValueRef address,
+                                LLVMValueRef mask, LLVMValueRef stored) {
     static const char *const names[2][2] = {{"llvm.masked.gather", "llvm.masked.scatter"},
                                             {"llvm.masked.load", "llvm.masked.store"}};
-    int64_t lane_at[MAX_MACHINE_LANES] = {0};
-    bool is_contiguous = is_permutation(cg, access, lane_at);
-    LLVMValueRef address = address_of(cg, access, access->span ? access->lowest : access->index);
-    Probe *probe = present_probe(cg);
-    if (!is_contiguous)
-        *(stored ? &probe->scattered : &probe->gathered) = owner_of(access->buffer)->func;
-    probe->masks |= type_bits(access->buffer->type) < cg->target.narrowest_masked_bits;
-    if (is_contiguous) {
-        mask = shuffle(cg, mask, NULL, lane_at, cg->lanes);
-        stored = stored ? shuffle(cg, stored, NULL, lane_at, cg->lanes) : NULL;
-    } else if (access->span) {
-        address = advance(cg, access, address, constant_vector(cg, cg->i64, access->offsets));
-    }
-
-    LLVMTypeRef overloads[] = {LLVMVectorType(access->element, (unsigned)cg->lanes),
-                               LLVMTypeOf(address)};
+    bool is_contiguous = LLVMTypeOf(address) == cg->pointer;
+    LLVMTypeRef overloads[] = {shaped_like(access->element, mask), LLVMTypeOf(address)};
     LLVMValueRef args[4];
     int count = 0;
     if (stored)
@@ -239,11 +226,47 @@ LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
     args[count++] = mask;
     if (!stored)
         args[count++] = LLVMConstNull(overloads[0]);
-    LLVMValueRef result =
-        tagged(cg, access->buffer,
-               call_intrinsic(cg, names[is_contiguous][stored != NULL], overloads, 2, args, count));
-    return is_contiguous && !stored ? shuffle(cg, result, NULL, access->offsets, cg->lanes)
-                                    : result;
+    return tagged(
+        cg, access->buffer,
+        call_intrinsic(cg, names[is_contiguous][stored != NULL], overloads, 2, args, count));
+}
+
+// Gathers one register of addresses at a time. LLVM 19 would widen a longer vector with registers
+// that are wholly undefined, and may then give an instruction the same one for its addresses and
+// its result, which is illegal.
+static LLVMValueRef gather(Codegen *cg, const Access *access, LLVMValueRef addresses,
+                           LLVMValueRef mask) {
+    int width = cg->target.vector_bits / 64, count = 0;
+    if (cg->lanes <= width)
+        return call_masked(cg, access, addresses, mask, NULL);
+    LLVMValueRef parts[MAX_MACHINE_LANES], no_lanes = LLVMConstNull(LLVMTypeOf(mask));
+    for (int first = 0; first < cg->lanes; first += width) {
+        int64_t picks[MAX_MACHINE_LANES]; // past the last lane, from the second vector
+        for (int i = 0; i < width; i++)
+            picks[i] = first + i;
+        parts[count++] = call_masked(cg, access, shuffle(cg, addresses, addresses, picks, width),
+                                     shuffle(cg, mask, no_lanes, picks, width), NULL);
+    }
+    return slice(cg, concatenate(cg, parts, count), 0, 1, cg->lanes);
+}
+
+LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
+                           LLVMValueRef stored) {
+    int64_t lane_at[MAX_MACHINE_LANES] = {0};
+    LLVMValueRef address = address_of(cg, access, access->span ? access->lowest : access->index);
+    Probe *probe = present_probe(cg);
+    probe->masks |= type_bits(access->buffer->type) < cg->target.narrowest_masked_bits;
+    if (is_permutation(cg, access, lane_at)) {
+        mask = shuffle(cg, mask, NULL, lane_at, cg->lanes);
+        stored = stored ? shuffle(cg, stored, NULL, lane_at, cg->lanes) : NULL;
+        LLVMValueRef result = call_masked(cg, access, address, mask, stored);
+        return stored ? result : shuffle(cg, result, NULL, access->offsets, cg->lanes);
+    }
+    *(stored ? &probe->scattered : &probe->gathered) = owner_of(access->buffer)->func;
+    if (access->span)
+        address = advance(cg, access, address, constant_vector(cg, cg->i64, access->offsets));
+    return stored ? call_masked(cg, access, address, mask, stored)
+                  : gather(cg, access, address, mask);
 }
 
 void emit_prefetch(Codegen *cg, const Expr *load) {

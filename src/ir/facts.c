@@ -274,9 +274,11 @@ static const Expr *settle_quotient(const Facts *facts, const Expr *dividend, con
     return index_constant(ir, (int64_t)floor_divide(hi, step));
 }
 
+// An accumulator is loaded and stored in every lane, so its index must hold where a mask does not.
 static const Expr *skip_settled(Rewriter *rewriter, const Expr *e) {
     (void)rewriter;
-    return e->flags & HAS_DECISION ? NULL : e;
+    bool is_accumulator = e->op == OP_LOAD && e->buffer->func < 0;
+    return e->flags & HAS_DECISION && !is_accumulator ? NULL : e;
 }
 
 static const Expr *settle(Rewriter *rewriter, const Expr *e) {

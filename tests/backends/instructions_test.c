@@ -109,6 +109,15 @@ START_TEST(avx512_masks_elements_of_every_width)
 }
 END_TEST
 
+// LLVM would widen these 20 lanes to 32, and a gather with undefined addresses can be illegal.
+START_TEST(avx512_gathers_only_registers_that_hold_addresses)
+{
+    show_assembly("x86-64-v4", "input a: u32[N, M]\nf() = sum(a(r, 1) for r in 0..N)\noutput f[]",
+                  "f.update(0).vectorize(r, 5).vectorize(r, 4)");
+    ck_assert_int_eq(count(assembly, "vpgatherqd"), 3);
+}
+END_TEST
+
 START_TEST(neon_converts_f16_and_rounds_by_instruction)
 {
     show_assembly("aarch64", "input a: f16[64]\nf(x) = f16(floor(exp(f32(a(x)))))\noutput f[64]",
@@ -127,5 +136,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, avx512_keeps_a_matmul_tile_in_registers_and_masks_its_edges, 0,
                         COUNT(tiles));
     tcase_add_loop_test(tests, avx512_masks_elements_of_every_width, 0, COUNT(elements));
+    tcase_add_test(tests, avx512_gathers_only_registers_that_hold_addresses);
     tcase_add_test(tests, neon_converts_f16_and_rounds_by_instruction);
 }
