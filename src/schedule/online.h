@@ -20,7 +20,7 @@ typedef struct Scaling {
     const Expr *factors[HIGHEST_POWER];
     int factor_count;
     int powers[MAX_REDUCERS]; // of the earlier sums
-    bool is_guarded;          // a select can make it 0, whatever the reducers are
+    const Expr *gets_through; // a bool: whether its selects let any reducer affect it
 } Scaling;
 
 // One reduction of the group. Unless they are as written, expressions are of the group's variables.
@@ -36,6 +36,10 @@ typedef struct Reducer {
     MergeRule rule;
     const Expr *gap; // of an extreme: a symbol that stands for a term's distance from it
     Scaling scaling; // of a rescaled sum
+    // Of a rescaled sum whose selects are guards: the first reducer with the same ones, which may
+    // be itself. That one keeps a flag for whether any term got through, as this member of G.
+    const struct Reducer *flag_keeper;
+    int flag_member;
     // Of a deviation.
     const struct Reducer *base;
     const Expr *sample, *centre;
@@ -57,11 +61,23 @@ typedef struct Group {
     Range range;
     const Expr *condition; // or NULL
 
-    bool has_guards; // some rescaled sum is guarded
+    int flag_count;
     // Exponentials are divided by a power of two above 2^excess_bits times the number of terms.
     bool is_scaled_down;
     int excess_bits;
 } Group;
+
+// A bit for each of the group's dimensions that it has.
+static inline unsigned dimensions_of(const Reducer *reducer) {
+    unsigned dimensions = 0;
+    for (int v = 0; v < reducer->function->rank; v++)
+        dimensions |= 1U << reducer->dims[v];
+    return dimensions;
+}
+
+static inline bool keeps_flag(const Reducer *reducer) {
+    return reducer->flag_keeper == reducer;
+}
 
 static inline bool is_float_cast(const Expr *e) {
     return e->op == OP_CAST && is_float(e->type) && is_float(e->args[0]->type);

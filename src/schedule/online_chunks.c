@@ -71,7 +71,8 @@ const Expr *scaled(const Online *online, const Expr *value, int direction) {
     return make_binary(ir, OP_MUL, value, make_cast(ir, value->type, factor));
 }
 
-// A sum is only ever a divisor, which is applied at the end.
+// A sum is only ever a divisor, which is applied at the end. The extreme of a fully masked chunk
+// counts as 0, so that its terms are exp(-inf) and not exp(-inf - -inf).
 static const Expr *read_in_chunk(Rewriter *rewriter, const Expr *e) {
     Online *online = ((Chunker *)rewriter)->online;
     Ir *ir = online->ir;
@@ -85,47 +86,29 @@ static const Expr *read_in_chunk(Rewriter *rewriter, const Expr *e) {
         copy_pure_func(online, function);
     if (!map_get(&online->copies, function)) // a member of a tuple that no term uses
         return make_constant(ir, e->type, 0);
-    return read_copy(online, function, e->buffer->member, e->args);
+    const Expr *value = read_copy(online, function, e->buffer->member, e->args);
+    if (!reducer)
+        return value;
+    const Expr *is_masked =
+        make_binary(ir, OP_EQ, value, reduction_identity(ir, reducer->op, e->type));
+    return make_select(ir, is_masked, make_constant(ir, e->type, 0), value);
 }
 
-// x - m in a chunk, where m is the extreme of x, and is the operand on this side. As written, a
-// chunk that is all -inf would give NaN, though a later chunk may make its terms 0.
-//
-// Without guards its differences become -inf, and its terms 0. With guards they become 0, so that
-// its sum shows whether any term got past them; the merge multiplies that by 0.
-static const Expr *difference_in_chunk(Rewriter *rewriter, const Expr *e, int side, Op extreme) {
-    Ir *ir = rewriter->ir;
-    const Expr *identity = reduction_identity(ir, extreme, e->type);
-    const Expr *zero = make_constant(ir, e->type, 0);
-    const Expr *operands[] = {rewrite(rewriter, e->args[0]), rewrite(rewriter, e->args[1])};
-    const Expr *m = operands[side], *x = operands[!side];
-    if (!((Chunker *)rewriter)->online->group.has_guards) {
-        operands[side] = make_select(ir, make_binary(ir, OP_EQ, m, identity), zero, m);
-        return make_binary(ir, OP_SUB, operands[0], operands[1]);
-    }
-    const Expr *is_masked = make_binary(ir, OP_EQ, make_binary(ir, extreme, m, x), identity);
-    return make_select(ir, is_masked, zero, make_binary(ir, OP_SUB, operands[0], operands[1]));
-}
-
-static const Expr *weight_in_chunk(Rewriter *rewriter, const Expr *e) {
+static const Expr *scale_exponential(Rewriter *rewriter, const Expr *e) {
     const Online *online = ((Chunker *)rewriter)->online;
     const Group *group = &online->group;
-    if (e->op == OP_EXP && reducer_reads(group, written_out(group, e, false)).count) {
-        const Expr *exponent = rewrite(rewriter, e->args[0]);
-        return scaled(online, make_raw(online->ir, OP_EXP, e->type, &exponent, 1), -1);
-    }
-    for (int side = 0; e->op == OP_SUB && is_float(e->type) && side < 2; side++) {
-        const Reducer *read = reducer_read_by(group, written_out(group, e->args[side], false));
-        if (read && read->op != OP_ADD)
-            return difference_in_chunk(rewriter, e, side, read->op);
-    }
-    return NULL;
+    if (e->op != OP_EXP || !reducer_reads(group, written_out(group, e, false)).count)
+        return NULL;
+    const Expr *exponent = rewrite(rewriter, e->args[0]);
+    return scaled(online, make_raw(online->ir, OP_EXP, e->type, &exponent, 1), -1);
 }
 
 static const Expr *in_chunk(Online *online, const Expr *e) {
-    Chunker chunker = {
-        {.ir = online->ir, .before = weight_in_chunk, .after = read_in_chunk, .form = REWRITE_RAW},
-        online};
+    Chunker chunker = {{.ir = online->ir,
+                        .before = scale_exponential,
+                        .after = read_in_chunk,
+                        .form = REWRITE_RAW},
+                       online};
     return rewrite(&chunker.rewriter, e);
 }
 
@@ -184,6 +167,8 @@ void add_chunk_reduction(Online *online, const Reducer *reducer) {
     APPEND(ir->arena, &start.stage.values, reduction_identity(ir, reducer->op, term->type));
     if (counts)
         APPEND(ir->arena, &start.stage.values, make_integer(ir, SCH_I64, 0));
+    if (keeps_flag(reducer))
+        APPEND(ir->arena, &start.stage.values, make_integer(ir, SCH_I32, 0));
     finish_draft(online, part, start, online->is_live);
 
     Variable axis = LAST(original->variables);
@@ -195,6 +180,14 @@ void add_chunk_reduction(Online *online, const Reducer *reducer) {
         APPEND(ir->arena, &update.stage.values,
                with_integer(ir, OP_ADD,
                             read_copy(online, reducer->function, 1, original->indices.items), 1));
+    if (keeps_flag(reducer)) { // the first reducer never does, so this too is a second member
+        const Expr *gets_through =
+            in_stage(online, reducer, original, reducer->scaling.gets_through);
+        APPEND(ir->arena, &update.stage.values,
+               raw_binary(ir, OP_OR,
+                          read_copy(online, reducer->function, 1, original->indices.items),
+                          raw_cast(ir, SCH_I32, gets_through)));
+    }
     update.stage.condition = original->condition;
     update.stage.has_narrowed_footprints = original->has_narrowed_footprints;
     keep_to_box(online, reducer, original->indices.items, &update.stage);
@@ -206,6 +199,10 @@ const Function *add_chunk_results(Online *online) {
     for (int i = 0; i < online->group.count; i++)
         APPEND(online->ir->arena, &draft.stage.values,
                read_part(online, &online->group.reducers[i], 0));
+    for (int i = 0; i < online->group.count; i++)
+        if (keeps_flag(&online->group.reducers[i]))
+            APPEND(online->ir->arena, &draft.stage.values,
+                   read_part(online, &online->group.reducers[i], 1));
     if (online->group.condition)
         APPEND(online->ir->arena, &draft.stage.values, chunk_length(online));
     Function *results = add_online_func(online, "chunk", online->group.rank + 1);

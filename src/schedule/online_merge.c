@@ -7,20 +7,20 @@
 #include <math.h>
 #include <string.h>
 
-// The value of each reducer over some terms, and how many those are.
+// The value of each reducer over some terms, then the flags; and how many terms those are.
 typedef struct Results {
-    const Expr *values[MAX_REDUCERS], *count;
+    const Expr *values[2 * MAX_REDUCERS], *count;
 } Results;
 
 static Results read_results(const Online *online, const Function *function,
                             const Expr *const *indices, const Expr *count) {
     Results results = {.count = count};
     const Buffer *const *members = function->members.items;
-    for (int k = 0; k < online->group.count; k++)
+    int tally = online->group.count + online->group.flag_count;
+    for (int k = 0; k < tally; k++)
         results.values[k] = make_load(online->ir, members[k], indices, function->rank);
-    if (function->members.count > online->group.count)
-        results.count =
-            make_load(online->ir, members[online->group.count], indices, function->rank);
+    if (function->members.count > tally)
+        results.count = make_load(online->ir, members[tally], indices, function->rank);
     return results;
 }
 
@@ -106,13 +106,16 @@ static const Expr *merged(const Online *online, const Reducer *reducer, Results 
 }
 
 static const unsigned *find_repeats(const Group *group) {
-    unsigned *repeats = NEW_ARRAY(group->ir->arena, unsigned, group->count + 1);
-    for (int i = 0; i <= group->count; i++) { // the last is the tally
-        const Reducer *reducer = &group->reducers[i < group->count ? i : 0];
-        repeats[i] = (1U << group->rank) - 1;
-        for (int v = 0; v < reducer->function->rank; v++)
-            repeats[i] &= ~(1U << reducer->dims[v]);
+    int tally = group->count + group->flag_count;
+    unsigned *repeats = NEW_ARRAY(group->ir->arena, unsigned, tally + 1);
+    unsigned all = (1U << group->rank) - 1;
+    for (int i = 0; i < group->count; i++) {
+        const Reducer *reducer = &group->reducers[i];
+        repeats[i] = all & ~dimensions_of(reducer);
+        if (keeps_flag(reducer))
+            repeats[reducer->flag_member] = repeats[i];
     }
+    repeats[tally] = repeats[0];
     return repeats;
 }
 
@@ -129,6 +132,8 @@ const Function *add_merge(Online *online, const Function *chunks) {
                starts_as_written(reducer)
                    ? initial_value(ir, reducer)
                    : reduction_identity(ir, reducer->op, reducer->term->type));
+    for (int i = 0; i < group->flag_count; i++)
+        APPEND(ir->arena, &start.stage.values, make_integer(ir, SCH_I32, 0));
     if (online->has_tally)
         APPEND(ir->arena, &start.stage.values, make_integer(ir, SCH_I64, 0));
     finish_draft(online, state, start, online->is_live);
@@ -146,6 +151,9 @@ const Function *add_merge(Online *online, const Function *chunks) {
                                 length_of(ir, present));
     for (int i = 0; i < group->count; i++)
         APPEND(ir->arena, &update.stage.values, merged(online, &group->reducers[i], old, part));
+    for (int k = group->count; k < group->count + group->flag_count; k++)
+        APPEND(ir->arena, &update.stage.values,
+               make_binary(ir, OP_OR, old.values[k], part.values[k]));
     if (online->has_tally)
         APPEND(ir->arena, &update.stage.values, make_binary(ir, OP_ADD, old.count, part.count));
     keep_to_box(online, &group->reducers[0], group->variables, &update.stage);
@@ -174,8 +182,13 @@ static const Expr *finish_rescaled(const Online *online, const Reducer *reducer,
         value = make_select(ir, make_binary(ir, OP_EQ, extreme, identity),
                             make_float(ir, value->type, NAN), value);
     }
-    // No NaN reaches a sum whose guards kept every term out.
-    return scaling->is_guarded ? make_select(ir, with_float(ir, OP_EQ, sum, 0), sum, value) : value;
+    if (!reducer->flag_keeper)
+        return value;
+    // Where the guards kept every term out, the sum stands. A flag may also be clear because its
+    // keeper is not needed here, so only a sum of 0 is taken at its word.
+    const Expr *is_clear = with_integer(ir, OP_EQ, all.values[reducer->flag_member], 0);
+    return make_select(ir, make_binary(ir, OP_AND, is_clear, with_float(ir, OP_EQ, sum, 0)), sum,
+                       value);
 }
 
 static const Expr *finish_deviation(const Online *online, const Reducer *reducer, Results all) {

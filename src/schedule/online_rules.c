@@ -97,7 +97,10 @@ static bool match_exponential(Matcher *matcher, const Expr *e, Scaling *scaling)
     Rewriter to_gap = {.ir = ir};
     map_put(ir->arena, &to_gap.done, difference,
             side ? extreme->gap : make_unary(ir, OP_NEG, extreme->gap));
-    *scaling = (Scaling){.extreme = extreme, .factors = {rewrite(&to_gap, e)}, .factor_count = 1};
+    *scaling = (Scaling){.extreme = extreme,
+                         .factors = {rewrite(&to_gap, e)},
+                         .factor_count = 1,
+                         .gets_through = make_bool(ir, true)};
     return true;
 }
 
@@ -114,8 +117,8 @@ static bool match_product(Matcher *matcher, const Expr *e, Scaling *scaling) {
     scaling->extreme = other.extreme ? other.extreme : scaling->extreme;
     for (int i = 0; i < other.factor_count; i++)
         scaling->factors[scaling->factor_count++] = other.factors[i];
-    scaling->is_guarded = (scaling->is_guarded || is_independent(matcher, e->args[0])) &&
-                          (other.is_guarded || is_independent(matcher, e->args[1]));
+    scaling->gets_through =
+        make_binary(matcher->ir, OP_OR, scaling->gets_through, other.gets_through);
     for (int i = 0; i < MAX_REDUCERS; i++) {
         scaling->powers[i] += e->op == OP_DIV ? -other.powers[i] : other.powers[i];
         if (scaling->powers[i] < -HIGHEST_POWER || scaling->powers[i] > HIGHEST_POWER)
@@ -126,28 +129,26 @@ static bool match_product(Matcher *matcher, const Expr *e, Scaling *scaling) {
 
 // The two sides of a sum or a select must scale alike. Zero scales like anything.
 static bool match_alternatives(Matcher *matcher, const Expr *e, Scaling *scaling) {
-    bool selects = e->op == OP_SELECT;
     const Expr *a = e->args[e->count - 2], *b = e->args[e->count - 1];
-    if (is_zero(a) || is_zero(b)) {
-        bool matches = match_scaling(matcher, is_zero(a) ? b : a, scaling);
-        scaling->is_guarded |= selects;
-        return matches;
-    }
-    Scaling other;
-    if (!match_scaling(matcher, a, scaling) || !match_scaling(matcher, b, &other))
+    Scaling left, right;
+    if (!match_scaling(matcher, a, &left) || !match_scaling(matcher, b, &right))
         return false;
-    scaling->is_guarded =
-        selects ? scaling->is_guarded || other.is_guarded : scaling->is_guarded && other.is_guarded;
-    bool are_alike = memcmp(scaling->powers, other.powers, sizeof other.powers) == 0;
+    *scaling = is_zero(a) ? right : left;
+    scaling->gets_through =
+        e->op == OP_SELECT
+            ? make_select(matcher->ir, e->args[0], left.gets_through, right.gets_through)
+            : make_binary(matcher->ir, OP_OR, left.gets_through, right.gets_through);
+    bool are_alike = memcmp(left.powers, right.powers, sizeof left.powers) == 0;
     for (int i = 0; i < HIGHEST_POWER; i++)
-        are_alike &= scaling->factors[i] == other.factors[i];
-    return are_alike;
+        are_alike &= left.factors[i] == right.factors[i];
+    return are_alike || is_zero(a) || is_zero(b);
 }
 
 static bool match_node(Matcher *matcher, const Expr *e, Scaling *scaling) {
     const Reducer *read = reducer_read_by(matcher->group, e);
     if (read) {
         scaling->powers[read - matcher->group->reducers] = 1;
+        scaling->gets_through = make_bool(matcher->ir, true);
         return read->op == OP_ADD;
     }
     switch (e->op) {
@@ -168,7 +169,7 @@ static bool match_node(Matcher *matcher, const Expr *e, Scaling *scaling) {
 
 static bool match_scaling(Matcher *matcher, const Expr *e, Scaling *scaling) {
     const Scaling *known = map_get(&matcher->scalings, e);
-    *scaling = known ? *known : (Scaling){0};
+    *scaling = known ? *known : (Scaling){.gets_through = make_bool(matcher->ir, false)};
     if (known || is_independent(matcher, e))
         return true;
     if (!is_float(e->type) || !match_node(matcher, unfused(matcher->ir, e), scaling))
@@ -176,6 +177,18 @@ static bool match_scaling(Matcher *matcher, const Expr *e, Scaling *scaling) {
     map_put(matcher->ir->arena, &matcher->scalings, e,
             COPY_ARRAY(matcher->ir->arena, Scaling, scaling, 1));
     return true;
+}
+
+static void share_flag(Group *group, Reducer *reducer) {
+    if (is_constant_value(reducer->scaling.gets_through, true))
+        return;
+    const Reducer *keeper = group->reducers;
+    while (keeper != reducer && (keeper->scaling.gets_through != reducer->scaling.gets_through ||
+                                 dimensions_of(keeper) & ~dimensions_of(reducer)))
+        keeper++;
+    reducer->flag_keeper = keeper;
+    reducer->flag_member =
+        keeper == reducer ? group->count + group->flag_count++ : keeper->flag_member;
 }
 
 // Sums of squared deviations
@@ -248,7 +261,7 @@ void choose_merge(Group *group, Reducer *reducer) {
         reducer->rule = MERGE_DEVIATION;
     } else if (is_float_sum && match_scaling(&matcher, reducer->term, &reducer->scaling)) {
         reducer->rule = MERGE_RESCALED;
-        group->has_guards |= reducer->scaling.is_guarded;
+        share_flag(group, reducer);
     } else {
         refuse_online(
             group,
