@@ -42,6 +42,14 @@ static bool may_have_wrapped(const Term *term) {
             term->op == SCH_SHL || term->op == SCH_NEG);
 }
 
+void refuse_widening(Arena *arena, Where where, const Term *term) {
+    fail(arena, where,
+         "'%s' is f32 only by default, and has lost digits before it is widened to f64\n"
+         "  help: write f64(...) around the literals that it comes from, or around the whole to "
+         "keep the rounding",
+         show_term(arena, term));
+}
+
 void check_converts(Arena *arena, Where where, const Term *term, Type type) {
     if (term->is_choice && choice_fits(term, type))
         return;
@@ -52,12 +60,7 @@ void check_converts(Arena *arena, Where where, const Term *term, Type type) {
              "a literal of '%s' does not fit in %s\n  help: cast to a wider type first",
              show_term(arena, term), type_name(type));
     } else if (type == SCH_F64 && float_origin(term) == FLOAT_ROUNDED_BY_DEFAULT) {
-        fail(
-            arena, where,
-            "'%s' is f32 only by default, and has lost digits before it is widened to f64\n"
-            "  help: write f64(...) around the literals that it comes from, or around the whole to "
-            "keep the rounding",
-            show_term(arena, term));
+        refuse_widening(arena, where, term);
     } else if (!type_holds(type, term->type)) {
         fail(arena, where, "'%s' is %s, and cannot become %s without a cast\n  help: write %s(...)",
              show_term(arena, term), type_name(term->type), type_name(type), type_name(type));

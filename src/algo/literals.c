@@ -21,7 +21,7 @@ bool choice_fits(const Term *choice, Type type) {
                               interval_contains(interval_of_type(type), choice->literals));
 }
 
-static bool is_exact_in_f32(Number number) {
+bool is_exact_in_f32(Number number) {
     double wanted = float_value(SCH_F64, number_bits(number, SCH_F64));
     return isnan(wanted) || float_value(SCH_F32, number_bits(number, SCH_F32)) == wanted;
 }

@@ -4,6 +4,8 @@
 #include "algo/operators.h"
 #include "algo/typing.h"
 
+#include <math.h>
+
 // A value this small may take part in exact index arithmetic.
 static const Wide SMALL = (Wide)1 << 32;
 
@@ -158,13 +160,50 @@ static const Expr *translate_typed(Translator *translator, const Term *term) {
     }
 }
 
+// The builder judged literals with every let at its default. These two judge what settings change.
+
+static bool overflows(Number number, Type type) {
+    return is_float(type) && isinf(float_value(type, number_bits(number, type))) &&
+           !(number.is_float && isinf(number.real));
+}
+
+// Of a term that is f32 by default.
+static bool is_rounded_by_setting(Translator *translator, const Term *term) {
+    if (!term || !map_add(translator->program->ir->arena, &translator->traced, term))
+        return false;
+    if (term->is_untyped)
+        return is_exact_in_f32(term->number) &&
+               !is_exact_in_f32(translate_number(translator, term));
+    bool is_rounded = false;
+    if (term->kind == TERM_READ) {
+        const Function *read =
+            map_get_name(&translator->program->functions_by_name, term->func->name);
+        for (int k = 0; k < read->stages.count; k++) // the context may have gained later ones
+            is_rounded |=
+                is_rounded_by_setting(translator, term->func->definitions.items[k]->value);
+        return is_rounded;
+    }
+    for (int i = 0; i < term->count; i++) {
+        const Term *operand = term->args[i];
+        if (is_tuple_value(operand) || operand->is_untyped || operand->type == SCH_F32)
+            is_rounded |= is_rounded_by_setting(translator, operand);
+    }
+    return is_rounded;
+}
+
 const Expr *translate_value(Translator *translator, const Term *term, Type type) {
     Ir *ir = translator->program->ir;
     if (term->is_untyped) {
         Number number = translate_number(translator, term);
         check_number_fits(ir->arena, term->where, term, number, type);
+        if (overflows(number, type) && !overflows(term->number, type))
+            fail(ir->arena, term->where, "with these settings '%s' is %s, which does not fit in %s",
+                 show_term(ir->arena, term), show_number(ir->arena, number), type_name(type));
         return make_constant(ir, type, number_bits(number, type));
     }
+    if (type == SCH_F64 && term->type == SCH_F32 && term->float_origin == FLOAT_BY_DEFAULT &&
+        !term->is_choice && is_rounded_by_setting(translator, term))
+        refuse_widening(ir->arena, term->where, term);
     const Expr *value = map_get(&translator->values, term);
     if (!value || (term->is_choice && value->type != type)) {
         value = term->is_choice ? translate_apply(translator, term, type)

@@ -10,6 +10,7 @@ typedef struct Translator {
     Program *program;
     const char *func; // whose definition it is, or NULL
     Map values, indices, numbers;
+    Map traced; // the terms whose literals are known to be exact
 } Translator;
 
 // Converts the term to `type`, which must hold it.

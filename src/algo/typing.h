@@ -11,6 +11,7 @@
 Type settled_type(const Term *term);
 // Whether all the literals of a choice can have this type.
 bool choice_fits(const Term *choice, Type type);
+bool is_exact_in_f32(Number number);
 // What the term contributes to the origin of an f32 that is made from it.
 FloatOrigin float_origin(const Term *term);
 FloatOrigin joint_origin(FloatOrigin a, FloatOrigin b);
@@ -24,6 +25,9 @@ void trace_literals(Term *term, const Term *const *peers, int count);
 void check_converts(Arena *arena, Where where, const Term *term, Type type);
 // The same for an untyped term whose value is now `number`.
 void check_number_fits(Arena *arena, Where where, const Term *term, Number number, Type type);
+
+// For an f32 that became one by default, lost digits by it, and now meets an f64.
+_Noreturn void refuse_widening(Arena *arena, Where where, const Term *term);
 
 void check_condition(Arena *arena, Where where, const Term *condition);
 

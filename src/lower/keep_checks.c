@@ -75,10 +75,9 @@ static Witness add_witness(Rewriter *to_clamps, Program *program, Stage *stage, 
 }
 
 // Returns the obligations that remain, which are loads.
-static ExprList defer_checks(CheckKeeper *keeper, Stage *stage, ExprList obligations) {
+static ExprList defer_checks(CheckKeeper *keeper, Rewriter *to_clamps, Stage *stage,
+                             ExprList obligations) {
     Ir *ir = keeper->lw->ir;
-    Rewriter to_clamps = {.ir = ir, .after = clamp_of_check};
-    rewrite_stage(&to_clamps, stage);
     WitnessList *witnesses = NEW(ir->arena, WitnessList);
     map_put(ir->arena, &keeper->witnesses, stage->function, witnesses);
     Map origins = {0};
@@ -86,20 +85,23 @@ static ExprList defer_checks(CheckKeeper *keeper, Stage *stage, ExprList obligat
     for (int i = 0; i < obligations.count; i++) {
         const Expr *e = obligations.items[i];
         if (e->op == OP_LOAD)
-            APPEND(ir->arena, &loads, rewrite(&to_clamps, e));
+            APPEND(ir->arena, &loads, e);
         else if (map_add(ir->arena, &origins, e->origin))
             APPEND(ir->arena, witnesses,
-                   add_witness(&to_clamps, keeper->lw->program, stage, obligations, i));
+                   add_witness(to_clamps, keeper->lw->program, stage, obligations, i));
     }
     return loads;
 }
 
-// `value`, and each obligation that is not `present`. Folding keeps a select whose condition holds
+// `value`, and each obligation that is not yet `kept`. Folding keeps a select whose condition holds
 // a check. It drops one that holds a load, but only once the loaded Func has its place.
-static const Expr *with_obligations(Ir *ir, const Expr *value, ExprList obligations, Map *present) {
+static const Expr *with_obligations(Rewriter *to_clamps, const Expr *value, ExprList obligations,
+                                    Map *kept) {
+    Ir *ir = to_clamps->ir;
     for (int i = 0; i < obligations.count; i++) {
         const Expr *e = obligations.items[i];
-        if (!map_add(ir->arena, present, e))
+        e = e->op == OP_LOAD ? rewrite(to_clamps, e) : e;
+        if (!map_add(ir->arena, kept, e))
             continue;
         const Expr *holds_it = make_raw(ir, OP_EQ, SCH_BOOL, (const Expr *[]){e, e}, 2);
         value = make_raw(ir, OP_SELECT, value->type, (const Expr *[]){holds_it, value, value}, 3);
@@ -107,36 +109,35 @@ static const Expr *with_obligations(Ir *ir, const Expr *value, ExprList obligati
     return value;
 }
 
+// Every check becomes a clamp, and is made again beside the value. Left in an index, it could
+// vanish with a dimension of one element, or be evaluated by an accumulator although no iteration
+// runs.
 void keep_checks(CheckKeeper *keeper, Stage *stage, ExprList of_condition, ExprList of_body) {
     Ir *ir = keeper->lw->ir;
     const Function *function = stage->function;
-    if (of_body.count && is_lazy(function) && !function->is_evaluated_everywhere)
-        of_body = defer_checks(keeper, stage, of_body);
     if (!of_body.count && !of_condition.count)
         return;
-    if (function->role == SCH_ROLE_INTERMEDIATE && !function->is_pinned)
+    Rewriter to_clamps = {.ir = ir, .after = clamp_of_check};
+    rewrite_stage(&to_clamps, stage);
+    if (is_lazy(function) && !function->is_evaluated_everywhere)
+        of_body = defer_checks(keeper, &to_clamps, stage, of_body);
+    if (function->role == SCH_ROLE_INTERMEDIATE && !function->is_pinned &&
+        of_body.count + of_condition.count)
         map_add(ir->arena, &keeper->may_fail, function);
 
-    // An accumulator evaluates the left side even if no iteration runs, so its checks move right.
-    bool checks_target = false;
-    for (int d = 0; d < stage->indices.count; d++)
-        checks_target |= (stage->indices.items[d]->flags & HAS_CHECK) != 0;
-    if (checks_target)
-        rewrite_stage(&(Rewriter){.ir = ir, .after = clamp_of_check}, stage);
-
-    Map present = {0};
-    if (stage->condition) {
-        collect(ir, stage->condition, OP_CHECKED, &present, &(ExprList){0});
-        stage->condition = with_obligations(ir, stage->condition, of_condition, &present);
-    }
-    collect_in_stage(ir, stage, OP_CHECKED, &present);
+    Map kept = {0};
+    ExprList loads = stage_loads(ir, stage);
+    for (int i = 0; i < loads.count; i++)
+        map_add(ir->arena, &kept, loads.items[i]);
+    if (stage->condition)
+        stage->condition = with_obligations(&to_clamps, stage->condition, of_condition, &kept);
     const Expr **value = &stage->values.items[0];
     if ((*value)->op != OP_ADD) {
-        *value = with_obligations(ir, *value, of_body, &present);
+        *value = with_obligations(&to_clamps, *value, of_body, &kept);
         return;
     }
     // A sum keeps its shape, so that it can still be an atomic addition.
     const Expr *terms[] = {(*value)->args[0],
-                           with_obligations(ir, (*value)->args[1], of_body, &present)};
+                           with_obligations(&to_clamps, (*value)->args[1], of_body, &kept)};
     *value = make_raw(ir, OP_ADD, (*value)->type, terms, COUNT(terms));
 }

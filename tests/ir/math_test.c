@@ -14,13 +14,11 @@ typedef struct Function {
     const char *name;
     double (*reference)(double); // NULL for pow
     double ulps;
-    float accurate_to; // beyond this magnitude, a result need only be in [-1, 1]
 } Function;
 
 static const Function functions[] = {
-    {"exp", exp, 0.9, FLT_MAX},  {"log", log, 1, FLT_MAX}, {"tanh", tanh, 1.6, FLT_MAX},
-    {"erf", erf, 1.2, FLT_MAX},  {"sin", sin, 1.7, 1e6F},  {"cos", cos, 1.9, 1e6F},
-    {"pow", NULL, 0.6, FLT_MAX},
+    {"exp", exp, 0.9}, {"log", log, 1},   {"tanh", tanh, 1.6}, {"erf", erf, 1.2},
+    {"sin", sin, 1.7}, {"cos", cos, 1.9}, {"pow", NULL, 0.6},
 };
 
 enum { BATCH = 1 << 16, SAMPLED_BATCHES = 64, COMPARED_BATCHES = 2 };
@@ -179,8 +177,6 @@ static double error_in_ulps(float actual, double exact) {
 }
 
 static double error_at(const Function *function, int i) {
-    if (isfinite(x[i]) && fabsf(x[i]) > function->accurate_to)
-        return fabsf(results[i]) <= 1 ? 0 : INFINITY;
     return error_in_ulps(results[i], function->reference ? function->reference(x[i])
                                                          : pow((double)x[i], (double)y[i]));
 }

@@ -364,6 +364,27 @@ typedef struct Run {
     const char *error;
 } Run;
 
+// Prepares from other data, and then binds the true inputs again, which must make the result
+// unused.
+static SchPrepared *prepare_from_decoys(Comparison *comparison, SchCall *call, const Run *run) {
+    int count = sch_argument_count(run->kernel);
+    uint64_t random = ~comparison->trial->seed;
+    for (int i = 0; i < count; i++) {
+        if (sch_argument_role(run->kernel, i) != SCH_ROLE_INPUT)
+            continue;
+        const Array *decoy =
+            make_array(comparison, run->arrays[i]->buffer, LAYOUT_BEFORE_GUARD, &random);
+        fill(comparison->trial, &decoy->buffer, next_random(&random));
+        sch_bind_buffer(call, sch_argument_name(run->kernel, i), &decoy->buffer);
+    }
+    SchPrepared *stale = sch_prepare(call);
+    sch_bind_prepared(call, stale);
+    for (int i = 0; i < count; i++)
+        if (sch_argument_role(run->kernel, i) == SCH_ROLE_INPUT)
+            sch_bind_buffer(call, sch_argument_name(run->kernel, i), &run->arrays[i]->buffer);
+    return stale;
+}
+
 static const Run *run_kernel(Comparison *comparison, const SchKernel *kernel,
                              const SchBuffer *shapes, Layout layout) {
     const Trial *trial = comparison->trial;
@@ -391,8 +412,16 @@ static const Run *run_kernel(Comparison *comparison, const SchKernel *kernel,
         sch_bind_buffer(call, name, &run->arrays[i]->buffer);
     }
     bool is_remote = is_emulated(kernel);
-    SchPrepared *prepared = layout == LAYOUT_BEFORE_GUARD || is_remote ? NULL : sch_prepare(call);
-    sch_bind_prepared(call, prepared);
+    bool prepares = layout != LAYOUT_BEFORE_GUARD && !is_remote;
+    bool rebinds = layout == LAYOUT_AFTER_GUARD && trial->seed % 2 && trial->schedule &&
+                   strstr(trial->schedule, "compute_ahead");
+    SchPrepared *prepared = NULL;
+    if (prepares && rebinds) {
+        prepared = prepare_from_decoys(comparison, call, run);
+    } else if (prepares) {
+        prepared = sch_prepare(call);
+        sch_bind_prepared(call, prepared);
+    }
     poison_stack();
     run->status = is_remote ? run_in_emulator(call, layout, threads) : sch_run(call);
     run->error = run->status == SCH_OK ? "success" : sch_call_error(call);

@@ -3,7 +3,8 @@
 // Both run on the same random inputs, and must agree on the status and on every bit of every
 // buffer, NaN payloads aside. The kernel's buffers and scratch touch guard pages and are surrounded
 // by poison, so a stray access crashes or shows. An input's `_` dimensions are exactly its
-// footprint. Except on the first Layout, what is computed ahead comes from sch_prepare.
+// footprint. Except on the first Layout, what is computed ahead comes from sch_prepare, which with
+// an odd seed is also given inputs that are then replaced.
 // Messages call the two texts "test.algo" and "test.sched".
 
 #ifndef TESTS_HARNESS_H
