@@ -1,6 +1,6 @@
-// Outside the strict mode, schedules fuse and regroup float operations differently. An output that
-// no float arithmetic leads to must still be exact. The others may differ by an amount that follows
-// from the narrowest float on the way, and an integer made from floats by one more.
+// Outside the strict mode, schedules regroup float reductions differently. An output that no such
+// reduction leads to must still be exact. The others may differ by an amount that follows from the
+// narrowest float on the way, and an integer made from floats by one more.
 
 #include "tune/tolerance.h"
 
@@ -20,6 +20,7 @@ typedef struct Tracer {
     Arena *arena;
     Map seen; // Terms and Funcs
     Tolerance tolerance;
+    bool meets_float_reduction;
 } Tracer;
 
 // Wide enough for a sum of a million terms, added one by one in one schedule and not in the other.
@@ -60,7 +61,10 @@ static void trace_func(Tracer *tracer, const Func *func) {
         const Definition *definition = func->definitions.items[i];
         for (int k = 0; definition->op != SCH_ASSIGN && k < func->members; k++)
             note_rounding(tracer, func->types[k]);
-        tracer->tolerance.has_steps |= definition->op == SCH_ARGMIN || definition->op == SCH_ARGMAX;
+        bool selects = definition->op == SCH_ARGMIN || definition->op == SCH_ARGMAX;
+        tracer->tolerance.has_steps |= selects;
+        for (int k = 0; definition->rvars.count && !selects && k < func->members; k++)
+            tracer->meets_float_reduction |= is_float(func->types[k]);
         trace_term(tracer, definition->target);
         trace_term(tracer, definition->value);
         trace_term(tracer, definition->condition);
@@ -75,7 +79,7 @@ Tolerance find_tolerance(Arena *arena, const Algorithm *algorithm, const char *b
     for (int i = 0; math != SCH_MATH_STRICT && i < algorithm->members.count; i++)
         if (strcmp(algorithm->members.items[i].func->name, name) == 0)
             trace_func(&tracer, algorithm->members.items[i].func);
-    return tracer.tolerance.relative > 0 ? tracer.tolerance : (Tolerance){0};
+    return tracer.meets_float_reduction ? tracer.tolerance : (Tolerance){0};
 }
 
 // Comparing

@@ -11,10 +11,10 @@ static Tolerance tolerance_of(const char *buffer, SchMath math) {
     static const char text[] = "input a: f32[N]\ninput h: f16[N]\ninput n: i32[N]\n"
                                "total() = sum(a(k) for k in 0..N)\n"
                                "count() = sum(n(k) for k in 0..N)\n"
-                               "copy(x) = a(x)\n"
-                               "widened(x) = f32(h(x)) * 3\n"
-                               "halves(x) = f32(h(x) * h(x))\n"
-                               "scaled(x) = a(x) * 255\n"
+                               "copy(x) = a(x) * 3 + 1\n"
+                               "widened(x) = f32(h(x)) * total()\n"
+                               "halves(x) = f32(h(x) * h(x)) + total()\n"
+                               "scaled(x) = a(x) / total()\n"
                                "edged = pad_edge(scaled, 0..N)\n"
                                "pixel(x) = u8(edged(x))\n"
                                "best() = {-inf, i64(-1)}\n"
@@ -42,7 +42,7 @@ static const struct {
     {"best.1", {1e-3, true}},
 };
 
-START_TEST(only_float_arithmetic_earns_a_tolerance)
+START_TEST(only_a_float_reduction_earns_a_tolerance)
 {
     Tolerance found = tolerance_of(outputs[_i].buffer, SCH_MATH_REPRO);
     ck_assert_double_eq(found.relative, outputs[_i].tolerance.relative);
@@ -111,7 +111,7 @@ START_TEST(only_the_elements_of_a_view_count)
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, only_float_arithmetic_earns_a_tolerance, 0, COUNT(outputs));
+    tcase_add_loop_test(tests, only_a_float_reduction_earns_a_tolerance, 0, COUNT(outputs));
     tcase_add_test(tests, floats_are_judged_against_their_buffer);
     tcase_add_test(tests, integers_are_exact_unless_made_from_floats);
     tcase_add_test(tests, a_step_excuses_a_rare_element_but_not_an_edge);
