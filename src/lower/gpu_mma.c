@@ -17,9 +17,13 @@ enum { ROW, COLUMN, STEP, MATRIX_SIDE = 8 };
 static bool find_operands(Ir *ir, const Stmt *store, const Expr *const *variables,
                           const Expr **operands) {
     const Expr *target = store->exprs[0], *value = store->exprs[1];
-    if (store->expr_count > 2 || value->op != OP_FMA || value->type != SCH_F32 ||
-        value->args[2] != target || value->flags & HAS_CHECK)
+    bool adds_product =
+        value->op == OP_ADD && value->args[0] == target && value->args[1]->op == OP_MUL;
+    bool is_fused = value->op == OP_FMA && value->args[2] == target;
+    if (store->expr_count > 2 || !(adds_product || is_fused) || value->type != SCH_F32 ||
+        value->flags & HAS_CHECK)
         return false;
+    value = is_fused ? value : value->args[1]; // a product that is a Func of its own is not fused
     bool is_swapped =
         uses(ir, value->args[1], variables[ROW]) || uses(ir, value->args[0], variables[COLUMN]);
     for (int i = 0; i < 2; i++) {

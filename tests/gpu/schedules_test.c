@@ -64,6 +64,9 @@ static const Trial cases[] = {
          "M:=4 N:=27"),
     // Tensor cores, from global memory and from shared memory in each layout.
     CASE(PRODUCT("f16", "a(i, k)", "b(k, j)"), MMA, "M=17 N=9 K=35", .is_repro = true),
+    CASE("input a: f16[M, K]\ninput b: f16[K, N]\nterm(i, j, k) = f32(a(i, k)) * f32(b(k, j))\n"
+         "c(i, j) = sum(term(i, j, k) for k in 0..K)\noutput c[M, N]",
+         MMA, "M=17 N=9 K=35", .is_repro = true),
     CASE(PRODUCT("bf16", "a(i, k)", "b(k, j)"), STAGED, SHAPES, .is_repro = true),
     CASE(PRODUCT("f16", "a(k, i)", "b(j, k)"), STAGED, SHAPES, .is_repro = true),
 };
