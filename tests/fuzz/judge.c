@@ -14,7 +14,14 @@
 
 // The first limit is on processor time, so a busy machine causes no finding. The second catches
 // threads that wait for each other.
-enum { BUSY_SECONDS = 20, WAITING_SECONDS = 200, MOST_DROPPED_LINES = 12 };
+static int busy_seconds = 20;
+enum { WAITING_PER_BUSY_SECOND = 10 };
+
+enum { MOST_DROPPED_LINES = 12 };
+
+void set_time_limit(int seconds) {
+    busy_seconds = seconds;
+}
 
 void *shared_memory(size_t bytes) {
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -125,8 +132,8 @@ static _Noreturn void give_up(void) {
 static _Noreturn void serve(int socket) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     for (char request; read(socket, &request, 1) == 1;) {
-        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {BUSY_SECONDS, 0}}, NULL);
-        alarm(WAITING_SECONDS);
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {busy_seconds, 0}}, NULL);
+        alarm((unsigned)busy_seconds * WAITING_PER_BUSY_SECOND);
         clock_t start = clock();
         if (request == REQUEST_CASE)
             (child.judgement->c.is_automatic ? compare_automatic : compare)(child.judgement);

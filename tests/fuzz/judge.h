@@ -26,6 +26,9 @@ typedef struct Judgement {
     int64_t microseconds; // of processor time
 } Judgement;
 
+// The processor time after which a case counts as a hang; by default 20. Set it before judging.
+void set_time_limit(int seconds);
+
 // Zeroed memory that later children share. Exits if there is none.
 void *shared_memory(size_t bytes);
 

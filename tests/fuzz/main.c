@@ -16,7 +16,7 @@ static const char usage[] =
     "       fuzz FILE...        try saved cases\n"
     "  --first SEED    the first seed (default 1)\n"
     "  --cases N       stop after N cases (default 1000, unless --seconds is given)\n"
-    "  --seconds N     stop after N seconds\n"
+    "  --seconds N     stop after N seconds; with saved cases, allow each that long\n"
     "  --findings N    stop after N findings (default 5)\n"
     "  --jobs N        processes to run at once (default 1)\n"
     "  --target NAME   use this target for every case; aarch64 may be emulated, and\n"
@@ -28,7 +28,7 @@ static const char usage[] =
     "if\n"
     "too little was accepted for the run to mean anything.\n";
 
-enum { EXIT_USAGE = 2, CASES_THAT_SHOW_COVERAGE = 300 };
+enum { EXIT_USAGE = 2, CASES_THAT_SHOW_COVERAGE = 300, LONGEST_REPLAY_SECONDS = 1000000 };
 
 typedef struct Options {
     int64_t first, cases, seconds, findings, jobs;
@@ -155,6 +155,8 @@ static bool print_report(const Totals *totals, bool is_gpu) {
 
 static int replay(const Options *options, char *const *paths, int count) {
     int status = EXIT_SUCCESS;
+    if (options->seconds <= LONGEST_REPLAY_SECONDS)
+        set_time_limit((int)options->seconds);
     for (int i = 0; i < count; i++) {
         Case c;
         if (!load_case(paths[i], &c)) {
