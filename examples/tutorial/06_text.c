@@ -65,8 +65,8 @@ int main(void) {
     options.setting_count = 2;
     show_loops("With width = 16 and C = 100", s, &options);
 
-    // The interpreter ignores the schedule, and defines the answer. By default a kernel may round
-    // differently, as by fusing a multiply and an add. In the strict mode it gives the same bits.
+    // The interpreter ignores the schedule, and defines the answer. By default a schedule may
+    // regroup a float sum, which rounds differently. In the strict mode it gives the same bits.
     static float interpreted[ROWS * COLUMNS];
     options.math = SCH_MATH_STRICT;
     compute(s, &options, result);

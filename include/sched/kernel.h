@@ -15,7 +15,7 @@ typedef struct SchCall SchCall;
 // Compiling
 
 typedef enum SchMath {
-    SCH_MATH_REPRO = 0, // may fuse and regroup; one schedule gives the same bits on every run
+    SCH_MATH_REPRO = 0, // the same bits on every run; only regrouping a sum changes them
     SCH_MATH_STRICT,    // the interpreter's bits, under every schedule
     SCH_MATH_FAST,      // may also approximate
 } SchMath;

@@ -268,7 +268,8 @@ SCH_API SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop
 // sch_online(first, j, "b", 256, "G"[, other, ...]) runs a group of reductions on each chunk of
 // their common axis, and merges the chunks in the new Func G, whose pure stage it returns. The
 // group is `first` and the named Funcs; with none named, all that run over the same range and read
-// it. The chunks' size may depend on sizes and parameters.
+// it. The chunks' size may depend on sizes and parameters. A group whose merge could change more
+// than rounding is refused.
 //
 //     for j: m() max= x(j)                  for b: for j in chunk b: G_m(b) max= x(j)
 //     for j: l() += exp(x(j) - m())   =>    for b: for j in chunk b: G_l(b) += exp(x(j) - G_m(b))
