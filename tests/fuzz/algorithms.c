@@ -17,6 +17,11 @@ static const char *join(Arena *arena, NameList names) {
     return names.count ? join_names(arena, names) : "";
 }
 
+const char *filled(Arena *arena, const char *pattern, const char *text) {
+    const char *mark = strstr(pattern, "%s");
+    return format(arena, "%.*s%s%s", (int)(mark - pattern), pattern, text, mark + 2);
+}
+
 static Source *new_source(Writer *w, const char *prefix, int rank) {
     Grammar *g = &w->g;
     Source *source = NEW(g->arena, Source);
@@ -252,6 +257,34 @@ static void write_group(Writer *w) {
              comma, f, at, comma, second);
 }
 
+// A product that is a Func of its own, in a sum that would round differently if it were fused.
+static void write_scaled(Writer *w) {
+    Grammar *g = &w->g;
+    SchType type = chance(g->dice, 80) ? SCH_F32 : SCH_F64;
+    const char *at = begin_pattern(w, "f", type), *f = g->self->name;
+    text_add(&w->text, "scaled_%s(%s) = %s * 0.1\n", f, at, random_value(g, type));
+    text_add(&w->text, "%s(%s) = scaled_%s(%s) + %s\n", f, at, f, at, expand(g, "@r", type, 0));
+}
+
+// A check that acts at every third point, and a reader that may or may not skip those.
+static void write_sparse_check(Writer *w) {
+    static const char *const definitions[] = {"%s", "%s", "sum(%s for k in 0..2)"};
+    static const char *const readers[] = {"sum(%s(r) for r in 0..K if r % 3 != 1)",
+                                          "sum(%s(3 * r) for r in 0..K)",
+                                          "sum(%s(r * r) for r in 0..@k)",
+                                          "sum(%s(3 * @w + r) for r in 2..4)",
+                                          "%s(3 * @w)",
+                                          "%s(@k * @w + @c)"};
+    Grammar *g = &w->g;
+    const char *at = begin_pattern(w, "f", SCH_I64), *f = g->self->name;
+    const char *name = format(g->arena, "tested_%s", f);
+    const char *bad = chance(g->dice, 70) ? "x % 3 == 1" : "x == 2";
+    const char *check = format(g->arena, "checked(select(%s, 99, x %% 5), 0, 9)", bad);
+    text_add(&w->text, "%s(x) = %s\n", name, filled(g->arena, PICK(g->dice, definitions), check));
+    const char *reader = expand(g, filled(g->arena, PICK(g->dice, readers), name), SCH_I64, 0);
+    text_add(&w->text, "%s(%s) = %s\n", f, at, reader);
+}
+
 // A sum for `tensorize`.
 static void write_dot_product(Writer *w) {
     static const SchType types[] = {SCH_I8, SCH_U8, SCH_I8, SCH_U8, SCH_I16};
@@ -345,6 +378,10 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_group(&w);
         else if (chance(dice, keeps_floats_exact ? 12 : 0))
             write_matrix_product(&w);
+        else if (chance(dice, g->favours_floats ? 20 : 0))
+            write_scaled(&w);
+        else if (chance(dice, g->has_acting_checks ? 25 : 0))
+            write_sparse_check(&w);
         else if (chance(dice, 4))
             write_dot_product(&w);
         else

@@ -13,6 +13,9 @@ typedef struct RandomAlgorithm {
 
 RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exact);
 
+// The pattern, with its one "%s" replaced.
+const char *filled(Arena *arena, const char *pattern, const char *text);
+
 typedef LIST(int) FactorList;
 
 // Several runs in the form of Trial.values, with sizes around the schedule's factors.

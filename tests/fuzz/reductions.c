@@ -85,7 +85,7 @@ static void write_softmax(Writer *w) {
                                             "(%s) * 0.25",
                                             "(%s) / 3",
                                             "(%s) * $(f32(p) * 0.5)",
-                                            "%s + $(c(y, x))"};
+                                            "%s + $(bias(y, x))"};
     static const char *const terms[] = {
         "#share(y, r) * $(v(r, d))",
         "#share(y, r) * $(v(r, d))",
@@ -104,9 +104,8 @@ static void write_softmax(Writer *w) {
     text_add(&w->algorithm, "first_f(y) = %s%s\n", is_max ? "-" : "", PICK(w->dice, starts));
     text_add(&w->algorithm, "first_f(y) %s= score(y, r)%s\n", is_max ? "max" : "min", w->range);
     const char *gap = is_max ? "$(score(y, x)) - $(first_f(y))" : "$(first_f(y)) - $(score(y, x))";
-    const char *exponent = PICK(w->dice, exponents), *mark = strstr(exponent, "%s");
     const char *share =
-        format(w->arena, "exp(%.*s%s%s)", (int)(mark - exponent), exponent, gap, mark + 2);
+        format(w->arena, "exp(%s)", filled(w->arena, PICK(w->dice, exponents), gap));
     share = is_guarded ? format(w->arena, "select(keep(y, x), %s, 0.0)", share) : share;
     text_add(&w->algorithm, "share(y, x) = %s\n", spelled(w, share, false));
     text_add(&w->reference, "exact_share(y, x) = %s\n", spelled(w, share, true));
@@ -114,19 +113,21 @@ static void write_softmax(Writer *w) {
     // A weight, or a term, may be scaled down by 8 N and so become subnormal; twice if it is
     // squared.
     const char *underflow = "f64(64 * N * N) * " TINY " * (1 + #share(y, r) * #share(y, r))";
-    // The rounding of a biased exponent has no bound.
-    const char *excuse = strstr(exponent, "c(y") ? "true" : "false";
     bool has_third = chance(w->dice, 80);
-    write_sum(w, (Sum){"second", "y", "#share(y, r)", underflow, excuse},
+    write_sum(w, (Sum){"second", "y", "#share(y, r)", underflow, NULL},
               !has_third || chance(w->dice, 25));
     const char *term = PICK(w->dice, terms);
-    const char *allowance = format(
-        w->arena, "%s * (1 + abs($(v(r, d)))) * (1 + abs($(c(y, r)))) * %s + %s", underflow,
-        strstr(term, "second") ? "(#second(y) + 1 / #second(y))" : "1",
-        strstr(term, " - ") ? "#share(y, r) * abs($(c(y, r))) * f64(4 * N + 500) * 2 * " ROUNDING
-                            : "0");
+    const char *allowance = format(w->arena, "%s * (1 + abs($(v(r, d))))", underflow);
+    if (strstr(term, "c(y, r)"))
+        allowance = format(w->arena, "%s * (1 + abs($(c(y, r))))", allowance);
+    if (strstr(term, "second"))
+        allowance = format(w->arena, "%s * (#second(y) + 1 / #second(y))", allowance);
+    if (strstr(term, " - ")) // the two products may cancel
+        allowance =
+            format(w->arena, "%s + #share(y, r) * abs($(c(y, r))) * f64(8 * N + 1000) * " ROUNDING,
+                   allowance);
     if (has_third)
-        write_sum(w, (Sum){"third", "y, d", term, allowance, excuse}, true);
+        write_sum(w, (Sum){"third", "y, d", term, allowance, NULL}, true);
 }
 
 static void write_deviation(Writer *w) {
@@ -172,7 +173,8 @@ static void write_shares_of_a_sum(Writer *w) {
 
 // These have only the interpreter's own value to go by.
 static void write_product_or_extreme(Writer *w) {
-    static const char *const updates[] = {"1.0\nf(y) *=", "-inf\nf(y) max=", "5.0\nf(y) min="};
+    static const char *const updates[] = {
+        "1.0\nf(y) *=", "0.0\nf(y) *=", "1e-30\nf(y) *=", "-inf\nf(y) max=", "5.0\nf(y) min="};
     text_add(&w->algorithm, "f(y) = %s score(y, r)%s\n", PICK(w->dice, updates), w->range);
     write_near(w, "f", "y", "f64(f(y))", "f64(N)");
 }
@@ -194,7 +196,12 @@ static void write_pointwise(Writer *w) {
 
 RandomAlgorithm random_reductions(Arena *arena, Dice *dice) {
     static const char *const value_types[] = {"f32", "f32", "f32", "f16", "bf16"};
-    static const char *const scores[] = {"a(y, x)",
+    static const char *const values[] = {"f32(b(x, d))", "f32(b(x, d))", "select(x < 2, 1, 2e38)",
+                                         "clamp(f32(b(x, d)), -3, 3) * 1e38"};
+    static const char *const scores[] = {"-bias(y, x)",
+                                         "select(x == 1, 0.0, -30.0)",
+                                         "clamp(a(y, x), -40, 40)",
+                                         "a(y, x)",
                                          "a(y, x)",
                                          "a(y, x) * 0.1",
                                          "select(keep(y, x), a(y, x), -inf)",
@@ -212,19 +219,21 @@ RandomAlgorithm random_reductions(Arena *arena, Dice *dice) {
     w.range = format(arena, " for r in %s", PICK(dice, ranges));
     text_add(&w.algorithm,
              "input a: f32[M, N]\ninput b: %s[N, K]\ninput c: f32[M, N]\ninput keep: bool[M, N]\n"
-             "param p: i64\nparam q: f32\nlet L = N / 2 + 1\nv(x, d) = f32(b(x, d))\n",
+             "param p: i64\nparam q: f32\nlet L = N / 2 + 1\nbias(y, x) = select(keep(y, x), 0.0, "
+             "100.0)\n",
              PICK(dice, value_types));
+    text_add(&w.algorithm, "v(x, d) = %s\n", PICK(dice, values));
     text_add(&w.algorithm, "score(y, x) = %s\n", PICK(dice, scores));
     int family = roll(dice, 100);
     if (family < 50)
         write_softmax(&w);
     else if (family < 68)
         write_deviation(&w);
-    else if (family < 76)
+    else if (family < 74)
         write_shares_of_a_sum(&w);
-    else if (family < 84)
+    else if (family < 80)
         write_sum(&w, (Sum){"f", "y, d", "$(score(y, r)) * $(v(r, d))", TINY, NULL}, true);
-    else if (family < 92)
+    else if (family < 93)
         write_product_or_extreme(&w);
     else
         write_pointwise(&w);

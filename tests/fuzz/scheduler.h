@@ -39,7 +39,7 @@ typedef struct Scheduler {
     int name_count;
     // Each case leans its own way, so that rare choices also meet one another.
     int busy_stages; // about how many have their loops scheduled
-    int store_percent, block_percent, layout_percent;
+    int place_percent, store_percent, block_percent, layout_percent;
     FactorList factors;
     NameList bounded_loops;             // whose extent is at most a constant
     NameList marked_loops;              // of the present stage, that are no longer serial

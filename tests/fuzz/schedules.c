@@ -76,6 +76,12 @@ static const Site *schedule_loops(Scheduler *s) {
     if (!s->is_for_gpu && s->copies == 1 && chance(s->dice, 70) &&
         add_line(s, s->update, "tensorize", tensorize(s)))
         is_busy = false;
+    bool wants_regrouping = *s->c->reference && s->update != SCH_PURE && !s->is_for_gpu;
+    if (wants_regrouping && s->copies * s->lanes == 1 && find_name(present_loops(s), "r") >= 0 &&
+        chance(s->dice, 30)) {
+        s->lanes = pick_factor(s, 8);
+        add_line(s, s->update, "vectorize", format(s->arena, "r, %d", s->lanes));
+    }
     if (is_busy && s->copies * s->lanes <= MOST_LANES &&
         chance(s->dice, s->block_percent / (s->update == SCH_PURE ? 3 : 1))) {
         block_in_registers(s);
@@ -129,8 +135,9 @@ static bool place_func(Scheduler *s) {
     SchStage stage = present_stage(s);
     bool is_intermediate = sch_stage_role(stage) == SCH_ROLE_INTERMEDIATE;
     bool is_always_stored = !is_intermediate || sch_update_count(stage) > 0;
-    const char *placement =
-        chance(s->dice, is_intermediate ? 85 : 2) ? add_directive(s, PHASE_PLACE) : NULL;
+    const char *placement = chance(s->dice, is_intermediate ? s->place_percent : 2)
+                                ? add_directive(s, PHASE_PLACE)
+                                : NULL;
     if (is_always_stored || (placement && strcmp(placement, "inline") != 0)) {
         if (is_intermediate ||
             (sch_stage_role(present_stage(s)) == SCH_ROLE_OUTPUT && chance(s->dice, 10)))
@@ -164,6 +171,7 @@ FactorList write_random_schedule(Arena *arena, Dice *dice, Case *c, int *tried) 
     static const int percents[] = {0, 15, 30, 65};
     s.is_for_gpu = strcmp(c->target, "cuda") == 0;
     s.busy_stages = chance(dice, 10) ? 6 : 2;
+    s.place_percent = c->has_wild_floats && chance(dice, 50) ? 40 : 85;
     s.store_percent = chance(dice, 40) ? 100 : 10;
     s.block_percent = PICK(dice, percents);
     s.layout_percent = PICK(dice, percents);
