@@ -224,7 +224,7 @@ static SchStatus refuse_null(SchCall *call, int position) {
     return refuse(call, "the data of the %s '%s' is NULL%s", role_name(argument->role),
                   argument->name,
                   needs_reason ? "\n  note: the prepared Funcs must be computed again, since "
-                                 "another of their inputs has been bound"
+                                 "one of their inputs has been bound"
                                : "");
 }
 

@@ -1,13 +1,14 @@
 // Computing some of a kernel's Funcs ahead, and running with them.
 //
 // A prepared result stands for the inputs that it was computed from, so binding it and binding one
-// of those inputs compete, and the later one counts. While an input is the later, and has data,
+// of those inputs compete, and the later one counts. While an input's data is the later,
 // runs compute the Funcs from the bound buffers, as if nothing were prepared.
 //
 //     bind w0, prepare P0, bind w1, prepare P1, bind P0    runs use P0: switching among layers
 //     bind P0, bind w1                                     runs compute from w1
 //     bind P0, bind w0                                     likewise: its contents may be new
 //     bind P0, bind w with NULL data                       runs use P0
+//     bind P0, bind w1, bind w with NULL data              runs are refused
 //     prepare P0, bind w1, bind P0                         runs compute from w1: see `newest`
 
 #include "compile/call.h"
@@ -36,12 +37,13 @@ static bool is_same_view(const SchBuffer *a, const SchBuffer *b) {
 
 static bool replaces_source(const SchCall *call, int position) {
     const BoundArgument *bound = &call->arguments[position];
-    if (!is_read_ahead(call, position) || !bound->is_bound || !bound->buffer.data)
+    if (!is_read_ahead(call, position) || !bound->is_bound)
         return false;
     // Whichever came later, a run must not read one buffer itself and another through the result.
     bool is_read_by_runs = !call->signature->arguments.items[position].is_skipped[PHASE_REST];
     return bound->bound_at > call->prepared_at ||
-           (is_read_by_runs && !is_same_view(&bound->buffer, &call->prepared->sources[position]));
+           (is_read_by_runs && bound->buffer.data &&
+            !is_same_view(&bound->buffer, &call->prepared->sources[position]));
 }
 
 static void choose_phase(SchCall *call) {
@@ -56,7 +58,8 @@ void note_input_bound(SchCall *call, int position, bool was_bound) {
     // A new call may be given the result and its inputs in either order.
     bool completes_prepared = !was_bound && call->prepared &&
                               is_same_view(&bound->buffer, &call->prepared->sources[position]);
-    bound->bound_at = completes_prepared ? call->prepared_at : ++call->clock;
+    if (bound->buffer.data) // NULL neither replaces a source, nor brings a replaced one back
+        bound->bound_at = completes_prepared ? call->prepared_at : ++call->clock;
     choose_phase(call);
 }
 

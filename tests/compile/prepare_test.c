@@ -57,6 +57,9 @@ START_TEST(each_phase_needs_only_its_own_data)
     ck_assert_ptr_null(sch_prepare(call));
     ck_assert_str_eq(sch_call_error(call), "the data of the input 'w' is NULL");
     expect_ok(sch_run(call));
+    sch_bind_data(call, "w", w); // the result is stale from here on
+    sch_bind_data(call, "w", NULL);
+    ck_assert_int_eq(sch_run(call), SCH_REFUSED);
     sch_prepared_free(prepared);
     free_kernel();
 }
@@ -173,10 +176,10 @@ START_TEST(binding_an_input_again_gives_the_new_result)
     sch_bind_param(call, "scale", 1);
     expect_run(22, 44, 66);
 
-    // Each of these goes back to the prepared values.
+    // Only binding the result again goes back to the prepared values.
     sch_bind_param(call, "scale", 2);
     sch_bind_dense(call, "w", NULL, SCH_I32, 3);
-    expect_run(222, 444, 666);
+    ck_assert_int_eq(sch_run(call), SCH_REFUSED);
     sch_bind_data(call, "w", other);
     sch_bind_prepared(call, prepared);
     expect_run(222, 444, 666);
@@ -273,7 +276,7 @@ START_TEST(a_run_never_mixes_two_buffers_of_one_input)
     sch_bind_data(call, "x", NULL);
     expect_refused(sch_run(call),
                    "the data of the input 'x' is NULL\n  note: the prepared Funcs must "
-                   "be computed again, since another of their inputs has been bound");
+                   "be computed again, since one of their inputs has been bound");
     sch_bind_data(call, "w", w);
     sch_bind_prepared(call, prepared);
     expect_run(1107);
