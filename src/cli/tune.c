@@ -101,6 +101,12 @@ static bool check_paths(const Options *options, const char *log_path) {
     const char *path = options->output_path;
     if (!spares_algorithm(options, "-o", path) || !spares_data(options, "-o", path))
         return false;
+    OutputProblem problem;
+    bool replaces_other_file =
+        access(path, F_OK) == 0 &&
+        !(options->schedule_path && is_same_file(path, options->schedule_path));
+    if (replaces_other_file && !check_extension(path, ".sched", &problem))
+        return REPORT("%s", problem.text);
     if (log_path && is_same_file(path, log_path))
         return REPORT("-o and --log both name '%s'", log_path);
     if (log_path &&

@@ -233,7 +233,10 @@ START_TEST(neither_output_may_name_an_input)
                    TUNE "--trials 1 --in a=a.npy -o a.npy");
     EXPECT_REFUSAL("schedc: --log names 'empty.sched', which is the schedule\n",
                    "schedc tune f.algo empty.sched --trials 1 -o best --log empty.sched");
-    EXPECT_SUCCESS("cmp a.npy data/row.npy && test ! -s empty.sched");
+    EXPECT_REFUSAL(
+        "schedc: cannot write 'g.algo': its name says .algo, but the contents would be .sched\n",
+        "cp f.algo g.algo; " TUNE "--trials 1 -o g.algo");
+    EXPECT_SUCCESS("cmp f.algo g.algo && cmp a.npy data/row.npy && test ! -s empty.sched");
 }
 END_TEST
 
