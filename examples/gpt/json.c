@@ -1,10 +1,12 @@
 #include "json.h"
 
-#include <errno.h>
+#include "text_buffer.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LARGEST_JSON_BYTES = 1 << 30 };
 
 // Returns a new reference. Whole numbers that a double holds exactly become integers.
 static json_t *with_integers(json_t *value) {
@@ -18,23 +20,37 @@ static json_t *with_integers(json_t *value) {
     return json_incref(value);
 }
 
+// Python writes float("inf") as Infinity, which is not JSON. It becomes a number as large, in
+// place.
+static void replace_infinities(TextBuffer *text) {
+    static const char word[] = "Infinity", number[] = "1.79e308";
+    bool is_in_string = false;
+    for (size_t i = 0; i < text->length; i++) {
+        char *at = text->bytes + i;
+        if (!is_in_string && strncmp(at, word, strlen(word)) == 0)
+            memcpy(at, number, sizeof number - 1);
+        is_in_string ^= *at == '"';
+        i += is_in_string && *at == '\\';
+    }
+}
+
 json_t *read_json_file(const char *path, Error *error) {
-    FILE *file = fopen(path, "rb");
-    if (!file) {
-        error_set(error, "%s", strerror(errno));
+    TextBuffer text = {0};
+    if (!buffer_append_file(&text, path, LARGEST_JSON_BYTES, error)) {
+        free(text.bytes);
         return NULL;
     }
+    replace_infinities(&text);
     json_error_t problem;
     // Jansson refuses an integer beyond 64 bits, and transformers writes 10^30 for "no limit".
-    json_t *parsed = json_loadf(file, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &problem);
-    if (ferror(file))
-        error_set(error, "%s", strerror(errno));
-    else if (!parsed)
+    json_t *parsed = json_loadb(buffer_text(&text).bytes, text.length,
+                                JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &problem);
+    free(text.bytes);
+    if (!parsed)
         error_set(error, "truncated or invalid JSON at line %d, column %d: %s", problem.line,
                   problem.column, problem.text);
     else if (!json_is_object(parsed))
         error_set(error, "expected a JSON object");
-    fclose(file);
     json_t *root = json_is_object(parsed) ? with_integers(parsed) : NULL;
     json_decref(parsed);
     return root;
@@ -79,7 +95,9 @@ bool read_flag(const json_t *object, const char *key, bool *flag, Error *error) 
 
 void describe_field(Error *error, const char *name, const json_t *value, const char *demand) {
     enum { LONGEST_SHOWN = 120 };
-    char *shown = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) : NULL;
+    char *shown =
+        value ? json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
+              : NULL;
     error_set(error, "\"%s\" is %.*s%s, but %s", name, LONGEST_SHOWN, shown ? shown : "missing",
               shown && strlen(shown) > LONGEST_SHOWN ? "..." : "", demand);
     free(shown);

@@ -289,8 +289,11 @@ START_TEST(an_integer_beyond_64_bits_is_valid_json)
     Config config =
         load_config("{\"max_length\": 1000000000000000019884624838656, \"n_layer\": 7}");
     ck_assert_int_eq(config.layers, 7);
+    config = load_config(
+        "{\"a\": \"\\\"\", \"max_length\": Infinity, \"n_layer\": 5}"); // as Python writes it
+    ck_assert_int_eq(config.layers, 5);
     write_whole_file(model_file("config.json"), LITERAL("{\"n_layer\": 18446744073709551618}"));
-    assert_refused("\"n_layer\" is 1.8446744073709552e19");
+    assert_refused("\"n_layer\" is 1.84467440737096e19");
 }
 END_TEST
 
