@@ -44,7 +44,7 @@ static bool may_have_wrapped(const Term *term) {
 
 void refuse_widening(Arena *arena, Where where, const Term *term) {
     fail(arena, where,
-         "'%s' is f32 only by default, and has lost digits before it is widened to f64\n"
+         "'%s' is f32 only by default, and may have lost digits before it is widened to f64\n"
          "  help: write f64(...) around the literals that it comes from, or around the whole to "
          "keep the rounding",
          show_term(arena, term));

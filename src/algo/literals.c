@@ -52,8 +52,9 @@ static bool gives_endless_digits(const Term *term) {
 
 void trace_literals(Term *term, const Term *const *peers, int count) {
     term->float_origin = gives_endless_digits(term) ? FLOAT_ROUNDED_BY_DEFAULT : FLOAT_BY_DEFAULT;
-    term->is_choice = term->op == SCH_SELECT || term->op == SCH_MIN || term->op == SCH_MAX ||
-                      term->op == SCH_CLAMP;
+    // Integer arithmetic is not among these, since it would wrap in the type that it met.
+    term->is_choice = is_float(term->type) || term->op == SCH_SELECT || term->op == SCH_MIN ||
+                      term->op == SCH_MAX || term->op == SCH_CLAMP;
     for (int i = 0; i < count; i++) {
         term->float_origin = joint_origin(term->float_origin, float_origin(peers[i]));
         term->is_choice &= peers[i]->is_untyped || peers[i]->is_choice;

@@ -4,7 +4,7 @@ bool is_fusable_product(const Translator *translator, const Term *term, Type typ
     // Lets, shapes and requirements are never fused, so that sizes are the same on every target.
     return translator->program->fuses_multiply_adds && translator->func &&
            (type == SCH_F32 || type == SCH_F64) && term->kind == TERM_APPLY &&
-           term->op == SCH_MUL && term->type == type;
+           term->op == SCH_MUL && (term->type == type || term->is_choice);
 }
 
 const Expr *raw_multiply_add(Ir *ir, const Expr *product, const Expr *addend) {
@@ -31,8 +31,9 @@ const Expr *choose_multiply_add(const Translator *translator, const Term *term,
     if (term->op != SCH_ADD && term->op != SCH_SUB)
         return NULL;
     Ir *ir = translator->program->ir;
-    int side = is_fusable_product(translator, term->args[1], term->type);
-    if (!is_fusable_product(translator, term->args[side], term->type))
+    Type type = operands[0]->type;
+    int side = is_fusable_product(translator, term->args[1], type);
+    if (!is_fusable_product(translator, term->args[side], type))
         return NULL;
     const Expr *product = operands[side], *other = operands[!side];
     if (term->op == SCH_ADD)

@@ -89,8 +89,8 @@ typedef struct Term {
     Type operand_type; // of TERM_APPLY: what its operands are converted to
     bool is_untyped;   // then `number` is its value, with lets and knobs at their defaults
     Number number;
-    // A select, min, max or clamp among literals. Like them, it takes the type of what it meets;
-    // `type` is what it has otherwise.
+    // A select, min, max or clamp among literals, or float arithmetic on that and literals. Like
+    // them, it takes the type of what it meets; `type` is what it has otherwise.
     bool is_choice;
     Interval literals; // of a choice among integers
     FloatOrigin float_origin;

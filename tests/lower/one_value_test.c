@@ -43,6 +43,9 @@ static const KnownAnswer answers[] = {
      "a: 1 1; out: 0.3333333333333333 0.1", .schedules = {"out.vectorize(i, 4)"}},
     {"input a: f64[N]\nout(i) = a(i) + max(select(i == 0, 0.1, 1e50), 0.3)\noutput out[N]",
      "a: 0 0; out: 0.3 1e50", .tolerance = 0},
+    {"input a: f64[N]\nout(i) = a(i) * -select(i == 0, 0.1, 0.2) + f64(0.1 * select(i == 0, 0, "
+     "4))\noutput out[N]",
+     "a: 1 1; out: -0.1 0.2", .tolerance = 0},
     {"out(i) = f64(select(i == 0, 0.1, 16777217))\noutput out[2]", "out: 0.1 16777217",
      .tolerance = 0},
     {"out(i) = i + select(i == 0, 1 << 40, 1)\noutput out[2]", "out: 0x1p40 2", .tolerance = 0},
@@ -87,7 +90,7 @@ START_TEST(a_float_that_lost_digits_by_default_is_not_widened)
     snprintf(text, sizeof text, "input a: f64[N]\n%s\nb(i) = a(i) * w(i)\noutput b[N]",
              rounded_by_default[_i]);
     const char *message = describe_refusal(&(Trial){.algorithm = text});
-    ck_assert_msg(strstr(message, "'w(i)' is f32 only by default, and has lost digits") &&
+    ck_assert_msg(strstr(message, "'w(i)' is f32 only by default, and may have lost digits") &&
                       strstr(message, "help: write f64(...)"),
                   "%s", message);
     snprintf(text, sizeof text, "input a: f64[N]\n%s\nb(i) = a(i) * f64(w(i))\noutput b[N]",
