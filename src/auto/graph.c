@@ -70,7 +70,7 @@ static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePl
     for (int k = 0; merges && k < stage->values.count; k++) {
         Type type = stage->values.items[k]->type;
         def->can_regroup &= (whole->math != SCH_MATH_STRICT || !is_float(type)) &&
-                            !is_float_product(merges[k], type);
+                            !regrouping_hazard(merges[k], type, false).note;
     }
 
     def->can_sum_in_lanes =

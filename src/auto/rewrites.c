@@ -88,9 +88,11 @@ static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
         return false;
     Plan *plan = scheduler->schedule->plan;
     const Program *program = plan->program;
-    // Scaling down costs the tiniest terms their last digits. Only attention gains enough for that.
-    if (function_plan(plan, find_function(plan, (Where){0}, merged))->is_scaled_down &&
-        !contracts) {
+    // Scaling down costs the tiniest terms their last digits, and only attention gains enough for
+    // that. An f16 weight that is 0 as written would not be so in its chunk.
+    const FunctionPlan *merge =
+        function_plan(plan, map_get_name(&program->functions_by_name, merged));
+    if ((merge->is_scaled_down && !contracts) || merge->has_f16_weights) {
         scheduler->schedule = without;
         return false;
     }

@@ -186,10 +186,10 @@ static const Expr *lay_out(Accumulator *accumulator) {
     return index_add(ir, accumulator->tile_index, lane);
 }
 
-static const Buffer *new_cells(Ir *ir, const Buffer *like, const char *suffix,
+static const Buffer *new_cells(Ir *ir, const Buffer *like, Type type, const char *suffix,
                                bool masked_lanes_are_unused) {
     return make_buffer(ir, (Buffer){.name = format(ir->arena, "%s.%s", like->name, suffix),
-                                    .type = like->type,
+                                    .type = type,
                                     .func = -1,
                                     .address_slot = -1,
                                     .masked_lanes_are_unused = masked_lanes_are_unused,
@@ -216,11 +216,52 @@ Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
     for (int k = 0; k < stage->values.count; k++) {
         const Buffer *member = stage->function->members.items[k];
         const Expr *target = make_load(ir, member, stage->indices.items, stage->indices.count);
+        // Partial sums of f16 overflow easily, as when the signs alternate.
+        bool is_wide = member->type == SCH_F16 && (accumulator.lanes > 1 || accumulator.shuffled) &&
+                       domain->plan->merges[k] == OP_ADD;
+        Type type = is_wide ? SCH_F32 : member->type;
         APPEND(ir->arena, &accumulator.targets, rewrite(&domain->to_loops.rewriter, target));
         APPEND(ir->arena, &accumulator.cells,
-               make_load(ir, new_cells(ir, member, "acc", masks_only_edges), &index, 1));
+               make_load(ir, new_cells(ir, member, type, "acc", masks_only_edges), &index, 1));
     }
     return COPY_ARRAY(ir->arena, Accumulator, &accumulator, 1);
+}
+
+typedef struct CellWriter {
+    Rewriter rewriter;
+    const Accumulator *accumulator;
+} CellWriter;
+
+// Where a cell is wider than its target, the operations that lead to it are done in its type.
+static const Expr *widen_to_cell(Rewriter *rewriter, const Expr *e) {
+    Ir *ir = rewriter->ir;
+    const Accumulator *accumulator = ((CellWriter *)rewriter)->accumulator;
+    bool leads_to_cell = false;
+    for (int k = 0; e->type == SCH_F16 && k < accumulator->cells.count; k++) {
+        const Expr *target = accumulator->targets.items[k];
+        if (accumulator->cells.items[k]->type == target->type)
+            continue;
+        Map nodes = {0};
+        collect(ir, e, OP_LOAD, &nodes, &(ExprList){0});
+        leads_to_cell |= map_get(&nodes, target) != NULL;
+    }
+    if (!leads_to_cell)
+        return NULL;
+    const Expr *args[3];
+    for (int i = 0; i < e->count; i++) {
+        args[i] = rewrite(rewriter, e->args[i]);
+        args[i] = args[i]->type == SCH_F16 ? make_cast(ir, SCH_F32, args[i]) : args[i];
+    }
+    return refold(ir, e, args);
+}
+
+const Stmt *store_to_cells(const Accumulator *accumulator, const Stmt *store) {
+    Ir *ir = accumulator->domain->regions->lw->ir;
+    CellWriter writer = {{.ir = ir, .before = widen_to_cell}, accumulator};
+    for (int k = 0; k < accumulator->cells.count; k++)
+        map_put(ir->arena, &writer.rewriter.done, accumulator->targets.items[k],
+                accumulator->cells.items[k]);
+    return rewrite_stmt(&writer.rewriter, store);
 }
 
 static const Stmt *allocate(Ir *ir, const Buffer *buffer, int64_t size, const Stmt *body) {
@@ -255,9 +296,10 @@ static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const
     Op op = accumulator->domain->plan->merges[member];
     const Expr *target = accumulator->targets.items[member];
     const Expr *last = cell_at(ir, cells, first, lanes - 1);
+    const Expr *total = make_binary(ir, op, last, make_cast(ir, last->type, target));
     Stmt merge = {.kind = STMT_STORE,
                   .is_atomic = accumulator->domain->plan->atomic != NULL,
-                  .exprs = (const Expr *[]){target, make_binary(ir, op, last, target)},
+                  .exprs = (const Expr *[]){target, make_cast(ir, target->type, total)},
                   .expr_count = 2};
     const Stmt *odd_one = lanes % 2 ? make_stmt(ir, &merge) : &empty_stmt;
     if (lanes == 1)
@@ -265,7 +307,7 @@ static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const
 
     int64_t half = lanes / 2;
     const Buffer *halved =
-        new_cells(ir, target->buffer, format(ir->arena, "acc%d", (int)half), false);
+        new_cells(ir, target->buffer, cells->type, format(ir->arena, "acc%d", (int)half), false);
     const Expr *lane = new_lane(accumulator, half), *low = index_add(ir, first, lane);
     const Expr *low_cell = cell_at(ir, cells, low, 0);
     const Expr *pair = make_binary(ir, op, low_cell, cell_at(ir, cells, low, half));
@@ -306,7 +348,7 @@ static const Stmt *merge_across_warp(const Accumulator *accumulator, int member,
                                      bool is_for_every_lane) {
     Ir *ir = accumulator->domain->regions->lw->ir;
     const Buffer *cells = accumulator->cells.items[member]->buffer,
-                 *other = new_cells(ir, cells, "other", false);
+                 *other = new_cells(ir, cells, cells->type, "other", false);
     const Expr *each = new_lane(accumulator, accumulator->size), *zero = index_constant(ir, 0);
     const Expr *own = cell_at(ir, cells, each, 0), *theirs = cell_at(ir, other, zero, 0);
     const Stmt *combine = make_store(

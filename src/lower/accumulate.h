@@ -33,6 +33,8 @@ void sink_reduction_lanes(Lowering *lw, StagePlan *plan);
 
 // NULL if the stage has no use for one.
 Accumulator *plan_accumulator(Domain *domain, const Placement *placement);
+// The stage's store, under its condition if it has one, with the cells in place of the targets.
+const Stmt *store_to_cells(const Accumulator *accumulator, const Stmt *store);
 // Surrounds the loops from the accumulator's level inwards. `is_for_every_lane` says that each of
 // a warp's lanes has a target of its own.
 const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,

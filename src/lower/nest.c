@@ -113,13 +113,7 @@ static const Stmt *build_store(const StageNest *nest) {
     if (stage->condition)
         store = make_if(ir, stage->condition, store, &empty_stmt);
     store = rewrite_stmt(&nest->domain->to_loops.rewriter, store);
-    if (!accumulator)
-        return store;
-    Rewriter to_cells = {.ir = ir};
-    for (int k = 0; k < accumulator->cells.count; k++)
-        map_put(ir->arena, &to_cells.done, accumulator->targets.items[k],
-                accumulator->cells.items[k]);
-    return rewrite_stmt(&to_cells, store);
+    return accumulator ? store_to_cells(accumulator, store) : store;
 }
 
 // Sliding must know of everything that can keep an iteration from reaching a site.

@@ -168,12 +168,20 @@ static Op find_selection(const Judge *judge) {
                                                            : OP_CONSTANT;
 }
 
-const char float_product_note[] =
-    "a part of a float product can overflow or underflow where the whole does not";
-const char float_product_help[] = "sum logarithms instead, or accept that with the fast math mode";
+Hazard regrouping_hazard(Op op, Type type, bool is_in_lanes) {
+    if (op == OP_MUL && is_float(type))
+        return (Hazard){
+            "a part of a float product can overflow or underflow where the whole does not",
+            "sum logarithms instead, or accept that with the fast math mode"};
+    if (op == OP_ADD && type == SCH_F16 && !is_in_lanes)
+        return (Hazard){"a part of an f16 sum can overflow where the whole does not",
+                        "take the sum in f32, or accept that with the fast math mode"};
+    return (Hazard){0};
+}
 
 // `action` is "vectorize loop 'k' of f.update(0)".
-static void check_can_regroup(const Judge *judge, Where where, const char *action) {
+static void check_can_regroup(const Judge *judge, Where where, bool is_in_lanes,
+                              const char *action) {
     Arena *arena = judge->ir->arena;
     if (!judge->plan->merges && find_selection(judge) != OP_CONSTANT)
         fail(arena, where,
@@ -190,9 +198,10 @@ static void check_can_regroup(const Judge *judge, Where where, const char *actio
              action, judge->stage->function->name);
     for (int k = 0; k < judge->stage->values.count; k++) {
         Type type = judge->stage->values.items[k]->type;
-        if (judge->math != SCH_MATH_FAST && is_float_product(judge->plan->merges[k], type))
-            fail(arena, where, "cannot %s\n  note: %s\n  help: %s", action, float_product_note,
-                 float_product_help);
+        Hazard hazard = regrouping_hazard(judge->plan->merges[k], type, is_in_lanes);
+        if (judge->math == SCH_MATH_REPRO && hazard.note)
+            fail(arena, where, "cannot %s\n  note: %s\n  help: %s", action, hazard.note,
+                 hazard.help);
         if (judge->math == SCH_MATH_STRICT && is_float(type))
             fail(arena, where,
                  "cannot %s in strict math mode\n  note: it would regroup a float reduction\n"
@@ -248,7 +257,7 @@ static void check_kinds(const Judge *judge) {
             refuse_concurrency(judge, loop);
         bool is_mma = is_mma_loop(loop);
         if (has_partial_results || is_mma)
-            check_can_regroup(judge, loop->kind_directive->where,
+            check_can_regroup(judge, loop->kind_directive->where, has_partial_results,
                               on_loop(judge,
                                       is_mma      ? "tensorize"
                                       : loop->gpu ? "give lanes to"
@@ -304,6 +313,7 @@ static void check_sequence(const Judge *judge) {
     if (!is_kept)
         check_can_regroup(
             judge, plan->last_reordering ? plan->last_reordering->where : judge->stage->where,
+            false,
             format(judge->ir->arena, "reorder the reduction loops of %s",
                    stage_name(judge->ir->arena, judge->stage)));
 }
@@ -325,7 +335,7 @@ static void check_atomic(const Judge *judge) {
                  "on each run\n"
                  "  help: use rfactor, or the fast math mode",
                  stage_name(arena, judge->stage));
-    check_can_regroup(judge, where,
+    check_can_regroup(judge, where, false,
                       format(arena, "make %s atomic", stage_name(arena, judge->stage)));
 }
 
@@ -386,7 +396,7 @@ Reduction check_rfactor(Plan *plan, StagePlan *stage, const Loop *loop,
         reduction.ops = COPY_ARRAY(arena, Op, &selection, 1);
         reduction.is_selection = true;
     } else {
-        check_can_regroup(&judge, directive->where, on_loop(&judge, "rfactor", loop));
+        check_can_regroup(&judge, directive->where, false, on_loop(&judge, "rfactor", loop));
     }
     return reduction;
 }

@@ -83,8 +83,11 @@ static void check_group(Online *online) {
             refuse_online(group,
                           "it would regroup a float reduction, which the strict math mode forbids",
                           "use the repro mode");
-        if (group->plan->math == SCH_MATH_REPRO && is_float_product(reducer->op, start->type))
-            refuse_online(group, float_product_note, float_product_help);
+        Hazard hazard = regrouping_hazard(reducer->op, start->type, false);
+        if (hazard.note && reducer->rule != MERGE_OPERATOR)
+            refuse_online(group, hazard.note, "take the sum in f32");
+        if (hazard.note && group->plan->math == SCH_MATH_REPRO)
+            refuse_online(group, hazard.note, hazard.help);
     }
     check_ranges(group);
 }

@@ -34,8 +34,9 @@ typedef struct Reducer {
     bool is_read;             // by a later one
 
     MergeRule rule;
-    const Expr *gap; // of an extreme: a symbol that stands for a term's distance from it
-    Scaling scaling; // of a rescaled sum
+    const Expr *gap;   // of an extreme: a symbol that stands for a term's distance from it
+    Scaling scaling;   // of a rescaled sum
+    bool scales_terms; // each is scaled down as it is added (online_range.c)
     // Of a rescaled sum whose selects are guards: the first reducer with the same ones, which may
     // be itself. That one keeps a flag for whether any term got through, as this member of G.
     const struct Reducer *flag_keeper;
@@ -62,9 +63,10 @@ typedef struct Group {
     const Expr *condition; // or NULL
 
     int flag_count;
-    // Exponentials are divided by a power of two above 2^excess_bits times the number of terms.
-    bool is_scaled_down;
+    // Scaling down divides by a power of two above 2^excess_bits times the number of terms.
+    bool scales_weights; // every exponential is scaled down
     int excess_bits;
+    bool has_f16_weights;
 } Group;
 
 // A bit for each of the group's dimensions that it has.
@@ -104,7 +106,7 @@ const Expr *with_weights_of(Ir *ir, const Expr *term, const Expr *value);
 
 // online_range.c
 
-// Decides whether the group is scaled down, or refuses it. Every rule must have been chosen.
+// Decides what is scaled down, or refuses it. Every rule must have been chosen.
 void check_ranges(Group *group);
 // Whether a rescaled sum's exponentials surely fall to 0 away from the extreme.
 bool weights_decay(Ir *ir, const Reducer *reducer);

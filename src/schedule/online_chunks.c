@@ -64,8 +64,6 @@ static void copy_pure_func(Online *online, const Function *original) {
 
 const Expr *scaled(const Online *online, const Expr *value, int direction) {
     Ir *ir = online->ir;
-    if (!online->group.is_scaled_down)
-        return value;
     const Expr *exponent = with_integer(ir, OP_MUL, online->scale_bits, direction);
     const Expr *factor = from_exponent(ir, with_integer(ir, OP_ADD, exponent, BIAS_F32));
     return make_binary(ir, OP_MUL, value, make_cast(ir, value->type, factor));
@@ -97,7 +95,8 @@ static const Expr *read_in_chunk(Rewriter *rewriter, const Expr *e) {
 static const Expr *scale_exponential(Rewriter *rewriter, const Expr *e) {
     const Online *online = ((Chunker *)rewriter)->online;
     const Group *group = &online->group;
-    if (e->op != OP_EXP || !reducer_reads(group, written_out(group, e, false)).count)
+    if (!group->scales_weights || e->op != OP_EXP ||
+        !reducer_reads(group, written_out(group, e, false)).count)
         return NULL;
     const Expr *exponent = rewrite(rewriter, e->args[0]);
     return scaled(online, make_raw(online->ir, OP_EXP, e->type, &exponent, 1), -1);
@@ -131,8 +130,10 @@ const Expr *in_stage(const Online *online, const Reducer *reducer, const Stage *
 
 static const Expr *chunk_term(Online *online, const Reducer *reducer) {
     Ir *ir = online->ir;
-    if (reducer->rule != MERGE_DEVIATION)
-        return in_chunk(online, reducer->written_term);
+    if (reducer->rule != MERGE_DEVIATION) {
+        const Expr *term = in_chunk(online, reducer->written_term);
+        return reducer->scales_terms ? scaled(online, term, -1) : term;
+    }
     const Expr *mean =
         mean_of(ir, reducer, read_part(online, reducer->base, 0), chunk_length(online));
     const Expr *gap = make_binary(ir, OP_SUB, reducer->sample, mean);

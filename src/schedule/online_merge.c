@@ -124,7 +124,11 @@ const Function *add_merge(Online *online, const Function *chunks) {
     const Group *group = &online->group;
     Function *state = add_online_func(online, NULL, group->rank);
     function_plan(group->plan, state)->repeats = find_repeats(group);
-    function_plan(group->plan, state)->is_scaled_down = group->is_scaled_down;
+    FunctionPlan *own = function_plan(group->plan, state);
+    own->has_f16_weights = group->has_f16_weights;
+    own->is_scaled_down = group->scales_weights;
+    for (int i = 0; i < group->count; i++)
+        own->is_scaled_down |= group->reducers[i].scales_terms;
     Draft start = draft_over_group(online, false), update = draft_over_group(online, false);
     for (const Reducer *reducer = group->reducers; reducer < group->reducers + group->count;
          reducer++)
@@ -174,7 +178,9 @@ static const Expr *finish_rescaled(const Online *online, const Reducer *reducer,
             value = make_binary(
                 ir, OP_DIV, value,
                 make_cast(ir, value->type, final_value(online, &online->group.reducers[i], all)));
-    for (int i = 0; i < scaling->factor_count; i++)
+    int scalings =
+        reducer->scales_terms + (online->group.scales_weights ? scaling->factor_count : 0);
+    for (int i = 0; i < scalings; i++)
         value = scaled(online, value, 1);
     if (scaling->extreme) { // where all is -inf, the terms as written take exp(-inf - -inf)
         const Expr *extreme = all.values[position_of(online, scaling->extreme)];

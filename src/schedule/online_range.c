@@ -5,8 +5,9 @@
 //
 //     sum(exp(x - m) * v)      x = 0, -50, -50, ...      v = 1, 1e37, 1e37, ...
 //
-// Where a bound on the terms does not rule that out, the exponentials are scaled down by a power of
-// two above the number of terms, which is exact, and the finished sums are scaled up again.
+// Where a bound on the terms does not rule that out, they are scaled down by a power of two above
+// their number, and the finished sum is scaled up again. That is exact until a value is subnormal.
+// In attention a weight serves many terms, so the weights are scaled instead, outside its product.
 
 #include "schedule/online.h"
 
@@ -114,7 +115,7 @@ static Magnitude magnitude_of(Prover *prover, const Expr *e) {
         refuse_overflow(prover, e,
                         "multiply the exponential by one factor, as in exp(x - m) * (v * w)");
     group->excess_bits = excess > group->excess_bits ? excess : group->excess_bits;
-    group->is_scaled_down |= excess > 0;
+    group->scales_weights |= excess > 0;
     prover->meets_f16 |= e->type == SCH_F16;
     map_put(group->ir->arena, &prover->magnitudes, e,
             COPY_ARRAY(group->ir->arena, Magnitude, &magnitude, 1));
@@ -132,12 +133,33 @@ bool weights_decay(Ir *ir, const Reducer *reducer) {
     return decays;
 }
 
+// Whether every score that the guard keeps out is also masked, so that the extreme is not among
+// them.
+static bool masks_alike(const Group *group, const Expr *guard, const Reducer *extreme) {
+    const Expr *score = written_out(group, extreme->term, true);
+    const Expr *masked = reduction_identity(group->ir, extreme->op, score->type);
+    guard = written_out(group, guard, true);
+    if (score->op == OP_SELECT && score->args[0] == guard && score->args[2] == masked)
+        return true;
+    if (guard->op != OP_LT && guard->op != OP_NE)
+        return false;
+    int side = guard->args[1] == score;
+    bool points_inwards = guard->op == OP_NE || side == (extreme->op == OP_MAX);
+    return points_inwards && guard->args[side] == score && guard->args[!side] == masked;
+}
+
 // Whether it is the denominator of a softmax, which lies between 1 and the number of its terms.
-static bool is_softmax_total(Ir *ir, const Reducer *sum) {
+static bool is_softmax_total(const Group *group, const Reducer *sum) {
+    Ir *ir = group->ir;
+    if (sum->rule != MERGE_RESCALED || !sum->scaling.extreme || !weights_decay(ir, sum))
+        return false;
     const Expr *term = sum->term;
+    if (term->op == OP_SELECT && masks_alike(group, term->args[0], sum->scaling.extreme) &&
+        is_constant(term->args[2]))
+        term = term->args[1];
     while (is_float_cast(term))
         term = term->args[0];
-    if (sum->rule != MERGE_RESCALED || term->op != OP_EXP || !weights_decay(ir, sum))
+    if (term->op != OP_EXP)
         return false;
     const Reducer *extreme = sum->scaling.extreme;
     const Expr *zero = initial_value(ir, sum), *start = initial_value(ir, extreme);
@@ -149,41 +171,45 @@ static bool is_softmax_total(Ir *ir, const Reducer *sum) {
 static void check_factors(const Group *group, const Reducer *reducer) {
     for (int i = 0; i < group->count; i++) {
         int power = reducer->scaling.powers[i];
-        if (power > 0 || (power < 0 && !is_softmax_total(group->ir, &group->reducers[i])))
+        if (power > 0 || (power < 0 && !is_softmax_total(group, &group->reducers[i])))
             refuse_online(
                 group,
                 format(
                     group->ir->arena,
                     "'%s' would have to leave the sum '%s', which could then overflow or underflow",
                     group->reducers[i].function->name, reducer->function->name),
-                "apply it after the sum in the algorithm; only a division by the total of a "
-                "softmax "
-                "is moved");
+                "divide after the sum in the algorithm. A softmax's total may divide inside it "
+                "only if it is surely at least 1: mask its scores with -inf, and scale them before "
+                "taking their maximum");
     }
+}
+
+// Whether each of its weights is used for several of its points.
+static bool shares_weights(const Reducer *reducer) {
+    const Reducer *extreme = reducer->scaling.extreme;
+    return extreme && dimensions_of(reducer) & ~dimensions_of(extreme);
 }
 
 void check_ranges(Group *group) {
     Wide most_terms = group->range.end->range.hi - group->range.begin->range.lo;
     int bits_of_count = bits_of((double)most_terms);
     const Reducer *narrow = NULL;
-    for (const Reducer *reducer = group->reducers; reducer < group->reducers + group->count;
-         reducer++) {
-        if (reducer->rule == MERGE_OPERATOR)
+    for (Reducer *reducer = group->reducers; reducer < group->reducers + group->count; reducer++) {
+        if (reducer->rule != MERGE_RESCALED)
             continue;
         Prover prover = {.group = group, .reducer = reducer};
-        Magnitude term = {0}; // a deviation's terms are no larger than as written, but are counted
-        if (reducer->rule == MERGE_RESCALED) {
-            check_factors(group, reducer);
-            term = magnitude_of(&prover, reducer->term);
-        }
+        check_factors(group, reducer);
+        Magnitude term = magnitude_of(&prover, reducer->term);
         narrow = prover.meets_f16 ? reducer : narrow;
         if (term.bits + bits_of_count < bits_of_type(reducer->term->type))
             continue;
-        if (!term.has_exponential || reducer->term->type == SCH_F16)
-            refuse_overflow(&prover, reducer->term, "take the sum in a wider type");
-        group->is_scaled_down = true;
+        group->scales_weights |= shares_weights(reducer);
+        reducer->scales_terms = true;
     }
-    if (narrow && group->is_scaled_down)
+    for (Reducer *reducer = group->reducers; reducer < group->reducers + group->count; reducer++)
+        reducer->scales_terms &= !(group->scales_weights && reducer->scaling.extreme);
+    group->has_f16_weights = narrow;
+    if (narrow && group->scales_weights)
         refuse_online(
             group,
             format(group->ir->arena,

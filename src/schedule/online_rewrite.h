@@ -15,7 +15,7 @@ typedef struct Online {
     // Of G, by dimension. Without footprints, the expressions are NULL.
     Bounds bounds[SCH_MAX_RANK], chunk_bounds;
     const Expr *is_live;
-    const Expr *scale_bits; // an i32: the power of two by which the group is scaled down, if it is
+    const Expr *scale_bits; // an i32: the power of two by which weights or terms are scaled down
     const Expr *firsts[SCH_MAX_RANK]; // where a reducer that lacks the dimension is read
     const Bounds *boxes[MAX_REDUCERS];
     bool boxes_differ[SCH_MAX_RANK];
@@ -45,7 +45,7 @@ Bounds bounds_or_none(Footprint footprint, int v);
 // online_chunks.c
 Range chunk_range(const Online *online, Range whole);
 const Expr *length_of(Ir *ir, Range range);
-// `value` times 2^(direction * scale_bits), if the group is scaled down.
+// `value` times 2^(direction * scale_bits).
 const Expr *scaled(const Online *online, const Expr *value, int direction);
 const Expr *mean_of(Ir *ir, const Reducer *deviation, const Expr *sum, const Expr *count);
 const Expr *in_stage(const Online *online, const Reducer *reducer, const Stage *stage,

@@ -210,10 +210,26 @@ static bool is_nonzero(const Expr *e) {
     return is_constant(e) && !is_zero(e);
 }
 
+// Whether `e` is infinite or NaN wherever the sum is, which then leaves no mean to merge by.
+static bool follows_sum(const Matcher *matcher, const Expr *e, const Reducer *sum) {
+    if (e->op == OP_LOAD)
+        return reducer_read_by(matcher->group, e) == sum;
+    if (e->op == OP_SELECT && is_scalar(e->args[0])) // as in select(N > 0, s / N, 0)
+        return follows_sum(matcher, e->args[is_scalar(e->args[1]) ? 2 : 1], sum);
+    if (e->op == OP_DIV || e->op == OP_NEG || is_float_cast(e))
+        return follows_sum(matcher, e->args[0], sum);
+    const Expr *operand = NULL;
+    bool is_arithmetic = e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL || e->op == OP_FMA;
+    for (int i = 0; is_arithmetic && !operand && i < e->count; i++)
+        operand = is_scalar(e->args[i]) ? NULL : e->args[i];
+    return operand && follows_sum(matcher, operand, sum);
+}
+
 // Whether the mean of the samples follows from this sum. If so, it becomes the reducer's base.
 static bool sums_the_samples(const Matcher *matcher, const Reducer *sum, Reducer *reducer) {
     const Expr *one = make_float(matcher->ir, reducer->term->type, 1);
-    if (sum->op != OP_ADD || sum->rule != MERGE_OPERATOR || sum->term->type != one->type)
+    if (sum->op != OP_ADD || sum->rule != MERGE_OPERATOR || sum->term->type != one->type ||
+        !follows_sum(matcher, reducer->centre, sum))
         return false;
     reducer->base = sum;
     reducer->base_weight = one;
@@ -270,6 +286,7 @@ void choose_merge(Group *group, Reducer *reducer) {
                    reducer->function->name),
             "a float sum may use exp(k * (x - m)) where m is the maximum of x, or (x - c) * (x - "
             "c) "
-            "where c is made from the sum of x; or list the reductions to group, without this one");
+            "where c is a multiple of the sum of x; or list the reductions to group, without this "
+            "one");
     }
 }

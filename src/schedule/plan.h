@@ -60,7 +60,7 @@ typedef struct FunctionPlan {
     const Directive *bounds[SCH_MAX_RANK], *folds[SCH_MAX_RANK];
     DirectiveList layout; // split_storage, reorder_storage and align_storage
     bool is_staged_copy;
-    bool is_scaled_down;     // from online: see online_range.c
+    bool is_scaled_down, has_f16_weights; // from online: see online_range.c
     const unsigned *repeats; // from online, by member: the dimensions that it does not vary along
 } FunctionPlan;
 
@@ -114,11 +114,12 @@ typedef struct Reduction {
     LoopList sequence; // the present reduction loops, in the order that the update was written in
 } Reduction;
 Reduction check_rfactor(Plan *plan, StagePlan *stage, const Loop *loop, const Directive *directive);
-// The repro mode does not regroup these, for the reason in the note.
-static inline bool is_float_product(Op op, Type type) {
-    return op == OP_MUL && is_float(type);
-}
-extern const char float_product_note[], float_product_help[];
+// Why regrouping this reduction could change more than its rounding, so that only the fast mode
+// allows it; `note` is NULL if it could not. Lanes may hold an f16 sum, because they do so in f32.
+typedef struct Hazard {
+    const char *note, *help;
+} Hazard;
+Hazard regrouping_hazard(Op op, Type type, bool is_in_lanes);
 // The value that `op` leaves every other unchanged by.
 const Expr *reduction_identity(Ir *ir, Op op, Type type);
 

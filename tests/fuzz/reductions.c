@@ -76,6 +76,14 @@ static void write_near(Writer *w, const char *name, const char *at, const char *
     write_output(w, name, at);
 }
 
+// With 0 for the variable d.
+static const char *in_first_column(const Writer *w, const char *formula) {
+    char *copy = COPY_ARRAY(w->arena, char, formula, strlen(formula) + 1);
+    for (char *at = copy; (at = strstr(at, ", d)"));)
+        at[2] = '0';
+    return copy;
+}
+
 static void write_softmax(Writer *w) {
     static const char *const starts[] = {"inf", "inf", "inf", "inf", "3e38", "100.0", "0.0"};
     static const char *const exponents[] = {"%s",
@@ -126,8 +134,12 @@ static void write_softmax(Writer *w) {
         allowance =
             format(w->arena, "%s + #share(y, r) * abs($(c(y, r))) * f64(8 * N + 1000) * " ROUNDING,
                    allowance);
-    if (has_third)
+    if (has_third && chance(w->dice, 70))
         write_sum(w, (Sum){"third", "y, d", term, allowance, NULL}, true);
+    else if (has_third) // each weight serves one term
+        write_sum(
+            w, (Sum){"third", "y", in_first_column(w, term), in_first_column(w, allowance), NULL},
+            true);
 }
 
 static void write_deviation(Writer *w) {
@@ -169,6 +181,18 @@ static void write_shares_of_a_sum(Writer *w) {
     write_sum(w,
               (Sum){"second", "y", PICK(w->dice, terms), "4 * " TINY, "size_first_f(y) > " LARGE},
               true);
+}
+
+// Its terms are near the top of f16, and alternate in sign.
+static void write_f16_sum(Writer *w) {
+    text_add(&w->algorithm,
+             "h(y, x) = f16(select(x %% 2 == 0, 40000, -40000) + clamp(score(y, x), -99, 99))\n");
+    text_add(&w->algorithm, "f(y) = sum(h(y, r)%s)\n", w->range);
+    text_add(&w->reference, "exact_f(y) = sum(f64(h(y, r))%s)\n", w->range);
+    // A condition can leave terms of one sign, and then some part of the sum does overflow.
+    text_add(&w->reference, "slack_out_f(y) = f64(%s)\n",
+             strstr(w->range, " if ") ? "-1" : "select(N > 200, -1, 32 * N)");
+    write_output(w, "f", "y");
 }
 
 // These have only the interpreter's own value to go by.
@@ -233,7 +257,9 @@ RandomAlgorithm random_reductions(Arena *arena, Dice *dice) {
         write_shares_of_a_sum(&w);
     else if (family < 80)
         write_sum(&w, (Sum){"f", "y, d", "$(score(y, r)) * $(v(r, d))", TINY, NULL}, true);
-    else if (family < 93)
+    else if (family < 83)
+        write_f16_sum(&w);
+    else if (family < 94)
         write_product_or_extreme(&w);
     else
         write_pointwise(&w);

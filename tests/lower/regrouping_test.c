@@ -22,9 +22,11 @@
     "z(t, j) = select(keep(t, j), s(t, j), -inf)\n"                                    \
     "m(t) = -inf\nm(t) max= z(t, j) for j in 0..N\ne(t, j) = " weight "\n"             \
     "l(t) = sum(e(t, j) for j in 0..N)\no(t, d) = sum(e(t, j) * v(j) for j in 0..N)\n" \
+    "n(t, d) = sum(e(t, j) / l(t) * v(j) for j in 0..N)\n"                             \
     "out(t, d) = " result "\noutput out[T, 1]"
 #define GUARDED "select(keep(t, j), exp(z(t, j) - m(t)), 0.0)"
 
+#define HALF_SUM "input a: f16[N]\nout() = sum(a(j) for j in 0..N)\noutput out[]"
 #define ONLINE "m.online(j, b, 512, g)"
 #define IN_PARALLEL ONLINE "\ng_chunk.compute_root().parallel(b)"
 
@@ -55,6 +57,28 @@ static const KnownAnswer answers[] = {
     {WEIGHTED("exp(x(j) - m() + v(j))"), "x: 0 -100*19999; v: 0 100*19999; out: 20000",
      .schedules = {AUTOMATIC}},
 
+    {WEIGHTED("e(j) * v(j)"), "x: 0 -95 -1000*4094; v: 0 1e37 0*4094; out: 5.52108e-5",
+     .schedules = {AUTOMATIC, ONLINE}, .tolerance = 1e-3},
+    {WEIGHTED("f32(f16(e(j))) * f32(f16(v(j)))"), "x: 0 -18*19999; v: 1 1000*19999; out: 1",
+     .schedules = {AUTOMATIC}},
+    {MASKED(GUARDED, "n(t, d)"),
+     "s 2x513: 1*1026; keep 2x513: 0*1025 1; v: 3*512 5; out 2x1: nan 5",
+     .schedules = {AUTOMATIC, ONLINE}},
+    {MASKED("select(z(t, j) > -inf, exp(z(t, j) - m(t)), 0.0)", "n(t, d)"),
+     "s 2x513: 1*1026; keep 2x513: 1 0*1024 1; v: 3*512 5; out 2x1: 3 5", .schedules = {ONLINE}},
+
+    // Folding leaves nothing that reads the merged chunks.
+    {"input x: f32[N]\nm(i) = -inf\nm(i) max= x(0) for j in 2 * i..2 * i\nout(i) = sum(exp(x(0) - "
+     "m(i)) for j in 2 * i..2 * i)\noutput out[N]",
+     "x: 1*600; out: 0*600", .schedules = {AUTOMATIC}},
+
+    // Lanes would overflow f16.
+    {HALF_SUM, "a: 40000 -40000 40000 -40000 40000 -40000 40000 -40000 3; out: 3",
+     .schedules = {AUTOMATIC, "out.update(0).vectorize(j, 2)"}},
+    {"input a: f16[N]\nout(i) = sum(a(j) for j in 0..N)\noutput out[1]",
+     "a: 40000 -40000 40000 -40000 3; out: 3",
+     .schedules = {"out.update(0).gpu_blocks(i).gpu_lanes(j, 2)"}, .target = "cuda"},
+
     // A factor stays inside its sum.
     {SHARES("f32", "p(j) * p(j)"), "w: 1e-25*2 0*19998; out: 0.5", .schedules = {AUTOMATIC}},
     {SHARES("f16", "p(j) * p(j)"), "w: 300*2 0*19998; out: 0.5", .schedules = {AUTOMATIC}},
@@ -81,8 +105,14 @@ static const struct {
     {WEIGHTED("exp(fma(x(j), 1, -m()))"), ONLINE, "no merge is known for the term exp("},
     {WEIGHTED("e(j) * v(j) * x(j)"), ONLINE, "in 'out' could overflow f32 in a chunk"},
     {WEIGHTED("e(j) / v(j)"), ONLINE, "in 'out' could overflow f32 in a chunk"},
-    {WEIGHTED("f16(e(j)) * f16(v(j))"), ONLINE, "help: take the sum in a wider type"},
-    {WEIGHTED("f32(f16(e(j))) * v(j)"), ONLINE, "they are f16, which would underflow"},
+    {WEIGHTED("f16(e(j)) * f16(v(j))"), ONLINE, "help: take the sum in f32"},
+    {WEIGHTED("f32(f16(e(j))) * v(j)"), ONLINE, "accepted"},
+    {WEIGHTED("f32(f16(e(j))) * v(j) * 2"), ONLINE, "they are f16, which would underflow"},
+    {HALF_SUM, "out.update(0).split(j, j, ji, 8).rfactor(ji, u, part)",
+     "a part of an f16 sum can overflow"},
+    {"input x: f32[N]\nm() = sum(x(j) for j in 0..N)\nd(j) = x(j) - clamp(m(), -1, 1)\nout() = "
+     "sum(d(j) * d(j) for j in 0..N)\noutput out[]",
+     ONLINE, "no merge is known"},
     {WEIGHTED("f32(f16(e(j))) * f32(f16(v(j)))"), ONLINE, "accepted"},
     {WEIGHTED("e(j) * (v(j) * x(j)) * 2"), ONLINE, "accepted"},
     {SPREAD("x(j) * f32(N - 3)", "d(j) * d(j)"), ONLINE, "no merge is known"},
