@@ -23,6 +23,7 @@ static uint64_t expected_checksum(Setup setup) {
     SchSchedule *schedule = build_heat(context, setup.rank, 1, false);
     SchOptions options = SCH_DEFAULT_OPTIONS;
     options.target = "interp";
+    options.math = SCH_MATH_STRICT; // as in fields_mpi
     SchKernel *kernel = sch_compile(schedule, &options);
     SchCall *call = sch_call_new(kernel);
     sch_bind_param(call, "rate", heat_rate(&setup));
