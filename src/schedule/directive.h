@@ -15,6 +15,7 @@ typedef struct StageName {
     int update; // or SCH_PURE
 } StageName;
 
+// Each has a row in directive_table.c.
 typedef enum DirectiveKind {
     DIRECTIVE_SPLIT,       // loops: loop, outer, inner; factors[0]; tail
     DIRECTIVE_TILE,        // loops: y, x, y_inner, x_inner; both factors; tail
@@ -57,13 +58,15 @@ const char *directive_name(DirectiveKind kind);
 // "dot4", or NULL if it is not an instruction.
 const char *instruction_name(SchInstruction instruction);
 
+enum { MAX_FACTORS = 3 };
+
 typedef struct Directive {
     DirectiveKind kind;
     Where where;
     StageName stage, consumer;
     const char *new_func;
-    NameList loops;         // those that vectorize and unroll make have a dot: "x.lanes"
-    const Term *factors[3]; // or NULL
+    NameList loops;                   // those that vectorize and unroll make have a dot: "x.lanes"
+    const Term *factors[MAX_FACTORS]; // or NULL
     SchTail tail;
     SchMemory memory;
     SchInstruction instruction;

@@ -2,29 +2,13 @@
 
 #include "algo/builder.h"
 #include "algo/typing.h"
-#include "schedule/plan.h"
+#include "schedule/directive_table.h"
 
 #include <string.h>
 
 enum { MAX_NAMED_LOOPS = 64 };
 
 static const SchStage no_stage;
-
-// A directive as the caller gave it.
-typedef struct Request {
-    DirectiveKind kind;
-    bool has_consumer, has_new_func;
-    SchStage consumer;
-    const char *new_func;
-    const char *const *loops;
-    int loop_count;
-    int first_new_loop; // those from here on are names to make, if it is not 0
-    SchOperand factors[3];
-    int required_factors;
-    SchTail tail;
-    SchMemory memory;
-    SchInstruction instruction;
-} Request;
 
 // Nothing that is not in the pipeline can have a value. Runs on the caller's stack.
 static void check_names_are_known(SchSchedule *schedule, Where where, const Term *root) {
@@ -58,139 +42,156 @@ static const Term *checked_factor(SchSchedule *schedule, Where where, SchOperand
     return factor;
 }
 
-static Directive copy_request(const StageName *stage, Where where, const Request *request) {
+// What a row of the table asks of the arguments.
+typedef struct Demands {
+    unsigned kinds;     // a bit for each ArgumentKind that it has
+    int first_new_loop; // the loops from here on are names to make
+    int factors;        // how many there must be
+} Demands;
+
+static Demands find_demands(const DirectiveInfo *info, int loop_count) {
+    Demands demands = {.first_new_loop = MAX_NAMED_LOOPS};
+    for (int i = 0, loops = 0; info->arguments[i]; i++) {
+        ArgumentKind kind = info->arguments[i];
+        bool is_new = kind == ARGUMENT_NEW_LOOP || kind == ARGUMENT_NEW_FUNC_VARS;
+        if (is_new && loops < demands.first_new_loop)
+            demands.first_new_loop = loops;
+        if (kind == ARGUMENT_TILING)
+            demands.first_new_loop = demands.factors = loop_count / 2;
+        loops += kind == ARGUMENT_LOOP || kind == ARGUMENT_NEW_LOOP;
+        demands.kinds |= 1U << kind;
+        demands.factors +=
+            i < info->required && (kind == ARGUMENT_FACTOR || kind == ARGUMENT_CONDITION);
+    }
+    return demands;
+}
+
+static bool takes(Demands demands, ArgumentKind kind) {
+    return demands.kinds >> kind & 1;
+}
+
+static NameList copy_loops(Builder *builder, const Directive *directive, Demands demands,
+                           const DirectiveArguments *given) {
+    Arena *arena = &builder->arena;
+    Where where = directive->where;
+    const DirectiveInfo *info = directive_info(directive->kind);
+    check_count(builder, where, given->loops, given->loop_count, MAX_NAMED_LOOPS, "loops");
+    if (!given->loop_count && takes(demands, ARGUMENT_TILING))
+        fail(arena, where, "%s has one, two or three dimensions", info->name);
+    if (!given->loop_count && info->arguments[0] == ARGUMENT_MORE_LOOPS)
+        fail(arena, where, "%s names nothing", info->name);
+    NameList loops = {0};
+    for (int i = 0; i < given->loop_count; i++) {
+        const char *loop = given->loops[i];
+        if (!loop)
+            fail(arena, where, "a loop in %s is a null handle or name", info->name);
+        // A part of a loop may keep the name of the whole, even one such as x.lanes.
+        bool keeps_name = !directive->new_func && strcmp(loop, given->loops[0]) == 0;
+        bool is_new = i >= demands.first_new_loop && !keeps_name;
+        APPEND(arena, &loops,
+               is_new ? checked_name(builder, where, loop, "a loop") : format(arena, "%s", loop));
+    }
+    return loops;
+}
+
+static Directive copy_arguments(const StageName *stage, Where where, DirectiveKind kind,
+                                const DirectiveArguments *given) {
     Builder *builder = &stage->schedule->builder;
     Arena *arena = &builder->arena;
-    Directive directive = {.kind = request->kind,
+    Demands demands = find_demands(directive_info(kind), given->loop_count);
+    Directive directive = {.kind = kind,
                            .where = where,
                            .stage = *stage,
-                           .tail = request->tail,
-                           .memory = request->memory,
-                           .instruction = request->instruction};
-    const char *name = directive_name(request->kind);
-    if (request->kind == DIRECTIVE_STORE_IN &&
-        (request->memory < SCH_MEMORY_REGISTER || request->memory > SCH_MEMORY_SHARED))
-        fail(arena, where, "%d is not a SchMemory", (int)request->memory);
-    if (request->kind == DIRECTIVE_TENSORIZE && !instruction_name(request->instruction))
-        fail(arena, where, "%d is not a SchInstruction", (int)request->instruction);
-    if (request->kind == DIRECTIVE_GPU_TILE && !request->loop_count)
-        fail(arena, where, "gpu_tile has one, two or three dimensions");
-    if ((unsigned)request->tail > SCH_TAIL_PAD)
-        fail(arena, where, "%d is not a SchTail", (int)request->tail);
+                           .tail = given->tail,
+                           .memory = given->memory,
+                           .instruction = given->instruction};
+    if (takes(demands, ARGUMENT_MEMORY) && !memory_name(given->memory))
+        fail(arena, where, "%d is not a SchMemory", (int)given->memory);
+    if (takes(demands, ARGUMENT_INSTRUCTION) && !instruction_name(given->instruction))
+        fail(arena, where, "%d is not a SchInstruction", (int)given->instruction);
+    if (!tail_name(given->tail))
+        fail(arena, where, "%d is not a SchTail", (int)given->tail);
 
-    if (request->has_consumer) {
-        const StageName *consumer = request->consumer.id;
+    if (takes(demands, ARGUMENT_CONSUMER)) {
+        const StageName *consumer = given->consumer.id;
         if (!consumer || consumer->schedule != stage->schedule)
-            fail(arena, where, "the other stage in %s is %s", name,
+            fail(arena, where, "the other stage in %s is %s", directive_name(kind),
                  consumer ? "of another schedule" : "a null handle");
         directive.consumer = *consumer;
     }
-    if (request->has_new_func)
-        directive.new_func = checked_name(builder, where, request->new_func, "a Func");
-
-    check_count(builder, where, request->loops, request->loop_count, MAX_NAMED_LOOPS, "loops");
-    if (!request->loop_count &&
-        (request->kind == DIRECTIVE_REORDER || request->kind == DIRECTIVE_REORDER_STORAGE))
-        fail(arena, where, "%s names nothing", name);
-    for (int i = 0; i < request->loop_count; i++) {
-        const char *loop = request->loops[i];
-        if (!loop)
-            fail(arena, where, "a loop in %s is a null handle or name", name);
-        bool is_new = request->kind == DIRECTIVE_CACHE_READ ||
-                      (request->first_new_loop && i >= request->first_new_loop &&
-                       (request->has_new_func || strcmp(loop, request->loops[0]) != 0));
-        APPEND(arena, &directive.loops,
-               is_new ? checked_name(builder, where, loop, "a loop") : format(arena, "%s", loop));
-    }
-    for (int i = 0; i < COUNT(request->factors); i++)
-        if (i < request->required_factors || request->factors[i].kind != SCH_OPERAND_NONE)
-            directive.factors[i] = checked_factor(stage->schedule, where, request->factors[i],
-                                                  request->kind == DIRECTIVE_SPECIALIZE);
+    if (takes(demands, ARGUMENT_NEW_FUNC) || takes(demands, ARGUMENT_NEW_FUNC_VARS))
+        directive.new_func = checked_name(builder, where, given->new_func, "a Func");
+    directive.loops = copy_loops(builder, &directive, demands, given);
+    for (int i = 0; i < MAX_FACTORS; i++)
+        if (i < demands.factors || given->factors[i].kind != SCH_OPERAND_NONE)
+            directive.factors[i] = checked_factor(stage->schedule, where, given->factors[i],
+                                                  takes(demands, ARGUMENT_CONDITION));
     return directive;
 }
 
-// Returns the Func that it makes, if any.
-static SchStage add(SchWhere where, SchStage handle, Request request) {
-    const StageName *stage = handle.id;
-    Builder *builder = stage ? schedule_builder(stage->schedule) : NULL;
+SchStage record_directive(SchWhere where, SchStage stage, DirectiveKind kind,
+                          DirectiveArguments given) {
+    const StageName *name = stage.id;
+    Builder *builder = name ? schedule_builder(name->schedule) : NULL;
     ENTER_BUILDER(builder, no_stage);
-    Directive directive = copy_request(stage, builder_where(builder, where), &request);
-    schedule_add(stage->schedule, directive);
-    return directive.new_func ? schedule_stage(stage->schedule, directive.new_func, SCH_PURE)
+    Directive directive = copy_arguments(name, builder_where(builder, where), kind, &given);
+    schedule_add(name->schedule, directive);
+    return directive.new_func ? schedule_stage(name->schedule, directive.new_func, SCH_PURE)
                               : no_stage;
 }
 
+// The public functions
+
+#define ADD(stage, kind, ...) \
+    record_directive(where, stage, kind, (DirectiveArguments){__VA_ARGS__})
+#define LOOPS(...) \
+    .loops = (const char *[]){__VA_ARGS__}, .loop_count = COUNT(((const char *[]){__VA_ARGS__}))
+#define NO_ARGUMENTS .loops = NULL
+
 void sch_split_fn(SchWhere where, SchStage stage, const char *loop, const char *outer,
                   const char *inner, SchOperand factor, SchTail tail) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_SPLIT,
-                  .loops = (const char *[]){loop, outer, inner},
-                  .loop_count = 3,
-                  .first_new_loop = 1,
-                  .factors = {factor},
-                  .required_factors = 1,
-                  .tail = tail});
+    ADD(stage, DIRECTIVE_SPLIT, LOOPS(loop, outer, inner), .factors = {factor}, .tail = tail);
 }
 
 void sch_tile_fn(SchWhere where, SchStage stage, const char *y, const char *x, const char *y_inner,
                  const char *x_inner, SchOperand y_factor, SchOperand x_factor, SchTail tail) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_TILE,
-                  .loops = (const char *[]){y, x, y_inner, x_inner},
-                  .loop_count = 4,
-                  .first_new_loop = 2,
-                  .factors = {y_factor, x_factor},
-                  .required_factors = 2,
-                  .tail = tail});
+    ADD(stage, DIRECTIVE_TILE, LOOPS(y, x, y_inner, x_inner), .factors = {y_factor, x_factor},
+        .tail = tail);
 }
 
 void sch_fuse_fn(SchWhere where, SchStage stage, const char *outer, const char *inner,
                  const char *fused) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_FUSE,
-                  .loops = (const char *[]){outer, inner, fused},
-                  .loop_count = 3,
-                  .first_new_loop = 2});
+    ADD(stage, DIRECTIVE_FUSE, LOOPS(outer, inner, fused));
 }
 
 void sch_reorder_fn(SchWhere where, SchStage stage, const char *const *loops, int count) {
-    add(where, stage, (Request){.kind = DIRECTIVE_REORDER, .loops = loops, .loop_count = count});
-}
-
-static void add_loop_kind(SchWhere where, SchStage stage, DirectiveKind kind, const char *loop,
-                          SchOperand factor) {
-    add(where, stage,
-        (Request){.kind = kind, .loops = &loop, .loop_count = 1, .factors = {factor}});
+    ADD(stage, DIRECTIVE_REORDER, .loops = loops, .loop_count = count);
 }
 
 void sch_vectorize_fn(SchWhere where, SchStage stage, const char *loop, SchOperand factor) {
-    add_loop_kind(where, stage, DIRECTIVE_VECTORIZE, loop, factor);
+    ADD(stage, DIRECTIVE_VECTORIZE, LOOPS(loop), .factors = {factor});
 }
 
 void sch_unroll_fn(SchWhere where, SchStage stage, const char *loop, SchOperand factor) {
-    add_loop_kind(where, stage, DIRECTIVE_UNROLL, loop, factor);
+    ADD(stage, DIRECTIVE_UNROLL, LOOPS(loop), .factors = {factor});
 }
 
 void sch_parallel_fn(SchWhere where, SchStage stage, const char *loop, SchOperand grain) {
-    add_loop_kind(where, stage, DIRECTIVE_PARALLEL, loop, grain);
+    ADD(stage, DIRECTIVE_PARALLEL, LOOPS(loop), .factors = {grain});
 }
 
 void sch_tensorize_fn(SchWhere where, SchStage stage, SchInstruction instruction,
                       const char *const *loops, int count) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_TENSORIZE,
-                  .loops = loops,
-                  .loop_count = count,
-                  .instruction = instruction});
+    ADD(stage, DIRECTIVE_TENSORIZE, .loops = loops, .loop_count = count,
+        .instruction = instruction);
 }
 
 void sch_gpu_blocks_fn(SchWhere where, SchStage stage, const char *const *loops, int count) {
-    add(where, stage, (Request){.kind = DIRECTIVE_GPU_BLOCKS, .loops = loops, .loop_count = count});
+    ADD(stage, DIRECTIVE_GPU_BLOCKS, .loops = loops, .loop_count = count);
 }
 
 void sch_gpu_threads_fn(SchWhere where, SchStage stage, const char *const *loops, int count) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_GPU_THREADS, .loops = loops, .loop_count = count});
+    ADD(stage, DIRECTIVE_GPU_THREADS, .loops = loops, .loop_count = count);
 }
 
 void sch_gpu_tile_fn(SchWhere where, SchStage stage, int rank, const char *z, const char *y,
@@ -199,79 +200,56 @@ void sch_gpu_tile_fn(SchWhere where, SchStage stage, int rank, const char *z, co
     const char *outer[] = {z, y, x}, *inner[] = {z_inner, y_inner, x_inner}, *loops[6];
     const SchOperand factors[] = {z_factor, y_factor, x_factor};
     rank = rank >= 1 && rank <= 3 ? rank : 0;
-    Request request = {.kind = DIRECTIVE_GPU_TILE,
-                       .loops = loops,
-                       .loop_count = 2 * rank,
-                       .first_new_loop = rank,
-                       .required_factors = rank};
+    DirectiveArguments given = {.loops = loops, .loop_count = 2 * rank};
     for (int i = 0; i < rank; i++) {
         loops[i] = outer[3 - rank + i];
         loops[rank + i] = inner[3 - rank + i];
-        request.factors[i] = factors[3 - rank + i];
+        given.factors[i] = factors[3 - rank + i];
     }
-    add(where, stage, request);
+    record_directive(where, stage, DIRECTIVE_GPU_TILE, given);
 }
 
 void sch_gpu_lanes_fn(SchWhere where, SchStage stage, const char *loop, SchOperand factor) {
-    add_loop_kind(where, stage, DIRECTIVE_GPU_LANES, loop, factor);
+    ADD(stage, DIRECTIVE_GPU_LANES, LOOPS(loop), .factors = {factor});
 }
 
 void sch_swizzle_storage_fn(SchWhere where, SchStage func) {
-    add(where, func, (Request){.kind = DIRECTIVE_SWIZZLE_STORAGE});
+    ADD(func, DIRECTIVE_SWIZZLE_STORAGE, NO_ARGUMENTS);
 }
 
 void sch_multibuffer_fn(SchWhere where, SchStage func, SchOperand n) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_MULTIBUFFER, .factors = {n}, .required_factors = 1});
+    ADD(func, DIRECTIVE_MULTIBUFFER, .factors = {n});
 }
 
 void sch_compute_ahead_fn(SchWhere where, SchStage func) {
-    add(where, func, (Request){.kind = DIRECTIVE_COMPUTE_AHEAD});
+    ADD(func, DIRECTIVE_COMPUTE_AHEAD, NO_ARGUMENTS);
 }
 
 void sch_compute_root_fn(SchWhere where, SchStage func) {
-    add(where, func, (Request){.kind = DIRECTIVE_COMPUTE_ROOT});
+    ADD(func, DIRECTIVE_COMPUTE_ROOT, NO_ARGUMENTS);
 }
 
 void sch_compute_at_fn(SchWhere where, SchStage func, SchStage consumer, const char *loop) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_COMPUTE_AT,
-                  .has_consumer = true,
-                  .consumer = consumer,
-                  .loops = &loop,
-                  .loop_count = 1});
+    ADD(func, DIRECTIVE_COMPUTE_AT, .consumer = consumer, LOOPS(loop));
 }
 
 void sch_inline_fn(SchWhere where, SchStage func) {
-    add(where, func, (Request){.kind = DIRECTIVE_INLINE});
+    ADD(func, DIRECTIVE_INLINE, NO_ARGUMENTS);
 }
 
 SchStage sch_cache_read_fn(SchWhere where, SchStage source, SchStage consumer, const char *name,
                            const char *const *vars, int count) {
-    return add(where, source,
-               (Request){.kind = DIRECTIVE_CACHE_READ,
-                         .has_consumer = true,
-                         .consumer = consumer,
-                         .has_new_func = true,
-                         .new_func = name,
-                         .loops = vars,
-                         .loop_count = count});
+    return ADD(source, DIRECTIVE_CACHE_READ, .consumer = consumer, .new_func = name, .loops = vars,
+               .loop_count = count);
 }
 
 SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *name) {
-    return add(where, func,
-               (Request){.kind = DIRECTIVE_CACHE_WRITE, .has_new_func = true, .new_func = name});
+    return ADD(func, DIRECTIVE_CACHE_WRITE, .new_func = name);
 }
 
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
-    return add(where, stage,
-               (Request){.kind = DIRECTIVE_RFACTOR,
-                         .has_new_func = true,
-                         .new_func = name,
-                         .loops = (const char *[]){loop, var},
-                         .loop_count = 2,
-                         .first_new_loop = 1});
+    return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));
 }
 
 SchStage sch_online_fn(SchWhere where, SchStage first, const char *loop, const char *chunk,
@@ -280,98 +258,58 @@ SchStage sch_online_fn(SchWhere where, SchStage first, const char *loop, const c
     bool fits = count >= 0 && count <= MAX_NAMED_LOOPS - 2;
     for (int i = 0; fits && others && i < count; i++)
         names[i + 2] = others[i];
-    return add(where, first,
-               (Request){.kind = DIRECTIVE_ONLINE,
-                         .has_new_func = true,
-                         .new_func = name,
-                         .loops = names,
-                         .loop_count = fits        ? count + 2
-                                       : count < 0 ? count
-                                                   : MAX_NAMED_LOOPS + 1,
-                         .first_new_loop = 1,
-                         .factors = {size},
-                         .required_factors = 1});
+    return ADD(first, DIRECTIVE_ONLINE, .new_func = name, .loops = names,
+               .loop_count = fits        ? count + 2
+                             : count < 0 ? count
+                                         : MAX_NAMED_LOOPS + 1,
+               .factors = {size});
 }
 
 void sch_atomic_fn(SchWhere where, SchStage stage) {
-    add(where, stage, (Request){.kind = DIRECTIVE_ATOMIC});
+    ADD(stage, DIRECTIVE_ATOMIC, NO_ARGUMENTS);
 }
 
 void sch_specialize_fn(SchWhere where, SchStage stage, SchOperand condition) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_SPECIALIZE, .factors = {condition}, .required_factors = 1});
+    ADD(stage, DIRECTIVE_SPECIALIZE, .factors = {condition});
 }
 
 void sch_prefetch_fn(SchWhere where, SchStage stage, SchStage source, const char *loop,
                      SchOperand distance, const char *inner) {
-    add(where, stage,
-        (Request){.kind = DIRECTIVE_PREFETCH,
-                  .has_consumer = true,
-                  .consumer = source,
-                  .loops = (const char *[]){loop, inner},
-                  .loop_count = inner ? 2 : 1,
-                  .factors = {distance},
-                  .required_factors = 1});
+    ADD(stage, DIRECTIVE_PREFETCH, .consumer = source, .loops = (const char *[]){loop, inner},
+        .loop_count = inner ? 2 : 1, .factors = {distance});
 }
 
 void sch_store_root_fn(SchWhere where, SchStage func) {
-    add(where, func, (Request){.kind = DIRECTIVE_STORE_ROOT});
+    ADD(func, DIRECTIVE_STORE_ROOT, NO_ARGUMENTS);
 }
 
 void sch_store_at_fn(SchWhere where, SchStage func, SchStage consumer, const char *loop) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_STORE_AT,
-                  .has_consumer = true,
-                  .consumer = consumer,
-                  .loops = &loop,
-                  .loop_count = 1});
+    ADD(func, DIRECTIVE_STORE_AT, .consumer = consumer, LOOPS(loop));
 }
 
 void sch_store_in_fn(SchWhere where, SchStage func, SchMemory memory) {
-    add(where, func, (Request){.kind = DIRECTIVE_STORE_IN, .memory = memory});
+    ADD(func, DIRECTIVE_STORE_IN, .memory = memory);
 }
 
 void sch_bound_fn(SchWhere where, SchStage func, const char *dimension, SchOperand lo,
                   SchOperand hi) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_BOUND,
-                  .loops = &dimension,
-                  .loop_count = 1,
-                  .factors = {lo, hi},
-                  .required_factors = 2});
+    ADD(func, DIRECTIVE_BOUND, LOOPS(dimension), .factors = {lo, hi});
 }
 
 void sch_fold_storage_fn(SchWhere where, SchStage func, const char *dimension, SchOperand n) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_FOLD_STORAGE,
-                  .loops = &dimension,
-                  .loop_count = 1,
-                  .factors = {n},
-                  .required_factors = 1});
+    ADD(func, DIRECTIVE_FOLD_STORAGE, LOOPS(dimension), .factors = {n});
 }
 
 void sch_align_storage_fn(SchWhere where, SchStage func, const char *dimension, SchOperand n) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_ALIGN_STORAGE,
-                  .loops = &dimension,
-                  .loop_count = 1,
-                  .factors = {n},
-                  .required_factors = 1});
+    ADD(func, DIRECTIVE_ALIGN_STORAGE, LOOPS(dimension), .factors = {n});
 }
 
 void sch_split_storage_fn(SchWhere where, SchStage func, const char *dimension, const char *outer,
                           const char *inner, SchOperand n) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_SPLIT_STORAGE,
-                  .loops = (const char *[]){dimension, outer, inner},
-                  .loop_count = 3,
-                  .first_new_loop = 1,
-                  .factors = {n},
-                  .required_factors = 1});
+    ADD(func, DIRECTIVE_SPLIT_STORAGE, LOOPS(dimension, outer, inner), .factors = {n});
 }
 
 void sch_reorder_storage_fn(SchWhere where, SchStage func, const char *const *dimensions,
                             int count) {
-    add(where, func,
-        (Request){.kind = DIRECTIVE_REORDER_STORAGE, .loops = dimensions, .loop_count = count});
+    ADD(func, DIRECTIVE_REORDER_STORAGE, .loops = dimensions, .loop_count = count);
 }

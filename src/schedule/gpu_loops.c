@@ -1,6 +1,6 @@
 // The directives that give loops to a GPU's blocks, threads, lanes and tensor cores.
 
-#include "schedule/edit.h"
+#include "schedule/loops.h"
 
 static _Noreturn void refuse_gpu(const Edit *edit, const char *note, const char *help) {
     fail(edit->arena, edit->directive->where, "cannot apply %s to %s\n  note: %s\n  help: %s",
@@ -42,7 +42,7 @@ static void mark_all(const Edit *edit, GpuLevel level, const char *const *names,
         mark(edit, serial_loop(edit, names[i]), LOOP_PARALLEL, level, count - 1 - i);
 }
 
-static void gpu_tile(const Edit *edit) {
+void apply_gpu_tile(const Edit *edit) {
     const char *const *names = edit->directive->loops.items;
     int rank = edit->directive->loops.count / 2;
     for (int i = 0; i < rank; i++)
@@ -71,7 +71,7 @@ static void fragment(const Edit *edit, const char *row, const char *column) {
     mark(edit, serial_loop(edit, pair->name), LOOP_PARALLEL, GPU_LANES, 0);
 }
 
-static void tensorize_for_warp(const Edit *edit) {
+void tensorize_for_warp(const Edit *edit) {
     static const int sizes[] = {MMA_ROWS, MMA_COLUMNS, MMA_DEPTH};
     NameList names = edit->directive->loops;
     bool is_mma = edit->directive->instruction == SCH_MMA, fits = names.count == (is_mma ? 3 : 2);
@@ -91,29 +91,19 @@ static void tensorize_for_warp(const Edit *edit) {
              GPU_NONE, 0);
 }
 
-bool is_gpu_directive(const Directive *directive) {
-    return (directive->kind >= DIRECTIVE_GPU_BLOCKS && directive->kind <= DIRECTIVE_GPU_LANES) ||
-           directive->kind == DIRECTIVE_MULTIBUFFER ||
-           directive->kind == DIRECTIVE_SWIZZLE_STORAGE || directive->instruction >= SCH_MMA ||
-           directive->memory == SCH_MEMORY_SHARED;
+void apply_gpu_blocks(const Edit *edit) {
+    mark_all(edit, GPU_BLOCKS, edit->directive->loops.items, edit->directive->loops.count);
 }
 
-void apply_gpu_loops(const Edit *edit) {
-    const Directive *directive = edit->directive;
-    const char *const *names = directive->loops.items;
-    if (directive->kind == DIRECTIVE_GPU_TILE) {
-        gpu_tile(edit);
-    } else if (directive->kind == DIRECTIVE_TENSORIZE) {
-        tensorize_for_warp(edit);
-    } else if (directive->kind == DIRECTIVE_GPU_LANES && directive->factors[0]) {
-        const char *inner = inner_loop_name(edit, names[0], "warp");
-        split_loop(edit, names[0], names[0], inner, directive->factors[0]);
-        mark_all(edit, GPU_LANES, &inner, 1);
-    } else {
-        mark_all(edit,
-                 directive->kind == DIRECTIVE_GPU_BLOCKS    ? GPU_BLOCKS
-                 : directive->kind == DIRECTIVE_GPU_THREADS ? GPU_THREADS
-                                                            : GPU_LANES,
-                 names, directive->loops.count);
-    }
+void apply_gpu_threads(const Edit *edit) {
+    mark_all(edit, GPU_THREADS, edit->directive->loops.items, edit->directive->loops.count);
+}
+
+void apply_gpu_lanes(const Edit *edit) {
+    const Term *factor = edit->directive->factors[0];
+    const char *whole = edit->directive->loops.items[0];
+    const char *lanes = factor ? inner_loop_name(edit, whole, "warp") : whole;
+    if (factor)
+        split_loop(edit, whole, whole, lanes, factor);
+    mark_all(edit, GPU_LANES, &lanes, 1);
 }

@@ -1,39 +1,11 @@
-// Applies directives to a plan.
+// A plan's records of stages and Funcs, and finding them by name.
 
-#include "schedule/edit.h"
-#include "schedule/storage.h"
+#include "schedule/plan.h"
 
-enum { MAX_LOOPS = 44, MAX_SPECIALIZATIONS = 16, MAX_LISTED_NAMES = 20 };
+enum { MAX_LISTED_NAMES = 20 };
 
 static Arena *plan_arena(const Plan *plan) {
     return plan->program->ir->arena;
-}
-
-const char *directive_name(DirectiveKind kind) {
-    static const char *const names[] = {"split",         "tile",
-                                        "fuse",          "reorder",
-                                        "vectorize",     "unroll",
-                                        "parallel",      "tensorize",
-                                        "gpu_blocks",    "gpu_threads",
-                                        "gpu_tile",      "gpu_lanes",
-                                        "compute_root",  "compute_ahead",
-                                        "compute_at",    "inline",
-                                        "cache_read",    "cache_write",
-                                        "rfactor",       "online",
-                                        "atomic",        "specialize",
-                                        "prefetch",      "store_root",
-                                        "store_at",      "store_in",
-                                        "bound",         "fold_storage",
-                                        "split_storage", "reorder_storage",
-                                        "align_storage", "swizzle_storage",
-                                        "multibuffer"};
-    return names[kind];
-}
-
-const char *instruction_name(SchInstruction instruction) {
-    static const char *const names[] = {
-        [SCH_DOT4] = "dot4", [SCH_DOT2] = "dot2", [SCH_MMA] = "mma", [SCH_FRAGMENT] = "fragment"};
-    return (unsigned)instruction < (unsigned)COUNT(names) ? names[instruction] : NULL;
 }
 
 Loop *new_loop(Arena *arena, StagePlan *stage, Loop shape) {
@@ -147,201 +119,6 @@ int find_loop(const Plan *plan, const StagePlan *stage, Where where, const char 
     return position;
 }
 
-int find_serial_loop(const Edit *edit, const char *name) {
-    int position = find_loop(edit->plan, edit->stage, edit->directive->where, name);
-    const Directive *earlier = edit->stage->loops.items[position]->kind_directive;
-    if (earlier)
-        fail(edit->arena, edit->directive->where,
-             "cannot apply %s to loop '%s' of %s\n  note: %s was applied to it at %s\n"
-             "  help: split the loop first, and give each part one kind",
-             directive_name(edit->directive->kind), name,
-             stage_name(edit->arena, edit->stage->stage), directive_name(earlier->kind),
-             show_where(edit->arena, earlier->where));
-    return position;
-}
-
-static void insert_loop(const Edit *edit, int position, Loop *loop) {
-    LoopList *loops = &edit->stage->loops;
-    if (find_name(loop_names(edit->arena, edit->stage), loop->name) >= 0)
-        fail(edit->arena, edit->directive->where,
-             "%s already has a loop named '%s'\n  help: choose another name",
-             stage_name(edit->arena, edit->stage->stage), loop->name);
-    if (loops->count == MAX_LOOPS)
-        fail(edit->arena, edit->directive->where,
-             "%s would have more than %d loops\n  help: split less, or fuse some",
-             stage_name(edit->arena, edit->stage->stage), MAX_LOOPS);
-    APPEND(edit->arena, loops, loop);
-    for (int i = loops->count - 1; i > position; i--)
-        loops->items[i] = loops->items[i - 1];
-    loops->items[position] = loop;
-}
-
-static Loop *remove_loop(const Edit *edit, int position) {
-    LoopList *loops = &edit->stage->loops;
-    Loop *loop = loops->items[position];
-    loops->count--;
-    for (int i = position; i < loops->count; i++)
-        loops->items[i] = loops->items[i + 1];
-    return loop;
-}
-
-Loop *split_loop(const Edit *edit, const char *name, const char *outer_name, const char *inner_name,
-                 const Term *factor) {
-    if (edit->directive->tail == SCH_TAIL_SHIFT && edit->stage->stage->update != SCH_PURE)
-        fail(edit->arena, edit->directive->where,
-             "cannot split loop '%s' of %s with the shift tail\n"
-             "  note: shifting visits some points twice, which would repeat their update\n"
-             "  help: use the guard tail",
-             name, stage_name(edit->arena, edit->stage->stage));
-    int position = find_serial_loop(edit, name);
-    const Loop *whole = remove_loop(edit, position);
-    if (edit->directive->tail == SCH_TAIL_PAD && whole->is_reduction)
-        fail(edit->arena, edit->directive->where,
-             "cannot split loop '%s' of %s with the pad tail\n"
-             "  note: it is a reduction loop, so surplus iterations would change the result\n"
-             "  help: use the guard tail",
-             name, stage_name(edit->arena, edit->stage->stage));
-    Loop *outer = new_loop(edit->arena, edit->stage, *whole),
-         *inner = new_loop(edit->arena, edit->stage, *whole);
-    outer->name = outer_name;
-    inner->name = inner_name;
-    inner->has_factor_as_extent = true;
-    insert_loop(edit, position, outer);
-    insert_loop(edit, position + 1, inner);
-    APPEND(edit->arena, &edit->stage->transforms,
-           (Transform){false, whole, outer, inner, factor, edit->directive, 0});
-    return inner;
-}
-
-static void fuse(const Edit *edit, const char *const *names) {
-    int position = find_serial_loop(edit, names[0]);
-    if (find_serial_loop(edit, names[1]) != position + 1)
-        fail(edit->arena, edit->directive->where,
-             "cannot fuse loops '%s' and '%s' of %s\n"
-             "  note: '%s' must be directly inside '%s', and the loops are: %s\n  help: reorder "
-             "them first",
-             names[0], names[1], stage_name(edit->arena, edit->stage->stage), names[1], names[0],
-             join_names(edit->arena, loop_names(edit->arena, edit->stage)));
-    const Loop *outer = remove_loop(edit, position), *inner = remove_loop(edit, position);
-    Loop shape = {.name = names[2],
-                  .variables = outer->variables | inner->variables,
-                  .is_reduction = outer->is_reduction || inner->is_reduction};
-    Loop *whole = new_loop(edit->arena, edit->stage, shape);
-    insert_loop(edit, position, whole);
-    APPEND(edit->arena, &edit->stage->transforms,
-           (Transform){true, whole, outer, inner, NULL, edit->directive, 0});
-}
-
-void reorder_loops(const Edit *edit, const char *const *names, int count) {
-    LoopList *loops = &edit->stage->loops;
-    bool is_named[MAX_LOOPS] = {0};
-    Loop *wanted[MAX_LOOPS];
-    for (int i = 0; i < count; i++) {
-        int position = find_loop(edit->plan, edit->stage, edit->directive->where, names[i]);
-        if (is_named[position])
-            fail(edit->arena, edit->directive->where, "reorder names loop '%s' of %s twice",
-                 names[i], stage_name(edit->arena, edit->stage->stage));
-        is_named[position] = true;
-        wanted[i] = loops->items[position];
-    }
-    for (int position = 0, next = 0; position < loops->count && next < count; position++)
-        if (is_named[position])
-            loops->items[position] = wanted[next++];
-    edit->stage->last_reordering = edit->directive;
-}
-
-static void tile(const Edit *edit, const char *const *names) {
-    for (int i = 0; i < 2; i++)
-        split_loop(edit, names[i], names[i], names[i + 2], edit->directive->factors[i]);
-    reorder_loops(edit, names, 4);
-}
-
-const char *inner_loop_name(const Edit *edit, const char *name, const char *suffix) {
-    NameList taken = loop_names(edit->arena, edit->stage);
-    const char *inner = format(edit->arena, "%s.%s", name, suffix);
-    for (int number = 2; find_name(taken, inner) >= 0; number++)
-        inner = format(edit->arena, "%s.%s%d", name, suffix, number);
-    return inner;
-}
-
-// `suffix` names the inner loop that a factor makes.
-static void set_kind(const Edit *edit, LoopKind kind, const char *suffix) {
-    const char *name = edit->directive->loops.items[0];
-    Loop *loop = edit->stage->loops.items[find_serial_loop(edit, name)];
-    if (suffix && edit->directive->factors[0])
-        loop = split_loop(edit, name, name, inner_loop_name(edit, name, suffix),
-                          edit->directive->factors[0]);
-    loop->kind = kind;
-    loop->kind_directive = edit->directive;
-}
-
-static void tensorize(const Edit *edit) {
-    const Directive *directive = edit->directive;
-    Loop *loops[2] = {0};
-    for (int i = 0; i < 2 && directive->loops.count == 2; i++)
-        loops[i] = edit->stage->loops.items[find_serial_loop(edit, directive->loops.items[i])];
-    if (!loops[1] || loops[0]->is_reduction || !loops[1]->is_reduction)
-        fail(edit->arena, directive->where,
-             "cannot tensorize %s with %s\n  help: name a pure loop for the lanes, and then a "
-             "reduction loop",
-             stage_name(edit->arena, edit->stage->stage), instruction_name(directive->instruction));
-    loops[0]->kind = LOOP_VECTOR;
-    loops[1]->kind = LOOP_UNROLLED;
-    loops[0]->kind_directive = loops[1]->kind_directive = directive;
-}
-
-static void apply_loop_directive(Plan *plan, const Directive *directive) {
-    Edit edit = {plan, plan_arena(plan),
-                 stage_plan(plan, find_stage(plan, directive->where, directive->stage)), directive};
-    const char *const *names = directive->loops.items;
-    if (!edit.stage->first_directive)
-        edit.stage->first_directive = directive;
-    if (is_gpu_directive(directive)) {
-        apply_gpu_loops(&edit);
-        return;
-    }
-    switch (directive->kind) {
-    case DIRECTIVE_SPLIT:
-        split_loop(&edit, names[0], names[1], names[2], directive->factors[0]);
-        break;
-    case DIRECTIVE_TILE:
-        tile(&edit, names);
-        break;
-    case DIRECTIVE_FUSE:
-        fuse(&edit, names);
-        break;
-    case DIRECTIVE_REORDER:
-        reorder_loops(&edit, names, directive->loops.count);
-        break;
-    case DIRECTIVE_VECTORIZE:
-        set_kind(&edit, LOOP_VECTOR, "lanes");
-        break;
-    case DIRECTIVE_UNROLL:
-        set_kind(&edit, LOOP_UNROLLED, "copies");
-        break;
-    case DIRECTIVE_PARALLEL:
-        set_kind(&edit, LOOP_PARALLEL, NULL);
-        break;
-    case DIRECTIVE_TENSORIZE:
-        tensorize(&edit);
-        break;
-    case DIRECTIVE_ATOMIC:
-        edit.stage->atomic = directive;
-        break;
-    case DIRECTIVE_SPECIALIZE:
-        if (edit.stage->specializations.count == MAX_SPECIALIZATIONS)
-            fail(edit.arena, directive->where,
-                 "%s would have more than %d specializations\n  help: keep those that matter most",
-                 stage_name(edit.arena, edit.stage->stage), MAX_SPECIALIZATIONS);
-        APPEND(edit.arena, &edit.stage->specializations, directive);
-        break;
-    default:
-        for (int i = 0; i < directive->loops.count; i++)
-            find_loop(plan, edit.stage, directive->where, names[i]);
-        APPEND(edit.arena, &edit.stage->prefetches, directive);
-    }
-}
-
 void refuse_on_callers_buffer(Arena *arena, const Directive *directive, const Function *function) {
     static const char *const reasons[] = {
         [SCH_ROLE_INPUT] = "it is an input\n  help: cache_read makes a copy that can be scheduled",
@@ -358,28 +135,11 @@ bool is_ahead(Plan *plan, const Function *function) {
     return compute && compute->kind == DIRECTIVE_COMPUTE_AHEAD;
 }
 
-static void place(Plan *plan, const Directive *directive) {
+void apply_placement(Plan *plan, const Directive *directive) {
     Arena *arena = plan_arena(plan);
     const Function *function = find_function(plan, directive->where, directive->stage.func);
     if (function->role == SCH_ROLE_INPUT ||
         (function->role != SCH_ROLE_INTERMEDIATE && directive->kind != DIRECTIVE_COMPUTE_ROOT))
         refuse_on_callers_buffer(arena, directive, function);
     function_plan(plan, function)->compute = directive;
-}
-
-void apply_directive(Plan *plan, const Directive *directive) {
-    if (directive->kind == DIRECTIVE_CACHE_READ)
-        apply_cache_read(plan, directive);
-    else if (directive->kind == DIRECTIVE_CACHE_WRITE)
-        apply_cache_write(plan, directive);
-    else if (directive->kind == DIRECTIVE_RFACTOR)
-        apply_rfactor(plan, directive);
-    else if (directive->kind == DIRECTIVE_ONLINE)
-        apply_online(plan, directive);
-    else if (directive->kind >= DIRECTIVE_STORE_ROOT)
-        apply_storage_directive(plan, directive);
-    else if (directive->kind >= DIRECTIVE_COMPUTE_ROOT && directive->kind <= DIRECTIVE_INLINE)
-        place(plan, directive);
-    else
-        apply_loop_directive(plan, directive);
 }

@@ -89,6 +89,8 @@ Stage *find_stage(const Plan *plan, Where where, StageName name);
 // The position of a present loop.
 int find_loop(const Plan *plan, const StagePlan *stage, Where where, const char *name);
 NameList loop_names(Arena *arena, const StagePlan *stage);
+// compute_root, compute_at and their kin.
+void apply_placement(Plan *plan, const Directive *directive);
 _Noreturn void refuse_on_callers_buffer(Arena *arena, const Directive *directive,
                                         const Function *function);
 

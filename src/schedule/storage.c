@@ -105,37 +105,54 @@ void lay_out_axes(Plan *plan, const Function *function, AxisList *axes) {
     }
 }
 
-void apply_storage_directive(Plan *plan, const Directive *directive) {
-    Arena *arena = plan->program->ir->arena;
+// Finds the directive's Func, which must have storage of its own unless `takes_outputs`.
+static const Function *stored_function(Plan *plan, const Directive *directive, bool takes_outputs) {
     const Function *function = find_function(plan, directive->where, directive->stage.func);
-    bool is_allowed =
-        function->role == SCH_ROLE_INTERMEDIATE ||
-        (function->role == SCH_ROLE_OUTPUT && directive->kind == DIRECTIVE_BOUND) ||
-        (function->role == SCH_ROLE_OUTPUT && directive->kind == DIRECTIVE_STORE_ROOT);
-    if (!is_allowed)
-        refuse_on_callers_buffer(arena, directive, function);
-    if (directive->kind == DIRECTIVE_BOUND && function->footprint_id < 0)
-        fail(arena, directive->where,
+    if (function->role != SCH_ROLE_INTERMEDIATE &&
+        !(takes_outputs && function->role == SCH_ROLE_OUTPUT))
+        refuse_on_callers_buffer(plan->program->ir->arena, directive, function);
+    FunctionPlan *storage = function_plan(plan, function);
+    if (!storage->first_storage_directive)
+        storage->first_storage_directive = directive;
+    return function;
+}
+
+void apply_store_place(Plan *plan, const Directive *directive) {
+    bool is_root = directive->kind == DIRECTIVE_STORE_ROOT; // which is where an output is anyway
+    function_plan(plan, stored_function(plan, directive, is_root))->store = directive;
+}
+
+void apply_store_in(Plan *plan, const Directive *directive) {
+    function_plan(plan, stored_function(plan, directive, false))->memory = directive;
+}
+
+void apply_swizzle_storage(Plan *plan, const Directive *directive) {
+    function_plan(plan, stored_function(plan, directive, false))->swizzle = directive;
+}
+
+void apply_multibuffer(Plan *plan, const Directive *directive) {
+    function_plan(plan, stored_function(plan, directive, false))->multibuffer = directive;
+}
+
+void apply_bound(Plan *plan, const Directive *directive) {
+    const Function *function = stored_function(plan, directive, true);
+    if (function->footprint_id < 0)
+        fail(plan->program->ir->arena, directive->where,
              "cannot bound '%s', which rfactor made\n  help: bound the Func that it came from",
              function->name);
-    FunctionPlan *storage = function_plan(plan, function);
-    storage->first_storage_directive =
-        storage->first_storage_directive ? storage->first_storage_directive : directive;
-    if (directive->kind == DIRECTIVE_STORE_ROOT || directive->kind == DIRECTIVE_STORE_AT) {
-        storage->store = directive;
-    } else if (directive->kind == DIRECTIVE_STORE_IN) {
-        storage->memory = directive;
-    } else if (directive->kind == DIRECTIVE_SWIZZLE_STORAGE) {
-        storage->swizzle = directive;
-    } else if (directive->kind == DIRECTIVE_MULTIBUFFER) {
-        storage->multibuffer = directive;
-    } else if (directive->kind == DIRECTIVE_BOUND) {
-        storage->bounds[find_dimension(plan, function, directive)] = directive;
-    } else if (directive->kind == DIRECTIVE_FOLD_STORAGE) {
-        storage->folds[find_dimension(plan, function, directive)] = directive;
-    } else {
-        APPEND(arena, &storage->layout, directive);
-        AxisList axes = {NEW_ARRAY(arena, Axis, function->rank), function->rank, function->rank};
-        lay_out_axes(plan, function, &axes);
-    }
+    function_plan(plan, function)->bounds[find_dimension(plan, function, directive)] = directive;
+}
+
+void apply_fold_storage(Plan *plan, const Directive *directive) {
+    const Function *function = stored_function(plan, directive, false);
+    function_plan(plan, function)->folds[find_dimension(plan, function, directive)] = directive;
+}
+
+// Lays the axes out once now, so that a wrong name is reported at its line.
+void apply_layout(Plan *plan, const Directive *directive) {
+    Arena *arena = plan->program->ir->arena;
+    const Function *function = stored_function(plan, directive, false);
+    APPEND(arena, &function_plan(plan, function)->layout, directive);
+    AxisList axes = {NEW_ARRAY(arena, Axis, function->rank), function->rank, function->rank};
+    lay_out_axes(plan, function, &axes);
 }

@@ -14,7 +14,13 @@ typedef struct Axis {
 typedef LIST(Axis) AxisList;
 
 // Checks the directive's names, and adds it to the Func's plan.
-void apply_storage_directive(Plan *plan, const Directive *directive);
+void apply_store_place(Plan *plan, const Directive *directive); // store_root and store_at
+void apply_store_in(Plan *plan, const Directive *directive);
+void apply_swizzle_storage(Plan *plan, const Directive *directive);
+void apply_multibuffer(Plan *plan, const Directive *directive);
+void apply_bound(Plan *plan, const Directive *directive);
+void apply_fold_storage(Plan *plan, const Directive *directive);
+void apply_layout(Plan *plan, const Directive *directive); // split_, reorder_ and align_storage
 
 // The variables of its pure definition.
 NameList dimension_names(Arena *arena, const Function *function);

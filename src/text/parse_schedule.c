@@ -1,6 +1,6 @@
 // The statements of a .sched file. Whether a directive is legal is for the schedule to say.
 
-#include "text/directive_form.h"
+#include "schedule/directive_table.h"
 #include "text/expression.h"
 
 #include <sched/text.h>
@@ -123,15 +123,15 @@ static int parse_choice(Parser *parser, NameList choices, const char *what, cons
 
 static SchTail parse_tail(Parser *parser) {
     NameList tails = {0};
-    for (SchTail tail = 0; tail_spelling(tail); tail++)
-        APPEND(parser->arena, &tails, tail_spelling(tail));
+    for (SchTail tail = 0; tail_name(tail); tail++)
+        APPEND(parser->arena, &tails, tail_name(tail));
     return (SchTail)parse_choice(parser, tails, "tail", "tails");
 }
 
 static SchMemory parse_memory(Parser *parser) {
     NameList kinds = {0};
-    for (SchMemory memory = SCH_MEMORY_REGISTER; memory_spelling(memory); memory++)
-        APPEND(parser->arena, &kinds, memory_spelling(memory));
+    for (SchMemory memory = SCH_MEMORY_REGISTER; memory_name(memory); memory++)
+        APPEND(parser->arena, &kinds, memory_name(memory));
     return (SchMemory)(SCH_MEMORY_REGISTER +
                        parse_choice(parser, kinds, "kind of memory", "kinds"));
 }
@@ -143,15 +143,24 @@ static SchInstruction parse_instruction(Parser *parser) {
     return (SchInstruction)(SCH_DOT4 + parse_choice(parser, names, "kind of instruction", "kinds"));
 }
 
-static void parse_argument(ScheduleParser *reader, ArgumentKind kind, DirectiveArguments *given) {
+typedef struct ParsedArguments {
+    DirectiveArguments given; // but for its loops
+    NameList loops;
+    int factor_count;
+} ParsedArguments;
+
+static void parse_argument(ScheduleParser *reader, ArgumentKind kind, ParsedArguments *parsed) {
     Parser *parser = reader->resolver.parser;
+    DirectiveArguments *given = &parsed->given;
     switch (kind) {
     case ARGUMENT_LOOP:
+    case ARGUMENT_NEW_LOOP:
     case ARGUMENT_MORE_LOOPS:
-        parse_loop(parser, &given->loops);
+        parse_loop(parser, &parsed->loops);
         break;
     case ARGUMENT_FACTOR:
-        given->factors[given->factor_count++] =
+    case ARGUMENT_CONDITION:
+        given->factors[parsed->factor_count++] =
             build_operand(&reader->resolver, parse_expression(parser));
         break;
     case ARGUMENT_TAIL:
@@ -173,7 +182,7 @@ static void parse_argument(ScheduleParser *reader, ArgumentKind kind, DirectiveA
             break;
         expect_token(parser, "(");
         for (int i = 0; has_item(parser, i, ")"); i++)
-            APPEND(parser->arena, &given->loops, expect_name(parser, "a variable")->text);
+            APPEND(parser->arena, &parsed->loops, expect_name(parser, "a variable")->text);
         break;
     case ARGUMENT_TILING:
     case ARGUMENT_END:
@@ -181,13 +190,13 @@ static void parse_argument(ScheduleParser *reader, ArgumentKind kind, DirectiveA
     }
 }
 
-static const DirectiveForm *form_named(Parser *parser, const Token *name) {
+static DirectiveKind directive_named(Parser *parser, const Token *name) {
     NameList names = {0};
-    for (DirectiveKind kind = 0; directive_form(kind); kind++)
+    for (DirectiveKind kind = 0; directive_info(kind); kind++)
         APPEND(parser->arena, &names, directive_name(kind));
     int found = find_name(names, name->text);
     if (found >= 0)
-        return directive_form((DirectiveKind)found);
+        return (DirectiveKind)found;
     if (is_token(name, "update"))
         fail(parser->arena, name->where,
              "a chain stays on the stage that it began with\n"
@@ -206,32 +215,35 @@ static int count_arguments(const Token *token) {
     return count;
 }
 
-static ArgumentKind argument_at(const DirectiveForm *form, int position, int count) {
-    if (form->arguments[0] == ARGUMENT_TILING)
+static ArgumentKind argument_at(const DirectiveInfo *info, int position, int count) {
+    if (info->arguments[0] == ARGUMENT_TILING)
         return count % 3 || count > 9     ? ARGUMENT_END
                : position < count / 3 * 2 ? ARGUMENT_LOOP
                                           : ARGUMENT_FACTOR;
     int i = 0;
-    while (i < position && form->arguments[i] && form->arguments[i] != ARGUMENT_MORE_LOOPS)
+    while (i < position && info->arguments[i] && info->arguments[i] != ARGUMENT_MORE_LOOPS)
         i++;
-    return form->arguments[i];
+    return info->arguments[i];
 }
 
 // After the '.'.
 static void parse_directive(ScheduleParser *reader) {
     Parser *parser = reader->resolver.parser;
     const Token *name = expect_name(parser, "a directive");
-    const DirectiveForm *form = form_named(parser, name);
+    DirectiveKind kind = directive_named(parser, name);
+    const DirectiveInfo *info = directive_info(kind);
     expect_token(parser, "(");
     int count = count_arguments(parser->token);
-    if (count < form->required || (count > 0 && !argument_at(form, count - 1, count)))
+    if (count < info->required || (count > 0 && !argument_at(info, count - 1, count)))
         fail(parser->arena, name->where, "too %s arguments for %s\n  help: write %s(%s)",
-             count < form->required ? "few" : "many", name->text, name->text, form->usage);
+             count < info->required ? "few" : "many", name->text, name->text, info->usage);
 
-    DirectiveArguments given = {.where = place_of(name), .stage = reader->chain};
+    ParsedArguments parsed = {0};
     for (int i = 0; has_item(parser, i, ")"); i++)
-        parse_argument(reader, argument_at(form, i, count), &given);
-    form->apply(&given);
+        parse_argument(reader, argument_at(info, i, count), &parsed);
+    parsed.given.loops = parsed.loops.items;
+    parsed.given.loop_count = parsed.loops.count;
+    record_directive(place_of(name), reader->chain, kind, parsed.given);
     check_builder(parser);
 }
 

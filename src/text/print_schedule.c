@@ -1,6 +1,6 @@
 // Writes a schedule as a .sched file: its knobs, then its directives in order, one chain a line.
 
-#include "text/directive_form.h"
+#include "schedule/directive_table.h"
 #include "text/printer.h"
 
 #include <sched/text.h>
@@ -21,7 +21,7 @@ static void print_directive(Text *text, const Directive *directive) {
     NameList loops = directive->loops;
     int next_loop = 0, next_factor = 0;
     text_add(text, ".%s(", directive_name(directive->kind));
-    const ArgumentKind *kinds = directive_form(directive->kind)->arguments;
+    const ArgumentKind *kinds = directive_info(directive->kind)->arguments;
     for (int i = 0; kinds[i] != ARGUMENT_END; i++) {
         if ((kinds[i] == ARGUMENT_FACTOR && !directive->factors[next_factor]) ||
             ((kinds[i] == ARGUMENT_LOOP || kinds[i] == ARGUMENT_MORE_LOOPS) &&
@@ -31,6 +31,7 @@ static void print_directive(Text *text, const Directive *directive) {
         text_add(text, "%s", i ? ", " : "");
         switch (kinds[i]) {
         case ARGUMENT_LOOP:
+        case ARGUMENT_NEW_LOOP:
             text_add(text, "%s", loops.items[next_loop++]);
             break;
         case ARGUMENT_MORE_LOOPS:
@@ -41,13 +42,14 @@ static void print_directive(Text *text, const Directive *directive) {
             print_terms(text, directive->factors, loops.count / 2);
             break;
         case ARGUMENT_FACTOR:
+        case ARGUMENT_CONDITION:
             print_term(text, directive->factors[next_factor++]);
             break;
         case ARGUMENT_TAIL:
-            text_add(text, "%s", tail_spelling(directive->tail));
+            text_add(text, "%s", tail_name(directive->tail));
             break;
         case ARGUMENT_MEMORY:
-            text_add(text, "%s", memory_spelling(directive->memory));
+            text_add(text, "%s", memory_name(directive->memory));
             break;
         case ARGUMENT_INSTRUCTION:
             text_add(text, "%s", instruction_name(directive->instruction));
