@@ -8,7 +8,7 @@
 
 # The runtime is src/runtime, calls, and the arithmetic that their entry checks need.
 file(GLOB runtime_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtime/*.c)
-foreach(file base/arena ir/arithmetic ir/interval ir/tape_run algo/footprint_run compile/call
+foreach(file base/arena ir/arithmetic ir/interval ir/operators ir/tape_run algo/footprint_run compile/call
              compile/description compile/device_arguments compile/entry_checks compile/kernel
              compile/object_run compile/prepare compile/query compile/run)
   list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${file}.c)

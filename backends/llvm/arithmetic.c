@@ -5,13 +5,20 @@
 #include <math.h>
 
 static LLVMValueRef compare(const Codegen *cg, Op op, Type type, LLVMValueRef a, LLVMValueRef b) {
-    static const LLVMRealPredicate floats[] = {LLVMRealOLT, LLVMRealOLE, LLVMRealOEQ, LLVMRealUNE};
-    static const LLVMIntPredicate signed_ones[] = {LLVMIntSLT, LLVMIntSLE, LLVMIntEQ, LLVMIntNE};
-    static const LLVMIntPredicate unsigned_ones[] = {LLVMIntULT, LLVMIntULE, LLVMIntEQ, LLVMIntNE};
+    static const struct {
+        LLVMRealPredicate of_floats;
+        LLVMIntPredicate of_signed, of_unsigned;
+    } predicates[] = {
+        [OP_LT] = {LLVMRealOLT, LLVMIntSLT, LLVMIntULT},
+        [OP_LE] = {LLVMRealOLE, LLVMIntSLE, LLVMIntULE},
+        [OP_EQ] = {LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ},
+        [OP_NE] = {LLVMRealUNE, LLVMIntNE, LLVMIntNE},
+    };
     if (is_float(type))
-        return LLVMBuildFCmp(cg->builder, floats[op - OP_LT], a, b, "");
-    return LLVMBuildICmp(cg->builder, (is_signed(type) ? signed_ones : unsigned_ones)[op - OP_LT],
-                         a, b, "");
+        return LLVMBuildFCmp(cg->builder, predicates[op].of_floats, a, b, "");
+    return LLVMBuildICmp(cg->builder,
+                         is_signed(type) ? predicates[op].of_signed : predicates[op].of_unsigned, a,
+                         b, "");
 }
 
 static LLVMValueRef choose(const Codegen *cg, LLVMValueRef condition, LLVMValueRef a,
@@ -216,12 +223,12 @@ static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
 
 // One lane at a time. LLVM is not told what the function is, or it would rewrite pow(x, 0.5).
 static LLVMValueRef call_libm(const Codegen *cg, const Expr *e, const LLVMValueRef *args) {
-    static const char *const names[] = {"exp", "log", "tanh", "erf", "sin", "cos", "pow"};
+    const char *name = operators[e->op].spelling;
     LLVMTypeRef real = scalar_type(cg, SCH_F64), parameters[] = {real, real};
     LLVMTypeRef type = LLVMFunctionType(real, parameters, (unsigned)e->count, false);
-    LLVMValueRef function = LLVMGetNamedFunction(cg->module, names[e->op - OP_EXP]);
+    LLVMValueRef function = LLVMGetNamedFunction(cg->module, name);
     if (!function) {
-        function = LLVMAddFunction(cg->module, names[e->op - OP_EXP], type);
+        function = LLVMAddFunction(cg->module, name, type);
         LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                                 named_attribute(cg, "nobuiltin", 0));
     }
@@ -248,8 +255,11 @@ LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args)
         [OP_AND] = LLVMAnd, [OP_OR] = LLVMOr,   [OP_XOR] = LLVMXor};
     static const LLVMOpcode float_opcodes[] = {
         [OP_ADD] = LLVMFAdd, [OP_SUB] = LLVMFSub, [OP_MUL] = LLVMFMul};
-    static const char *const intrinsics[] = {"llvm.floor", "llvm.ceil", "llvm.roundeven",
-                                             "llvm.sqrt", "llvm.fma"};
+    static const char *const intrinsics[] = {[OP_FLOOR] = "llvm.floor",
+                                             [OP_CEIL] = "llvm.ceil",
+                                             [OP_ROUND] = "llvm.roundeven",
+                                             [OP_SQRT] = "llvm.sqrt",
+                                             [OP_FMA] = "llvm.fma"};
     LLVMBuilderRef builder = cg->builder;
     Type type = e->args[0]->type;
     LLVMValueRef a = args[0], b = e->count > 1 ? args[1] : a;
@@ -294,6 +304,6 @@ LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args)
             return compare(cg, e->op, type, a, b);
         return is_math_function(e->op)
                    ? call_libm(cg, e, args)
-                   : call_simple_intrinsic(cg, intrinsics[e->op - OP_FLOOR], args, e->count);
+                   : call_simple_intrinsic(cg, intrinsics[e->op], args, e->count);
     }
 }

@@ -114,7 +114,7 @@ static Type common_type(Arena *arena, Where where, const char *spelling,
     return widest ? widest->type : TYPE_NONE;
 }
 
-static void check_takes(Arena *arena, Where where, const OperatorRule *rule, Type type,
+static void check_takes(Arena *arena, Where where, const Operator *rule, Type type,
                         const char *shown) {
     unsigned kind = type == SCH_BOOL ? TAKES_BOOL : is_float(type) ? TAKES_FLOAT : TAKES_INTEGER;
     if (rule->takes & kind)
@@ -122,7 +122,7 @@ static void check_takes(Arena *arena, Where where, const OperatorRule *rule, Typ
     const char *help = rule->takes == TAKES_BOOL    ? "compare it, as in x != 0"
                        : rule->takes == TAKES_FLOAT ? "cast it with f32(...)"
                                                     : "cast it with i32(...)";
-    fail(arena, where, "'%s' does not take %s\n  help: %s", rule->syntax.spelling, shown, help);
+    fail(arena, where, "'%s' does not take %s\n  help: %s", rule->spelling, shown, help);
 }
 
 void check_condition(Arena *arena, Where where, const Term *condition) {
@@ -137,7 +137,7 @@ static void evaluate_literals(Arena *arena, Where where, Term *term) {
     for (int i = 0; i < term->count; i++)
         numbers[i] = term->args[i]->number;
     Type type = evaluation_type(term->op, numbers, term->count);
-    check_takes(arena, where, operator_rule(term->op), type,
+    check_takes(arena, where, source_operator(term->op), type,
                 is_float(type) ? "a float" : "an integer");
     if (compares(term->op)) {
         term->operand_type = type;
@@ -153,12 +153,12 @@ static void evaluate_literals(Arena *arena, Where where, Term *term) {
 static const Term *apply(Builder *builder, Where where, SchOp op, const SchOperand *operands,
                          int count) {
     Arena *arena = &builder->arena;
-    const OperatorRule *rule = operator_rule(op);
+    const Operator *rule = source_operator(op);
     if (!rule)
         fail(arena, where, "%d is not an operator of expressions", (int)op);
-    if (count != rule->syntax.operands)
-        fail(arena, where, "'%s' takes %d operand%s, not %d", rule->syntax.spelling,
-             rule->syntax.operands, rule->syntax.operands == 1 ? "" : "s", count);
+    if (count != rule->operands)
+        fail(arena, where, "'%s' takes %d operand%s, not %d", rule->spelling, rule->operands,
+             rule->operands == 1 ? "" : "s", count);
 
     const Term *args[3] = {0};
     bool all_untyped = true;
@@ -179,7 +179,7 @@ static const Term *apply(Builder *builder, Where where, SchOp op, const SchOpera
     // The operands that must agree.
     const Term *const *peers = args + (op == SCH_SELECT);
     int peer_count = is_shift(op) ? 1 : count - (op == SCH_SELECT);
-    Type type = common_type(arena, where, rule->syntax.spelling, peers, peer_count);
+    Type type = common_type(arena, where, rule->spelling, peers, peer_count);
     bool is_settled = type != TYPE_NONE;
     for (int i = 0; i < peer_count && !is_settled; i++)
         type = type == SCH_F32 ? type : settled_type(peers[i]);

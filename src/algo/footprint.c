@@ -100,7 +100,7 @@ static int operator_interval(Scope *scope, const Expr *e) {
                           .type = e->type,
                           .operand_type = e->args[0]->type,
                           .count = e->count};
-    bool can_overflow = e->type == TYPE_INDEX && e->op >= OP_ADD && e->op <= OP_NEG;
+    bool can_overflow = e->type == TYPE_INDEX && operators[e->op].kind == OPERATOR_WRAPPING;
     for (int i = 0; i < e->count; i++) {
         step.operands[i] = interval(scope, e->args[i]);
         if (can_overflow && scope->overflow &&

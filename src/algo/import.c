@@ -180,12 +180,12 @@ static void import_values(Translator *translator, const Definition *definition, 
                                              : raw_binary(ir, OP_LT, old, value);
             value = raw_select(ir, is_better, value, old);
         } else if (op == SCH_MIN || op == SCH_MAX) {
-            value = raw_binary(ir, operator_rule(op)->op, value, old);
+            value = raw_binary(ir, source_operator(op)->op, value, old);
         } else if (op == SCH_ADD &&
                    is_fusable_product(translator, written_member(definition, k), member->type)) {
             value = raw_multiply_add(ir, value, old);
         } else if (op != SCH_ASSIGN) {
-            value = raw_binary(ir, operator_rule(op)->op, old, value);
+            value = raw_binary(ir, source_operator(op)->op, old, value);
         }
         APPEND(ir->arena, &stage->values, value);
     }

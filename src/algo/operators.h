@@ -1,27 +1,16 @@
-// What each operator of the language takes, and how it acts on untyped numbers.
+// How operators act on untyped numbers, and the words that the language reserves.
 
 #ifndef ALGO_OPERATORS_H
 #define ALGO_OPERATORS_H
 
 #include "algo/term.h"
 
-enum { TAKES_BOOL = 1, TAKES_INTEGER = 2, TAKES_FLOAT = 4 };
-
-typedef struct OperatorRule {
-    Operator syntax;
-    unsigned takes;
-    Op op; // `>` and `>=` swap their operands, and clamp is two operators
-} OperatorRule;
-
-// NULL unless `op` is from SCH_ADD to SCH_POW.
-const OperatorRule *operator_rule(SchOp op);
-
 static inline bool is_shift(SchOp op) {
     return op == SCH_SHL || op == SCH_SHR;
 }
 
 static inline bool compares(SchOp op) {
-    return op >= SCH_LT && op <= SCH_NE;
+    return source_operator(op)->kind == OPERATOR_COMPARISON;
 }
 
 // The 64-bit type in which an operator works on these numbers.

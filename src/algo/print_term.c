@@ -14,10 +14,9 @@ enum {
     MAX_SHOWN_BYTES = 160,
     MAX_SHOWN_DEPTH = 24,
 
-    // Around the precedences of operator_info.
+    // Around the precedences of the table of operators.
     ANY_PRECEDENCE = 0,
-    UNARY_PRECEDENCE = 11,
-    PRIMARY_PRECEDENCE = 12,
+    PRIMARY_PRECEDENCE = PRECEDENCE_OF_UNARY + 1,
 
     MAX_DOUBLE_DIGITS = 17,
 };
@@ -88,8 +87,8 @@ static bool starts_with_minus(const Term *term) {
 
 static int precedence_of(const Term *term) {
     if (starts_with_minus(term))
-        return UNARY_PRECEDENCE;
-    int precedence = term->kind == TERM_APPLY ? operator_info(term->op)->precedence : 0;
+        return PRECEDENCE_OF_UNARY;
+    int precedence = term->kind == TERM_APPLY ? source_operator(term->op)->precedence : 0;
     return precedence ? precedence : PRIMARY_PRECEDENCE;
 }
 
@@ -114,7 +113,7 @@ static void print_arguments(Printer *printer, const char *open, const Term *term
 }
 
 static void print_application(Printer *printer, const Term *term) {
-    const Operator *info = operator_info(term->op);
+    const Operator *info = source_operator(term->op);
     if (info->precedence == 0) {
         text_add(printer->text, "%s", info->spelling);
         print_arguments(printer, "(", term, ")");
@@ -123,7 +122,7 @@ static void print_application(Printer *printer, const Term *term) {
         bool doubles_minus = term->op == SCH_NEG && starts_with_minus(term->args[0]);
         text_add(printer->text, "%s", info->spelling);
         print_operand(printer, term->args[0],
-                      doubles_minus ? PRIMARY_PRECEDENCE : UNARY_PRECEDENCE);
+                      doubles_minus ? PRIMARY_PRECEDENCE : PRECEDENCE_OF_UNARY);
     } else {
         print_operand(printer, term->args[0], info->precedence);
         text_add(printer->text, " %s ", info->spelling);

@@ -98,14 +98,6 @@ typedef struct Term {
     unsigned flags;
 } Term;
 
-// How the text form writes an operator from SCH_ADD to SCH_POW.
-typedef struct Operator {
-    const char *spelling; // "+" or "min"
-    int operands;
-    int precedence; // as in C, from 1 for || to 11 for the unary ones; 0 for a function
-} Operator;
-// NULL for any other `op`.
-const Operator *operator_info(SchOp op);
 // "+=", or NULL if `op` is no update operator.
 const char *update_spelling(SchOp op);
 // "pad_edge" for SCH_PAD_EDGE, or NULL if `padding` is no SchPadding.

@@ -90,7 +90,7 @@ static const Expr *shift_count(Translator *translator, const Term *term, Type ty
 static const Expr *apply_raw(const Translator *translator, const Term *term,
                              const Expr *const *args) {
     Ir *ir = translator->program->ir;
-    Op op = operator_rule(term->op)->op;
+    Op op = source_operator(term->op)->op;
     if (term->op == SCH_CLAMP)
         return raw_clamp(ir, args[0], args[1], args[2]);
     if (term->op == SCH_CHECKED)
@@ -251,7 +251,9 @@ static const Expr *translate_exact(Translator *translator, const Term *term) {
     SchOp op = term->op;
     bool is_bit_operation = is_shift(op) || op == SCH_BIT_AND;
     bool chooses = op == SCH_MIN || op == SCH_MAX || op == SCH_CLAMP || op == SCH_CHECKED;
-    if (op > SCH_NEG && !is_bit_operation && !chooses && op != SCH_SELECT && op != SCH_ABS)
+    bool is_arithmetic = source_operator(op)->kind == OPERATOR_WRAPPING || op == SCH_DIV ||
+                         op == SCH_MOD || op == SCH_ABS;
+    if (!is_arithmetic && !is_bit_operation && !chooses && op != SCH_SELECT)
         return NULL;
 
     const Expr *args[3] = {0};

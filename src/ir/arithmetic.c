@@ -193,33 +193,6 @@ static Bits fused_multiply_add(Type type, const Bits *x) {
     return round_half(type, round_to_odd(sum, excess));
 }
 
-static double unary_function(Op op, double a) {
-    switch (op) {
-    case OP_FLOOR:
-        return floor(a);
-    case OP_CEIL:
-        return ceil(a);
-    case OP_ROUND:
-        return rint(a);
-    case OP_SQRT:
-        return sqrt(a);
-    case OP_EXP:
-        return exp(a);
-    case OP_LOG:
-        return log(a);
-    case OP_TANH:
-        return tanh(a);
-    case OP_ERF:
-        return erf(a);
-    case OP_SIN:
-        return sin(a);
-    case OP_COS:
-        return cos(a);
-    default: // no other operator takes floats
-        return NAN;
-    }
-}
-
 // A double has more than twice the precision of every narrower type, so for + - * / and sqrt,
 // rounding first to double and then to the type is the same as rounding once.
 static Bits float_op(Op op, Type type, const Bits *x) {
@@ -233,8 +206,6 @@ static Bits float_op(Op op, Type type, const Bits *x) {
         return round_float(type, a * float_value(type, x[1]));
     case OP_DIV:
         return round_float(type, a / float_value(type, x[1]));
-    case OP_POW:
-        return round_float(type, pow(a, float_value(type, x[1])));
     case OP_FMA:
         return fused_multiply_add(type, x);
     case OP_NEG:
@@ -254,7 +225,9 @@ static Bits float_op(Op op, Type type, const Bits *x) {
     case OP_NE:
         return a != float_value(type, x[1]);
     default:
-        return round_float(type, unary_function(op, a));
+        if (operators[op].of_two)
+            return round_float(type, operators[op].of_two(a, float_value(type, x[1])));
+        return round_float(type, operators[op].of_one ? operators[op].of_one(a) : NAN);
     }
 }
 

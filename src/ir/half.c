@@ -169,6 +169,6 @@ static const Expr *expand_arithmetic(Ir *ir, const Expr *e, bool native_f16) {
 const Expr *expand_half(Ir *ir, const Expr *e, bool native_f16) {
     if (e->op == OP_CAST)
         return expand_cast(ir, e, native_f16);
-    bool computes = e->op >= OP_ADD && e->op <= OP_NE && !is_math_function(e->op);
+    bool computes = operators[e->op].source && e->op != OP_SELECT && !is_math_function(e->op);
     return computes && is_half(e->args[0]->type) ? expand_arithmetic(ir, e, native_f16) : e;
 }

@@ -279,27 +279,26 @@ static const Expr *shifted_sine(Ir *ir, const Expr *x, int quarter_turns) {
     return make_rare_select(ir, is_large, rare, usual);
 }
 
-static const Expr *expand_f32(Ir *ir, Op op, const Expr *x, const Expr *y) {
-    switch (op) {
-    case OP_EXP:
-        return expand_exp(ir, x);
-    case OP_LOG:
-        return expand_log(ir, x);
-    case OP_TANH:
-        return expand_tanh(ir, x);
-    case OP_ERF:
-        return expand_erf(ir, x);
-    case OP_SIN:
-        return flip_sign(ir, shifted_sine(ir, x, 0), encoding_of(ir, x));
-    case OP_COS:
-        return shifted_sine(ir, x, 1);
-    default:
-        return expand_pow(ir, x, y);
-    }
+static const Expr *expand_sin(Ir *ir, const Expr *x) {
+    return flip_sign(ir, shifted_sine(ir, x, 0), encoding_of(ir, x));
+}
+
+static const Expr *expand_cos(Ir *ir, const Expr *x) {
+    return shifted_sine(ir, x, 1);
 }
 
 const Expr *expand_math_function(Ir *ir, const Expr *e) {
+    static const struct {
+        const Expr *(*of_one)(Ir *ir, const Expr *x);
+        const Expr *(*of_two)(Ir *ir, const Expr *x, const Expr *y);
+    } definitions[OP_COUNT] = {
+        [OP_EXP].of_one = expand_exp, [OP_LOG].of_one = expand_log, [OP_TANH].of_one = expand_tanh,
+        [OP_ERF].of_one = expand_erf, [OP_SIN].of_one = expand_sin, [OP_COS].of_one = expand_cos,
+        [OP_POW].of_two = expand_pow,
+    };
     const Expr *x = make_cast(ir, SCH_F32, e->args[0]);
-    const Expr *y = make_cast(ir, SCH_F32, e->args[e->count - 1]);
-    return make_cast(ir, e->type, expand_f32(ir, e->op, x, y));
+    const Expr *result = e->count == 1
+                             ? definitions[e->op].of_one(ir, x)
+                             : definitions[e->op].of_two(ir, x, make_cast(ir, SCH_F32, e->args[1]));
+    return make_cast(ir, e->type, result);
 }

@@ -4,28 +4,12 @@
 
 #include <inttypes.h>
 
-enum { MAX_PRINTED_NODES = 2000, UNARY = 11, PRODUCT = 10, SUM = 9 };
+enum { MAX_PRINTED_NODES = 2000 };
 
 typedef struct Printer {
     Text text;
     int nodes_left;
 } Printer;
-
-// clang-format off
-static const struct { const char *spelling; int precedence; } syntax[] = {
-    [OP_ADD] = {"+", SUM}, [OP_SUB] = {"-", SUM}, [OP_MUL] = {"*", PRODUCT},
-    [OP_DIV] = {"/", PRODUCT}, [OP_MOD] = {"%", PRODUCT}, [OP_NEG] = {"-", UNARY},
-    [OP_NOT] = {"!", UNARY}, [OP_SHL] = {"<<", 8}, [OP_SHR] = {">>", 8}, [OP_LT] = {"<", 7},
-    [OP_LE] = {"<=", 7}, [OP_EQ] = {"==", 6}, [OP_NE] = {"!=", 6}, [OP_AND] = {"&", 5},
-    [OP_XOR] = {"^", 4}, [OP_OR] = {"|", 3}, [OP_ABS] = {"abs", 0}, [OP_MIN] = {"min", 0},
-    [OP_MAX] = {"max", 0}, [OP_CHECKED] = {"checked", 0}, [OP_FLOOR] = {"floor", 0},
-    [OP_CEIL] = {"ceil", 0}, [OP_ROUND] = {"round", 0}, [OP_SQRT] = {"sqrt", 0},
-    [OP_FMA] = {"fma", 0}, [OP_EXP] = {"exp", 0}, [OP_LOG] = {"log", 0}, [OP_TANH] = {"tanh", 0},
-    [OP_ERF] = {"erf", 0}, [OP_SIN] = {"sin", 0}, [OP_COS] = {"cos", 0}, [OP_POW] = {"pow", 0},
-    [OP_SELECT] = {"select", 0}, [OP_SUM] = {"", SUM}, [OP_BITCAST] = {"", 0},
-    [OP_DOT4] = {"dot4", 0}, [OP_DOT2] = {"dot2", 0},
-};
-// clang-format on
 
 const char *show_value(Arena *arena, Type type, Bits value) {
     if (type == SCH_BOOL)
@@ -55,21 +39,23 @@ static void print_sum(Printer *printer, const Expr *e) {
             text_add(&printer->text, "%s", number < 0 ? (i ? " - " : "-") : (i ? " + " : ""));
         if (number && (i == e->count || magnitude != 1))
             text_add(&printer->text, "%" PRIu64 "%s", magnitude, i < e->count ? " * " : "");
+        bool follows_operator = magnitude != 1 || (number < 0 && !i);
         if (i < e->count)
-            print(printer, e->args[i], magnitude != 1 || (number < 0 && !i) ? UNARY : PRODUCT);
+            print(printer, e->args[i],
+                  follows_operator ? PRECEDENCE_OF_UNARY : PRECEDENCE_OF_PRODUCT);
     }
 }
 
 static void print_operator(Printer *printer, const Expr *e) {
-    int precedence = syntax[e->op].precedence;
+    int precedence = operators[e->op].precedence;
     if (e->op == OP_SUM) {
         print_sum(printer, e);
     } else if (e->count == 1) {
-        text_add(&printer->text, "%s", syntax[e->op].spelling);
+        text_add(&printer->text, "%s", operators[e->op].spelling);
         print(printer, e->args[0], precedence);
     } else {
         print(printer, e->args[0], precedence);
-        text_add(&printer->text, " %s ", syntax[e->op].spelling);
+        text_add(&printer->text, " %s ", operators[e->op].spelling);
         print(printer, e->args[1], precedence + 1);
     }
 }
@@ -90,10 +76,10 @@ static void print(Printer *printer, const Expr *e, int context) {
     } else if (e->op == OP_CAST || e->op == OP_BITCAST) {
         text_add(text, "%s", e->op == OP_BITCAST ? "bitcast_" : "");
         print_call(printer, type_name(e->type), e);
-    } else if (!syntax[e->op].precedence) {
-        print_call(printer, syntax[e->op].spelling, e);
+    } else if (!operators[e->op].precedence) {
+        print_call(printer, operators[e->op].spelling, e);
     } else {
-        bool bracketed = syntax[e->op].precedence < context;
+        bool bracketed = operators[e->op].precedence < context;
         text_add(text, "%s", bracketed ? "(" : "");
         print_operator(printer, e);
         text_add(text, "%s", bracketed ? ")" : "");

@@ -110,7 +110,9 @@ static const Stmt *in_kernel(void *pass, const Stmt *s) {
     Placer *placer = pass;
     if (s->kind == STMT_PREFETCH)
         refuse_kernel(placer, "it has a prefetch, which is for a CPU", "use multibuffer");
-    for (Op op = OP_EXP; is_math_function(op) && s->expr_count; op++) {
+    for (Op op = 0; op < OP_COUNT; op++) {
+        if (!is_math_function(op))
+            continue;
         ExprList calls = {0};
         Map seen = {0};
         for (int i = 0; i < s->expr_count; i++)

@@ -9,9 +9,9 @@ static void add_type_names(Arena *arena, NameList *names) {
 }
 
 void add_built_in_names(Arena *arena, NameList *names) {
-    for (SchOp op = SCH_ADD; operator_info(op); op++)
-        if (operator_info(op)->precedence == 0)
-            APPEND(arena, names, operator_info(op)->spelling);
+    for (int i = 0; i < operator_count; i++)
+        if (operators[i].source && operators[i].precedence == 0)
+            APPEND(arena, names, operators[i].spelling);
     add_type_names(arena, names);
 }
 
@@ -47,7 +47,7 @@ static void check_argument_count(Parser *parser, const Syntax *call, int count) 
 }
 
 static SchExpr build_application(Resolver *resolver, const Syntax *syntax, SchOp op) {
-    check_argument_count(resolver->parser, syntax, operator_info(op)->operands);
+    check_argument_count(resolver->parser, syntax, source_operator(op)->operands);
     return builder_apply(resolver->parser->builder, place_of(syntax->token), op,
                          build_children(resolver, syntax), syntax->children.count);
 }

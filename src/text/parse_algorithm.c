@@ -121,21 +121,21 @@ static RightSide parse_right_side(Parser *parser) {
 }
 
 static SchOp parse_update_operator(Parser *parser) {
-    static const SchOp operators[] = {SCH_ASSIGN, SCH_ADD,    SCH_MUL,   SCH_MIN,
-                                      SCH_MAX,    SCH_ARGMIN, SCH_ARGMAX};
+    static const SchOp updates[] = {SCH_ASSIGN, SCH_ADD,    SCH_MUL,   SCH_MIN,
+                                    SCH_MAX,    SCH_ARGMIN, SCH_ARGMAX};
     // `min=` is a name and a symbol.
     const Token *token = parser->token;
     bool is_word = token->kind == TOKEN_NAME && is_token(token + 1, "=");
     const char *spelling = is_word ? format(parser->arena, "%s=", token->text) : token->text;
     NameList spellings = {0};
-    for (int i = 0; i < COUNT(operators); i++)
-        APPEND(parser->arena, &spellings, update_spelling(operators[i]));
+    for (int i = 0; i < COUNT(updates); i++)
+        APPEND(parser->arena, &spellings, update_spelling(updates[i]));
     int found = find_name(spellings, spelling);
     if (found < 0)
         fail_expecting(parser,
                        format(parser->arena, "one of %s", join_names(parser->arena, spellings)));
     parser->token += is_word ? 2 : 1;
-    return operators[found];
+    return updates[found];
 }
 
 static bool has_range_named(const RightSide *right, const char *name) {

@@ -26,11 +26,11 @@ static void add_child(Parser *parser, Syntax *parent, const Syntax *child) {
 }
 
 SchOp find_operator(const char *spelling, int operands) {
-    for (SchOp op = SCH_ADD; operator_info(op); op++) {
-        const Operator *info = operator_info(op);
-        if ((info->precedence ? info->operands : 0) == operands &&
+    for (int i = 0; i < operator_count; i++) {
+        const Operator *info = &operators[i];
+        if (info->source && (info->precedence ? info->operands : 0) == operands &&
             strcmp(info->spelling, spelling) == 0)
-            return op;
+            return info->source;
     }
     return 0;
 }
@@ -95,7 +95,7 @@ static const Syntax *parse_operation(Parser *parser, SchOp op, const Syntax *lef
     operation->op = op;
     if (left)
         add_child(parser, operation, left);
-    add_child(parser, operation, parse_operators(parser, operator_info(op)->precedence + 1));
+    add_child(parser, operation, parse_operators(parser, source_operator(op)->precedence + 1));
     return operation;
 }
 
@@ -107,7 +107,7 @@ static const Syntax *parse_operators(Parser *parser, int least_precedence) {
     if (is_token(parser->token, "**"))
         fail(parser->arena, parser->token->where, "there is no '**'\n  help: write pow(a, b)");
     while ((op = find_operator(parser->token->text, 2)) &&
-           operator_info(op)->precedence >= least_precedence)
+           source_operator(op)->precedence >= least_precedence)
         left = parse_operation(parser, op, left);
     parser->depth--;
     return left;

@@ -37,7 +37,7 @@ static bool is_step(const Term *term) {
     if (term->kind == TERM_CONVERT)
         return is_float(term->args[0]->type) && !is_float(term->type);
     return term->kind == TERM_APPLY && is_float(term->operand_type) &&
-           (compares(term->op) || (term->op >= SCH_FLOOR && term->op <= SCH_ROUND));
+           (compares(term->op) || source_operator(term->op)->kind == OPERATOR_ROUNDING);
 }
 
 static void trace_func(Tracer *tracer, const Func *func);
