@@ -53,6 +53,7 @@ if(NOT SCHED_BUILD_COMPILER)
 endif()
 
 if(SCHED_BUILD_SCHEDC)
+  add_subdirectory(src/output)
   add_subdirectory(src/files)
   add_subdirectory(src/cli)
   add_executable(sched::schedc ALIAS schedc)

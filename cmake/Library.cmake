@@ -6,28 +6,22 @@
 # A program may link both. The linker then takes all of the runtime's functions from one of them,
 # and the compiler reaches the thread pool and the GPU only through those, so there is one of each.
 
-# The runtime is src/runtime, calls, and the arithmetic that their entry checks need.
-file(GLOB runtime_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtime/*.c)
-foreach(file base/arena ir/arithmetic ir/interval ir/operators ir/tape_run algo/footprint_run compile/call
-             compile/description compile/device_arguments compile/entry_checks compile/kernel
-             compile/object_run compile/prepare compile/query compile/run)
-  list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/${file}.c)
-endforeach()
+function(sched_sources_in result)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.c")
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
 
-set(sources ${PROJECT_SOURCE_DIR}/src/files/outputs.c)
-foreach(folder src/base src/ir src/algo src/schedule src/lower src/compile src/text src/auto src/tune
-               src/inspect backends/interp backends/llvm backends/cpu backends/cuda)
-  file(GLOB found CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)
-  list(APPEND sources ${found})
-endforeach()
-list(REMOVE_ITEM sources ${runtime_sources})
+sched_sources_in(runtime_sources src/base src/values src/runtime)
+sched_sources_in(sources src/ir src/algo src/schedule src/lower src/compile src/text src/auto src/tune
+                 src/inspect src/output backends/interp backends/llvm backends/cpu backends/cuda)
 
 add_library(sched_runtime_objects OBJECT ${runtime_sources})
 add_library(sched_objects OBJECT ${sources})
 target_include_directories(sched_runtime_objects PUBLIC include src backends)
 target_include_directories(sched_objects PUBLIC include src backends)
 target_include_directories(sched_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
-set_property(SOURCE src/compile/compile.c src/compile/kernel.c src/compile/object.c APPEND
+set_property(SOURCE src/compile/compile.c src/runtime/kernel.c src/compile/object.c APPEND
              PROPERTY COMPILE_DEFINITIONS LIBRARY_VERSION="${PROJECT_VERSION}")
 
 set(runtime_objects $<TARGET_OBJECTS:sched_runtime_objects>)

@@ -10,15 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # What each folder may include, besides itself, the public headers and the system's.
-FOUNDATION = {"src/base", "src/runtime", "src/ir"}
+FOUNDATION = {"src/base", "src/values", "src/runtime", "src/ir"}
 FRONT = FOUNDATION | {"src/algo", "src/schedule"}
 BACK_ENDS = {"backends/interp", "backends/llvm", "backends/cpu", "backends/cuda"}
 COMPILER = FRONT | BACK_ENDS | {"src/text", "src/lower", "src/compile"}
 LAYERS: dict[str, set[str]] = {
     "include/sched": set(),
     "src/base": set(),
-    "src/runtime": {"src/base"},
-    "src/ir": {"src/base"},
+    "src/values": {"src/base"},
+    "src/runtime": {"src/base", "src/values"},
+    "src/ir": {"src/base", "src/values"},
     "src/algo": FOUNDATION,
     "src/schedule": FRONT,
     "src/text": FRONT,
@@ -27,18 +28,19 @@ LAYERS: dict[str, set[str]] = {
     "backends/llvm": FOUNDATION,
     "backends/cpu": FOUNDATION | {"backends/llvm"},
     "backends/cuda": FOUNDATION | {"backends/llvm", "backends/cpu"},
-    "src/compile": COMPILER | {"src/files"},
+    "src/compile": COMPILER | {"src/output"},
     "src/auto": COMPILER,
     "src/inspect": COMPILER,
     "src/tune": COMPILER | {"src/auto"},
-    "src/files": set(),
-    "src/cli": {"src/files"},
-    "examples": {"src/files"},
+    "src/output": set(),
+    "src/files": {"src/output"},
+    "src/cli": {"src/files", "src/output"},
+    "examples": {"src/files", "src/output"},
 }
 USERS_OF_LLVM = BACK_ENDS - {"backends/interp"}
 
 # Where some target's compiler looks for headers.
-SEARCHED = ["include", "src", "backends", "src/files"]
+SEARCHED = ["include", "src", "backends", "src/files", "src/output"]
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
 
 

@@ -246,7 +246,7 @@ static Storage allocate_box(Run *run, const Entity *entity, Type type) {
 static Storage callers_storage(const Run *run, const Buffer *buffer, int rank) {
     Storage storage = {.origin = run->slots[buffer->address_slot]};
     for (int d = 0; d < rank; d++)
-        storage.strides[d] = run->slots[stride_slot(buffer, d)];
+        storage.strides[d] = run->slots[stride_slot(buffer->address_slot, d)];
     return storage;
 }
 

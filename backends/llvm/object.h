@@ -4,7 +4,7 @@
 #define LLVM_OBJECT_H
 
 #include "base/list.h"
-#include "ir/type.h"
+#include "values/type.h"
 
 // The pipeline for one kind of CPU.
 typedef struct LevelCode {

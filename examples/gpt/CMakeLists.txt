@@ -2,7 +2,7 @@ sched_require(jansson jansson libjansson-dev)
 sched_require(pcre2 libpcre2-8 libpcre2-dev)
 
 # Everything but the command line, so that the tests and the benchmarks can link it too.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(main|options)\\.c$")
 add_library(gpt_core STATIC ${sources})
 set_target_properties(gpt_core PROPERTIES POSITION_INDEPENDENT_CODE ON)

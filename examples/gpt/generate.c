@@ -1,6 +1,6 @@
 #include "generate.h"
 
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <errno.h>
 #include <stdlib.h>

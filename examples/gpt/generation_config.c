@@ -1,6 +1,6 @@
 #include "generation_config.h"
 
-#include "config_fields.h"
+#include "weights/config_fields.h"
 
 #include <limits.h>
 

@@ -1,14 +1,14 @@
 // gpt: continues a text, or chats, with a GPT-2 or Llama model. Every tensor operation is a
 // libsched pipeline: model.c says what they compute, schedules.c says how, and forward.c runs them.
 
-#include "conversation.h"
+#include "chat/conversation.h"
 #include "generation_config.h"
-#include "npy.h"
 #include "options.h"
 #include "perplexity.h"
-#include "text_buffer.h"
-#include "tuner.h"
-#include "utf8.h"
+#include "support/npy.h"
+#include "support/text_buffer.h"
+#include "support/utf8.h"
+#include "tuning/tuner.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "perplexity.h"
 
-#include "text_buffer.h"
-#include "utf8.h"
+#include "support/text_buffer.h"
+#include "support/utf8.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "sampler.h"
 
-#include "heap.h"
+#include "support/heap.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #ifndef GPT_SAMPLER_H
 #define GPT_SAMPLER_H
 
-#include "support.h"
+#include "support/support.h"
 
 typedef struct Sampler {
     double temperature;     // 0 always takes the likeliest token

@@ -3,8 +3,8 @@
 #ifndef GPT_SESSION_H
 #define GPT_SESSION_H
 
-#include "forward.h"
-#include "tokenizer.h"
+#include "model/forward.h"
+#include "tokenizer/tokenizer.h"
 
 // How many positions the cache has room for unless told otherwise, if the model knows as many.
 enum { DEFAULT_CONTEXT = 8192 };

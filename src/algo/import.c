@@ -98,12 +98,12 @@ static const Range *import_shape(Translator *translator, const Function *functio
         window[d] = import_window(translator, function->shape.items[d]);
         if (window[d].begin)
             continue;
-        window[d].begin = slot_symbol(ir, begin_slot(buffer, d),
+        window[d].begin = slot_symbol(ir, begin_slot(buffer->address_slot, d),
                                       format(ir->arena, "%s.begin%d", function->name, d),
                                       TYPE_INDEX, interval_of_indices());
-        window[d].end =
-            slot_symbol(ir, end_slot(buffer, d), format(ir->arena, "%s.end%d", function->name, d),
-                        TYPE_INDEX, interval_of_indices());
+        window[d].end = slot_symbol(ir, end_slot(buffer->address_slot, d),
+                                    format(ir->arena, "%s.end%d", function->name, d), TYPE_INDEX,
+                                    interval_of_indices());
     }
     return window;
 }

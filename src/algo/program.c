@@ -26,7 +26,7 @@ void add_member(Program *program, Function *function, const char *name, Type typ
                      .address_slot = -1};
     if (function->role != SCH_ROLE_INTERMEDIATE) {
         buffer.address_slot = program->slot_count;
-        program->slot_count = stride_slot(&buffer, function->rank);
+        program->slot_count = stride_slot(buffer.address_slot, function->rank);
     }
     APPEND(program->ir->arena, &function->members, make_buffer(program->ir, buffer));
 }

@@ -6,6 +6,7 @@
 
 #include "algo/func.h"
 #include "ir/bounds.h"
+#include "values/slots.h"
 
 #include <sched/kernel.h>
 
@@ -69,19 +70,6 @@ typedef struct Function {
     bool is_pinned;               // it is computed at the root over its footprint, even if unread
     bool is_check_pass;
 } Function;
-
-// A caller's buffer has consecutive slots from Buffer.address_slot.
-static inline int stride_slot(const Buffer *buffer, int d) {
-    return buffer->address_slot + 1 + 3 * d;
-}
-
-static inline int begin_slot(const Buffer *buffer, int d) {
-    return stride_slot(buffer, d) + 1;
-}
-
-static inline int end_slot(const Buffer *buffer, int d) {
-    return stride_slot(buffer, d) + 2;
-}
 
 // What a size, parameter or let stands for; or a knob, or `vec`.
 typedef struct Scalar {

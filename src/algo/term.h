@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "ir/interval.h"
+#include "values/interval.h"
 
 #include <sched/expr.h>
 

@@ -38,7 +38,8 @@ const uint64_t *estimate_slots(const Scheduler *scheduler, const Program *progra
     for (int i = 0; i < program->functions.count; i++) {
         const Function *function = program->functions.items[i];
         for (int d = 0; function->window && d < function->rank; d++)
-            slots[end_slot(function->members.items[0], d)] = USUAL_SIZE + are_perturbed;
+            slots[end_slot(function->members.items[0]->address_slot, d)] =
+                USUAL_SIZE + are_perturbed;
     }
     Interval *registers = NEW_ARRAY(scheduler->arena, Interval, footprints->steps.count);
     return run_footprints(footprints, slots, registers) ? NULL : slots;

@@ -5,7 +5,7 @@
 
 #include "compile/c_header.h"
 
-#include "files/outputs.h"
+#include "output/outputs.h"
 
 static const char *c_type(Arena *arena, const Argument *argument) {
     Type type = argument->type;

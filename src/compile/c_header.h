@@ -3,7 +3,7 @@
 #ifndef COMPILE_C_HEADER_H
 #define COMPILE_C_HEADER_H
 
-#include "compile/description.h"
+#include "runtime/description.h"
 
 // Fails unless both C and C++ programs can declare and link a function of this name.
 void check_function_name(Arena *arena, const char *name);

@@ -1,5 +1,6 @@
 // Which names a generated C function may have.
 
+#include "base/error.h"
 #include "compile/c_header.h"
 
 #include <dlfcn.h>

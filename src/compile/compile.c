@@ -7,11 +7,12 @@
 #include "compile/compile.h"
 
 #include "compile/cache_key.h"
-#include "compile/call.h"
 #include "compile/disk_cache.h"
 #include "compile/profile.h"
 #include "compile/request.h"
 #include "cuda/cuda.h"
+#include "interp/interp.h"
+#include "runtime/call.h"
 #include "runtime/launch.h"
 
 #include <stdlib.h>

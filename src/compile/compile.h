@@ -3,7 +3,7 @@
 #ifndef COMPILE_COMPILE_H
 #define COMPILE_COMPILE_H
 
-#include "compile/kernel.h"
+#include "compile/signature.h"
 #include "cpu/cpu.h"
 #include "lower/lower.h"
 

@@ -5,8 +5,8 @@
 #define COMPILE_DISK_CACHE_H
 
 #include "compile/digest.h"
-#include "compile/kernel.h"
 #include "cpu/cpu.h"
+#include "runtime/kernel.h"
 
 enum { CACHE_CAPACITY = 256 << 20 };
 

@@ -2,7 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/operators.h"
-#include "compile/call.h"
+#include "runtime/call.h"
 
 void check_estimates(Arena *arena, SettingArray estimates) {
     if (estimates.count < 0 || (estimates.count && !estimates.items))

@@ -25,7 +25,7 @@ static int64_t declaration_number(const Program *program, const Argument *argume
                 return algorithm->scalars.items[i]->serial;
         return 0;
     }
-    const char *name = program->functions.items[argument->buffer.func]->name;
+    const char *name = program->functions.items[argument->func]->name;
     const Member *member = algorithm->members.items;
     while (strcmp(member->func->name, name) != 0)
         member++;

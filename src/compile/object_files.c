@@ -1,7 +1,7 @@
 // Puts an object and its header on disk.
 
 #include "base/cancellation.h"
-#include "files/outputs.h"
+#include "output/outputs.h"
 #include "schedule/directive.h"
 
 #include <sched/kernel.h>

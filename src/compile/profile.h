@@ -4,7 +4,8 @@
 #ifndef COMPILE_PROFILE_H
 #define COMPILE_PROFILE_H
 
-#include "compile/call.h"
+#include "algo/program.h"
+#include "runtime/call.h"
 #include "llvm/probes.h"
 
 typedef struct ProbeTable {

@@ -1,7 +1,9 @@
-// What a kernel takes: its arguments, their declared shapes and its requirements.
+#include "compile/signature.h"
 
+#include "algo/footprint.h"
 #include "algo/operators.h"
-#include "compile/call.h"
+#include "ir/tape.h"
+#include "runtime/call.h"
 
 typedef struct Describer {
     Program *program;
@@ -38,14 +40,15 @@ static void describe_buffers(Describer *describer, const Function *function) {
     const Dimension *dims = describe_shape(describer, function);
     for (int k = 0; k < function->members.count; k++) {
         const Buffer *member = function->members.items[k];
-        Argument argument = {
-            .name = format(describer->owner, "%s", member->name),
-            .role = function->role,
-            .type = member->type,
-            .rank = function->rank,
-            .dims = dims,
-            .buffer = {.func = function->id, .member = k, .address_slot = member->address_slot},
-            .footprint = &describer->signature.footprints.stored[function->id]};
+        Argument argument = {.name = format(describer->owner, "%s", member->name),
+                             .role = function->role,
+                             .type = member->type,
+                             .rank = function->rank,
+                             .dims = dims,
+                             .func = function->id,
+                             .member = k,
+                             .address_slot = member->address_slot,
+                             .footprint = &describer->signature.footprints.stored[function->id]};
         APPEND(describer->owner, &describer->signature.arguments, argument);
     }
 }
@@ -143,7 +146,7 @@ void find_skipped_arguments(Signature *signature, Plan *plan) {
         const bool *is_used = functions_in_phase(plan, phase == PHASE_AHEAD, true);
         for (int i = 0; i < signature->arguments.count; i++) {
             Argument *argument = &signature->arguments.items[i];
-            argument->is_skipped[phase] = !is_used[argument->buffer.func];
+            argument->is_skipped[phase] = !is_used[argument->func];
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/operators.h"
+#include "compile/signature.h"
 #include "inspect/inspection.h"
 
 enum { ASSUMED_PARAMETER = 1 };

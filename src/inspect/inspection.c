@@ -5,6 +5,7 @@
 #include "inspect/inspection.h"
 
 #include "compile/request.h"
+#include "compile/signature.h"
 #include "inspect/count.h"
 
 #include <string.h>

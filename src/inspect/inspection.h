@@ -4,10 +4,10 @@
 #define INSPECT_INSPECTION_H
 
 #include "compile/estimates.h"
-#include "compile/kernel.h"
 #include "cpu/cpu.h"
 #include "inspect/outline.h"
-#include "lower/placement.h"
+#include "lower/nest/placement.h"
+#include "runtime/kernel.h"
 
 typedef enum ValueSource { VALUE_SET, VALUE_ESTIMATED, VALUE_ASSUMED } ValueSource;
 

@@ -1,5 +1,5 @@
 // Stores do not say which stage they came from. But a Func's stages come in order, and an
-// accumulator (lower/accumulate.h) is first filled, then updated, and then written back.
+// accumulator (lower/nest/accumulate.h) is first filled, then updated, and then written back.
 
 #include "inspect/outline.h"
 

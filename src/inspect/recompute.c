@@ -1,8 +1,9 @@
 // Recomputation: the points of each stage that the loops compute, and those that the run needs.
 //
 // A stage needs each point of its footprint once, which is what compute_root would do. An inlined
-// Func is computed at each distinct point at which a stage calls it, as in lower/inline.c.
+// Func is computed at each distinct point at which a stage calls it, as in lower/nest/inline.c.
 
+#include "algo/footprint.h"
 #include "inspect/count.h"
 #include "inspect/inspection.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "ir/interval.h"
+#include "values/interval.h"
 
 typedef struct Expr Expr;
 typedef LIST(const Expr *) ExprList;

@@ -7,8 +7,8 @@
 
 #include "ir/math.h"
 
-#include "ir/float_format.h"
 #include "ir/shorthand.h"
+#include "values/float_format.h"
 
 #include <math.h>
 

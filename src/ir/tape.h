@@ -1,25 +1,10 @@
-// Raw expressions as a flat list of steps, which can be evaluated without recursion, and without
-// the Ir that they came from.
+// Writes raw expressions as steps (values/step.h).
 
 #ifndef IR_TAPE_H
 #define IR_TAPE_H
 
 #include "ir/expr.h"
-
-// Its value goes in the register that has its own number.
-typedef struct Step {
-    Op op;
-    Type type, operand_type;
-    int count;
-    const int *operands; // registers
-    Bits value;          // of a constant
-    int slot;            // of an argument, or -1 for a variable
-    int variable;
-    int func, member;   // of a load
-    const char *origin; // of a `checked`
-} Step;
-
-typedef LIST(Step) Tape;
+#include "values/step.h"
 
 typedef struct TapeWriter {
     Ir *ir;
@@ -31,9 +16,5 @@ typedef struct TapeWriter {
 
 // Returns the register that will hold the value of `e`.
 int tape_add(TapeWriter *writer, const Expr *e);
-
-// Of any step but a load. A `checked` just clamps.
-Bits run_step(const Step *step, const Bits *registers, const uint64_t *slots,
-              const int64_t *variables);
 
 #endif

@@ -4,7 +4,6 @@
 #define IR_TARGET_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 // The best that a machine has for sums of products of narrow integers.
 typedef enum DotProducts {
@@ -27,13 +26,6 @@ typedef struct Target {
     bool has_gpu; // then the rest describes what the CPU and the GPU both have
 } Target;
 
-enum { WARP_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16, MAX_DEVICE_SLOTS = 4096 };
-
-// What lowering finds out about a pipeline's use of the GPU. The sets are of callers' buffers, by
-// address slot.
-typedef struct DeviceUse {
-    int64_t kernel_count;
-    uint64_t in_kernels[MAX_DEVICE_SLOTS / 64], on_host[MAX_DEVICE_SLOTS / 64];
-} DeviceUse;
+enum { WARP_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16 };
 
 #endif

@@ -4,7 +4,7 @@
 #define LOWER_LOWER_H
 
 #include "ir/target.h"
-#include "runtime/ahead.h"
+#include "runtime/kernel.h"
 #include "schedule/plan.h"
 
 typedef struct Lowering {

@@ -4,7 +4,7 @@
 // footprint. A schedule departs from that in two ways:
 //
 // - It stores a pure Func over a box, which may hold points that nothing reads. Such a Func only
-//   notes what its checks found, and its readers fail the run (lower/keep_checks.c).
+//   notes what its checks found, and its readers fail the run (lower/nest/keep_checks.c).
 // - It computes a Func with updates tile by tile, and may skip points that nothing reads. The
 // checks
 //   of such a stage also run in a pass of their own (check_passes.c).

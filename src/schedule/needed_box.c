@@ -1,7 +1,7 @@
 // Footprints are numbers that each run supplies. Where a box is plainly the same as a caller's
 // window, this finds it as an expression, which the compiler can compare with others.
 
-#include "schedule/online.h"
+#include "schedule/rewrites/online.h"
 
 static bool is_plain(const Stage *stage) {
     return !stage->is_derived && !stage->has_narrowed_footprints &&

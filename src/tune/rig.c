@@ -1,7 +1,7 @@
 #include "tune/rig.h"
 
-#include "compile/call.h"
 #include "runtime/buffer.h"
+#include "runtime/call.h"
 
 #include <stdlib.h>
 

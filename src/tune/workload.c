@@ -2,7 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/operators.h"
-#include "compile/call.h"
+#include "runtime/call.h"
 #include "schedule/directive.h"
 
 #include <inttypes.h>

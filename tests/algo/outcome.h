@@ -4,8 +4,8 @@
 #define TESTS_ALGO_OUTCOME_H
 
 #include "base/text.h"
-#include "ir/arithmetic.h"
 #include "support/suite.h"
+#include "values/arithmetic.h"
 
 #include <inttypes.h>
 #include <math.h>

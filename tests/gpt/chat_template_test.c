@@ -1,6 +1,6 @@
-#include "chat_template.h"
+#include "chat/chat_template.h"
 #include "fixture.h"
-#include "text_buffer.h"
+#include "support/text_buffer.h"
 
 #include <stdlib.h>
 #include <time.h>

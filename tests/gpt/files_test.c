@@ -1,7 +1,7 @@
 // The files that gpt writes: its logits, and its cache of converted weights.
 
 #include "fixture.h"
-#include "weight_cache.h"
+#include "weights/weight_cache.h"
 
 #include <glob.h>
 #include <stdlib.h>

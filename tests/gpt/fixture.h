@@ -4,9 +4,9 @@
 #ifndef TESTS_GPT_FIXTURE_H
 #define TESTS_GPT_FIXTURE_H
 
-#include "json.h"
-#include "safetensors.h"
+#include "support/json.h"
 #include "support/suite.h"
+#include "weights/safetensors.h"
 
 #include <string.h>
 

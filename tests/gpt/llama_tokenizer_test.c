@@ -1,10 +1,10 @@
 // Tokenizers of the Llama family, against what make_tokenizers.py recorded.
 
-#include "byte_level.h"
 #include "fixture.h"
-#include "pre_tokenizer.h"
-#include "text_buffer.h"
-#include "tokenizer.h"
+#include "support/text_buffer.h"
+#include "tokenizer/byte_level.h"
+#include "tokenizer/pre_tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // config.json and the checkpoint: what is accepted, and how the rest is refused.
 
 #include "fixture.h"
-#include "weights.h"
+#include "weights/weights.h"
 
 #include <stdio.h>
 #include <stdlib.h>

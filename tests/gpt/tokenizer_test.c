@@ -1,7 +1,7 @@
 #include "fixture.h"
-#include "text_buffer.h"
-#include "tokenizer.h"
-#include "utf8.h"
+#include "support/text_buffer.h"
+#include "support/utf8.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "support/suite.h"
-#include "utf8.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "gpu/examples.h"
 
-#include "schedules.h"
+#include "model/schedules.h"
 #include "stencils.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 // What gdb and perf are told about loaded kernels.
 
-#include "compile/kernel.h"
+#include "runtime/kernel.h"
 #include "support/suite.h"
 
 #include <elf.h>

@@ -1,7 +1,7 @@
 #include "base/arena.h"
-#include "ir/interval.h"
 #include "ir/samples.h"
 #include "support/suite.h"
+#include "values/interval.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef TESTS_IR_SAMPLES_H
 #define TESTS_IR_SAMPLES_H
 
-#include "ir/float_format.h"
+#include "values/float_format.h"
 
 #include <math.h>
 

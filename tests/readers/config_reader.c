@@ -2,7 +2,7 @@
 
 #include "reader.h"
 
-#include "config.h"
+#include "weights/config.h"
 
 bool read_input(const char *bytes, size_t length) {
     write_input("config.json", bytes, length);

@@ -2,7 +2,7 @@
 
 #include "reader.h"
 
-#include "safetensors.h"
+#include "weights/safetensors.h"
 
 #include <string.h>
 

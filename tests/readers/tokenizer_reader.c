@@ -2,7 +2,7 @@
 
 #include "reader.h"
 
-#include "tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 

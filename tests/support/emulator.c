@@ -1,7 +1,7 @@
 #include "support/emulator.h"
 
-#include "compile/call.h"
 #include "compile/compile.h"
+#include "runtime/call.h"
 #include "runtime/frame.h"
 #include "support/guest/protocol.h"
 

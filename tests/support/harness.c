@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "compile/compile.h"
-#include "ir/arithmetic.h"
 #include "support/emulator.h"
 #include "support/gpu.h"
 #include "support/wild_data.h"
+#include "values/arithmetic.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "support/known_answers.h"
 
 #include "base/text.h"
-#include "ir/arithmetic.h"
 #include "support/gpu.h"
+#include "values/arithmetic.h"
 
 #include <math.h>
 #include <sched/sch.h>

@@ -1,8 +1,8 @@
 #include "support/wild_data.h"
 
 #include "base/arena.h"
-#include "ir/arithmetic.h"
 #include "support/harness.h"
+#include "values/arithmetic.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // What a trial's runs compute.
 
-#include "compile/call.h"
 #include "compile/fixture.h"
+#include "runtime/call.h"
 #include "tune/rig.h"
 
 START_TEST(cold_inputs_leave_what_is_computed_ahead_out_of_the_timing)

@@ -19,6 +19,9 @@ file(GLOB files CONFIGURE_DEPENDS *.[ch] ../fences.[ch] ${PROJECT_SOURCE_DIR}/sr
      ${PROJECT_SOURCE_DIR}/include/sched/runtime.h)
 set(sources ${files})
 list(FILTER sources INCLUDE REGEX "\\.c$")
+# Calls and their entry checks stay on the host.
+list(FILTER sources EXCLUDE REGEX
+     "/(call|description|device_arguments|entry_checks|kernel|object_run|prepare|query|run)\\.c$")
 
 # The start files and libraries are named, so that no cross GCC is needed.
 set(libc ${SCHED_AARCH64_LIBC}/lib)

@@ -1,0 +1,141 @@
+#include "model/kernels.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { JOB_COUNT = PHASE_COUNT * OPERATION_COUNT };
+
+typedef struct Job {
+    SchKernel *kernel;
+    Error error;
+} Job;
+
+struct Kernels {
+    Config config;
+    Format format;
+    bool scheduled, is_on_gpu;
+    Tuning tuning;
+    atomic_int tuned_count, stale_count;
+    Job jobs[PHASE_COUNT][OPERATION_COUNT];
+    atomic_int next_job;
+    pthread_t helpers[JOB_COUNT];
+    int helper_count;
+};
+
+// The phase whose kernel serves this one. A prefill kernel takes any number of tokens.
+static Phase serving_phase(const Kernels *kernels, Operation operation, Phase phase) {
+    return kernels->scheduled && schedule_depends_on_phase(operation) ? phase : PHASE_PREFILL;
+}
+
+// Gives the tuned values, unless they are stale. Returns how many settings that makes.
+static int set_knobs(Kernels *kernels, const KernelTuning *tuning, SchSchedule *schedule,
+                     SchSetting *settings) {
+    if (tuning->count == 0)
+        return 0;
+    bool fits = tuning_fits(tuning, schedule);
+    atomic_fetch_add(fits ? &kernels->tuned_count : &kernels->stale_count, 1);
+    for (int i = 0; fits && i < tuning->count; i++)
+        settings[i] = (SchSetting){tuning->knobs[i].name, SCH_OPERAND(tuning->knobs[i].value)};
+    return fits ? tuning->count : 0;
+}
+
+static void compile(Kernels *kernels, Operation operation, Phase phase) {
+    SchContext *context = sch_context_new();
+    SchSchedule *schedule =
+        sch_schedule_new(model_define(context, &kernels->config, kernels->format, operation));
+    if (kernels->scheduled)
+        (kernels->is_on_gpu ? schedule_operation_on_gpu : schedule_operation)(
+            schedule, &kernels->config, kernels->format, operation, phase);
+
+    SchSetting settings[MOST_KNOBS + 1];
+    SchOptions options = SCH_DEFAULT_OPTIONS;
+    options.target = kernels->is_on_gpu ? "cuda" : "host";
+    options.settings = settings;
+    options.setting_count =
+        set_knobs(kernels, &kernels->tuning.kernels[phase][operation], schedule, settings);
+    if (phase == PHASE_DECODE)
+        settings[options.setting_count++] = (SchSetting){"T", SCH_OPERAND(1)};
+
+    Job *job = &kernels->jobs[phase][operation];
+    job->kernel = sch_compile(schedule, &options);
+    if (!job->kernel) {
+        const char *reason = sch_schedule_error(schedule);
+        error_set(&job->error, "cannot compile the model: %s", reason ? reason : "out of memory");
+    }
+    sch_schedule_free(schedule);
+    sch_context_free(context);
+}
+
+static void *take_jobs(void *argument) {
+    Kernels *kernels = argument;
+    for (int job; (job = atomic_fetch_add(&kernels->next_job, 1)) < JOB_COUNT;) {
+        Operation operation = (Operation)(job % OPERATION_COUNT);
+        Phase phase = (Phase)(job / OPERATION_COUNT);
+        if (model_has(&kernels->config, operation) &&
+            serving_phase(kernels, operation, phase) == phase)
+            compile(kernels, operation, phase);
+    }
+    return NULL;
+}
+
+static void join_helpers(Kernels *kernels) {
+    while (kernels->helper_count > 0)
+        pthread_join(kernels->helpers[--kernels->helper_count], NULL);
+}
+
+Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool is_on_gpu,
+                       int threads, const Tuning *tuning) {
+    Kernels *kernels = allocate(1, sizeof *kernels);
+    kernels->config = *config;
+    kernels->scheduled = scheduled;
+    kernels->is_on_gpu = is_on_gpu;
+    kernels->format = format;
+    if (tuning)
+        kernels->tuning = *tuning;
+    atomic_init(&kernels->tuned_count, 0);
+    atomic_init(&kernels->stale_count, 0);
+    atomic_init(&kernels->next_job, 0);
+    // A helper that cannot be started only leaves more work for kernels_finish.
+    while (kernels->helper_count < threads - 1 && kernels->helper_count < JOB_COUNT &&
+           pthread_create(&kernels->helpers[kernels->helper_count], NULL, take_jobs, kernels) == 0)
+        kernels->helper_count++;
+    return kernels;
+}
+
+bool kernels_finish(Kernels *kernels, Error *error) {
+    take_jobs(kernels);
+    join_helpers(kernels);
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        for (Operation operation = 0; operation < OPERATION_COUNT; operation++)
+            if (model_has(&kernels->config, operation) && !kernels_get(kernels, operation, phase))
+                return FAIL(error, "%s", kernels->jobs[phase][operation].error.text);
+    return true;
+}
+
+void kernels_free(Kernels *kernels) {
+    if (!kernels)
+        return;
+    atomic_store(&kernels->next_job, JOB_COUNT);
+    join_helpers(kernels);
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        for (Operation operation = 0; operation < OPERATION_COUNT; operation++)
+            sch_kernel_free(kernels->jobs[phase][operation].kernel);
+    free(kernels);
+}
+
+int kernels_count_tuned(const Kernels *kernels) {
+    return atomic_load(&kernels->tuned_count);
+}
+
+int kernels_count_stale(const Kernels *kernels) {
+    return atomic_load(&kernels->stale_count);
+}
+
+bool kernels_are_on_gpu(const Kernels *kernels) {
+    return kernels->is_on_gpu;
+}
+
+const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase) {
+    return kernels->jobs[serving_phase(kernels, operation, phase)][operation].kernel;
+}

@@ -1,0 +1,27 @@
+// Compiling the model: each operation once, or once for each phase, on several threads.
+
+#ifndef GPT_KERNELS_H
+#define GPT_KERNELS_H
+
+#include "tuning/tuning.h"
+
+typedef struct Kernels Kernels;
+
+// Starts compiling on `threads` - 1 other threads and returns, so that the caller can load the
+// rest of the model meanwhile. Unless `scheduled`, every operation keeps the default schedule.
+// `tuning` may be NULL.
+Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool is_on_gpu,
+                       int threads, const Tuning *tuning);
+// Joins in the work until all of it is done.
+bool kernels_finish(Kernels *kernels, Error *error);
+// May be called without finishing.
+void kernels_free(Kernels *kernels);
+
+// Once finished: how many took their tuning, and how many did without one that does not fit them.
+int kernels_count_tuned(const Kernels *kernels);
+int kernels_count_stale(const Kernels *kernels);
+
+bool kernels_are_on_gpu(const Kernels *kernels);
+const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase);
+
+#endif

@@ -1,0 +1,45 @@
+// GPT-2 and Llama as libsched algorithms: what is computed, and nothing about how.
+//
+// The model's dimensions are literals, so the code is specialised to them. The size T, the number
+// of tokens, and the parameter `position`, where the first of them stands, are given at run time.
+
+#ifndef GPT_MODEL_H
+#define GPT_MODEL_H
+
+#include "model/format.h"
+#include "weights/config.h"
+
+// A matrix is the buffers of format.h. A `bias` is there only if the model has one.
+typedef enum Operation {
+    OPERATION_ATTEND, // qkv, position, scale, frequencies -> y, appending to `keys` and `values`
+    OPERATION_ATTENTION_IN,  // x, matrix, bias -> y: queries, keys and values
+    OPERATION_ATTENTION_OUT, // x, matrix, bias, other -> y, plus the other
+    OPERATION_MLP_GATE,      // x, matrix, bias -> y, through the activation
+    OPERATION_MLP_UP,        // x, matrix, bias, other -> y, times the other; only in Llama
+    OPERATION_MLP_OUT,       // x, matrix, bias, other -> y, plus the other
+    OPERATION_LOGITS,        // x, matrix -> y
+    OPERATION_EMBED,         // tokens, matrix, position, position_table -> y
+    OPERATION_NORM,          // x, gain, bias -> y
+    OPERATION_LOSS,          // logits, targets -> y: the cross-entropy of each token
+    OPERATION_COUNT,
+} Operation;
+
+static inline bool is_linear(Operation operation) {
+    return operation >= OPERATION_ATTENTION_IN && operation <= OPERATION_LOGITS;
+}
+
+static inline bool model_has_other(Operation operation) {
+    return operation == OPERATION_ATTENTION_OUT || operation == OPERATION_MLP_UP ||
+           operation == OPERATION_MLP_OUT;
+}
+
+bool model_has(const Config *config, Operation operation);
+// Of a linear layer, or of the embedding.
+MatrixShape model_matrix_shape(const Config *config, Operation operation);
+bool model_has_bias(const Config *config, Operation operation);
+
+// Builds the operation in a context of its own.
+SchPipeline model_define(SchContext *context, const Config *config, Format format,
+                         Operation operation);
+
+#endif

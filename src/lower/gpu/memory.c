@@ -1,0 +1,141 @@
+// Places the allocations inside kernels, and refuses what a GPU cannot do.
+//
+// Each Func in shared memory gets an offset of its own. The rest belong to a thread, and end up in
+// its registers where every address is fixed, and otherwise in its local memory.
+
+#include "lower/gpu/gpu.h"
+
+enum {
+    SHARED_ALIGNMENT = 128,
+    MOST_SHARED_BYTES = 227 << 10,
+    MOST_LOCAL_BYTES = 16 << 10,
+    PIECE_BYTES = 16
+};
+
+typedef struct Placer {
+    Ir *ir;
+    Stmt launch;
+    Map placed; // a Buffer to its latest allocation
+} Placer;
+
+static _Noreturn void refuse_storage(const Placer *placer, const Stmt *s, const char *note,
+                                     const char *help) {
+    fail(placer->ir->arena, s->where.line ? s->where : placer->launch.where,
+         "cannot store '%s' in the kernel of %s\n  note: %s\n  help: %s", s->buffer->name,
+         placer->launch.label, note, help);
+}
+
+static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) {
+    int64_t row =
+        s->rank ? constant_term(s->exprs[s->rank - 1]) * type_bits(s->buffer->type) / 8 : 0;
+    if (s->is_swizzled && (row < 2 * (int64_t)PIECE_BYTES || row & (row - 1)))
+        refuse_storage(
+            placer, s,
+            format(placer->ir->arena,
+                   "its rows have %lld bytes, and swizzle_storage needs a power of two from 32",
+                   (long long)row),
+            "use align_storage on its last dimension");
+    const Stmt *earlier = map_get(&placer->placed, s->buffer);
+    if (earlier && earlier->memory == SCH_MEMORY_SHARED && constant_bytes(earlier) >= bytes)
+        return earlier->block;
+    int offset = placer->launch.shared_bytes;
+    if (offset + bytes > MOST_SHARED_BYTES)
+        refuse_storage(
+            placer, s,
+            format(placer->ir->arena,
+                   "the block would need %lld bytes of shared memory, and no GPU has more than %d",
+                   (long long)offset + bytes, MOST_SHARED_BYTES),
+            "use smaller tiles");
+    placer->launch.shared_bytes +=
+        (int)(bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
+    return offset;
+}
+
+static bool has_moving_access(Ir *ir, const Stmt *s, const Buffer *buffer) {
+    ExprList loads = {0};
+    Map seen = {0};
+    for (int i = 0; i < s->expr_count; i++)
+        collect(ir, s->exprs[i], OP_LOAD, &seen, &loads);
+    bool found = false;
+    for (int i = 0; i < loads.count; i++)
+        found |= loads.items[i]->buffer == buffer && !is_fixed_address(ir, loads.items[i]->args[0]);
+    for (int i = 0; i < s->child_count && !found; i++)
+        found = has_moving_access(ir, s->children[i], buffer);
+    return found;
+}
+
+static const Stmt *place_allocation(Placer *placer, const Stmt *s) {
+    s = s->is_spread ? spread_over_registers(placer->ir, s, &placer->launch) : s;
+    int64_t bytes = constant_bytes(s);
+    if (s->memory == SCH_MEMORY_HEAP)
+        refuse_storage(placer, s, "a kernel has no heap",
+                       "compute it at the root, for global memory");
+    if (bytes < 0 || (s->memory != SCH_MEMORY_SHARED && bytes > MOST_LOCAL_BYTES))
+        refuse_storage(
+            placer, s, "its size has no small constant bound",
+            "compute it at a smaller tile, fix a size or use bound, or compute it at the root");
+    if (s->memory == SCH_MEMORY_REGISTER && has_moving_access(placer->ir, s, s->buffer))
+        refuse_storage(placer, s,
+                       "it is in registers, and a loop over it is neither unrolled nor vectorized",
+                       "unroll the loops that write and read it, or leave out store_in");
+    Stmt placed = *s;
+    placed.block =
+        s->memory == SCH_MEMORY_SHARED ? place_in_shared_memory(placer, s, bytes) : ON_STACK;
+    s = make_stmt(placer->ir, &placed);
+    map_put(placer->ir->arena, &placer->placed, s->buffer, s);
+    return s;
+}
+
+static _Noreturn void refuse_kernel(const Placer *placer, const char *note, const char *help) {
+    fail(placer->ir->arena, placer->launch.where, "cannot run %s on a GPU\n  note: %s\n  help: %s",
+         placer->launch.label, note, help);
+}
+
+// Nothing else can reach a thread's own memory, and the hardware has no atomics for it.
+static const Stmt *check_atomic(const Placer *placer, const Stmt *s) {
+    const Stmt *allocation = map_get(&placer->placed, s->exprs[0]->buffer);
+    Stmt store = *s;
+    store.is_atomic = !allocation || allocation->block != ON_STACK;
+    for (int i = 0; store.is_atomic && i < s->expr_count; i += 2)
+        if (type_bits(s->exprs[i]->type) < 32)
+            refuse_kernel(placer,
+                          format(placer->ir->arena,
+                                 "'%s' is updated atomically, and is narrower than 32 bits",
+                                 s->exprs[i]->buffer->name),
+                          "give it a wider type, or use rfactor");
+    return make_stmt(placer->ir, &store);
+}
+
+static const Stmt *in_kernel(void *pass, const Stmt *s) {
+    Placer *placer = pass;
+    if (s->kind == STMT_PREFETCH)
+        refuse_kernel(placer, "it has a prefetch, which is for a CPU", "use multibuffer");
+    for (Op op = 0; op < OP_COUNT; op++) {
+        if (!is_math_function(op))
+            continue;
+        ExprList calls = {0};
+        Map seen = {0};
+        for (int i = 0; i < s->expr_count; i++)
+            collect(placer->ir, s->exprs[i], op, &seen, &calls);
+        if (calls.count)
+            refuse_kernel(placer,
+                          "it has a math function of f64, which comes from the CPU's C library",
+                          "use f32, or leave that stage on the CPU");
+    }
+    s = s->kind == STMT_ALLOCATE ? place_allocation(placer, s)
+        : s->is_atomic           ? check_atomic(placer, s)
+                                 : s;
+    return map_children(placer->ir, s, in_kernel, pass);
+}
+
+static const Stmt *on_host(void *ir, const Stmt *s) {
+    if (s->kind != STMT_LAUNCH)
+        return map_children(ir, s, on_host, ir);
+    Placer placer = {.ir = ir, .launch = *s};
+    const Stmt *body = in_kernel(&placer, s->children[0]);
+    return with_body(ir, &placer.launch, body);
+}
+
+const Stmt *place_gpu_memory(Lowering *lw, const Stmt *s) {
+    return lw->target.has_gpu ? on_host(lw->ir, s) : s;
+}

@@ -1,0 +1,163 @@
+#include "lower/gpu/nest.h"
+
+enum { MAX_THREADS = 1024, MAX_COPIES = 8 };
+
+static _Noreturn void refuse_loop(const Domain *domain, const Loop *loop, const char *note,
+                                  const char *help) {
+    Arena *arena = domain->regions->lw->ir->arena;
+    fail(arena, loop->kind_directive->where,
+         "cannot apply %s to loop '%s' of %s\n  note: %s\n  help: %s",
+         directive_name(loop->kind_directive->kind), loop->name,
+         stage_name(arena, domain->plan->stage), note, help);
+}
+
+// How many threads the stage's loops take that vary faster than (level, axis). Lanes are fastest.
+static int64_t threads_below(const Domain *domain, GpuLevel level, int axis) {
+    int64_t threads = 1;
+    bool has_mma = false;
+    for (int i = 0; i < domain->plan->loops.count; i++) {
+        const Loop *loop = domain->loops[i].loop;
+        has_mma |= is_mma_loop(loop);
+        if (loop->gpu >= GPU_THREADS &&
+            (loop->gpu > level || (loop->gpu == level && loop->axis < axis)))
+            threads = (int64_t)wide_min(
+                (Wide)threads * wide_max(constant_term(domain->loops[i].end), 1), INT32_MAX);
+    }
+    return has_mma ? threads * WARP_LANES : threads;
+}
+
+static int count_threads(const Domain *domain, const Loop *loop) {
+    int64_t threads = threads_below(domain, GPU_BLOCKS, 0),
+            lanes = threads_below(domain, GPU_THREADS, 0);
+    Arena *arena = domain->regions->lw->ir->arena;
+    if (loop->gpu == GPU_LANES && (lanes < 2 || lanes > WARP_LANES || lanes & (lanes - 1)))
+        refuse_loop(domain, loop, format(arena, "it has %lld iterations", (long long)lanes),
+                    "give a factor of 2, 4, 8, 16 or 32");
+    if (threads > MAX_THREADS)
+        refuse_loop(domain, loop,
+                    format(arena,
+                           "the stage would have %lld threads in a block, and the limit is %d",
+                           (long long)threads, MAX_THREADS),
+                    "use smaller factors");
+    return (int)threads;
+}
+
+// Each thread has its own copy of a Func that is computed in a thread loop, so only a reduction,
+// whose result all the lanes get, can be shared out there.
+static void check_inside_threads(GpuPlace place, const Domain *domain, const Loop *loop,
+                                 int threads) {
+    Arena *arena = domain->regions->lw->ir->arena;
+    const char *outer = stage_name(arena, place.threaded->stage);
+    if (loop->gpu != GPU_LANES || threads != threads_below(domain, GPU_LANES, loop->axis + 1) ||
+        loop->variables & (addressing_variables(domain->regions->lw->ir, domain->plan->stage) |
+                           ~domain->plan->ordered))
+        refuse_loop(
+            domain, loop, format(arena, "it is inside a thread loop of %s", outer),
+            "compute it at a block loop; in a thread, only a reduction loop can have lanes");
+    if (threads > place.idle_lanes)
+        refuse_loop(domain, loop,
+                    format(arena, "it needs %d lanes, and %s has %d free there", threads, outer,
+                           place.idle_lanes),
+                    "give that stage as many with gpu_lanes, further in");
+}
+
+GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt *style) {
+    Arena *arena = domain->regions->lw->ir->arena;
+    const Loop *loop = domain->loops[position].loop;
+    if (!loop->gpu && !is_mma_loop(loop)) {
+        if (place.kernel && (loop->kind == LOOP_PARALLEL ||
+                             (loop->kind_directive && loop->kind_directive->instruction &&
+                              loop->kind_directive->instruction < SCH_MMA)))
+            refuse_loop(domain, loop,
+                        format(arena, "that is for a CPU, and it is in the GPU kernel of %s",
+                               stage_name(arena, place.kernel->stage)),
+                        "use gpu_threads or unroll");
+        place.cpu_loop =
+            loop->kind == LOOP_PARALLEL || loop->kind == LOOP_VECTOR ? loop : place.cpu_loop;
+        return place;
+    }
+    if (place.cpu_loop)
+        refuse_loop(domain, loop,
+                    format(arena, "it is inside the %s loop '%s'",
+                           place.cpu_loop->kind == LOOP_VECTOR ? "vectorized" : "parallel",
+                           place.cpu_loop->name),
+                    "make that loop serial, or move it further in");
+    place.kernel = place.kernel ? place.kernel : domain->plan;
+    style->gpu = loop->gpu;
+    if (loop->gpu == GPU_BLOCKS) {
+        if (place.kernel != domain->plan)
+            refuse_loop(domain, loop,
+                        format(arena, "it is inside the kernel of %s",
+                               stage_name(arena, place.kernel->stage)),
+                        "give it thread loops alone, or compute it at the root");
+        style->grain = loop->axis;
+        return place;
+    }
+
+    int threads = count_threads(domain, loop);
+    if (!place.threaded)
+        place = (GpuPlace){place.kernel, domain->plan, threads,
+                           (int)threads_below(domain, GPU_THREADS, 0), NULL};
+    else if (place.threaded != domain->plan)
+        check_inside_threads(place, domain, loop, threads);
+    place.idle_lanes = loop->gpu == GPU_THREADS ? place.idle_lanes : 0;
+    style->threads = place.threads;
+    style->grain = threads_below(domain, loop->gpu, loop->axis);
+    return place;
+}
+
+const Stmt *make_launch(const Domain *domain, const Stmt *loops) {
+    Ir *ir = domain->regions->lw->ir;
+    const Expr *one = index_constant(ir, 1), *blocks[] = {one, one, one};
+    Where where = {0};
+    for (int i = domain->plan->loops.count; i-- > 0;) {
+        const Loop *loop = domain->loops[i].loop;
+        if (loop->gpu == GPU_BLOCKS)
+            blocks[loop->axis] = domain->loops[i].end;
+        where = loop->gpu || is_mma_loop(loop) ? loop->kind_directive->where : where;
+    }
+    return make_stmt(ir, &(Stmt){.kind = STMT_LAUNCH,
+                                 .exprs = blocks,
+                                 .expr_count = 3,
+                                 .children = &loops,
+                                 .child_count = 1,
+                                 .where = where,
+                                 .label = stage_name(ir->arena, domain->plan->stage)});
+}
+
+static void describe_multibuffer(const Regions *regions, const Function *function,
+                                 Stmt *allocation) {
+    Plan *plan = regions->lw->plan;
+    const FunctionPlan *own = function_plan(plan, function);
+    int64_t copies = evaluate_factor(plan, own->multibuffer->factors[0], own->multibuffer);
+    const char *note = copies < 2 || copies > MAX_COPIES ? "it needs from 2 to 8 copies"
+                       : has_updates(function)           ? "it has updates"
+                       : own->store ? "it is stored outside the loop that computes it"
+                       : !regions->open.count || !LAST(regions->open).is_serial
+                           ? "it is not computed at a serial loop"
+                           : NULL;
+    if (note)
+        fail(regions->lw->ir->arena, own->multibuffer->where,
+             "cannot multibuffer '%s'\n  note: %s\n"
+             "  help: apply it to a cache_read copy that is computed at a serial loop of a block",
+             function->name, note);
+    allocation->copies = (int)copies;
+    allocation->pipelined = LAST(regions->open).variable;
+}
+
+void describe_gpu_storage(const Regions *regions, const Function *function, Stmt *allocation) {
+    const FunctionPlan *own = function_plan(regions->lw->plan, function);
+    const Directive *shared = own->multibuffer ? own->multibuffer : own->swizzle;
+    if (!shared)
+        return;
+    if (allocation->memory && allocation->memory != SCH_MEMORY_SHARED)
+        fail(regions->lw->ir->arena, shared->where,
+             "cannot apply %s to '%s'\n  note: that is for shared memory\n  help: leave out "
+             "store_in",
+             directive_name(shared->kind), function->name);
+    allocation->memory = SCH_MEMORY_SHARED;
+    allocation->where = shared->where;
+    allocation->is_swizzled = own->swizzle != NULL;
+    if (own->multibuffer)
+        describe_multibuffer(regions, function, allocation);
+}

@@ -1,0 +1,80 @@
+// Replaces a kernel's block and thread loops with the numbers that the hardware gives each thread.
+//
+//     block y in 0..n:                        launch n blocks of 256 threads:
+//       thread i in 0..4:               =>      if thread < 128:
+//         thread j in 0..32: f(y, i, j)           f(block.x, thread / 32, thread % 32)
+//
+// A block has as many threads, in one row, as its largest stage needs. So stages with thread loops
+// of different shapes leave no gaps.
+
+#include "lower/gpu/gpu.h"
+
+typedef struct Mapper {
+    Lowering *lw;
+    const Expr *thread, *blocks[3];
+    int active; // threads at the present place
+    Map shared; // Buffers
+} Mapper;
+
+static int most_threads(const Stmt *s) {
+    int most = is_thread_loop(s) ? s->threads : 1;
+    for (int i = 0; i < s->child_count; i++) {
+        int threads = most_threads(s->children[i]);
+        most = threads > most ? threads : most;
+    }
+    return most;
+}
+
+static const Stmt *map_loops(void *pass, const Stmt *s) {
+    Mapper *mapper = pass;
+    Ir *ir = mapper->lw->ir;
+    if (s->kind == STMT_ALLOCATE)
+        map_put(ir->arena, &mapper->shared, s->buffer, s->memory == SCH_MEMORY_SHARED ? s : NULL);
+    if (s->kind == STMT_LOOP && s->gpu == GPU_BLOCKS)
+        return substitute_stmt(ir, map_loops(pass, s->children[0]), s->variable,
+                               mapper->blocks[s->grain]);
+    if (!is_thread_loop(s))
+        return map_children(ir, s, map_loops, pass);
+
+    int outside = mapper->active;
+    mapper->active = s->threads;
+    const Stmt *body;
+    if (s->instruction == SCH_MMA) {
+        body = expand_mma(ir, s, index_mod(ir, mapper->thread, index_constant(ir, WARP_LANES)),
+                          &mapper->shared);
+    } else {
+        const Expr *value = index_div(ir, mapper->thread, index_constant(ir, s->grain));
+        body = substitute_stmt(ir, map_loops(pass, s->children[0]), s->variable,
+                               index_mod(ir, value, s->exprs[1]));
+    }
+    mapper->active = outside;
+    const Expr *is_active = make_binary(ir, OP_LT, mapper->thread, index_constant(ir, s->threads));
+    return s->threads < outside ? make_if(ir, is_active, body, &empty_stmt) : body;
+}
+
+static const Expr *gpu_index(Ir *ir, const char *name, int slot, Wide count) {
+    Symbol symbol = {.name = name,
+                     .kind = SYMBOL_GPU_INDEX,
+                     .depth = 1,
+                     .slot = slot,
+                     .range = {0, wide_max(wide_min(count, INT32_MAX), 1) - 1}};
+    return make_symbol(ir, TYPE_INDEX, symbol);
+}
+
+static const Stmt *on_host(void *pass, const Stmt *s) {
+    static const char *const names[] = {"block.x", "block.y", "block.z"};
+    Lowering *lw = pass;
+    if (s->kind != STMT_LAUNCH)
+        return map_children(lw->ir, s, on_host, pass);
+    Stmt launch = *s;
+    launch.threads = most_threads(s);
+    launch.thread = gpu_index(lw->ir, "thread", 0, launch.threads);
+    Mapper mapper = {.lw = lw, .thread = launch.thread, .active = launch.threads};
+    for (int axis = 0; axis < 3; axis++)
+        mapper.blocks[axis] = gpu_index(lw->ir, names[axis], 1 + axis, s->exprs[axis]->range.hi);
+    return with_body(lw->ir, &launch, map_loops(&mapper, s->children[0]));
+}
+
+const Stmt *map_gpu_loops(Lowering *lw, const Stmt *s) {
+    return lw->target.has_gpu ? on_host(lw, s) : s;
+}

@@ -1,0 +1,323 @@
+// Gives whole tiles code of their own, with no guards and no boundary clamps.
+//
+//     for x in 0..(N + 7) / 8:                for x in 0..N / 8:
+//       vectorized i in 0..8:           =>      vectorized i in 0..8: f(8 * x + i) = ...
+//         if 8 * x + i < N:                   for x in N / 8..(N + 7) / 8:
+//           f(8 * x + i) = ...                  (as before)
+//
+// A store's conditions for being whole all go to one loop, the innermost pure one around it, so
+// that a nest has two versions however many dimensions it has, and accumulators lie inside both.
+// Only those that vary with a reduction loop, such as a causal guard, split that loop instead.
+// Whole tiles may also take it that the pixels of a caller's [H, W, 3] buffer are 3 apart.
+// Any choice of conditions is correct: they are tested, and then only assumed.
+
+#include "lower/loops/rows.h"
+
+enum { MAX_NESTED_VERSIONS = 3, LARGEST_STENCIL = 64 };
+
+typedef struct Finder {
+    Lowering *lw;
+    StmtList around; // the loops, lets and guards around the present statement
+    Map conditions;  // a loop to the ExprList of indices that are >= 0 in whole tiles
+    Map strides;     // a loop to the ExprList of strides that are dense in them
+    int versions;
+} Finder;
+
+static bool is_constant_loop(const Stmt *s) {
+    return is_loop(s, LOOP_VECTOR) || is_loop(s, LOOP_UNROLLED) || is_thread_loop(s);
+}
+
+static bool can_split(const Stmt *s) {
+    return s->kind == STMT_LOOP && !is_constant_loop(s);
+}
+
+// Where the present store's tile begins among the statements around it; -1 if it is in no loop.
+static int tile_loop(const Finder *finder) {
+    int fallback = -1;
+    for (int i = finder->around.count; i-- > 0;) {
+        const Stmt *s = finder->around.items[i];
+        if (can_split(s) && !s->is_reduction)
+            return i;
+        fallback = can_split(s) ? i : fallback;
+    }
+    return fallback;
+}
+
+static bool is_stencil_loop(Ir *ir, const Stmt *loop) {
+    return index_sub(ir, loop->exprs[1], loop->exprs[0])->range.hi <= LARGEST_STENCIL;
+}
+
+static ExprList *list_for(Ir *ir, Map *lists, const Stmt *loop) {
+    if (!map_get(lists, loop))
+        map_put(ir->arena, lists, loop, NEW(ir->arena, ExprList));
+    return map_get(lists, loop);
+}
+
+// Asks that slack >= 0 throughout a tile.
+static void request(Finder *finder, const Expr *slack, bool is_clamp) {
+    Ir *ir = finder->lw->ir;
+    int level = finder->around.count - 1;
+    for (int outermost = tile_loop(finder); level > outermost; level--) {
+        const Stmt *s = finder->around.items[level];
+        if (!s->variable || !uses(ir, slack, s->variable))
+            continue;
+        if (can_split(s) && !(is_clamp && is_stencil_loop(ir, s)))
+            break;
+        slack = s->kind == STMT_LOOP
+                    ? bounds_over(ir, slack, s->variable, s->exprs[0], s->exprs[1]).lo
+                    : NULL;
+        if (!slack)
+            return;
+    }
+    if (level < 0 || slack->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX))
+        return;
+
+    ExprList *conditions = list_for(ir, &finder->conditions, finder->around.items[level]),
+             parts = {0};
+    split_inequality(ir, slack, &parts);
+    for (int i = 0; i < parts.count; i++)
+        APPEND(ir->arena, conditions, parts.items[i]);
+}
+
+// Whether `e` changes from lane to lane or copy to copy of the store; or, in plain scalar code,
+// from one iteration to the next.
+static bool varies_in_tile(const Finder *finder, const Expr *e) {
+    Ir *ir = finder->lw->ir;
+    int outermost = tile_loop(finder);
+    bool has_constant_loop = false;
+    for (int i = finder->around.count - 1; i > outermost; i--) {
+        const Stmt *s = finder->around.items[i];
+        has_constant_loop |= is_constant_loop(s);
+        if (is_constant_loop(s) && uses(ir, e, s->variable))
+            return true;
+    }
+    return outermost >= 0 && (!has_constant_loop || finder->around.items[outermost]->lanes) &&
+           uses(ir, e, finder->around.items[outermost]->variable);
+}
+
+static void request_condition(Finder *finder, const Expr *condition, bool is_clamp) {
+    ExprList parts = {0};
+    split_condition(finder->lw->ir, condition, &parts);
+    for (int i = 0; i < parts.count; i++)
+        if (varies_in_tile(finder, parts.items[i]))
+            request(finder, parts.items[i], is_clamp);
+}
+
+static const Expr *choose_first_arm(Rewriter *rewriter, const Expr *e) {
+    (void)rewriter;
+    return e->op == OP_SELECT ? e->args[1] : e;
+}
+
+// A min or max in an index is taken for a boundary, which the side that varies seldom reaches. A
+// select there is taken to choose its first arm.
+static void request_clamps(Finder *finder, const Expr *e, bool in_index, Map *seen) {
+    Ir *ir = finder->lw->ir;
+    if (!(e->flags & HAS_DECISION) || (!in_index && !(e->flags & HAS_LOAD)) ||
+        !map_add(ir->arena, seen, e))
+        return;
+    if (in_index && e->op == OP_SELECT) {
+        request_condition(finder, e->args[0], true);
+        request_clamps(finder, e->args[1], true, seen);
+        return;
+    }
+    if (in_index && (e->op == OP_MIN || e->op == OP_MAX)) {
+        bool first_varies = varies_in_tile(finder, e->args[0]);
+        const Expr *moving = e->args[!first_varies], *limit = e->args[first_varies];
+        moving = rewrite(&(Rewriter){.ir = ir, .after = choose_first_arm}, moving);
+        if (first_varies != varies_in_tile(finder, e->args[1]))
+            request(finder,
+                    e->op == OP_MIN ? index_sub(ir, limit, moving) : index_sub(ir, moving, limit),
+                    true);
+    }
+    for (int i = 0; i < e->count; i++)
+        request_clamps(finder, e->args[i],
+                       e->op == OP_LOAD || (in_index && e->args[i]->type == TYPE_INDEX), seen);
+}
+
+static bool varies_among_lanes(const Finder *finder, const Expr *e) {
+    for (int i = 0; i < finder->around.count; i++) {
+        const Stmt *s = finder->around.items[i];
+        if ((is_loop(s, LOOP_VECTOR) || s->lanes) && uses(finder->lw->ir, e, s->variable))
+            return true;
+    }
+    return false;
+}
+
+static void request_dense_strides(Finder *finder, const Stmt *store) {
+    Lowering *lw = finder->lw;
+    Map seen = {0};
+    ExprList products = {0};
+    for (int i = 0; i < store->expr_count && lw->dense_strides.count && tile_loop(finder) >= 0; i++)
+        collect(lw->ir, store->exprs[i], OP_MUL, &seen, &products);
+    for (int i = 0; i < products.count; i++) {
+        for (int side = 0; side < 2; side++) {
+            const Expr *stride = products.items[i]->args[side];
+            if (!map_get(&lw->dense_strides, stride) ||
+                !varies_among_lanes(finder, products.items[i]))
+                continue;
+            ExprList *strides =
+                list_for(lw->ir, &finder->strides, finder->around.items[tile_loop(finder)]);
+            APPEND(lw->ir->arena, strides, stride);
+        }
+    }
+}
+
+static const Stmt *find_conditions(void *pass, const Stmt *s) {
+    Finder *finder = pass;
+    if (s->kind != STMT_STORE) {
+        bool is_noted = s->variable || s->is_guard;
+        if (is_noted)
+            APPEND(finder->lw->ir->arena, &finder->around, s);
+        map_children(finder->lw->ir, s, find_conditions, pass);
+        finder->around.count -= is_noted;
+        return s;
+    }
+    if (!finder->around.items) // it is in no loop
+        return s;
+    for (int i = tile_loop(finder) + 1; i < finder->around.count; i++)
+        if (finder->around.items[i]->is_guard)
+            request_condition(finder, finder->around.items[i]->exprs[0], false);
+    Map seen = {0};
+    for (int i = 0; i < s->expr_count; i++)
+        request_clamps(finder, s->exprs[i], false, &seen);
+    request_dense_strides(finder, s);
+    return s;
+}
+
+// The conditions that the facts leave open, without those that the others imply or that can never
+// hold.
+static ExprList open_conditions(Facts *facts, const Stmt *loop, ExprList wanted) {
+    Ir *ir = facts->ir;
+    int known = facts->nonnegative.count;
+    assume_between(facts, loop->variable, loop->exprs[0], loop->exprs[1]);
+    ExprList open = {0};
+    for (int i = 0; i < wanted.count; i++) {
+        const Expr *slack = simplify(facts, wanted.items[i]);
+        if (prove_nonnegative(facts, slack) || prove_at_most(facts, slack, index_constant(ir, -1)))
+            continue;
+        int same = 0;
+        while (same < open.count && !is_constant(index_sub(ir, slack, open.items[same])))
+            same++;
+        if (same == open.count)
+            APPEND(ir->arena, &open, slack);
+        open.items[same] = index_min(ir, open.items[same], slack);
+    }
+    facts->nonnegative.count = known;
+    return open;
+}
+
+static const Stmt *separate(void *pass, const Stmt *s);
+
+// `body`, of the loop, where all of `conditions` hold.
+static const Stmt *version(Finder *finder, const Stmt *loop, const Stmt *body,
+                           ExprList conditions) {
+    Facts *facts = &finder->lw->facts;
+    int known = facts->nonnegative.count;
+    assume_between(facts, loop->variable, loop->exprs[0], loop->exprs[1]);
+    for (int i = 0; i < conditions.count; i++)
+        assume_nonnegative(facts, conditions.items[i]);
+    if (conditions.count ||
+        body != loop->children[0]) { // the loops inside are new, and some may be gone
+        body = simplify_stmt(facts, body);
+        find_conditions(finder, with_body(facts->ir, loop, body));
+    }
+    finder->versions++;
+    body = separate(finder, body);
+    finder->versions--;
+    facts->nonnegative.count = known;
+    return body;
+}
+
+// The loop's body with its requested strides dense. `condition` gains the test for that.
+static const Stmt *with_dense_strides(const Finder *finder, const Stmt *loop,
+                                      const Expr **condition) {
+    Ir *ir = finder->lw->ir;
+    const ExprList *strides = map_get(&finder->strides, loop);
+    if (!strides)
+        return loop->children[0];
+    Rewriter dense = {.ir = ir};
+    for (int i = 0; i < strides->count; i++) {
+        const Expr *stride = strides->items[i],
+                   *value = map_get(&finder->lw->dense_strides, stride);
+        if (!map_get(&dense.done, stride))
+            *condition = make_binary(ir, OP_AND, *condition, make_binary(ir, OP_EQ, stride, value));
+        map_put(ir->arena, &dense.done, stride, value);
+    }
+    return rewrite_stmt(&dense, loop->children[0]);
+}
+
+// Edges on both sides share one copy of their code.
+static const Stmt *split_range(Lowering *lw, const Stmt *loop, Range whole, const Stmt *whole_body,
+                               const Stmt *edge_body) {
+    Ir *ir = lw->ir;
+    const Expr *begin = loop->exprs[0], *end = loop->exprs[1];
+    const Stmt *middle =
+        loop->lanes ? vectorize_row(lw, loop, whole, whole_body)
+                    : make_loop(ir, loop, loop->variable, whole.begin, whole.end, whole_body);
+    if (whole.begin == begin)
+        return make_pair(ir, middle,
+                         make_loop(ir, loop, loop->variable, whole.end, end, edge_body));
+
+    const Expr *side = make_variable(ir, "side", loop->variable->depth - 1, (Interval){0, 1});
+    const Expr *is_first = make_binary(ir, OP_LT, side, index_constant(ir, 1));
+    const Expr *from = make_select(ir, is_first, begin, whole.end);
+    const Stmt *edge = make_loop(ir, loop, loop->variable, from,
+                                 make_select(ir, is_first, whole.begin, end), edge_body);
+    const Stmt *both = make_pair(ir, edge, make_if(ir, is_first, middle, &empty_stmt));
+    return make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, side, index_constant(ir, 0),
+                     index_constant(ir, 2), both);
+}
+
+// A row cannot branch at each point, so it keeps only the conditions that give it a range.
+static ExprList solvable(Ir *ir, const Stmt *row, ExprList conditions) {
+    ExprList kept = {0};
+    for (int i = 0; i < conditions.count; i++) {
+        int64_t coefficient;
+        const Expr *rest;
+        if (split_linear(ir, conditions.items[i], row->variable, &coefficient, &rest))
+            APPEND(ir->arena, &kept, conditions.items[i]);
+    }
+    return kept;
+}
+
+static const Stmt *separate(void *pass, const Stmt *s) {
+    Finder *finder = pass;
+    Ir *ir = finder->lw->ir;
+    Facts *facts = &finder->lw->facts;
+    if (!can_split(s) || (finder->versions >= MAX_NESTED_VERSIONS && !s->lanes))
+        return map_children_knowing(facts, s, separate, pass);
+    const ExprList *wanted = map_get(&finder->conditions, s);
+    ExprList conditions = wanted ? open_conditions(facts, s, *wanted) : (ExprList){0};
+    conditions = s->lanes ? solvable(ir, s, conditions) : conditions;
+    const Expr *all = make_bool(ir, true);
+    const Stmt *dense_body = with_dense_strides(finder, s, &all);
+    if (!conditions.count && is_constant(all) && !s->lanes)
+        return map_children_knowing(facts, s, separate, pass);
+
+    const Stmt *whole_body = version(finder, s, dense_body, conditions);
+    const Stmt *edge_body = version(finder, s, s->children[0], (ExprList){0});
+    const Expr *begin = s->exprs[0], *end = s->exprs[1], *unsolved = all;
+    Range whole = {begin, end};
+    for (int i = 0; i < conditions.count; i++) {
+        const Expr *holds = make_nonnegative(ir, conditions.items[i]);
+        all = make_binary(ir, OP_AND, all, holds);
+        if (!solve_for(ir, conditions.items[i], s->variable, &whole.begin, &whole.end))
+            unsolved = make_binary(ir, OP_AND, unsolved, holds);
+    }
+    if (s->loop == LOOP_PARALLEL || uses(ir, unsolved, s->variable))
+        return with_body(ir, s, make_if(ir, all, whole_body, edge_body));
+
+    if (whole.begin != begin)
+        whole.begin = simplify(facts, index_max(ir, index_min(ir, whole.begin, end), begin));
+    whole = s->lanes ? at_least_a_vector(ir, s, whole)
+                     : (Range){whole.begin, index_max(ir, whole.end, whole.begin)};
+    whole.end = simplify(facts, make_select(ir, unsolved, whole.end, whole.begin));
+    return split_range(finder->lw, s, whole, whole_body, edge_body);
+}
+
+const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s) {
+    Finder finder = {.lw = lw};
+    s = open_rows(lw, simplify_stmt(&lw->facts, s));
+    find_conditions(&finder, s);
+    return separate(&finder, s);
+}

@@ -1,0 +1,104 @@
+// Gives every load and store one index, in elements.
+//
+//     allocate f: f32[3, W] from (y, 0)    =>    allocate f: f32[3, W]
+//     f(y + 1, x) = src(y, x)                    f(W + x) = src(y * src.stride0 + x)
+//
+// A caller's buffer is indexed from its element (0, 0, ...), and its last stride is 1: the call
+// arranges both. Addresses wrap, so that element need not exist.
+
+#include "lower/passes.h"
+
+enum { LONGEST_SHORT_ROW = 8 };
+
+typedef struct Layout {
+    const Expr *minimums[SCH_MAX_RANK], *strides[SCH_MAX_RANK];
+} Layout;
+
+typedef struct Flattener {
+    Rewriter rewriter;
+    Lowering *lw;
+    Map layouts; // by Buffer
+} Flattener;
+
+// The pixels of u8[H, W, 3] are nearly always 3 apart.
+static void note_dense_strides(Lowering *lw, const Buffer *buffer, const Layout *layout) {
+    const Function *function = lw->program->functions.items[buffer->func];
+    int64_t dense = 1;
+    for (int d = function->rank - 1; d > 0; d--) {
+        const Expr *begin = fold(lw->ir, function->window[d].begin);
+        const Expr *extent = index_sub(lw->ir, fold(lw->ir, function->window[d].end), begin);
+        if (!is_constant(extent) || constant_term(extent) < 1 ||
+            constant_term(extent) > LONGEST_SHORT_ROW / dense)
+            return;
+        dense *= constant_term(extent);
+        map_put(lw->ir->arena, &lw->dense_strides, layout->strides[d - 1],
+                index_constant(lw->ir, dense));
+    }
+}
+
+static const Layout *callers_layout(Flattener *flattener, const Buffer *buffer, int rank) {
+    Ir *ir = flattener->lw->ir;
+    Layout *layout = NEW(ir->arena, Layout);
+    for (int d = 0; d < rank; d++) {
+        layout->minimums[d] = index_constant(ir, 0);
+        Symbol stride = {.name = format(ir->arena, "%s.stride%d", buffer->name, d),
+                         .kind = SYMBOL_ARGUMENT,
+                         .slot = stride_slot(buffer->address_slot, d),
+                         .is_stride = true,
+                         .range = interval_of_type(TYPE_INDEX)};
+        layout->strides[d] =
+            d == rank - 1 ? index_constant(ir, 1) : make_symbol(ir, TYPE_INDEX, stride);
+    }
+    note_dense_strides(flattener->lw, buffer, layout);
+    map_put(ir->arena, &flattener->layouts, buffer, layout);
+    return layout;
+}
+
+static const Expr *flatten_load(Rewriter *rewriter, const Expr *e) {
+    if (e->op != OP_LOAD)
+        return e;
+    Flattener *flattener = (Flattener *)rewriter;
+    Ir *ir = rewriter->ir;
+    const Layout *layout = map_get(&flattener->layouts, e->buffer);
+    layout = layout ? layout : callers_layout(flattener, e->buffer, e->count);
+    const Expr *index = index_constant(ir, 0);
+    // Term by term, so that the rows of a stencil or a tile differ by what no loop changes.
+    for (int d = 0; d < e->count; d++) {
+        const Expr *offset = index_sub(ir, e->args[d], layout->minimums[d]),
+                   *stride = layout->strides[d];
+        index = index_combine(ir, index, 1, stride, constant_term(offset));
+        for (int i = 0; i < term_count(offset); i++)
+            index = index_combine(ir, index, 1, index_mul(ir, term_atom(offset, i), stride),
+                                  term_coefficient(offset, i));
+    }
+    return make_load(ir, e->buffer, &index, 1);
+}
+
+static const Stmt *flatten(void *pass, const Stmt *s) {
+    Flattener *flattener = pass;
+    Ir *ir = flattener->lw->ir;
+    if (s->kind != STMT_ALLOCATE)
+        return map_children(ir, rewrite_own_exprs(&flattener->rewriter, s), flatten, pass);
+
+    Layout *layout = NEW(ir->arena, Layout);
+    const Expr *stride = index_constant(ir, 1);
+    for (int d = s->rank; d-- > 0;) {
+        layout->minimums[d] = s->exprs[s->rank + d];
+        // The one coordinate of such a dimension may be written in a way that does not fold, and a
+        // buffer stays in registers only if its addresses are constant.
+        bool has_one_place = is_constant_value(s->exprs[d], 1) && !s->is_spread;
+        layout->strides[d] = has_one_place ? index_constant(ir, 0) : stride;
+        stride = index_mul(ir, stride, s->exprs[d]);
+    }
+    if (map_get(&flattener->layouts, s->buffer)) // it is computed in several places
+        flattener->rewriter.done = (Map){0};
+    map_put(ir->arena, &flattener->layouts, s->buffer, layout);
+    Stmt flat = *s;
+    flat.expr_count = s->rank;
+    return with_body(ir, &flat, flatten(pass, s->children[0]));
+}
+
+const Stmt *flatten_storage(Lowering *lw, const Stmt *s) {
+    Flattener flattener = {.rewriter = {.ir = lw->ir, .after = flatten_load}, .lw = lw};
+    return flatten(&flattener, s);
+}

@@ -1,0 +1,400 @@
+#include "lower/nest/accumulate.h"
+
+#include <string.h>
+
+// Each of its iterations has a cell of its own, or all share one.
+static bool fits_in_accumulator(const StagePlan *plan, const Loop *loop, VariableSet addressing) {
+    bool is_constant_loop = loop->kind == LOOP_UNROLLED || loop->kind == LOOP_VECTOR;
+    if (loop->kind == LOOP_PARALLEL ||
+        (is_constant_loop && loop->kind_directive->instruction == SCH_MMA))
+        return false;
+    return !(loop->variables & addressing) ||
+           (is_constant_loop && !(loop->variables & plan->ordered));
+}
+
+static bool holds_partial_results(const Loop *loop, VariableSet addressing) {
+    return loop->kind == LOOP_VECTOR && !(loop->variables & addressing);
+}
+
+// The position of the loop whose lanes merge their results by shuffles, or -1.
+static int shuffled_loop(const StagePlan *plan, VariableSet addressing) {
+    for (int i = 0; i < plan->loops.count; i++)
+        if (plan->loops.items[i]->gpu == GPU_LANES &&
+            !(plan->loops.items[i]->variables & addressing))
+            return i;
+    return -1;
+}
+
+// Folding may have removed a variable from the left side, but check_stage judged it as written.
+static VariableSet addressing_of(Ir *ir, const StagePlan *plan) {
+    return (addressing_variables(ir, plan->stage) | ~plan->ordered) & ~STAGE_GUARD;
+}
+
+// A dependent range on the left side is guarded by loops that an accumulator would have to span.
+static bool addresses_dependent_range(const Stage *stage, VariableSet addressing) {
+    for (int v = 0; v < stage->variables.count; v++)
+        if (addressing >> v & 1 && is_dependent(&stage->variables.items[v]))
+            return true;
+    return false;
+}
+
+// The left side would be evaluated outside the stage's own guards.
+static bool needs_guards_for_target(const Stage *stage) {
+    bool is_plain = true;
+    for (int d = 0; d < stage->indices.count; d++)
+        is_plain &= stage->indices.items[d]->op == OP_SYMBOL &&
+                    stage->indices.items[d]->flags & HAS_VARIABLE;
+    for (int v = 0; v < stage->variables.count; v++)
+        for (int d = 0; d < stage->indices.count; d++)
+            is_plain &= stage->variables.items[v].position >= 0 ||
+                        stage->indices.items[d] != stage->variables.items[v].symbol;
+    return stage->guards.count && !is_plain;
+}
+
+void sink_reduction_lanes(Lowering *lw, StagePlan *plan) {
+    VariableSet addressing = addressing_of(lw->ir, plan);
+    bool spans_no_tile = addresses_dependent_range(plan->stage, addressing);
+    Loop **loops = plan->loops.items;
+    int position = shuffled_loop(plan, addressing);
+    Loop *shuffled = position >= 0 ? loops[position] : NULL;
+    if (shuffled)
+        memmove((void *)(loops + position), (const void *)(loops + position + 1),
+                (size_t)(--plan->loops.count - position) * sizeof *loops);
+    int barrier = plan->loops.count - 1;
+    while (barrier >= 0 && !spans_no_tile && fits_in_accumulator(plan, loops[barrier], addressing))
+        barrier--;
+    for (int i = barrier; i >= 0; i--) {
+        if (!holds_partial_results(loops[i], addressing))
+            continue;
+        Loop *lanes = loops[i];
+        for (int j = i; j < barrier; j++)
+            loops[j] = loops[j + 1];
+        loops[barrier--] = lanes;
+    }
+    if (shuffled) {
+        memmove((void *)(loops + barrier + 2), (const void *)(loops + barrier + 1),
+                (size_t)(plan->loops.count++ - barrier - 1) * sizeof *loops);
+        loops[barrier + 1] = shuffled;
+    }
+}
+
+static bool only_reads_its_target(Ir *ir, const Stage *stage) {
+    ExprList loads = stage_loads(ir, stage);
+    for (int i = 0; i < loads.count; i++)
+        for (int d = 0;
+             loads.items[i]->buffer->func == stage->function->id && d < stage->indices.count; d++)
+            if (loads.items[i]->args[d] != stage->indices.items[d])
+                return false;
+    return true;
+}
+
+// Such a stage may store to points that no earlier one computed, and an accumulator would load
+// them.
+static bool scatters_blindly(Ir *ir, const Stage *stage) {
+    ExprList loads = stage_loads(ir, stage);
+    for (int i = 0; i < loads.count; i++)
+        if (loads.items[i]->buffer->func == stage->function->id)
+            return false;
+    int pure = 0;
+    for (int v = 0; v < stage->variables.count; v++)
+        pure += stage->variables.items[v].position >= 0;
+    return pure < stage->indices.count;
+}
+
+// How many loops are open once every Func that the left side reads has been computed.
+static int level_of_target(const Domain *domain, const Placement *placement) {
+    Ir *ir = domain->regions->lw->ir;
+    const StagePlan *plan = domain->plan;
+    Map seen = {0};
+    ExprList loads = {0};
+    for (int d = 0; d < plan->stage->indices.count; d++)
+        collect(ir, plan->stage->indices.items[d], OP_LOAD, &seen, &loads);
+    for (int level = plan->loops.count; level > 0; level--) {
+        FunctionList computed = site_of(placement, plan, level)->computed;
+        for (int i = 0; i < computed.count; i++)
+            for (int j = 0; j < loads.count; j++)
+                if (loads.items[j]->buffer->func == computed.items[i]->id)
+                    return level;
+    }
+    return 0;
+}
+
+// The number of loops to leave outside; all of them for no accumulator.
+static int choose_level(const Domain *domain, VariableSet addressing, int lowest) {
+    const StagePlan *plan = domain->plan;
+    int count = plan->loops.count, level = count;
+    for (int i = 0; i < domain->constraints.count; i++) {
+        const Constraint *constraint = &domain->constraints.items[i];
+        bool guards_target =
+            constraint->variables == STAGE_GUARD
+                ? needs_guards_for_target(plan->stage)
+                : addresses_dependent_range(plan->stage, addressing & constraint->variables);
+        if (guards_target && constraint->level > lowest)
+            lowest = constraint->level;
+    }
+    int shuffled = shuffled_loop(plan, addressing);
+    if (shuffled >= 0 && lowest > shuffled)
+        fail(domain->regions->lw->ir->arena, plan->loops.items[shuffled]->kind_directive->where,
+             "cannot give lanes to loop '%s' of %s\n"
+             "  note: which element is updated is known only inside it, from a range or a Func "
+             "there\n"
+             "  help: use rfactor instead",
+             plan->loops.items[shuffled]->name,
+             stage_name(domain->regions->lw->ir->arena, plan->stage));
+    if (shuffled >= 0)
+        return shuffled + 1;
+    for (int i = count - 1;
+         i >= lowest && fits_in_accumulator(plan, plan->loops.items[i], addressing); i--) {
+        if (addresses_dependent_range(plan->stage, addressing & plan->loops.items[i]->variables))
+            break;
+        if (!(plan->loops.items[i]->variables & addressing))
+            level = i;
+    }
+    for (int i = 0; i < level; i++)
+        if (holds_partial_results(plan->loops.items[i], addressing))
+            fail(domain->regions->lw->ir->arena, plan->loops.items[i]->kind_directive->where,
+                 "cannot vectorize loop '%s' of %s\n"
+                 "  note: which element is updated is known only inside it, from a range or a Func "
+                 "there\n"
+                 "  help: vectorize a loop of the left side instead",
+                 plan->loops.items[i]->name,
+                 stage_name(domain->regions->lw->ir->arena, plan->stage));
+    return level;
+}
+
+// Unrolled loops vary slowest, then vector ones, then partial results. Returns the cell's index.
+static const Expr *lay_out(Accumulator *accumulator) {
+    const Domain *domain = accumulator->domain;
+    Ir *ir = domain->regions->lw->ir;
+    const Expr *tile = index_constant(ir, 0), *lane = tile;
+    accumulator->size = accumulator->lanes = 1;
+    for (LoopKind kind = LOOP_UNROLLED; kind <= LOOP_VECTOR; kind++) {
+        for (int i = accumulator->level; i < domain->plan->loops.count; i++) {
+            const DomainLoop *open = &domain->loops[i];
+            bool is_partial = holds_partial_results(open->loop, accumulator->addressing);
+            if (open->loop->kind != kind ||
+                !(is_partial || open->loop->variables & accumulator->addressing))
+                continue;
+            const Expr **index = is_partial ? &lane : &tile;
+            int64_t extent = constant_term(open->end) > 0 ? constant_term(open->end) : 1;
+            *index = index_combine(ir, *index, extent, open->variable, 1);
+            accumulator->size *= extent;
+            accumulator->lanes *= is_partial ? extent : 1;
+        }
+    }
+    accumulator->tile_index = index_scale(ir, tile, accumulator->lanes);
+    return index_add(ir, accumulator->tile_index, lane);
+}
+
+static const Buffer *new_cells(Ir *ir, const Buffer *like, Type type, const char *suffix,
+                               bool masked_lanes_are_unused) {
+    return make_buffer(ir, (Buffer){.name = format(ir->arena, "%s.%s", like->name, suffix),
+                                    .type = type,
+                                    .func = -1,
+                                    .address_slot = -1,
+                                    .masked_lanes_are_unused = masked_lanes_are_unused,
+                                    .owner = owner_of(like)});
+}
+
+Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
+    Ir *ir = domain->regions->lw->ir;
+    const Stage *stage = domain->plan->stage;
+    Accumulator accumulator = {.domain = domain, .addressing = addressing_of(ir, domain->plan)};
+    accumulator.level =
+        choose_level(domain, accumulator.addressing, level_of_target(domain, placement));
+    if (shuffled_loop(domain->plan, accumulator.addressing) >= 0)
+        accumulator.shuffled = &domain->loops[accumulator.level - 1];
+    else if (accumulator.level == domain->plan->loops.count || !only_reads_its_target(ir, stage) ||
+             scatters_blindly(ir, stage))
+        return NULL;
+    const Expr *index = lay_out(&accumulator);
+
+    // When a mask only marks the edge of the tile, the last store applies it, and that is enough.
+    bool masks_only_edges = accumulator.lanes == 1 && !stage->condition && !stage->guards.count;
+    for (int v = 0; v < stage->variables.count; v++)
+        masks_only_edges &= !is_dependent(&stage->variables.items[v]);
+    for (int k = 0; k < stage->values.count; k++) {
+        const Buffer *member = stage->function->members.items[k];
+        const Expr *target = make_load(ir, member, stage->indices.items, stage->indices.count);
+        // Partial sums of f16 overflow easily, as when the signs alternate.
+        bool is_wide = member->type == SCH_F16 && (accumulator.lanes > 1 || accumulator.shuffled) &&
+                       domain->plan->merges[k] == OP_ADD;
+        Type type = is_wide ? SCH_F32 : member->type;
+        APPEND(ir->arena, &accumulator.targets, rewrite(&domain->to_loops.rewriter, target));
+        APPEND(ir->arena, &accumulator.cells,
+               make_load(ir, new_cells(ir, member, type, "acc", masks_only_edges), &index, 1));
+    }
+    return COPY_ARRAY(ir->arena, Accumulator, &accumulator, 1);
+}
+
+typedef struct CellWriter {
+    Rewriter rewriter;
+    const Accumulator *accumulator;
+} CellWriter;
+
+// Where a cell is wider than its target, the operations that lead to it are done in its type.
+static const Expr *widen_to_cell(Rewriter *rewriter, const Expr *e) {
+    Ir *ir = rewriter->ir;
+    const Accumulator *accumulator = ((CellWriter *)rewriter)->accumulator;
+    bool leads_to_cell = false;
+    for (int k = 0; e->type == SCH_F16 && k < accumulator->cells.count; k++) {
+        const Expr *target = accumulator->targets.items[k];
+        if (accumulator->cells.items[k]->type == target->type)
+            continue;
+        Map nodes = {0};
+        collect(ir, e, OP_LOAD, &nodes, &(ExprList){0});
+        leads_to_cell |= map_get(&nodes, target) != NULL;
+    }
+    if (!leads_to_cell)
+        return NULL;
+    const Expr *args[3];
+    for (int i = 0; i < e->count; i++) {
+        args[i] = rewrite(rewriter, e->args[i]);
+        args[i] = args[i]->type == SCH_F16 ? make_cast(ir, SCH_F32, args[i]) : args[i];
+    }
+    return refold(ir, e, args);
+}
+
+const Stmt *store_to_cells(const Accumulator *accumulator, const Stmt *store) {
+    Ir *ir = accumulator->domain->regions->lw->ir;
+    CellWriter writer = {{.ir = ir, .before = widen_to_cell}, accumulator};
+    for (int k = 0; k < accumulator->cells.count; k++)
+        map_put(ir->arena, &writer.rewriter.done, accumulator->targets.items[k],
+                accumulator->cells.items[k]);
+    return rewrite_stmt(&writer.rewriter, store);
+}
+
+static const Stmt *allocate(Ir *ir, const Buffer *buffer, int64_t size, const Stmt *body) {
+    const Expr *box[] = {index_constant(ir, size), index_constant(ir, 0)};
+    return make_stmt(ir, &(Stmt){.kind = STMT_ALLOCATE,
+                                 .buffer = buffer,
+                                 .rank = 1,
+                                 .exprs = box,
+                                 .expr_count = 2,
+                                 .children = &body,
+                                 .child_count = 1});
+}
+
+static const Expr *cell_at(Ir *ir, const Buffer *buffer, const Expr *first, int64_t offset) {
+    const Expr *index = index_offset(ir, first, offset);
+    return make_load(ir, buffer, &index, 1);
+}
+
+static const Stmt *vector_loop(Ir *ir, const Expr *lane, int64_t lanes, const Stmt *body) {
+    return make_loop(ir, &(Stmt){.loop = LOOP_VECTOR}, lane, index_constant(ir, 0),
+                     index_constant(ir, lanes), body);
+}
+
+static const Expr *new_lane(const Accumulator *accumulator, int64_t lanes) {
+    return new_inner_variable(accumulator->domain->regions, "partial", (Interval){0, lanes - 1});
+}
+
+// Folds `lanes` cells from `first` in halves, and the last one into the member's target.
+static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const Buffer *cells,
+                               const Expr *first, int64_t lanes) {
+    Ir *ir = accumulator->domain->regions->lw->ir;
+    Op op = accumulator->domain->plan->merges[member];
+    const Expr *target = accumulator->targets.items[member];
+    const Expr *last = cell_at(ir, cells, first, lanes - 1);
+    const Expr *total = make_binary(ir, op, last, make_cast(ir, last->type, target));
+    Stmt merge = {.kind = STMT_STORE,
+                  .is_atomic = accumulator->domain->plan->atomic != NULL,
+                  .exprs = (const Expr *[]){target, make_cast(ir, target->type, total)},
+                  .expr_count = 2};
+    const Stmt *odd_one = lanes % 2 ? make_stmt(ir, &merge) : &empty_stmt;
+    if (lanes == 1)
+        return odd_one;
+
+    int64_t half = lanes / 2;
+    const Buffer *halved =
+        new_cells(ir, target->buffer, cells->type, format(ir->arena, "acc%d", (int)half), false);
+    const Expr *lane = new_lane(accumulator, half), *low = index_add(ir, first, lane);
+    const Expr *low_cell = cell_at(ir, cells, low, 0);
+    const Expr *pair = make_binary(ir, op, low_cell, cell_at(ir, cells, low, half));
+    const Stmt *fold_once =
+        vector_loop(ir, lane, half, make_store(ir, cell_at(ir, halved, lane, 0), pair));
+    const Stmt *rest = merge_lanes(accumulator, member, halved, index_constant(ir, 0), half);
+    return make_pair(ir, odd_one, allocate(ir, halved, half, make_pair(ir, fold_once, rest)));
+}
+
+// Runs `body` for each element of the tile that lies in the region.
+static const Stmt *over_tile(const Accumulator *accumulator, const Stmt *body) {
+    const Domain *domain = accumulator->domain;
+    Ir *ir = domain->regions->lw->ir;
+    for (int i = domain->plan->loops.count; i-- > accumulator->level;) {
+        const DomainLoop *open = &domain->loops[i];
+        if (!(open->loop->variables & accumulator->addressing))
+            continue;
+        body = guard_level(domain, i + 1, accumulator->addressing, body);
+        body = make_loop(ir, &(Stmt){.loop = open->loop->kind}, open->variable,
+                         index_constant(ir, 0), open->end, body);
+    }
+    return body;
+}
+
+static const Stmt *shuffle(const Accumulator *accumulator, const Expr *to, const Expr *from,
+                           int64_t partner) {
+    return make_stmt(accumulator->domain->regions->lw->ir,
+                     &(Stmt){.kind = STMT_STORE,
+                             .exprs = (const Expr *[]){to, from},
+                             .expr_count = 2,
+                             .is_shuffle = true,
+                             .grain = partner,
+                             .threads = (int)constant_term(accumulator->shuffled->end)});
+}
+
+// Leaves each cell's total over the warp's lanes in the first of them, or in all.
+static const Stmt *merge_across_warp(const Accumulator *accumulator, int member,
+                                     bool is_for_every_lane) {
+    Ir *ir = accumulator->domain->regions->lw->ir;
+    const Buffer *cells = accumulator->cells.items[member]->buffer,
+                 *other = new_cells(ir, cells, cells->type, "other", false);
+    const Expr *each = new_lane(accumulator, accumulator->size), *zero = index_constant(ir, 0);
+    const Expr *own = cell_at(ir, cells, each, 0), *theirs = cell_at(ir, other, zero, 0);
+    const Stmt *combine = make_store(
+                   ir, own,
+                   make_binary(ir, accumulator->domain->plan->merges[member], theirs, own)),
+               *steps = &empty_stmt;
+    for (int64_t partner = constant_term(accumulator->shuffled->end) / 2; partner > 0; partner /= 2)
+        steps = make_pair(ir, steps,
+                          make_pair(ir, shuffle(accumulator, theirs, own, partner), combine));
+    if (is_for_every_lane) // they could differ in the sign of a zero
+        steps = make_pair(ir, steps, shuffle(accumulator, own, own, 0));
+    return make_loop(ir, &(Stmt){.loop = LOOP_UNROLLED}, each, zero,
+                     index_constant(ir, accumulator->size), allocate(ir, other, 1, steps));
+}
+
+const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
+                             bool is_for_every_lane) {
+    Ir *ir = accumulator->domain->regions->lw->ir;
+    for (int k = 0; k < accumulator->cells.count; k++) {
+        const Expr *cell = accumulator->cells.items[k], *target = accumulator->targets.items[k];
+        const Stmt *start, *finish;
+        if (accumulator->lanes == 1 && !accumulator->domain->plan->atomic &&
+            !accumulator->shuffled) {
+            start = over_tile(
+                accumulator,
+                make_store(ir, cell_at(ir, cell->buffer, accumulator->tile_index, 0), target));
+            finish = make_store(ir, target, cell_at(ir, cell->buffer, accumulator->tile_index, 0));
+        } else {
+            const Expr *lane = new_lane(accumulator, accumulator->size);
+            const Expr *neutral =
+                reduction_identity(ir, accumulator->domain->plan->merges[k], cell->type);
+            start = vector_loop(ir, lane, accumulator->size,
+                                make_store(ir, cell_at(ir, cell->buffer, lane, 0), neutral));
+            finish = merge_lanes(accumulator, k, cell->buffer, accumulator->tile_index,
+                                 accumulator->lanes);
+        }
+        finish = over_tile(accumulator, finish);
+        if (accumulator->shuffled) {
+            const Expr *is_first =
+                make_binary(ir, OP_LT, accumulator->shuffled->variable, index_constant(ir, 1));
+            finish =
+                make_pair(ir, merge_across_warp(accumulator, k, is_for_every_lane),
+                          is_for_every_lane ? finish : make_if(ir, is_first, finish, &empty_stmt));
+        }
+        loops = make_pair(ir, make_pair(ir, start, loops), finish);
+        loops = allocate(ir, cell->buffer, accumulator->size, loops);
+    }
+    return loops;
+}

@@ -1,0 +1,122 @@
+#include "lower/nest/allocate.h"
+
+#include "lower/gpu/nest.h"
+#include "schedule/storage.h"
+
+enum { LARGEST_PADDED_EXTENT = 4096 };
+
+// A constant bound on the extent where there is a modest one, since that makes strides constant and
+// lets small buffers live on the stack.
+static const Expr *storage_extent(const Facts *facts, const Expr *extent) {
+    int64_t bound;
+    if (find_upper_bound(facts, extent, &bound) && bound <= LARGEST_PADDED_EXTENT)
+        return index_constant(facts->ir, bound > 0 ? bound : 0);
+    return simplify(facts, extent);
+}
+
+typedef struct Relayout {
+    Rewriter rewriter;
+    const Function *function;
+    ExprList coordinates; // the variables in which the axes are written
+    AxisList axes;
+} Relayout;
+
+static const Expr *relay_load(Rewriter *rewriter, const Expr *e) {
+    const Relayout *relayout = (const Relayout *)rewriter;
+    if (e->op != OP_LOAD || e->buffer->func != relayout->function->id)
+        return e;
+    Substitution at = substitution(rewriter->ir, relayout->coordinates.items, e->args, e->count);
+    const Expr *indices[SCH_MAX_RANK];
+    for (int i = 0; i < relayout->axes.count; i++)
+        indices[i] = rewrite(&at.rewriter, relayout->axes.items[i].coordinate);
+    return make_load(rewriter->ir, e->buffer, indices, relayout->axes.count);
+}
+
+// `box` is the extents and then the minimums.
+static const Stmt *zero_everything(Regions *regions, const Buffer *buffer, const Expr *const *box,
+                                   int rank) {
+    Ir *ir = regions->lw->ir;
+    const Expr *variables[SCH_MAX_RANK], *indices[SCH_MAX_RANK], *zero = index_constant(ir, 0);
+    for (int d = 0; d < rank; d++) {
+        variables[d] = new_inner_variable(
+            regions, format(ir->arena, "zeroed%d", d),
+            (Interval){0, wide_min(wide_max(box[d]->range.hi - 1, 0), INDEX_LIMIT)});
+        indices[d] = index_add(ir, box[rank + d], variables[d]);
+    }
+    const Stmt *s =
+        make_store(ir, make_load(ir, buffer, indices, rank), make_constant(ir, buffer->type, 0));
+    for (int d = rank; d-- > 0;) {
+        bool is_vector = d == rank - 1 && is_constant(box[d]) && box[d]->value <= 256;
+        s = make_loop(ir, &(Stmt){.loop = is_vector ? LOOP_VECTOR : LOOP_SERIAL}, variables[d],
+                      zero, box[d], s);
+    }
+    return s;
+}
+
+const Stmt *allocate_function(Regions *regions, const Function *function, const Expr *fills_padding,
+                              const Stmt *body) {
+    Lowering *lw = regions->lw;
+    Ir *ir = lw->ir;
+    Region region = storage_region(regions, function);
+    const FunctionPlan *plan = function_plan(lw->plan, function);
+    const int64_t *folds = map_get(&regions->folds, function);
+    Relayout relayout = {.rewriter = {.ir = ir, .after = relay_load}, .function = function};
+    bool is_plain = plan->layout.count == 0;
+    const Expr *needed = index_constant(ir, 1), *allocated = needed;
+    for (int d = 0; d < function->rank; d++) {
+        const Expr *extent =
+            index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
+        APPEND(ir->arena, &relayout.coordinates, stage_variable(ir, "coordinate"));
+        Axis axis = {NULL, index_sub(ir, LAST(relayout.coordinates), region.bounds[d].lo),
+                     storage_extent(&lw->facts, extent)};
+        if (folds && folds[d] && (plan->folds[d] || axis.extent->range.hi > folds[d])) {
+            axis.extent = extent = index_constant(ir, folds[d]);
+            axis.coordinate = index_mod(ir, axis.coordinate, axis.extent);
+            is_plain = false;
+        }
+        APPEND(ir->arena, &relayout.axes, axis);
+        needed = index_mul(ir, needed, extent);
+    }
+    lay_out_axes(lw->plan, function, &relayout.axes);
+    if (!is_plain)
+        body = rewrite_stmt(&relayout.rewriter, body);
+
+    int rank = relayout.axes.count;
+    const Expr *box[2 * SCH_MAX_RANK];
+    bool is_emptied = false;
+    for (int d = 0; d < rank; d++) {
+        const Expr *extent = relayout.axes.items[d].extent;
+        // The extents of a region that is not needed could be anything, so one of them becomes 0.
+        box[d] = is_constant(extent) || is_emptied
+                     ? extent
+                     : make_select(ir, region.is_live, extent, index_constant(ir, 0));
+        is_emptied |= !is_constant(extent);
+        box[rank + d] = is_plain ? region.bounds[d].lo : index_constant(ir, 0);
+        allocated = index_mul(ir, allocated, extent);
+    }
+    for (int k = 0; k < function->members.count; k++) {
+        const Buffer *member = function->members.items[k];
+        if (!is_constant_value(fills_padding, false)) {
+            const Expr *has_padding = make_binary(ir, OP_NE, needed, allocated);
+            body = make_pair(ir,
+                             make_if(ir, make_binary(ir, OP_AND, fills_padding, has_padding),
+                                     zero_everything(regions, member, box, rank), &empty_stmt),
+                             body);
+        }
+        Stmt allocation = {.kind = STMT_ALLOCATE,
+                           .buffer = member,
+                           .rank = rank,
+                           .is_ahead = is_ahead(lw->plan, function),
+                           .exprs = box,
+                           .expr_count = 2 * rank,
+                           .children = &body,
+                           .child_count = 1};
+        allocation.memory = plan->memory ? plan->memory->memory : 0;
+        allocation.where = plan->memory    ? plan->memory->where
+                           : plan->compute ? plan->compute->where
+                                           : function->where;
+        describe_gpu_storage(regions, function, &allocation);
+        body = make_stmt(ir, &allocation);
+    }
+    return body;
+}

@@ -1,0 +1,59 @@
+// One stage's loops over one region: their extents, the conditions that keep them inside the
+// region, and the stage's own variables in terms of them.
+//
+// Every loop counts from 0. A variable is the start of its range plus a function of the loops.
+
+#ifndef LOWER_NEST_DOMAIN_H
+#define LOWER_NEST_DOMAIN_H
+
+#include "lower/nest/regions.h"
+
+// Stands for the variables of one of the stage's own guards.
+#define STAGE_GUARD ((VariableSet)1 << 63)
+
+// slack >= 0
+typedef struct Constraint {
+    const Expr *slack;
+    VariableSet variables; // that it keeps in range
+    int level;             // how many loops must be open before it can be tested
+} Constraint;
+
+typedef struct DomainLoop {
+    const Loop *loop;
+    const Expr *variable;
+    const Expr *end;  // a constant for unrolled and vector loops
+    BindingList lets; // range ends that are loaded just before this loop
+} DomainLoop;
+
+typedef struct Domain {
+    Regions *regions;
+    const StagePlan *plan;
+    DomainLoop *loops; // as in the plan
+    LIST(Constraint) constraints;
+    Substitution to_loops; // replaces the stage's variables
+
+    // By Loop.id.
+    const Expr **extents;
+    int64_t *factors; // of the split of each
+    // By variable: the range that its loops cover, and whether that is its own range, as opposed to
+    // a box around all its ranges with constraints to cut it down.
+    Range *ranges;
+    bool *is_own_range;
+} Domain;
+
+// `in_vector` says that the stage lies in another's vector loop.
+Domain *make_domain(Regions *regions, const StagePlan *plan, bool in_vector);
+
+// The stage's variables while the first `level` loops stand still, and their constraints hold. A
+// variable that those loops fix may lie outside its dependent range for all of the loops inside.
+// With `is_needed` it stays one point, and the condition gains the test for that.
+const Bounds *variable_bounds(Domain *domain, int level, const Expr **is_needed);
+
+// Narrows the serial or parallel loop at `position` by the constraints. Those that it then
+// enforces by itself are removed.
+Range tighten_loop(Domain *domain, int position);
+
+// Wraps `body` in the remaining constraints on any of `variables` that are tested at this level.
+const Stmt *guard_level(const Domain *domain, int level, VariableSet variables, const Stmt *body);
+
+#endif

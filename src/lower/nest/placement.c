@@ -1,0 +1,185 @@
+#include "lower/nest/placement.h"
+
+#include "schedule/checks.h"
+
+#include <string.h>
+
+typedef LIST(Site *) SiteList;
+
+static const Site *common_ancestor(const Site *a, const Site *b) {
+    while (a != b) {
+        if (a->depth >= b->depth)
+            a = a->parent;
+        else
+            b = b->parent;
+    }
+    return a;
+}
+
+static const char *show_choices(Arena *arena, const char *verb, const Site *innermost) {
+    NameList choices = {0};
+    for (const Site *site = innermost; site->stage; site = site->parent)
+        if (site->level > 0)
+            APPEND(arena, &choices,
+                   format(arena, "%s_at(%s, %s)", verb, stage_name(arena, site->stage->stage),
+                          site->stage->loops.items[site->level - 1]->name));
+    APPEND(arena, &choices, format(arena, "%s_root()", verb));
+    return join_names(arena, choices);
+}
+
+static bool is_named(const Stage *stage, const Function *consumer, StageName name) {
+    return stage->function == consumer && (name.update == SCH_PURE || name.update == stage->update);
+}
+
+static _Noreturn void refuse_site(Lowering *lw, const Directive *directive, SiteList uses,
+                                  const Site *around_all, const Function *consumer,
+                                  const Site *wanted) {
+    Arena *arena = lw->ir->arena;
+    // The first use that lies outside what was asked for.
+    const Site *outside = NULL, *first_inside = NULL;
+    for (int i = 0; i < uses.count && !outside; i++) {
+        const Site *site = uses.items[i];
+        while (site->stage &&
+               (wanted ? site != wanted
+                       : !is_named(site->stage->stage, consumer, directive->consumer)))
+            site = site->parent;
+        first_inside = first_inside ? first_inside : site;
+        outside = !site->stage || site->stage != first_inside->stage ? uses.items[i] : NULL;
+    }
+    const StagePlan *user = (outside ? outside : uses.items[0])->stage; // none if it is at the root
+    const char *verb = directive->kind == DIRECTIVE_STORE_AT ? "store" : "compute";
+    const char *note = is_substituted(lw, consumer)
+                           ? format(arena, "'%s' is inlined, so it has no loops", consumer->name)
+                       : consumer->role == SCH_ROLE_INPUT
+                           ? format(arena, "'%s' is an input, so it has no loops", consumer->name)
+                       : strcmp(consumer->name, directive->stage.func) == 0
+                           ? "a Func cannot lie inside its own loops"
+                       : directive->kind == DIRECTIVE_STORE_AT || !user
+                           ? "it is not computed inside that loop"
+                           : format(arena, "%s needs it, and is not inside that loop",
+                                    stage_name(arena, user->stage));
+    const char *at =
+        directive->consumer.update == SCH_PURE
+            ? consumer->name
+            : format(arena, "%s.update(%d)", consumer->name, directive->consumer.update);
+    fail(arena, directive->where,
+         "cannot %s '%s' at loop '%s' of %s\n  note: %s\n  help: places that work: %s", verb,
+         directive->stage.func, directive->loops.items[0], at, note,
+         show_choices(arena, verb, around_all));
+}
+
+static const Site *requested_site(Lowering *lw, const Directive *directive, SiteList uses,
+                                  const Site *around_all) {
+    const Function *consumer = find_function(lw->plan, directive->where, directive->consumer.func);
+    const Site *site = around_all;
+    while (site->stage && !is_named(site->stage->stage, consumer, directive->consumer))
+        site = site->parent;
+    if (!site->stage)
+        refuse_site(lw, directive, uses, around_all, consumer, NULL);
+    int level = find_loop(lw->plan, site->stage, directive->where, directive->loops.items[0]) + 1;
+    const Site *wanted = site + (level - site->level);
+    if (level > site->level)
+        refuse_site(lw, directive, uses, around_all, consumer, wanted);
+    return wanted;
+}
+
+// Iterations that run at once would overwrite one another's part of the storage.
+static void place_storage(Lowering *lw, Placement *placement, const Function *function,
+                          Site *computed) {
+    Arena *arena = lw->ir->arena;
+    const Directive *directive = function_plan(lw->plan, function)->store;
+    Site *stored =
+        directive->kind == DIRECTIVE_STORE_ROOT
+            ? &placement->root
+            : (Site *)requested_site(lw, directive, (SiteList){&computed, 1, 1}, computed);
+    for (const Site *site = computed; site != stored; site = site->parent) {
+        const Loop *loop = site->level ? site->stage->loops.items[site->level - 1] : NULL;
+        if (loop && (loop->kind == LOOP_PARALLEL || loop->kind == LOOP_VECTOR))
+            fail(arena, directive->where,
+                 "cannot store '%s' outside the %s loop '%s' of %s\n  note: it is computed inside, "
+                 "so iterations that run at once would share its storage\n"
+                 "  help: use store_at(%s, %s), or a loop inside that",
+                 function->name, loop->kind == LOOP_PARALLEL ? "parallel" : "vectorized",
+                 loop->name, stage_name(arena, site->stage->stage),
+                 stage_name(arena, site->stage->stage), loop->name);
+        const Directive *host = function_plan(lw->plan, site->stage->stage->function)->compute;
+        if (!loop && host && host->kind == DIRECTIVE_INLINE)
+            fail(arena, directive->where,
+                 "cannot store '%s' outside '%s', which is inlined\n  help: give '%s' a place with "
+                 "compute_at",
+                 function->name, site->stage->stage->function->name,
+                 site->stage->stage->function->name);
+    }
+    if (stored == computed)
+        function_plan(lw->plan, function)->store = NULL;
+    else
+        APPEND(arena, &stored->stored, function);
+}
+
+// Returns a site that encloses every place where the Func is computed.
+static const Site *place(Lowering *lw, Placement *placement, const Function *function,
+                         SiteList uses) {
+    Arena *arena = lw->ir->arena;
+    const Directive *directive = function_plan(lw->plan, function)->compute;
+    const Site *around_all = uses.count ? uses.items[0] : &placement->root;
+    for (int i = 1; i < uses.count; i++)
+        around_all = common_ancestor(around_all, uses.items[i]);
+
+    if (function->is_pinned && directive &&
+        (directive->kind == DIRECTIVE_INLINE || directive->kind == DIRECTIVE_COMPUTE_AT))
+        fail(arena, directive->where, "cannot apply %s to '%s'\n  note: %s\n  help: %s",
+             directive_name(directive->kind), function->name, pinned_note(arena, function),
+             pinned_help);
+
+    const Directive *store = function_plan(lw->plan, function)->store;
+    if (directive && directive->kind == DIRECTIVE_INLINE) {
+        if (store)
+            fail(arena, store->where,
+                 "cannot apply %s to '%s'\n  note: it is inlined\n  help: give it a place with "
+                 "compute_at",
+                 directive_name(store->kind), function->name);
+        for (int i = 0; i < uses.count; i++)
+            APPEND(arena, &uses.items[i]->computed, function);
+        return around_all;
+    }
+    Site *site = directive && directive->kind == DIRECTIVE_COMPUTE_AT
+                     ? (Site *)requested_site(lw, directive, uses, around_all)
+                     : &placement->root;
+    APPEND(arena, &site->computed, function);
+    if (store)
+        place_storage(lw, placement, function, site);
+    return site;
+}
+
+void place_functions(Lowering *lw, Placement *placement) {
+    Arena *arena = lw->ir->arena;
+    SiteList *uses = NEW_ARRAY(arena, SiteList, lw->program->functions.count);
+    for (int i = lw->program->order.count; i-- > 0;) {
+        const Function *function = lw->program->order.items[i];
+        // Folding can remove every use, as in 0 * f(x).
+        bool is_unused = function->role == SCH_ROLE_INTERMEDIATE && !uses[function->id].count;
+        if (!is_realized(lw, function) || (is_unused && !function->is_pinned))
+            continue;
+        const Site *home = place(lw, placement, function, uses[function->id]);
+
+        for (int k = 0; k < function->stages.count; k++) {
+            const StagePlan *stage = stage_plan(lw->plan, function->stages.items[k]);
+            Site *sites = NEW_ARRAY(arena, Site, stage->loops.count + 1);
+            for (int level = 0; level <= stage->loops.count; level++)
+                sites[level] = (Site){.parent = level ? &sites[level - 1] : home,
+                                      .stage = stage,
+                                      .level = level,
+                                      .depth = home->depth + level + 1};
+            map_put(arena, &placement->sites, stage, sites);
+
+            Site *innermost = &sites[stage->loops.count];
+            ExprList loads = stage_loads(lw->ir, stage->stage);
+            for (int j = 0; j < loads.count; j++) {
+                SiteList *list = &uses[loads.items[j]->buffer->func];
+                if (loads.items[j]->buffer->func != function->id &&
+                    (!list->count || LAST(*list) != innermost))
+                    APPEND(arena, list, innermost);
+            }
+        }
+    }
+}

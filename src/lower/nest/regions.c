@@ -1,0 +1,388 @@
+#include "lower/nest/regions.h"
+
+#include "lower/nest/slide.h"
+
+// A larger bound gets a name. Smaller ones stay in the open, where facts can decide them.
+enum { LARGEST_UNNAMED_BOUND = 60 };
+
+typedef struct Undo {
+    const void *key;
+    const Region *previous;
+} Undo;
+
+// The accesses to one Func that have been seen so far.
+typedef struct Demand {
+    Bounds bounds[SCH_MAX_RANK];
+    bool is_loose[SCH_MAX_RANK];
+    const Expr *is_live; // NULL before the first
+} Demand;
+
+typedef struct Inference {
+    Regions *regions;
+    Ir *ir;
+    Map demands; // by Function
+    bool is_root;
+    Map slides; // by Function: the Slide of each that is computed at the site
+} Inference;
+
+Regions new_regions(Lowering *lw) {
+    const Program *program = lw->program;
+    Regions regions = {.lw = lw, .depth = 1, .let_values = {.ir = lw->ir}};
+    regions.stored_within = NEW_ARRAY(lw->ir->arena, int, program->functions.count);
+    regions.is_available = NEW_ARRAY(lw->ir->arena, bool, program->functions.count);
+    regions.position = NEW_ARRAY(lw->ir->arena, int, program->functions.count);
+    for (int i = 0; i < program->order.count; i++) {
+        regions.position[program->order.items[i]->id] = i;
+        regions.is_available[program->order.items[i]->id] =
+            program->order.items[i]->role == SCH_ROLE_INPUT;
+    }
+    return regions;
+}
+
+static Region estimate_or(const Regions *regions, const void *key, Footprint footprint) {
+    const Region *estimate = map_get(&regions->estimates, key);
+    return estimate ? *estimate : (Region){footprint.bounds, footprint.is_live};
+}
+
+Region stage_region(const Regions *regions, const Stage *stage) {
+    return estimate_or(regions, stage, stage->footprint);
+}
+
+Region storage_region(const Regions *regions, const Function *function) {
+    return estimate_or(regions, function, function->stored);
+}
+
+static void record(Regions *regions, const void *key, Region region) {
+    Arena *arena = regions->lw->ir->arena;
+    APPEND(arena, &regions->undo, (Undo){key, map_get(&regions->estimates, key)});
+    map_put(arena, &regions->estimates, key, COPY_ARRAY(arena, Region, &region, 1));
+}
+
+void leave_site(Regions *regions, int mark) {
+    for (; regions->undo.count > mark; regions->undo.count--)
+        map_put(regions->lw->ir->arena, &regions->estimates, LAST(regions->undo).key,
+                LAST(regions->undo).previous);
+}
+
+const Expr *new_inner_variable(Regions *regions, const char *name, Interval range) {
+    return make_variable(regions->lw->ir, name, ++regions->depth, range);
+}
+
+void note_let(Regions *regions, Binding let) {
+    map_put(regions->lw->ir->arena, &regions->let_values.done, let.variable,
+            rewrite(&regions->let_values, let.value));
+}
+
+const Stmt *wrap_in_lets(Ir *ir, BindingList lets, const Stmt *body) {
+    for (int i = lets.count; i-- > 0;)
+        body = make_let(ir, lets.items[i].variable, lets.items[i].value, body);
+    return body;
+}
+
+// `op` is OP_MAX for a lower bound and OP_MIN for an upper one.
+static const Expr *settle_bound(const Regions *regions, Op op, const Expr *bound, bool is_loose,
+                                const Expr *enclosing) {
+    if (is_loose)
+        bound = bound ? make_binary(regions->lw->ir, op, bound, enclosing) : enclosing;
+    return simplify(&regions->lw->facts, bound);
+}
+
+BoundsQuery stage_query(Ir *ir, const Stage *stage, const Bounds *variables, int count) {
+    const Expr **symbols = NEW_ARRAY(ir->arena, const Expr *, count);
+    for (int v = 0; v < count; v++)
+        symbols[v] = stage->variables.items[v].symbol;
+    return bounds_query(ir, symbols, variables, count);
+}
+
+Bounds range_bounds(const Regions *regions, const Stage *stage, int v, const Bounds *earlier) {
+    Ir *ir = regions->lw->ir;
+    BoundsQuery query = stage_query(ir, stage, earlier, v);
+    Range range = stage->variables.items[v].range;
+    Bounds bounds, enclosing = stage_region(regions, stage).bounds[v];
+    bool is_exact;
+    bounds.lo = bounds_of(&query, range.begin, &is_exact).lo;
+    bounds.lo = settle_bound(regions, OP_MAX, bounds.lo, !is_exact, enclosing.lo);
+    bounds.hi = bounds_of(&query, index_offset(ir, range.end, -1), &is_exact).hi;
+    bounds.hi = settle_bound(regions, OP_MIN, bounds.hi, !is_exact, enclosing.hi);
+    return bounds;
+}
+
+static void add_demand(Ir *ir, Demand *demand, const Demand *added, int rank) {
+    if (!demand->is_live) {
+        *demand = *added;
+        return;
+    }
+    for (int d = 0; d < rank; d++) {
+        Bounds *have = &demand->bounds[d], more = added->bounds[d];
+        // The bounds of an access that turns out not to happen could be anywhere.
+        demand->is_loose[d] |= added->is_loose[d] || (added->is_live != demand->is_live &&
+                                                      (have->lo != more.lo || have->hi != more.hi));
+        have->lo = have->lo && more.lo ? index_min(ir, have->lo, more.lo) : NULL;
+        have->hi = have->hi && more.hi ? index_max(ir, have->hi, more.hi) : NULL;
+    }
+    demand->is_live = make_binary(ir, OP_OR, demand->is_live, added->is_live);
+}
+
+static Demand *demand_on(Inference *inference, const Function *function) {
+    Demand *demand = map_get(&inference->demands, function);
+    if (!demand) {
+        demand = NEW(inference->ir->arena, Demand);
+        map_put(inference->ir->arena, &inference->demands, function, demand);
+    }
+    return demand;
+}
+
+// Such an access spans just what the stage does.
+static bool is_own_pure_point(const Stage *stage, const Expr *access) {
+    int matches = 0;
+    for (int v = 0; access->buffer->func == stage->function->id && v < stage->variables.count;
+         v++) {
+        const Variable *variable = &stage->variables.items[v];
+        matches += variable->position >= 0 && access->args[variable->position] == variable->symbol;
+    }
+    return access->buffer->func == stage->function->id && matches == access->count;
+}
+
+// Whether the stage's box gives the index values that its guards rule out.
+static bool overshoots(Ir *ir, const Stage *stage, const Expr *index) {
+    for (int v = 0; stage->guards.count && v < stage->variables.count; v++)
+        if (stage->variables.items[v].may_overshoot &&
+            uses(ir, index, stage->variables.items[v].symbol))
+            return true;
+    return false;
+}
+
+static void add_access(Inference *inference, Demand *demand, BoundsQuery *query, const Stage *stage,
+                       const Expr *is_live, const Expr *access) {
+    Demand added = {.is_live = is_live};
+    bool is_narrowed = (stage->has_narrowed_footprints || stage->guards.count) &&
+                       !is_own_pure_point(stage, access);
+    for (int d = 0; d < access->count; d++) {
+        bool is_exact;
+        added.bounds[d] = bounds_of(query, access->args[d], &is_exact);
+        added.is_loose[d] =
+            !is_exact || (is_narrowed && (stage->has_narrowed_footprints ||
+                                          overshoots(inference->ir, stage, access->args[d])));
+    }
+    if (is_narrowed) {
+        const Function *accessed = loaded_function(inference->regions->lw->program, access);
+        added.is_live = make_binary(inference->ir, OP_AND, is_live, accessed->stored.is_live);
+    }
+    add_demand(inference->ir, demand, &added, access->count);
+}
+
+// Writes go to `written`, if it is given.
+static void add_accesses(Inference *inference, const Stage *stage, Region region, Demand *written) {
+    Ir *ir = inference->ir;
+    BoundsQuery query = stage_query(ir, stage, region.bounds, stage->variables.count);
+    ExprList loads = stage_loads(ir, stage);
+    for (int i = 0; i < loads.count; i++) {
+        const Function *producer = loaded_function(inference->regions->lw->program, loads.items[i]);
+        if (!inference->regions->is_available[producer->id] && producer->role != SCH_ROLE_STATE)
+            add_access(inference, demand_on(inference, producer), &query, stage, region.is_live,
+                       loads.items[i]);
+    }
+    if (written && stage->update != SCH_PURE)
+        add_access(inference, written, &query, stage, region.is_live,
+                   make_load(ir, stage->function->members.items[0], stage->indices.items,
+                             stage->indices.count));
+}
+
+static const Expr *named(Inference *inference, const char *name, const Expr *value,
+                         Interval range) {
+    Regions *regions = inference->regions;
+    APPEND(inference->ir->arena, &regions->lets,
+           (Binding){new_inner_variable(regions, name, range), value});
+    note_let(regions, LAST(regions->lets));
+    return LAST(regions->lets).variable;
+}
+
+static Bounds settle_demand(Inference *inference, const Function *function, const Demand *demand,
+                            int d, Bounds enclosing) {
+    Ir *ir = inference->ir;
+    Bounds bounds = demand->bounds[d];
+    bounds.lo =
+        settle_bound(inference->regions, OP_MAX, bounds.lo, demand->is_loose[d], enclosing.lo);
+    bounds.hi =
+        settle_bound(inference->regions, OP_MIN, bounds.hi, demand->is_loose[d], enclosing.hi);
+    Lowering *lw = inference->regions->lw;
+    const Directive *promise = function_plan(lw->plan, function)->bounds[d];
+    if (promise) {
+        Range limits = evaluate_bound(lw->plan, promise);
+        bounds.lo = settle_bound(inference->regions, OP_MAX, bounds.lo, true, limits.begin);
+        bounds.hi = settle_bound(inference->regions, OP_MIN, bounds.hi, true,
+                                 index_offset(ir, limits.end, -1));
+    }
+    if (bounds.lo->size <= LARGEST_UNNAMED_BOUND && bounds.hi->size <= LARGEST_UNNAMED_BOUND)
+        return bounds;
+    if (inference->is_root && !promise)
+        return enclosing;
+
+    const Expr *last = index_sub(ir, bounds.hi, bounds.lo);
+    Interval offsets = {-2 * (Wide)INDEX_LIMIT, 2 * (Wide)INDEX_LIMIT};
+    int64_t largest;
+    if (find_upper_bound(&inference->regions->lw->facts, last, &largest))
+        offsets.hi = largest;
+    const Expr *lo = named(inference, format(ir->arena, "%s.first%d", function->name, d), bounds.lo,
+                           interval_of_indices());
+    return (Bounds){lo,
+                    index_add(ir, lo,
+                              named(inference, format(ir->arena, "%s.last%d", function->name, d),
+                                    last, offsets))};
+}
+
+static const Expr *and_not_empty(Ir *ir, const Expr *is_live, Range range) {
+    return make_binary(ir, OP_AND, is_live, make_binary(ir, OP_LT, range.begin, range.end));
+}
+
+static Range folded_window(Ir *ir, const Function *function, int d) {
+    const Expr *begin = fold(ir, function->window[d].begin);
+    return (Range){begin, fold(ir, function->window[d].end)};
+}
+
+// The stage's pure variables span `demand`, or the buffer if it is state.
+static Region estimate_stage(Inference *inference, const Stage *stage, const Demand *demand) {
+    Ir *ir = inference->ir;
+    const Function *function = stage->function;
+    Region enclosing = stage_region(inference->regions, stage);
+    Bounds *bounds = NEW_ARRAY(ir->arena, Bounds, stage->variables.count);
+    const Expr *is_live = function->role == SCH_ROLE_STATE ? make_bool(ir, true) : demand->is_live;
+    if (stage->is_derived)
+        is_live = make_binary(ir, OP_AND, is_live, stage->footprint.is_live);
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Variable *variable = &stage->variables.items[v];
+        if (variable->position < 0) {
+            bounds[v] = range_bounds(inference->regions, stage, v, bounds);
+            is_live = is_dependent(variable)
+                          ? make_binary(ir, OP_AND, is_live, stage->footprint.is_live)
+                          : and_not_empty(ir, is_live, variable->range);
+        } else if (function->role == SCH_ROLE_STATE) {
+            Range window = folded_window(ir, function, variable->position);
+            bounds[v] = (Bounds){window.begin, index_offset(ir, window.end, -1)};
+            is_live = and_not_empty(ir, is_live, window);
+        } else {
+            bounds[v] =
+                settle_demand(inference, function, demand, variable->position, enclosing.bounds[v]);
+        }
+    }
+    return (Region){bounds, simplify(&inference->regions->lw->facts, is_live)};
+}
+
+// Shrinks the estimates of a Func's stages to what the previous iteration left undone.
+static void apply_slide(Inference *inference, const Function *function, const Slide *slide) {
+    Ir *ir = inference->ir;
+    for (int k = function->stages.count; k-- > 0;) {
+        const Stage *stage = function->stages.items[k];
+        Region whole = stage_region(inference->regions, stage);
+        Bounds *bounds = COPY_ARRAY(ir->arena, Bounds, whole.bounds, stage->variables.count);
+        for (int v = 0; v < stage->variables.count; v++) {
+            int d = stage->variables.items[v].position;
+            if (d >= 0 && slide->remaining[d].lo)
+                bounds[v] = slide->remaining[d];
+        }
+        Region region = {bounds, make_binary(ir, OP_AND, whole.is_live, slide->is_needed)};
+        record(inference->regions, stage, region);
+        add_accesses(inference, stage, region, NULL);
+    }
+}
+
+static void estimate_function(Inference *inference, const Function *function) {
+    Demand *demand = demand_on(inference, function), written = {0};
+    for (int k = function->stages.count; k-- > 0;) {
+        const Stage *stage = function->stages.items[k];
+        Region region = estimate_stage(inference, stage, demand);
+        record(inference->regions, stage, region);
+        add_accesses(inference, stage, region, &written);
+    }
+    if (function->role != SCH_ROLE_INTERMEDIATE)
+        return;
+
+    // What the pure stage spans is all that is read. Updates may also write elsewhere.
+    Region storage = stage_region(inference->regions, function->stages.items[0]);
+    if (written.is_live) {
+        add_demand(inference->ir, demand, &written, function->rank);
+        Bounds *bounds = NEW_ARRAY(inference->ir->arena, Bounds, function->rank);
+        for (int d = 0; d < function->rank; d++)
+            bounds[d] = settle_demand(inference, function, demand, d,
+                                      storage_region(inference->regions, function).bounds[d]);
+        storage.bounds = bounds;
+    }
+    record(inference->regions, function, storage);
+}
+
+// A run that has nothing to write returns before the kernel, so a lone output is never empty.
+static void demand_outputs(Inference *inference, FunctionList functions) {
+    Ir *ir = inference->ir;
+    int written = 0;
+    for (int i = 0; i < functions.count; i++)
+        written += functions.items[i]->role != SCH_ROLE_INTERMEDIATE;
+    for (int i = 0; i < functions.count; i++) {
+        const Function *function = functions.items[i];
+        if (function->role != SCH_ROLE_OUTPUT)
+            continue;
+        Demand *demand = demand_on(inference, function);
+        demand->is_live = make_bool(ir, true);
+        for (int d = 0; d < function->rank; d++) {
+            Range window = folded_window(ir, function, d);
+            demand->bounds[d] = (Bounds){window.begin, index_offset(ir, window.end, -1)};
+            if (written > 1)
+                demand->is_live = and_not_empty(ir, demand->is_live, window);
+            else
+                assume(&inference->regions->lw->facts,
+                       make_binary(ir, OP_LT, window.begin, window.end));
+        }
+    }
+}
+
+static void propagate(Inference *inference, const Site *site, const Bounds *variables) {
+    Regions *regions = inference->regions;
+    const Program *program = regions->lw->program;
+    int position = program->order.count, last = position;
+    inference->demands = (Map){0};
+    if (inference->is_root) {
+        demand_outputs(inference, site->computed);
+    } else {
+        position = regions->position[site->stage->stage->function->id];
+        add_accesses(inference, site->stage->stage,
+                     (Region){variables, make_bool(program->ir, true)}, NULL);
+    }
+    if (site->computed.count)
+        last = regions->position[LAST(site->computed)->id];
+    if (site->stored.count && regions->position[LAST(site->stored)->id] < last)
+        last = regions->position[LAST(site->stored)->id];
+
+    while (position-- > last) {
+        const Function *function = program->order.items[position];
+        const Slide *slide = map_get(&inference->slides, function);
+        if (slide)
+            apply_slide(inference, function, slide);
+        else if (function->is_pinned && inference->is_root)
+            for (int k = 0; k < function->stages.count; k++) // each keeps its footprint
+                add_accesses(inference, function->stages.items[k],
+                             stage_region(regions, function->stages.items[k]), NULL);
+        else if (map_get(&inference->demands, function) ||
+                 (inference->is_root && function->role == SCH_ROLE_STATE))
+            estimate_function(inference, function);
+    }
+}
+
+// Windows slide over the regions that would be needed without sliding, so that each depends on the
+// loops in a simple way. A second pass then shrinks what does not slide but feeds what does.
+void infer_regions(Regions *regions, const Site *site, const Bounds *variables) {
+    Arena *arena = regions->lw->ir->arena;
+    Inference inference = {.regions = regions, .ir = regions->lw->ir, .is_root = !site->stage};
+    regions->lets = (BindingList){0};
+    propagate(&inference, site, variables);
+    for (int i = 0; i < site->computed.count; i++) {
+        const Function *function = site->computed.items[i];
+        if (regions->is_available[function->id] || function->role != SCH_ROLE_INTERMEDIATE)
+            continue;
+        Slide *slide = NEW(arena, Slide);
+        *slide = plan_slide(regions, function, site);
+        map_put(arena, &regions->folds, function, slide->folds);
+        if (function_plan(regions->lw->plan, function)->store)
+            map_put(arena, &inference.slides, function, slide);
+    }
+    if (inference.slides.count)
+        propagate(&inference, site, variables);
+}

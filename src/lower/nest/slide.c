@@ -1,0 +1,213 @@
+#include "lower/nest/slide.h"
+
+typedef struct Slider {
+    Regions *regions;
+    Ir *ir;
+    const Function *function;
+    Bounds window[SCH_MAX_RANK]; // of the pure stage, free of lets
+    // Both ends of every stage's span. An early stage may span more, and stand still while the last
+    // one moves.
+    ExprList ends[SCH_MAX_RANK];
+    const Expr *is_live;
+    bool is_pure[SCH_MAX_RANK]; // in every stage
+    Slide slide;
+} Slider;
+
+static const Expr *without_lets(Regions *regions, const Expr *e) {
+    return rewrite(&regions->let_values, e);
+}
+
+static bool moves_with(const Slider *slider, int d, const Expr *variable) {
+    for (int i = 0; i < slider->ends[d].count; i++)
+        if (uses(slider->ir, slider->ends[d].items[i], variable))
+            return true;
+    return false;
+}
+
+// Returns false if one of them loads, which the iteration before the first must not do.
+static bool find_ends(Slider *slider) {
+    bool loads = false;
+    for (int k = 0; k < slider->function->stages.count; k++) {
+        const Stage *stage = slider->function->stages.items[k];
+        const Bounds *bounds = stage_region(slider->regions, stage).bounds;
+        for (int v = 0; v < stage->variables.count; v++) {
+            int d = stage->variables.items[v].position;
+            for (int end = 0; d >= 0 && end < 2; end++) {
+                const Expr *e = without_lets(slider->regions, end ? bounds[v].hi : bounds[v].lo);
+                APPEND(slider->ir->arena, &slider->ends[d], e);
+                loads |= e->flags & HAS_LOAD;
+            }
+        }
+    }
+    return !loads;
+}
+
+static bool is_pure_dimension(const Function *function, int d) {
+    for (int k = 0; k < function->stages.count; k++) {
+        const Stage *stage = function->stages.items[k];
+        bool is_pure = false;
+        for (int v = 0; v < stage->variables.count; v++)
+            is_pure |= stage->variables.items[v].position == d;
+        if (!is_pure)
+            return false;
+    }
+    return true;
+}
+
+// Whether the previous iteration of open loop `at` reached this site for the same values of the
+// loops inside it.
+static bool repeats_inner_loops(const Slider *slider, int at) {
+    Regions *regions = slider->regions;
+    const Expr *variable = regions->open.items[at].variable;
+    if (uses(slider->ir, slider->is_live, variable))
+        return false;
+    for (int i = at; i < regions->open.count; i++) {
+        const OpenLoop *loop = &regions->open.items[i];
+        if (i > at && (uses(slider->ir, without_lets(regions, loop->range.begin), variable) ||
+                       uses(slider->ir, without_lets(regions, loop->range.end), variable)))
+            return false;
+        // A guard that only cuts off the last iterations has let the previous one through.
+        for (int g = 0; g < loop->guards.count; g++) {
+            int64_t coefficient;
+            const Expr *rest;
+            if (!split_linear(slider->ir, without_lets(regions, loop->guards.items[g]), variable,
+                              &coefficient, &rest) ||
+                coefficient > 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+// The one dimension that moves with open loop `at`; the rank if none does; -1 if it cannot slide.
+static int sliding_dimension(const Slider *slider, int at) {
+    const Regions *regions = slider->regions;
+    int rank = slider->function->rank, found = rank;
+    for (int d = 0; d < rank; d++) {
+        bool moves_inside = false;
+        for (int i = at + 1; i < regions->open.count; i++)
+            moves_inside |= moves_with(slider, d, regions->open.items[i].variable);
+        bool moves = moves_with(slider, d, regions->open.items[at].variable);
+        // Updates leave unfinished values beside what was asked for, and a ring forgets.
+        if ((moves || moves_inside) && !slider->is_pure[d])
+            return -1;
+        if ((moves_inside && (moves || slider->slide.folds[d])) || (moves && found < rank))
+            return -1;
+        found = moves ? d : found;
+    }
+    return found;
+}
+
+// Returns whether it found a direction in which the window provably moves.
+static bool slide_dimension(Slider *slider, const OpenLoop *loop, int d) {
+    Ir *ir = slider->ir;
+    Facts *facts = &slider->regions->lw->facts;
+    const Expr *previous = index_offset(ir, loop->variable, -1);
+    Bounds now = slider->window[d],
+           before = {substitute(ir, now.lo, loop->variable, previous), NULL};
+    before.hi = substitute(ir, now.hi, loop->variable, previous);
+    const Expr *is_later = make_binary(ir, OP_LT, loop->range.begin, loop->variable);
+
+    int known = facts->nonnegative.count;
+    assume(facts, is_later);
+    bool rises = prove_at_most(facts, before.lo, now.lo),
+         falls = prove_at_most(facts, now.hi, before.hi);
+    Bounds rest = now;
+    if (rises && before.hi != now.hi && !(falls && before.lo != now.lo))
+        rest.lo = simplify(facts, index_max(ir, now.lo, index_offset(ir, before.hi, 1)));
+    else if (falls)
+        rest.hi = simplify(facts, index_min(ir, now.hi, index_offset(ir, before.lo, -1)));
+    facts->nonnegative.count = known;
+    if (rest.lo == now.lo && rest.hi == now.hi)
+        return false;
+    slider->slide.remaining[d] = (Bounds){make_select(ir, is_later, rest.lo, now.lo),
+                                          make_select(ir, is_later, rest.hi, now.hi)};
+    return true;
+}
+
+static bool find_window_size(const Slider *slider, int d, int64_t *size) {
+    Bounds stored = storage_region(slider->regions, slider->function).bounds[d];
+    const Expr *extent = index_offset(slider->ir, index_sub(slider->ir, stored.hi, stored.lo), 1);
+    return find_upper_bound(&slider->regions->lw->facts, extent, size);
+}
+
+static void check_explicit_folds(Slider *slider) {
+    Lowering *lw = slider->regions->lw;
+    for (int d = 0; d < slider->function->rank; d++) {
+        const Directive *fold = function_plan(lw->plan, slider->function)->folds[d];
+        if (!fold)
+            continue;
+        int64_t needed,
+            size = slider->slide.folds[d] = evaluate_factor(lw->plan, fold->factors[0], fold);
+        bool is_bounded = find_window_size(slider, d, &needed);
+        if (!is_bounded || needed > size)
+            fail(slider->ir->arena, fold->where,
+                 "cannot fold dimension '%s' of '%s' to %lld\n  note: %s\n  help: %s",
+                 fold->loops.items[0], slider->function->name, (long long)size,
+                 is_bounded
+                     ? format(slider->ir->arena, "%lld may be needed at once", (long long)needed)
+                     : "there is no constant bound on how many are needed at once",
+                 is_bounded ? format(slider->ir->arena, "fold to %lld or more", (long long)needed)
+                            : "compute it further in, with compute_at");
+    }
+}
+
+static bool has_vector_loop(Lowering *lw, const Function *function) {
+    for (int k = 0; k < function->stages.count; k++) {
+        const StagePlan *plan = stage_plan(lw->plan, function->stages.items[k]);
+        for (int i = 0; i < plan->loops.count; i++)
+            if (plan->loops.items[i]->kind == LOOP_VECTOR)
+                return true;
+    }
+    return false;
+}
+
+// A power of two, so that the remainder is a mask. Folding the last dimension would break vectors.
+static void fold_automatically(Slider *slider, const Site *site, int d) {
+    Lowering *lw = slider->regions->lw;
+    bool breaks_vectors =
+        d == slider->function->rank - 1 && (has_vector_loop(lw, slider->function) ||
+                                            has_vector_loop(lw, site->stage->stage->function));
+    int64_t needed, size = 1;
+    if (slider->slide.folds[d] || breaks_vectors ||
+        function_plan(lw->plan, slider->function)->layout.count ||
+        !find_window_size(slider, d, &needed))
+        return;
+    while (size < needed)
+        size *= 2;
+    slider->slide.folds[d] = size;
+}
+
+Slide plan_slide(Regions *regions, const Function *function, const Site *site) {
+    Ir *ir = regions->lw->ir;
+    Slider slider = {
+        .regions = regions, .ir = ir, .function = function, .slide.is_needed = make_bool(ir, true)};
+    check_explicit_folds(&slider);
+    if (!function_plan(regions->lw->plan, function)->store || !find_ends(&slider))
+        return slider.slide;
+
+    Region region = stage_region(regions, function->stages.items[0]);
+    slider.is_live = without_lets(regions, region.is_live);
+    for (int d = 0; d < function->rank; d++) {
+        slider.window[d].lo = without_lets(regions, region.bounds[d].lo);
+        slider.window[d].hi = without_lets(regions, region.bounds[d].hi);
+        slider.is_pure[d] = is_pure_dimension(function, d);
+    }
+
+    int outermost = -1;
+    for (int at = regions->open.count; at-- > regions->stored_within[function->id];) {
+        const OpenLoop *loop = &regions->open.items[at];
+        int d = repeats_inner_loops(&slider, at) ? sliding_dimension(&slider, at) : -1;
+        if (d == function->rank) {
+            slider.slide.is_needed =
+                make_binary(ir, OP_AND, slider.slide.is_needed,
+                            make_binary(ir, OP_LE, loop->variable, loop->range.begin));
+            outermost = -1; // everything that the inner loops made is needed again
+        } else if (d >= 0 && slide_dimension(&slider, loop, d)) {
+            outermost = d;
+        }
+    }
+    if (outermost >= 0)
+        fold_automatically(&slider, site, outermost);
+    return slider.slide;
+}

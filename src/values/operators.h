@@ -1,0 +1,82 @@
+// The table of operators: how each is written, what it takes, and what kind of thing it does. The
+// parser, the builder, both printers and the back ends follow it.
+
+#ifndef VALUES_OPERATORS_H
+#define VALUES_OPERATORS_H
+
+#include <sched/expr.h>
+
+// Deployed objects store these numbers, so a new operator goes at the end.
+// clang-format off
+typedef enum Op {
+    OP_CONSTANT, OP_SYMBOL, OP_LOAD,
+    OP_SUM, // index arithmetic in normal form; see index.h
+
+    // Operands have the result's type.
+    OP_ADD, OP_SUB, OP_MUL, OP_NEG, OP_ABS, OP_MIN, OP_MAX,
+    OP_DIV, OP_MOD,                // Euclidean on integers, with x / 0 == x % 0 == 0
+    OP_SHL, OP_SHR,                // a count that is negative or too large shifts every bit out
+    OP_AND, OP_OR, OP_XOR, OP_NOT, // bitwise on integers, logical on bool
+    OP_CHECKED,                    // (value, lo, hi): a clamp that fails the run if it acts
+    OP_FLOOR, OP_CEIL, OP_ROUND, OP_SQRT, OP_FMA,
+    OP_EXP, OP_LOG, OP_TANH, OP_ERF, OP_SIN, OP_COS, OP_POW,
+
+    OP_LT, OP_LE, OP_EQ, OP_NE, // two operands of one type, giving bool
+    OP_SELECT,                  // (bool, a, b)
+    OP_CAST, OP_BITCAST,
+
+    // (a, b, step): the i32 sum of a * b over the whole range of the variable `step`. Only the last
+    // passes and the back ends meet them. The operands fit in 8 bits, or in i16.
+    OP_DOT4, OP_DOT2,
+
+    OP_COUNT
+} Op;
+// clang-format on
+
+enum { TAKES_BOOL = 1, TAKES_INTEGER = 2, TAKES_FLOAT = 4 };
+
+typedef enum OperatorKind {
+    OPERATOR_OTHER,
+    OPERATOR_WRAPPING,   // on integers, it can leave the type's range
+    OPERATOR_COMPARISON, // it gives a bool
+    OPERATOR_ROUNDING,   // to a whole number
+    // Of f64 it is the C library's function of that name. Narrower floats have a definition in
+    // basic operators, in ir/math.c.
+    OPERATOR_MATH,
+} OperatorKind;
+
+// As in C. A function has none.
+enum { PRECEDENCE_OF_SUM = 9, PRECEDENCE_OF_PRODUCT = 10, PRECEDENCE_OF_UNARY = 11 };
+
+typedef struct Operator {
+    const char *spelling; // "+" or "min"
+    int operands, precedence;
+    unsigned takes;
+    SchOp source; // or 0, if users cannot apply it
+    Op op;
+    OperatorKind kind;
+    // What defines it on doubles, if a C function does.
+    double (*of_one)(double);
+    double (*of_two)(double, double);
+} Operator;
+
+// The first rows are those of each Op. The rest are other ways to write one, such as `>`.
+extern const Operator operators[];
+extern const int operator_count;
+
+// NULL if `op` is not for sch_apply_fn.
+const Operator *source_operator(SchOp op);
+
+static inline bool is_math_function(Op op) {
+    return operators[op].kind == OPERATOR_MATH;
+}
+
+static inline bool is_comparison(Op op) {
+    return operators[op].kind == OPERATOR_COMPARISON;
+}
+
+static inline bool is_dot_product(Op op) {
+    return op == OP_DOT4 || op == OP_DOT2;
+}
+
+#endif
