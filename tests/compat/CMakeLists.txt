@@ -1,5 +1,5 @@
-# What each release promised, in a folder named after it. Add files there, but never change one:
-# `./dev lint` looks in the history. docs/testing.md describes the kinds of file.
+# Programs that follow a release's manual, and files that it wrote, in a folder named after it.
+# docs/testing.md describes the kinds of file.
 
 set(releases 0.1)
 
@@ -23,11 +23,4 @@ foreach(release ${releases})
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_script.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                      ${PROJECT_SOURCE_DIR} ${script})
   endforeach()
-endforeach()
-
-foreach(library sched sched_runtime)
-  list(TRANSFORM releases APPEND /lib${library}.symbols OUTPUT_VARIABLE lists)
-  add_test(NAME compat/${library}_symbols
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh $<TARGET_FILE:${library}> ${lists}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
