@@ -20,7 +20,7 @@ static LLVMValueRef offset_by(Codegen *cg, const Access *access, LLVMValueRef ad
 static LLVMValueRef swizzled_address(Codegen *cg, const Access *access, const Stmt *allocation) {
     LLVMBuilderRef builder = cg->builder;
     int64_t bytes = element_bytes(access->buffer), piece = WIDEST_ACCESS_BYTES / bytes;
-    int64_t row = constant_term(allocation->exprs[allocation->rank - 1]);
+    int64_t row = constant_term(allocation->exprs[allocation->allocation.rank - 1]);
     int64_t line = row * bytes > BANKS_BYTES ? row : BANKS_BYTES / bytes;
     int64_t pieces = row / piece < PIECES_IN_BANKS ? row / piece : PIECES_IN_BANKS;
     const Expr *within = indivisible_part(cg->ir, access->index, line * pieces);
@@ -45,8 +45,9 @@ static Access scalar_access(const Codegen *cg, const Buffer *buffer, const Expr 
 LLVMValueRef device_address(Codegen *cg, const Buffer *buffer, const Expr *index) {
     Access access = scalar_access(cg, buffer, index);
     const Stmt *allocation = map_get(&cg->device->allocations, buffer);
-    return allocation && allocation->is_swizzled ? swizzled_address(cg, &access, allocation)
-                                                 : address_of(cg, &access, index);
+    return allocation && allocation->allocation.is_swizzled
+               ? swizzled_address(cg, &access, allocation)
+               : address_of(cg, &access, index);
 }
 
 // Whether the index is a multiple of a power of two, if the strides that it adds to `strides` are.
@@ -91,7 +92,7 @@ static bool is_one_access(Codegen *cg, const Expr *load) {
     int64_t bytes = cg->lanes * element_bytes(load->buffer);
     if (!cg->lane || bytes > WIDEST_ACCESS_BYTES || bytes & (bytes - 1) ||
         load->args[0]->flags & (HAS_LOAD | HAS_CHECK) ||
-        (allocation && allocation->block == ON_STACK))
+        (allocation && allocation->allocation.block == ON_STACK))
         return false;
     const Expr *first = index_in_lane(cg, load, 0);
     for (int lane = 1; lane < cg->lanes; lane++)
@@ -159,16 +160,16 @@ void emit_device_store(Codegen *cg, const Stmt *store) {
     LIST(Write) writes = {0}; // an index may read what the statement writes
     for (int i = 0; i < store->expr_count; i += 2) {
         const Expr *target = store->exprs[i];
-        if (store->is_async && copy_async(cg, target, store->exprs[i + 1]))
+        if (store->store.is_async && copy_async(cg, target, store->exprs[i + 1]))
             continue;
         Write write = {.access = scalar_access(cg, target->buffer, NULL),
                        .bytes = element_bytes(target->buffer)};
         LLVMValueRef value = emit_expr(cg, store->exprs[i + 1]);
         value = LLVMBuildZExtOrBitCast(cg->builder, value, shaped_like(write.access.element, value),
                                        "");
-        value = store->is_shuffle ? emit_shuffle(cg, store, value)
-                : cg->lane        ? broadcast(cg, value)
-                                  : value;
+        value = store->store.is_shuffle ? emit_shuffle(cg, store, value)
+                : cg->lane              ? broadcast(cg, value)
+                                        : value;
         bool is_whole = !cg->lane || is_one_access(cg, target);
         write.bytes *= cg->lane && is_whole ? cg->lanes : 1;
         for (int lane = 0; lane < (is_whole ? 1 : cg->lanes); lane++) {

@@ -75,7 +75,7 @@ static LLVMValueRef declare_kernel(const Codegen *cg, const DeviceKernel *kernel
 static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, int number) {
     Routine routine = {.function = declare_kernel(cg, kernel, number)};
     DeviceRoutine device = {.kernel = kernel, .assumes_alignment = number == kernel->first_number};
-    limit_threads(cg, routine.function, launch->threads);
+    limit_threads(cg, routine.function, launch->launch.threads);
     cg->routine = &routine;
     cg->device = &device;
     int scalars = kernel->scalars.count;
@@ -110,7 +110,7 @@ void emit_device_kernels(Codegen *cg, const Stmt *s, DeviceKernels *kernels) {
         fail(arena, s->where,
              "cannot run %s on a GPU\n  note: it uses more than %d buffers, sizes and strides\n"
              "  help: compute some of its producers at the root",
-             s->label, MAX_LAUNCH_ARGUMENTS);
+             s->launch.label, MAX_LAUNCH_ARGUMENTS);
     kernel->first_number = kernels->count;
     emit_version(cg, s, kernel, kernels->count++);
     if (kernel->alignments.count)
@@ -138,7 +138,7 @@ LLVMValueRef shared_address(Codegen *cg, const Stmt *allocation) {
                                              SHARED_SPACE);
         LLVMSetAlignment(memory, SHARED_ALIGNMENT);
     }
-    LLVMValueRef offset = constant_i64(cg, allocation->block);
+    LLVMValueRef offset = constant_i64(cg, allocation->allocation.block);
     return LLVMBuildGEP2(cg->builder, byte, memory, &offset, 1, "");
 }
 

@@ -27,15 +27,15 @@ LLVMValueRef emit_ptx(const Codegen *cg, LLVMTypeRef result, const char *text,
 // Other groups of the warp may be elsewhere, so the mask has only this one.
 static LLVMValueRef shuffle_word(const Codegen *cg, const Stmt *store, LLVMValueRef word) {
     LLVMBuilderRef builder = cg->builder;
-    int others = WARP_LANES - store->threads;
+    int others = WARP_LANES - store->store.shuffle_lanes;
     LLVMValueRef thread = call_intrinsic(cg, "llvm.nvvm.read.ptx.sreg.tid.x", NULL, 0, NULL, 0);
     LLVMValueRef mask =
         LLVMBuildShl(builder, LLVMConstInt(cg->i32, UINT32_MAX >> others, false),
                      LLVMBuildAnd(builder, thread, constant_i32(cg, others), ""), "");
-    LLVMValueRef args[] = {mask, word, constant_i32(cg, store->grain),
+    LLVMValueRef args[] = {mask, word, constant_i32(cg, store->store.shuffle_mask),
                            constant_i32(cg, others << 8 | (WARP_LANES - 1))};
     const char *name =
-        store->grain ? "llvm.nvvm.shfl.sync.bfly.i32" : "llvm.nvvm.shfl.sync.idx.i32";
+        store->store.shuffle_mask ? "llvm.nvvm.shfl.sync.bfly.i32" : "llvm.nvvm.shfl.sync.idx.i32";
     return call_intrinsic(cg, name, NULL, 0, args, COUNT(args));
 }
 
@@ -90,19 +90,21 @@ static void emit_mma(Codegen *cg, const Stmt *s) {
 
 // As an intrinsic, and not as assembly, it is shared by every mma that has the same operand.
 static void emit_load_matrix(Codegen *cg, const Stmt *s) {
-    const char *name = format(cg->ir->arena, "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x%d%s.b16",
-                              (int)s->grain, s->operation == WARP_LOAD_TRANSPOSED ? ".trans" : "");
+    const char *name =
+        format(cg->ir->arena, "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x%d%s.b16",
+               (int)s->warp.matrices, s->warp.operation == WARP_LOAD_TRANSPOSED ? ".trans" : "");
     LLVMValueRef row = device_address(cg, s->exprs[1]->buffer, s->exprs[1]->args[0]);
-    keep_words(cg, s->exprs[0], call_simple_intrinsic(cg, name, &row, 1), (int)s->grain);
+    keep_words(cg, s->exprs[0], call_simple_intrinsic(cg, name, &row, 1), (int)s->warp.matrices);
 }
 
 void emit_warp_operation(Codegen *cg, const Stmt *s) {
-    if (s->operation == WARP_MMA)
+    if (s->warp.operation == WARP_MMA)
         emit_mma(cg, s);
-    else if (s->operation == WARP_COMMIT_COPIES)
+    else if (s->warp.operation == WARP_COMMIT_COPIES)
         emit_ptx(cg, NULL, "cp.async.commit_group;", "", NULL, 0);
-    else if (s->operation == WARP_AWAIT_COPIES)
-        emit_ptx(cg, NULL, format(cg->ir->arena, "cp.async.wait_group %d;", (int)s->grain), "",
+    else if (s->warp.operation == WARP_AWAIT_COPIES)
+        emit_ptx(cg, NULL,
+                 format(cg->ir->arena, "cp.async.wait_group %d;", (int)s->warp.pending_groups), "",
                  NULL, 0);
     else
         emit_load_matrix(cg, s);

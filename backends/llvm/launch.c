@@ -8,7 +8,7 @@
 
 static LLVMValueRef mirror_number(const Codegen *cg, const Buffer *buffer) {
     const Stmt *allocation = map_get(&cg->mirrored, buffer);
-    return constant_i32(cg, allocation ? allocation->block
+    return constant_i32(cg, allocation ? allocation->allocation.block
                                        : cg->kernels->block_count + buffer->address_slot);
 }
 
@@ -31,7 +31,8 @@ static void use_buffer(Codegen *cg, const Buffer *buffer, int use, LLVMValueRef 
 }
 
 void emit_fetch(Codegen *cg, const Stmt *fetch) {
-    use_buffer(cg, fetch->buffer, fetch->is_written ? USE_WRITES : 0, LLVMConstNull(cg->pointer));
+    use_buffer(cg, fetch->buffer, fetch->fetch.is_written ? USE_WRITES : 0,
+               LLVMConstNull(cg->pointer));
 }
 
 static LLVMValueRef member(const Codegen *cg, LLVMValueRef launch, size_t offset, int word) {
@@ -105,11 +106,11 @@ void emit_launch(Codegen *cg, const Stmt *s) {
     SET(ptx, cg->ptx);
     SET(symbol, LLVMBuildSelect(cg->builder, is_aligned, symbols[0], symbols[1], ""));
     SET(number, LLVMBuildSelect(cg->builder, is_aligned, numbers[0], numbers[1], ""));
-    SET(label, constant_string(cg, s->label));
+    SET(label, constant_string(cg, s->launch.label));
     SET(origins,
         kernel->has_checks ? joined_origins(cg, kernel->origins) : LLVMConstNull(cg->pointer));
     SET(kernel_count, constant_i64(cg, cg->kernels->count));
-    SET(threads, constant_i64(cg, s->threads));
-    SET(shared_bytes, constant_i64(cg, s->shared_bytes));
+    SET(threads, constant_i64(cg, s->launch.threads));
+    SET(shared_bytes, constant_i64(cg, s->launch.shared_bytes));
     call_or_fail(cg, offsetof(Services, launch), &launch, 1);
 }

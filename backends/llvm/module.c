@@ -15,7 +15,7 @@ static const char optimisations[] =
     "simplifycfg," extra "early-cse<memssa>,infer-alignment)"
 
 static bool is_mma(const Stmt *s) {
-    return s->kind == STMT_WARP && s->operation == WARP_MMA;
+    return s->kind == STMT_WARP && s->warp.operation == WARP_MMA;
 }
 
 static void release_context(void *context) {

@@ -49,7 +49,7 @@ static int add_probe(const Codegen *cg, int func, int member) {
 }
 
 static bool is_counted_loop(const Stmt *s) {
-    return s->kind == STMT_LOOP && s->loop != LOOP_VECTOR;
+    return s->kind == STMT_LOOP && s->loop.kind != LOOP_VECTOR;
 }
 
 static bool is_vector_loop(const Stmt *s) {
@@ -106,7 +106,7 @@ void count_allocation(Codegen *cg, const Stmt *s, LLVMValueRef bytes) {
     store_word(
         cg, peak,
         call_simple_intrinsic(cg, "llvm.smax", (LLVMValueRef[]){load_word(cg, peak), bytes}, 2));
-    if (s->block == ON_STACK)
+    if (s->allocation.block == ON_STACK)
         return;
     LLVMValueRef count = tally_word(cg, offset + offsetof(MemoryCount, allocations));
     store_word(cg, count, LLVMBuildAdd(cg->builder, load_word(cg, count), constant_i64(cg, 1), ""));

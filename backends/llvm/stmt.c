@@ -107,7 +107,7 @@ static Routine emit_loop_routine(Codegen *cg, const Stmt *loop) {
     routine.slots = read_slot(cg, 0, cg->pointer);
     emit_counted_loop(cg, loop, LLVMGetParam(routine.function, 2),
                       LLVMGetParam(routine.function, 3));
-    if (loop->loop == LOOP_PARALLEL)
+    if (loop->loop.kind == LOOP_PARALLEL)
         mark_idle(cg);
     end_routine(cg);
     cg->routine = caller;
@@ -132,8 +132,9 @@ static LLVMValueRef emit_closure(Codegen *cg, const Routine *callee) {
 static void emit_loop_call(Codegen *cg, const Stmt *loop, LLVMValueRef begin, LLVMValueRef end) {
     Routine callee = emit_loop_routine(cg, loop);
     LLVMValueRef closure = emit_closure(cg, &callee), status;
-    if (loop->loop == LOOP_PARALLEL) {
-        LLVMValueRef args[] = {callee.function, closure, begin, end, constant_i64(cg, loop->grain)};
+    if (loop->loop.kind == LOOP_PARALLEL) {
+        LLVMValueRef args[] = {callee.function, closure, begin, end,
+                               constant_i64(cg, loop->loop.grain)};
         mark_idle(cg);
         status = call_service(cg, offsetof(Services, parallel_for), cg->i32, args, COUNT(args));
     } else {
@@ -162,7 +163,7 @@ static bool deserves_a_routine(const Routine *routine, const Stmt *loop) {
 }
 
 static void emit_loop(Codegen *cg, const Stmt *loop) {
-    if (loop->loop == LOOP_VECTOR) {
+    if (loop->loop.kind == LOOP_VECTOR) {
         cg->lane = loop->variable;
         cg->lanes = (int)constant_extent(loop);
         emit_stmt(cg, loop->children[0]);
@@ -171,7 +172,7 @@ static void emit_loop(Codegen *cg, const Stmt *loop) {
         return;
     }
     LLVMValueRef begin = emit_expr(cg, loop->exprs[0]), end = emit_expr(cg, loop->exprs[1]);
-    if (loop->loop == LOOP_PARALLEL || (!cg->device && deserves_a_routine(cg->routine, loop)))
+    if (loop->loop.kind == LOOP_PARALLEL || (!cg->device && deserves_a_routine(cg->routine, loop)))
         emit_loop_call(cg, loop, begin, end);
     else
         emit_counted_loop(cg, loop, begin, end);
@@ -204,7 +205,7 @@ static void emit_if(Codegen *cg, const Stmt *s) {
 static LLVMValueRef emit_byte_count(Codegen *cg, const Stmt *s) {
     LLVMBuilderRef builder = cg->builder;
     LLVMValueRef bytes = constant_i64(cg, type_bits(s->buffer->type) / 8);
-    for (int d = 0; d < s->rank; d++) {
+    for (int d = 0; d < s->allocation.rank; d++) {
         LLVMValueRef extent =
             emit_expr(cg, index_max(cg->ir, s->exprs[d], index_constant(cg->ir, 0)));
         LLVMValueRef product = call_simple_intrinsic(cg, "llvm.umul.with.overflow",
@@ -223,9 +224,9 @@ static void forget_contents(const Codegen *cg, LLVMValueRef array, int64_t bytes
 }
 
 static LLVMValueRef emit_memory(Codegen *cg, const Stmt *s) {
-    if (s->block == ON_STACK) {
+    if (s->allocation.block == ON_STACK) {
         int64_t count = 1;
-        for (int d = 0; d < s->rank; d++)
+        for (int d = 0; d < s->allocation.rank; d++)
             count *= constant_term(s->exprs[d]) > 0 ? constant_term(s->exprs[d]) : 0;
         LLVMValueRef array =
             stack_array(cg, memory_type(cg, s->buffer->type), count, s->buffer->name);
@@ -237,14 +238,14 @@ static LLVMValueRef emit_memory(Codegen *cg, const Stmt *s) {
     if (cg->device)
         return shared_address(cg, s);
     LLVMValueRef bytes = emit_byte_count(cg, s), memory = LLVMConstNull(cg->pointer);
-    if (!s->is_in_kernels || s->is_on_host) {
-        LLVMValueRef args[] = {constant_i32(cg, s->block), bytes,
+    if (!s->allocation.is_in_kernels || s->allocation.is_on_host) {
+        LLVMValueRef args[] = {constant_i32(cg, s->allocation.block), bytes,
                                constant_string(cg, s->buffer->name)};
         memory = call_service(cg, offsetof(Services, scratch), cg->pointer, args, COUNT(args));
         branch_on_failure(cg, LLVMBuildIsNull(cg->builder, memory, ""), cg->routine->failure);
         count_allocation(cg, s, bytes);
     }
-    if (s->is_in_kernels)
+    if (s->allocation.is_in_kernels)
         emit_mirror(cg, s, memory, bytes);
     return memory;
 }
@@ -256,11 +257,11 @@ static void emit_allocation(Codegen *cg, const Stmt *s) {
     Routine *routine = cg->routine;
     if (cg->device)
         map_put(ir->arena, &cg->device->allocations, s->buffer, s);
-    else if (s->block != ON_STACK && ++routine->blocks > BLOCKS_IN_A_ROUTINE &&
+    else if (s->allocation.block != ON_STACK && ++routine->blocks > BLOCKS_IN_A_ROUTINE &&
              !routine->accumulators) {
         const Expr *once = make_variable(ir, "once", 1, (Interval){0, 0});
-        const Stmt *loop = make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, once, index_constant(ir, 0),
-                                     index_constant(ir, 1), s);
+        const Stmt *loop = make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, once,
+                                     index_constant(ir, 0), index_constant(ir, 1), s);
         emit_loop_call(cg, loop, constant_i64(cg, 0), constant_i64(cg, 1));
         return;
     }
@@ -291,7 +292,7 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
         emit_allocation(cg, s);
         break;
     case STMT_STORE:
-        if (s->is_atomic)
+        if (s->store.is_atomic)
             emit_atomic_store(cg, s);
         else
             (cg->device ? emit_device_store : emit_store)(cg, s);

@@ -42,7 +42,7 @@ static void add_func(Arena *arena, Section *section, const Function *function) {
 static void add_stores(const Lister *lister, Section *section, const Stmt *s, bool enters_loops) {
     if (s->kind == STMT_STORE)
         add_func(lister->arena, section, last_written(lister->program, s));
-    if (enters_loops || s->kind != STMT_LOOP || s->loop == LOOP_VECTOR)
+    if (enters_loops || s->kind != STMT_LOOP || s->loop.kind == LOOP_VECTOR)
         for (int i = s->child_count; i-- > 0;)
             add_stores(lister, section, s->children[i], enters_loops);
 }
@@ -51,7 +51,7 @@ static bool is_like(const Lister *lister, const Line *line, const Stmt *s) {
     if (!line->stmt || line->stmt->kind != s->kind)
         return false;
     if (!s->variable)
-        return strcmp(line->stmt->label, s->label) == 0;
+        return strcmp(line->stmt->launch.label, s->launch.label) == 0;
     const Symbol *own = line->stmt->variable->symbol, *other = s->variable->symbol;
     const Function *written = last_written(lister->program, s);
     return strcmp(own->name, other->name) == 0 &&
@@ -81,7 +81,7 @@ static void tag_loops(Lister *lister, const Stmt *s, const Section *around) {
         APPEND(arena, &lister->launches, s);
         return;
     }
-    if (s->kind == STMT_LOOP && s->loop != LOOP_VECTOR) {
+    if (s->kind == STMT_LOOP && s->loop.kind != LOOP_VECTOR) {
         Section *loop = map_get(&lister->by_variable, s->variable);
         if (!loop) {
             loop = COPY_ARRAY(arena, Section,
@@ -225,7 +225,7 @@ static Section describe_kernel(const Lister *lister, const DeviceKernels *kernel
             launch = lister->launches.items[i];
     }
     Section section = {
-        .loop = launch->label, .line = find_line(lister, launch, -1), .is_innermost = true};
+        .loop = launch->launch.label, .line = find_line(lister, launch, -1), .is_innermost = true};
     add_stores(lister, &section, launch, true);
     return section;
 }

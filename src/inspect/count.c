@@ -126,7 +126,7 @@ static void count_loop(Counter *counter, int position, double *runs) {
 static void count_branches(Counter *counter, int position, double *runs) {
     const Line *line = &counter->lines.items[position];
     Affine condition = evaluate_affine(&counter->evaluator, line->stmt->exprs[0]);
-    bool is_where = !line->stmt->is_guard && line->stmt->children[0]->kind == STMT_STORE &&
+    bool is_where = !is_guard(line->stmt) && line->stmt->children[0]->kind == STMT_STORE &&
                     line->otherwise == line->end;
     if (condition.is_unknown && !is_where)
         doubt(counter, position + 1, line->end, UNKNOWN);
@@ -139,8 +139,9 @@ static void count_branches(Counter *counter, int position, double *runs) {
 static void measure_allocation(Counter *counter, Line *line) {
     const Stmt *s = line->stmt;
     int64_t extents[SCH_MAX_RANK];
-    double bytes = (double)sch_type_size(s->buffer->type) * (s->copies ? s->copies : 1);
-    for (int d = 0; d < s->rank; d++) {
+    double bytes =
+        (double)sch_type_size(s->buffer->type) * (s->allocation.copies ? s->allocation.copies : 1);
+    for (int d = 0; d < s->allocation.rank; d++) {
         Affine extent = evaluate_affine(&counter->evaluator, s->exprs[d]);
         if (extent.is_unknown) {
             line->bytes.certainty = UNKNOWN;
@@ -151,7 +152,7 @@ static void measure_allocation(Counter *counter, Line *line) {
     }
     if (bytes > line->bytes.value) {
         line->bytes.value = bytes;
-        memcpy(line->extents, extents, (size_t)s->rank * sizeof *extents);
+        memcpy(line->extents, extents, (size_t)s->allocation.rank * sizeof *extents);
     }
 }
 
@@ -202,7 +203,7 @@ void count_runs(Arena *arena, Outline lines, const uint64_t *slots) {
             map_put(arena, &counter.evaluator.meanings, line->stmt->variable, NEW(arena, Meaning));
 
         if (line->stmt && line->stmt->kind == STMT_ALLOCATE)
-            line->extents = NEW_ARRAY(arena, int64_t, line->stmt->rank + 1);
+            line->extents = NEW_ARRAY(arena, int64_t, line->stmt->allocation.rank + 1);
     }
     counter.evaluator.stretches = NEW_ARRAY(arena, Stretch, lines.count + MAX_SPLITS);
     for (int i = 0; i < COUNT(sample_counts) && !try_counting(&counter, sample_counts[i]); i++)

@@ -77,14 +77,14 @@ static bool is_update(Progress *progress, const Function *function, const Stmt *
 
 static const Stage *find_source(Outliner *outliner, const Function *function, const Stmt *store) {
     Progress *progress = &outliner->progress[function->id];
-    if (!store->is_pure && !is_update(progress, function, store))
+    if (!store->store.is_pure && !is_update(progress, function, store))
         return NULL;
     // An update that can never run has left nothing in the nest.
     for (int i = 0, count = function->stages.count; i < count; i++) {
         int k = (progress->next_stage + i) % count;
         const Stage *stage = function->stages.items[k];
-        if (store->is_pure ? stage->update == SCH_PURE
-                           : could_come_from(outliner->ir, store, stage)) {
+        if (store->store.is_pure ? stage->update == SCH_PURE
+                                 : could_come_from(outliner->ir, store, stage)) {
             progress->next_stage = k + 1;
             return stage;
         }

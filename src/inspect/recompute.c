@@ -106,8 +106,8 @@ static Count count_needed(Inspection *inspection, const Stage *stage, const uint
         if (variable->position >= 0)
             range = (Range){stage->footprint.bounds[v].lo,
                             index_offset(ir, stage->footprint.bounds[v].hi, 1)};
-        nest = make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, variable->symbol, range.begin, range.end,
-                         nest);
+        nest = make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, variable->symbol, range.begin,
+                         range.end, nest);
     }
     Outline lines =
         make_outline(inspection->lw.program, make_guard(ir, stage->footprint.is_live, nest));

@@ -44,17 +44,18 @@ static void note_allocation(Inspection *inspection, const Line *line) {
         return;
     facts->bytes.value = bytes;
     facts->extents = line->extents;
-    facts->rank = line->stmt->rank;
+    facts->rank = line->stmt->allocation.rank;
     facts->is_concurrent = line->is_concurrent;
 }
 
 static void find_memories(Inspection *inspection, const Stmt *s, bool is_on_gpu) {
     if (s->kind == STMT_ALLOCATE && s->buffer->func >= 0) {
-        const char *local = is_on_gpu || s->memory == SCH_MEMORY_REGISTER ? "registers" : "stack";
-        inspection->funcs[s->buffer->func].memory = s->block == ON_STACK ? local
-                                                    : is_on_gpu          ? "shared"
-                                                    : s->is_in_kernels   ? "device"
-                                                                         : "heap";
+        const char *local =
+            is_on_gpu || s->allocation.memory == SCH_MEMORY_REGISTER ? "registers" : "stack";
+        inspection->funcs[s->buffer->func].memory = s->allocation.block == ON_STACK ? local
+                                                    : is_on_gpu                     ? "shared"
+                                                    : s->allocation.is_in_kernels   ? "device"
+                                                                                    : "heap";
     }
     for (int i = 0; i < s->child_count; i++)
         find_memories(inspection, s->children[i], is_on_gpu || s->kind == STMT_LAUNCH);

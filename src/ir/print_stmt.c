@@ -22,9 +22,9 @@ static void print_header(Text *text, const Stmt *s) {
     switch (s->kind) {
     case STMT_LOOP:
         text_add(text, "%s %s in %s..%s:",
-                 s->instruction ? "tensorized"
-                 : s->gpu       ? gpu_words[s->gpu]
-                                : loop_words[s->loop],
+                 s->loop.instruction ? "tensorized"
+                 : s->loop.gpu       ? gpu_words[s->loop.gpu]
+                                     : loop_words[s->loop.kind],
                  s->variable->symbol->name, show_expr(arena, s->exprs[0]),
                  show_expr(arena, s->exprs[1]));
         break;
@@ -35,13 +35,14 @@ static void print_header(Text *text, const Stmt *s) {
         text_add(text, "if %s:", show_expr(arena, s->exprs[0]));
         break;
     case STMT_ALLOCATE:
-        text_add(text, "allocate %s%s: %s[", s->memory == SCH_MEMORY_SHARED ? "shared " : "",
-                 s->buffer->name, type_name(s->buffer->type));
-        print_exprs(text, s->exprs, s->rank, 1);
+        text_add(text, "allocate %s%s: %s[",
+                 s->allocation.memory == SCH_MEMORY_SHARED ? "shared " : "", s->buffer->name,
+                 type_name(s->buffer->type));
+        print_exprs(text, s->exprs, s->allocation.rank, 1);
         text_add(text, "]");
-        if (s->expr_count > s->rank) {
+        if (s->expr_count > s->allocation.rank) {
             text_add(text, " from (");
-            print_exprs(text, s->exprs + s->rank, s->rank, 1);
+            print_exprs(text, s->exprs + s->allocation.rank, s->allocation.rank, 1);
             text_add(text, ")");
         }
         break;
@@ -52,8 +53,8 @@ static void print_header(Text *text, const Stmt *s) {
         text_add(text, "launch ");
         print_exprs(text, s->exprs, s->expr_count, 1);
         text_add(text, " blocks");
-        if (s->threads)
-            text_add(text, " of %d threads", s->threads);
+        if (s->launch.threads)
+            text_add(text, " of %d threads", s->launch.threads);
         text_add(text, ":");
         break;
     case STMT_FETCH:
@@ -63,15 +64,15 @@ static void print_header(Text *text, const Stmt *s) {
         text_add(text, "barrier");
         break;
     case STMT_WARP:
-        text_add(text, "%s%s", operations[s->operation], s->expr_count ? " " : "");
+        text_add(text, "%s%s", operations[s->warp.operation], s->expr_count ? " " : "");
         print_exprs(text, s->exprs, s->expr_count, 1);
         break;
     default:
         text_add(text, "%s",
-                 s->is_atomic    ? "atomic "
-                 : s->is_shuffle ? "shuffled "
-                 : s->is_async   ? "async "
-                                 : "");
+                 s->store.is_atomic    ? "atomic "
+                 : s->store.is_shuffle ? "shuffled "
+                 : s->store.is_async   ? "async "
+                                       : "");
         print_exprs(text, s->exprs, s->expr_count, 2);
         text_add(text, " = ");
         print_exprs(text, s->exprs + 1, s->expr_count - 1, 2);

@@ -74,7 +74,7 @@ const Stmt *make_if(Ir *ir, const Expr *condition, const Stmt *then, const Stmt 
 
 const Stmt *make_guard(Ir *ir, const Expr *condition, const Stmt *body) {
     return make_stmt(ir, &(Stmt){.kind = STMT_IF,
-                                 .is_guard = true,
+                                 .branch.is_guard = true,
                                  .exprs = &condition,
                                  .expr_count = 1,
                                  .children = (const Stmt *[]){body, &empty_stmt},
@@ -189,7 +189,7 @@ const Stmt *simplify_stmt(Facts *facts, const Stmt *s) {
 
 int64_t constant_bytes(const Stmt *s) {
     Wide bytes = type_bits(s->buffer->type) / 8;
-    for (int d = 0; d < s->rank; d++) {
+    for (int d = 0; d < s->allocation.rank; d++) {
         if (!is_constant(s->exprs[d]))
             return -1;
         bytes = wide_min(bytes * wide_max(constant_term(s->exprs[d]), 0), INT32_MAX);

@@ -30,17 +30,77 @@ typedef enum StmtKind {
 typedef enum WarpOperation {
     // exprs are loads: the first of 4 f32 sums, of 8 elements of A, and of 4 of B.
     WARP_MMA,
-    // exprs are loads: the first of 2 * `grain` elements to fill, and the row of shared memory that
+    // exprs are loads: the first of 2 * `matrices` elements to fill, and the row of shared memory
+    // that
     // this lane names. The second form transposes.
     WARP_LOAD_MATRIX,
     WARP_LOAD_TRANSPOSED,
     WARP_COMMIT_COPIES, // makes a group of the thread's asynchronous stores
-    WARP_AWAIT_COPIES,  // until at most `grain` groups are unfinished
+    WARP_AWAIT_COPIES,  // until at most `pending_groups` are unfinished
 } WarpOperation;
 
 typedef enum GpuLevel { GPU_NONE, GPU_BLOCKS, GPU_THREADS, GPU_LANES } GpuLevel;
 
 typedef enum LoopKind { LOOP_SERIAL, LOOP_PARALLEL, LOOP_UNROLLED, LOOP_VECTOR } LoopKind;
+
+// Unrolled and vector loops run from 0 to a constant. The iterations of vector and parallel loops
+// are independent.
+typedef struct LoopPayload {
+    LoopKind kind;
+    bool is_reduction;
+    int64_t grain;     // of a parallel loop on the CPU: the iterations in its smallest task
+    const Expr *lanes; // the variable that it is still to be vectorized with; see rows.h
+    SchInstruction instruction; // that an unrolled loop is to become; or 0
+
+    GpuLevel gpu;          // of a parallel loop
+    int block_axis;        // of a loop over blocks
+    int64_t thread_stride; // of a loop over threads or lanes: how far apart their numbers are
+    int threads;           // of those loops, and of one that becomes mma: the stage's, in all
+} LoopPayload;
+
+typedef struct BranchPayload {
+    bool is_guard; // the condition holds, except at the edge of a tile
+} BranchPayload;
+
+typedef struct AllocationPayload {
+    int rank;
+    SchMemory memory; // that the schedule asked for; or 0
+    bool is_ahead;    // its contents may come from sch_prepare
+    int block; // the scratch block that holds it, or its offset in shared memory, or ON_STACK
+
+    bool is_in_kernels, is_on_host; // where one that is made on the host is used
+    bool is_swizzled;
+    bool is_spread; // a block's, over its threads' registers
+    int copies;     // for multibuffer, over the loop of `pipelined`; or 0
+    const Expr *pipelined;
+} AllocationPayload;
+
+typedef struct StorePayload {
+    bool is_pure;   // of a pure definition, so doing it twice does no harm
+    bool is_atomic; // each value is a reduction into its own target
+    bool is_padded; // it updates an accumulator, and may do so for points outside the region
+    bool is_async;  // it may finish as late as WARP_AWAIT_COPIES
+
+    // The value comes from another of a group of `shuffle_lanes` lanes: the one whose number
+    // differs in the bits of `shuffle_mask`, or the first if that is 0.
+    bool is_shuffle;
+    int shuffle_lanes, shuffle_mask;
+} StorePayload;
+
+typedef struct LaunchPayload {
+    const char *label; // its stage
+    int threads, shared_bytes;
+    const Expr *thread; // the number of each thread in its block
+} LaunchPayload;
+
+typedef struct FetchPayload {
+    bool is_written;
+} FetchPayload;
+
+typedef struct WarpPayload {
+    WarpOperation operation;
+    int matrices, pending_groups;
+} WarpPayload;
 
 typedef struct Stmt {
     StmtKind kind;
@@ -48,49 +108,21 @@ typedef struct Stmt {
     int child_count;
     const Expr *const *exprs;
     int expr_count;
+    // What it binds, for its children; a fetch only names its buffer.
     const Expr *variable;
-
-    // Of a loop. Unrolled and vector loops run from 0 to a constant, and the iterations of vector
-    // and parallel ones are independent.
-    LoopKind loop;
-    bool is_reduction;
-    int64_t grain;
-    const Expr *lanes; // the variable that it is still to be vectorized with (rows.h), or NULL
-    SchInstruction instruction; // that an unrolled loop is to become, as asked at `where`; or 0
-    // A parallel loop may be on a GPU. For blocks, `grain` is the axis. For threads and lanes, it
-    // is how far apart their numbers are, and the stage has `threads` in all, as does a loop of
-    // mma.
-    GpuLevel gpu;
-    int threads;
-
-    const char *label;  // of a launch: its stage
-    int shared_bytes;   // likewise
-    const Expr *thread; // likewise: the number of each in its block
-    WarpOperation operation;
-
-    bool is_guard; // of an `if` that is true except at the edge of a tile
-
-    // Of a store. Each value of an atomic one is a reduction into its own target. A padded one
-    // updates an accumulator, and may do so for points outside the region.
-    bool is_atomic, is_padded;
-    // The value comes from another of a group of `threads` lanes: the one whose number differs in
-    // the bits of `grain`, or with none the first.
-    bool is_shuffle;
-    bool is_async;   // it may finish as late as WARP_AWAIT_COPIES
-    bool is_written; // of a fetch
-    bool is_pure;    // of a pure definition, so doing it twice does no harm
-
     const Buffer *buffer;
-    SchMemory memory; // that the schedule asked for, at `where`; or 0
-    Where where;
-    int rank;
-    bool is_ahead; // its contents may come from sch_prepare
-    int block;     // the scratch block that holds it, or its offset in shared memory, or ON_STACK
-    bool is_in_kernels, is_on_host; // where one that is made on the host is used
-    bool is_swizzled;
-    bool is_spread; // a block's, over its threads' registers
-    int copies;     // for multibuffer, over the loop of `pipelined`; or 0
-    const Expr *pipelined;
+    Where where; // of the directive that asked for it, if that may yet be refused
+
+    // Only the member for its kind may be read.
+    union {
+        LoopPayload loop;
+        BranchPayload branch;
+        AllocationPayload allocation;
+        StorePayload store;
+        LaunchPayload launch;
+        FetchPayload fetch;
+        WarpPayload warp;
+    };
 } Stmt;
 
 enum { ON_STACK = -1 };
@@ -117,11 +149,27 @@ static inline bool is_empty(const Stmt *s) {
 }
 
 static inline bool is_loop(const Stmt *s, LoopKind kind) {
-    return s->kind == STMT_LOOP && s->loop == kind;
+    return s->kind == STMT_LOOP && s->loop.kind == kind;
 }
 
 static inline bool is_thread_loop(const Stmt *s) {
-    return s->kind == STMT_LOOP && s->threads;
+    return s->kind == STMT_LOOP && s->loop.threads;
+}
+
+static inline bool is_guard(const Stmt *s) {
+    return s->kind == STMT_IF && s->branch.is_guard;
+}
+
+static inline bool is_pure_store(const Stmt *s) {
+    return s->kind == STMT_STORE && s->store.is_pure;
+}
+
+static inline bool is_atomic_store(const Stmt *s) {
+    return s->kind == STMT_STORE && s->store.is_atomic;
+}
+
+static inline bool is_tensorized(const Stmt *s) {
+    return s->kind == STMT_LOOP && s->loop.instruction;
 }
 
 // Of an unrolled, vector or thread loop.

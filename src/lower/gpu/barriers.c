@@ -66,7 +66,7 @@ static bool is_only_thread_loops(const Stmt *s) {
 }
 
 static bool updates(const Stmt *s, int func) {
-    bool found = s->kind == STMT_STORE && !s->is_pure && s->exprs[0]->buffer->func == func;
+    bool found = s->kind == STMT_STORE && !s->store.is_pure && s->exprs[0]->buffer->func == func;
     for (int i = 0; i < s->child_count && !found; i++)
         found = updates(s->children[i], func);
     return found;
@@ -89,7 +89,7 @@ static bool is_one_step(Ir *ir, const Stmt *s) {
 }
 
 static const Stmt *refuse_shared(void *ir, const Stmt *s) {
-    if (s->kind == STMT_ALLOCATE && s->memory == SCH_MEMORY_SHARED)
+    if (s->kind == STMT_ALLOCATE && s->allocation.memory == SCH_MEMORY_SHARED)
         fail(((Ir *)ir)->arena, s->where,
              "cannot keep '%s' in shared memory\n  note: it is stored inside a thread loop, or "
              "outside "
@@ -99,7 +99,8 @@ static const Stmt *refuse_shared(void *ir, const Stmt *s) {
 }
 
 static const Stmt *on_one_thread(Ir *ir, const Stmt *s) {
-    Stmt style = {.loop = LOOP_PARALLEL, .gpu = GPU_THREADS, .grain = 1, .threads = 1};
+    Stmt style = {
+        .loop = {.kind = LOOP_PARALLEL, .gpu = GPU_THREADS, .thread_stride = 1, .threads = 1}};
     return make_loop(ir, &style, make_variable(ir, "only", 1, (Interval){0, 0}),
                      index_constant(ir, 0), index_constant(ir, 1), s);
 }
@@ -133,19 +134,20 @@ static const Stmt *order_branches(Block *block, const Stmt *s) {
 // gpu/registers.c proves that no two threads share an element in registers, and a pipeline has
 // barriers of its own.
 static const Stmt *order_allocation(Block *block, const Stmt *s) {
-    if (s->memory == SCH_MEMORY_STACK)
+    if (s->allocation.memory == SCH_MEMORY_STACK)
         fail(block->ir->arena, s->where,
              "cannot store '%s' on the stack\n  note: a block's threads share it\n"
              "  help: use shared or register, or compute it in a thread loop",
              s->buffer->name);
     Stmt placed = *s;
-    placed.memory = s->memory ? s->memory : SCH_MEMORY_SHARED;
-    placed.is_spread = s->memory == SCH_MEMORY_REGISTER;
-    bool is_exempt = placed.is_spread || (s->copies && !s->pipelined);
+    placed.allocation.memory = s->allocation.memory ? s->allocation.memory : SCH_MEMORY_SHARED;
+    placed.allocation.is_spread = s->allocation.memory == SCH_MEMORY_REGISTER;
+    bool is_exempt =
+        placed.allocation.is_spread || (s->allocation.copies && !s->allocation.pipelined);
     map_put(block->ir->arena, &block->exempt, s->buffer, is_exempt ? s : NULL);
     const Stmt *body = order(block, s->children[0]);
     map_put(block->ir->arena, &block->exempt, s->buffer, NULL);
-    if (s->copies) { // a version that has no loop may use the same memory next
+    if (s->allocation.copies) { // a version that has no loop may use the same memory next
         BufferUse last = {s->buffer, .is_read = true};
         block->pending = both(block->pending, traffic_of(block, (BufferUses){&last, 1, 1}));
     }
@@ -165,16 +167,16 @@ static const Stmt *order(void *pass, const Stmt *s) {
         return make_pair(ir, admit(block, buffers_used(ir, s)), refuse_shared(ir, s));
     const Stmt *barrier = admit(block, own_buffers_used(ir, s));
     return make_pair(ir, barrier,
-                     s->kind == STMT_LOOP && !s->gpu ? order_loop(block, s)
-                     : s->kind == STMT_IF            ? order_branches(block, s)
-                     : s->kind == STMT_ALLOCATE      ? order_allocation(block, s)
-                                                     : map_children(ir, s, order, pass));
+                     s->kind == STMT_LOOP && !s->loop.gpu ? order_loop(block, s)
+                     : s->kind == STMT_IF                 ? order_branches(block, s)
+                     : s->kind == STMT_ALLOCATE           ? order_allocation(block, s)
+                                                          : map_children(ir, s, order, pass));
 }
 
 static const Stmt *on_host(void *ir, const Stmt *s) {
     if (s->kind == STMT_LAUNCH)
         return map_children(ir, s, order, &(Block){.ir = ir});
-    if (s->kind == STMT_ALLOCATE && s->memory == SCH_MEMORY_SHARED)
+    if (s->kind == STMT_ALLOCATE && s->allocation.memory == SCH_MEMORY_SHARED)
         refuse_shared(ir, s);
     return map_children(ir, s, on_host, ir);
 }

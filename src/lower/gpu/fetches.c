@@ -46,7 +46,7 @@ static const Stmt *fetch_first(Fetcher *fetcher, BufferUses uses, const Stmt *s)
     for (int i = uses.count; i-- > 0;) {
         Stmt fetch = {.kind = STMT_FETCH,
                       .buffer = uses.items[i].buffer,
-                      .is_written = uses.items[i].is_written};
+                      .fetch.is_written = uses.items[i].is_written};
         if (map_get(&fetcher->in_kernels, fetch.buffer))
             s = make_pair(ir, make_stmt(ir, &fetch), s);
     }
@@ -60,15 +60,15 @@ static const Stmt *add_fetches(void *pass, const Stmt *s) {
         return fetch_first(fetcher, buffers_used(ir, s), s);
     Stmt own = *(is_launch(s) ? s : map_children(ir, s, add_fetches, pass));
     if (s->kind == STMT_ALLOCATE && map_get(&fetcher->in_kernels, s->buffer)) {
-        if (s->memory && s->memory != SCH_MEMORY_HEAP)
+        if (s->allocation.memory && s->allocation.memory != SCH_MEMORY_HEAP)
             fail(ir->arena, s->where,
                  "cannot store '%s' on the stack or in registers\n"
                  "  note: it is stored outside a GPU kernel that uses it\n  help: leave out "
                  "store_in",
                  s->buffer->name);
-        own.memory = SCH_MEMORY_HEAP;
-        own.is_in_kernels = true;
-        own.is_on_host = map_get(&fetcher->on_host, s->buffer) != NULL;
+        own.allocation.memory = SCH_MEMORY_HEAP;
+        own.allocation.is_in_kernels = true;
+        own.allocation.is_on_host = map_get(&fetcher->on_host, s->buffer) != NULL;
     }
     return fetch_first(fetcher, own_buffers_used(ir, s), make_stmt(ir, &own));
 }

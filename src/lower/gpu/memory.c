@@ -22,13 +22,14 @@ static _Noreturn void refuse_storage(const Placer *placer, const Stmt *s, const 
                                      const char *help) {
     fail(placer->ir->arena, s->where.line ? s->where : placer->launch.where,
          "cannot store '%s' in the kernel of %s\n  note: %s\n  help: %s", s->buffer->name,
-         placer->launch.label, note, help);
+         placer->launch.launch.label, note, help);
 }
 
 static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) {
-    int64_t row =
-        s->rank ? constant_term(s->exprs[s->rank - 1]) * type_bits(s->buffer->type) / 8 : 0;
-    if (s->is_swizzled && (row < 2 * (int64_t)PIECE_BYTES || row & (row - 1)))
+    int64_t row = s->allocation.rank ? constant_term(s->exprs[s->allocation.rank - 1]) *
+                                           type_bits(s->buffer->type) / 8
+                                     : 0;
+    if (s->allocation.is_swizzled && (row < 2 * (int64_t)PIECE_BYTES || row & (row - 1)))
         refuse_storage(
             placer, s,
             format(placer->ir->arena,
@@ -36,9 +37,10 @@ static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) 
                    (long long)row),
             "use align_storage on its last dimension");
     const Stmt *earlier = map_get(&placer->placed, s->buffer);
-    if (earlier && earlier->memory == SCH_MEMORY_SHARED && constant_bytes(earlier) >= bytes)
-        return earlier->block;
-    int offset = placer->launch.shared_bytes;
+    if (earlier && earlier->allocation.memory == SCH_MEMORY_SHARED &&
+        constant_bytes(earlier) >= bytes)
+        return earlier->allocation.block;
+    int offset = placer->launch.launch.shared_bytes;
     if (offset + bytes > MOST_SHARED_BYTES)
         refuse_storage(
             placer, s,
@@ -46,7 +48,7 @@ static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) 
                    "the block would need %lld bytes of shared memory, and no GPU has more than %d",
                    (long long)offset + bytes, MOST_SHARED_BYTES),
             "use smaller tiles");
-    placer->launch.shared_bytes +=
+    placer->launch.launch.shared_bytes +=
         (int)(bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
     return offset;
 }
@@ -65,22 +67,23 @@ static bool has_moving_access(Ir *ir, const Stmt *s, const Buffer *buffer) {
 }
 
 static const Stmt *place_allocation(Placer *placer, const Stmt *s) {
-    s = s->is_spread ? spread_over_registers(placer->ir, s, &placer->launch) : s;
+    s = s->allocation.is_spread ? spread_over_registers(placer->ir, s, &placer->launch) : s;
     int64_t bytes = constant_bytes(s);
-    if (s->memory == SCH_MEMORY_HEAP)
+    if (s->allocation.memory == SCH_MEMORY_HEAP)
         refuse_storage(placer, s, "a kernel has no heap",
                        "compute it at the root, for global memory");
-    if (bytes < 0 || (s->memory != SCH_MEMORY_SHARED && bytes > MOST_LOCAL_BYTES))
+    if (bytes < 0 || (s->allocation.memory != SCH_MEMORY_SHARED && bytes > MOST_LOCAL_BYTES))
         refuse_storage(
             placer, s, "its size has no small constant bound",
             "compute it at a smaller tile, fix a size or use bound, or compute it at the root");
-    if (s->memory == SCH_MEMORY_REGISTER && has_moving_access(placer->ir, s, s->buffer))
+    if (s->allocation.memory == SCH_MEMORY_REGISTER && has_moving_access(placer->ir, s, s->buffer))
         refuse_storage(placer, s,
                        "it is in registers, and a loop over it is neither unrolled nor vectorized",
                        "unroll the loops that write and read it, or leave out store_in");
     Stmt placed = *s;
-    placed.block =
-        s->memory == SCH_MEMORY_SHARED ? place_in_shared_memory(placer, s, bytes) : ON_STACK;
+    placed.allocation.block = s->allocation.memory == SCH_MEMORY_SHARED
+                                  ? place_in_shared_memory(placer, s, bytes)
+                                  : ON_STACK;
     s = make_stmt(placer->ir, &placed);
     map_put(placer->ir->arena, &placer->placed, s->buffer, s);
     return s;
@@ -88,15 +91,15 @@ static const Stmt *place_allocation(Placer *placer, const Stmt *s) {
 
 static _Noreturn void refuse_kernel(const Placer *placer, const char *note, const char *help) {
     fail(placer->ir->arena, placer->launch.where, "cannot run %s on a GPU\n  note: %s\n  help: %s",
-         placer->launch.label, note, help);
+         placer->launch.launch.label, note, help);
 }
 
 // Nothing else can reach a thread's own memory, and the hardware has no atomics for it.
 static const Stmt *check_atomic(const Placer *placer, const Stmt *s) {
     const Stmt *allocation = map_get(&placer->placed, s->exprs[0]->buffer);
     Stmt store = *s;
-    store.is_atomic = !allocation || allocation->block != ON_STACK;
-    for (int i = 0; store.is_atomic && i < s->expr_count; i += 2)
+    store.store.is_atomic = !allocation || allocation->allocation.block != ON_STACK;
+    for (int i = 0; store.store.is_atomic && i < s->expr_count; i += 2)
         if (type_bits(s->exprs[i]->type) < 32)
             refuse_kernel(placer,
                           format(placer->ir->arena,
@@ -123,7 +126,7 @@ static const Stmt *in_kernel(void *pass, const Stmt *s) {
                           "use f32, or leave that stage on the CPU");
     }
     s = s->kind == STMT_ALLOCATE ? place_allocation(placer, s)
-        : s->is_atomic           ? check_atomic(placer, s)
+        : is_atomic_store(s)     ? check_atomic(placer, s)
                                  : s;
     return map_children(placer->ir, s, in_kernel, pass);
 }

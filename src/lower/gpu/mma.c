@@ -191,12 +191,12 @@ static const Stmt *load_matrix(const Tile *tile, const Matrix *matrix, const Map
                            at(tile, load, matrix->major,
                               is_transposed ? down : index_add(ir, down, row), matrix->minor,
                               is_transposed ? index_add(ir, across, row) : across)};
-    return make_stmt(ir,
-                     &(Stmt){.kind = STMT_WARP,
-                             .exprs = exprs,
-                             .expr_count = 2,
-                             .grain = matrix->tiles,
-                             .operation = is_transposed ? WARP_LOAD_TRANSPOSED : WARP_LOAD_MATRIX});
+    return make_stmt(
+        ir, &(Stmt){.kind = STMT_WARP,
+                    .exprs = exprs,
+                    .expr_count = 2,
+                    .warp.matrices = matrix->tiles,
+                    .warp.operation = is_transposed ? WARP_LOAD_TRANSPOSED : WARP_LOAD_MATRIX});
 }
 
 static const Stmt *copy_elements(const Tile *tile, const Matrix *matrix, bool is_result) {
@@ -244,17 +244,17 @@ const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *lane, const Map *s
         const Stmt *whole = i ? load_matrix(&tile, &matrices[i], shared) : NULL;
         body = make_pair(ir, body, whole ? whole : copy_elements(&tile, &matrices[i], false));
     }
-    body = make_pair(
-        ir, body,
-        make_stmt(
-            ir,
-            &(Stmt){.kind = STMT_WARP, .operation = WARP_MMA, .exprs = firsts, .expr_count = 3}));
+    body = make_pair(ir, body,
+                     make_stmt(ir, &(Stmt){.kind = STMT_WARP,
+                                           .warp.operation = WARP_MMA,
+                                           .exprs = firsts,
+                                           .expr_count = 3}));
     body = make_pair(ir, body, copy_elements(&tile, &matrices[0], true));
     for (int i = 0; i < 3; i++) {
         const Expr *size = index_constant(ir, 2 * (int64_t)matrices[i].tiles);
         body = make_stmt(ir, &(Stmt){.kind = STMT_ALLOCATE,
                                      .buffer = matrices[i].fragment,
-                                     .rank = 1,
+                                     .allocation.rank = 1,
                                      .exprs = &size,
                                      .expr_count = 1,
                                      .children = &body,

@@ -24,13 +24,13 @@ typedef struct Staging {
 static const Stmt *take_allocations(void *pass, const Stmt *s) {
     Staging *staging = pass;
     Ir *ir = staging->rewriter.ir;
-    if (s->kind != STMT_ALLOCATE || s->pipelined != staging->loop->variable)
+    if (s->kind != STMT_ALLOCATE || s->allocation.pipelined != staging->loop->variable)
         return s->kind == STMT_LOOP ? s : map_children(ir, s, take_allocations, pass);
     const Expr *size = index_constant(ir, 1);
-    for (int d = 0; d < s->rank; d++)
+    for (int d = 0; d < s->allocation.rank; d++)
         size = index_mul(ir, size, s->exprs[d]);
     const Stmt *first = staging->allocations.count ? staging->allocations.items[0] : s;
-    if (!is_constant(size) || s->copies != first->copies)
+    if (!is_constant(size) || s->allocation.copies != first->allocation.copies)
         fail(ir->arena, s->where, "cannot multibuffer '%s'\n  note: %s\n  help: %s",
              s->buffer->name,
              is_constant(size) ? "another Func in that loop has another number of copies"
@@ -47,8 +47,9 @@ static const Expr *into_copy(Rewriter *rewriter, const Expr *e) {
     const Expr *size = e->op == OP_LOAD ? map_get(&staging->sizes, e->buffer) : NULL;
     if (!size)
         return e;
-    const Expr *copy = index_mod(ir, staging->loop->variable,
-                                 index_constant(ir, staging->allocations.items[0]->copies));
+    const Expr *copy =
+        index_mod(ir, staging->loop->variable,
+                  index_constant(ir, staging->allocations.items[0]->allocation.copies));
     const Expr *index = index_add(ir, e->args[0], index_mul(ir, copy, size));
     return make_load(ir, e->buffer, &index, 1);
 }
@@ -67,7 +68,7 @@ static const Stmt *make_async(void *pass, const Stmt *s) {
     if (s->kind != STMT_STORE || !map_get(&staging->sizes, s->exprs[0]->buffer))
         return map_children(staging->rewriter.ir, s, make_async, pass);
     Stmt async = *s;
-    async.is_async = true;
+    async.store.is_async = true;
     return make_stmt(staging->rewriter.ir, &async);
 }
 
@@ -104,7 +105,8 @@ static const Stmt *take_part(void *pass, const Stmt *s) {
 }
 
 static const Stmt *warp_step(Ir *ir, WarpOperation operation, int groups) {
-    return make_stmt(ir, &(Stmt){.kind = STMT_WARP, .operation = operation, .grain = groups});
+    return make_stmt(
+        ir, &(Stmt){.kind = STMT_WARP, .warp = {.operation = operation, .pending_groups = groups}});
 }
 
 // Fills the copy for iteration `variable + ahead`, if there is one.
@@ -124,12 +126,12 @@ static const Stmt *allocate_copies(const Staging *staging, const Stmt *body) {
     for (int i = 0; i < staging->allocations.count; i++) {
         Stmt all = *staging->allocations.items[i];
         ExprList extents = {0};
-        APPEND(ir->arena, &extents, index_constant(ir, all.copies));
-        for (int d = 0; d < all.rank; d++)
+        APPEND(ir->arena, &extents, index_constant(ir, all.allocation.copies));
+        for (int d = 0; d < all.allocation.rank; d++)
             APPEND(ir->arena, &extents, all.exprs[d]);
         all.exprs = extents.items;
-        all.rank = all.expr_count = extents.count;
-        all.pipelined = NULL;
+        all.allocation.rank = all.expr_count = extents.count;
+        all.allocation.pipelined = NULL;
         body = with_body(ir, &all, body);
     }
     return body;
@@ -147,11 +149,11 @@ static const Stmt *pipeline_loop(Ir *ir, const Stmt *loop) {
     const Stmt *producers = take_part(&staging, body);
     check_reads(&staging, producers, body);
 
-    int ahead = staging.allocations.items[0]->copies - 1;
+    int ahead = staging.allocations.items[0]->allocation.copies - 1;
     Interval range = {loop->variable->range.lo, loop->variable->range.hi + ahead + 1};
     const Expr *first = make_variable(ir, "first", loop->variable->depth, range);
     const Stmt *prologue =
-        make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, first, loop->exprs[0],
+        make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, first, loop->exprs[0],
                   index_offset(ir, loop->exprs[0], ahead), fill(&staging, producers, first, 0));
     const Stmt *steps[] = {warp_step(ir, WARP_AWAIT_COPIES, ahead - 1), barrier,
                            fill(&staging, producers, loop->variable, ahead), rest};

@@ -83,14 +83,14 @@ GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt
                            place.cpu_loop->name),
                     "make that loop serial, or move it further in");
     place.kernel = place.kernel ? place.kernel : domain->plan;
-    style->gpu = loop->gpu;
+    style->loop.gpu = loop->gpu;
     if (loop->gpu == GPU_BLOCKS) {
         if (place.kernel != domain->plan)
             refuse_loop(domain, loop,
                         format(arena, "it is inside the kernel of %s",
                                stage_name(arena, place.kernel->stage)),
                         "give it thread loops alone, or compute it at the root");
-        style->grain = loop->axis;
+        style->loop.block_axis = loop->axis;
         return place;
     }
 
@@ -101,8 +101,8 @@ GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt
     else if (place.threaded != domain->plan)
         check_inside_threads(place, domain, loop, threads);
     place.idle_lanes = loop->gpu == GPU_THREADS ? place.idle_lanes : 0;
-    style->threads = place.threads;
-    style->grain = threads_below(domain, loop->gpu, loop->axis);
+    style->loop.threads = place.threads;
+    style->loop.thread_stride = threads_below(domain, loop->gpu, loop->axis);
     return place;
 }
 
@@ -122,7 +122,7 @@ const Stmt *make_launch(const Domain *domain, const Stmt *loops) {
                                  .children = &loops,
                                  .child_count = 1,
                                  .where = where,
-                                 .label = stage_name(ir->arena, domain->plan->stage)});
+                                 .launch.label = stage_name(ir->arena, domain->plan->stage)});
 }
 
 static void describe_multibuffer(const Regions *regions, const Function *function,
@@ -141,8 +141,8 @@ static void describe_multibuffer(const Regions *regions, const Function *functio
              "cannot multibuffer '%s'\n  note: %s\n"
              "  help: apply it to a cache_read copy that is computed at a serial loop of a block",
              function->name, note);
-    allocation->copies = (int)copies;
-    allocation->pipelined = LAST(regions->open).variable;
+    allocation->allocation.copies = (int)copies;
+    allocation->allocation.pipelined = LAST(regions->open).variable;
 }
 
 void describe_gpu_storage(const Regions *regions, const Function *function, Stmt *allocation) {
@@ -150,14 +150,14 @@ void describe_gpu_storage(const Regions *regions, const Function *function, Stmt
     const Directive *shared = own->multibuffer ? own->multibuffer : own->swizzle;
     if (!shared)
         return;
-    if (allocation->memory && allocation->memory != SCH_MEMORY_SHARED)
+    if (allocation->allocation.memory && allocation->allocation.memory != SCH_MEMORY_SHARED)
         fail(regions->lw->ir->arena, shared->where,
              "cannot apply %s to '%s'\n  note: that is for shared memory\n  help: leave out "
              "store_in",
              directive_name(shared->kind), function->name);
-    allocation->memory = SCH_MEMORY_SHARED;
+    allocation->allocation.memory = SCH_MEMORY_SHARED;
     allocation->where = shared->where;
-    allocation->is_swizzled = own->swizzle != NULL;
+    allocation->allocation.is_swizzled = own->swizzle != NULL;
     if (own->multibuffer)
         describe_multibuffer(regions, function, allocation);
 }

@@ -130,24 +130,25 @@ static const Stmt *spread(void *pass, const Stmt *s) {
 const Stmt *spread_over_registers(Ir *ir, const Stmt *allocation, const Stmt *launch) {
     Spreader spreader = {.rewriter = {.ir = ir, .after = to_slot},
                          .allocation = allocation,
-                         .thread = launch->thread,
-                         .threads = launch->threads};
+                         .thread = launch->launch.thread,
+                         .threads = launch->launch.threads};
     int64_t bytes = constant_bytes(allocation);
     spreader.size = bytes * 8 / type_bits(allocation->buffer->type);
     if (bytes < 0 || spreader.size > MOST_ELEMENTS)
         refuse_registers(&spreader, "its size has no small constant bound",
                          "compute it at a smaller tile");
     spreader.elements = NEW_ARRAY(ir->arena, Element, spreader.size);
-    spreader.is_taken = NEW_ARRAY(ir->arena, bool, (size_t)MOST_REGISTERS *(size_t)launch->threads);
-    spreader.is_active =
-        memset(NEW_ARRAY(ir->arena, bool, launch->threads), true, (size_t)launch->threads);
+    spreader.is_taken =
+        NEW_ARRAY(ir->arena, bool, (size_t)MOST_REGISTERS *(size_t)launch->launch.threads);
+    spreader.is_active = memset(NEW_ARRAY(ir->arena, bool, launch->launch.threads), true,
+                                (size_t)launch->launch.threads);
     const Stmt *body = spread(&spreader, allocation->children[0]);
 
     const Expr *size = index_constant(ir, spreader.slot_count ? spreader.slot_count : 1);
     Stmt own = *allocation;
     own.exprs = &size;
-    own.rank = own.expr_count = 1;
-    own.is_spread = false;
-    own.memory = SCH_MEMORY_STACK; // every address is now fixed
+    own.allocation.rank = own.expr_count = 1;
+    own.allocation.is_spread = false;
+    own.allocation.memory = SCH_MEMORY_STACK; // every address is now fixed
     return with_body(ir, &own, body);
 }

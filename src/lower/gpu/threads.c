@@ -17,7 +17,7 @@ typedef struct Mapper {
 } Mapper;
 
 static int most_threads(const Stmt *s) {
-    int most = is_thread_loop(s) ? s->threads : 1;
+    int most = is_thread_loop(s) ? s->loop.threads : 1;
     for (int i = 0; i < s->child_count; i++) {
         int threads = most_threads(s->children[i]);
         most = threads > most ? threads : most;
@@ -29,27 +29,30 @@ static const Stmt *map_loops(void *pass, const Stmt *s) {
     Mapper *mapper = pass;
     Ir *ir = mapper->lw->ir;
     if (s->kind == STMT_ALLOCATE)
-        map_put(ir->arena, &mapper->shared, s->buffer, s->memory == SCH_MEMORY_SHARED ? s : NULL);
-    if (s->kind == STMT_LOOP && s->gpu == GPU_BLOCKS)
+        map_put(ir->arena, &mapper->shared, s->buffer,
+                s->allocation.memory == SCH_MEMORY_SHARED ? s : NULL);
+    if (s->kind == STMT_LOOP && s->loop.gpu == GPU_BLOCKS)
         return substitute_stmt(ir, map_loops(pass, s->children[0]), s->variable,
-                               mapper->blocks[s->grain]);
+                               mapper->blocks[s->loop.block_axis]);
     if (!is_thread_loop(s))
         return map_children(ir, s, map_loops, pass);
 
     int outside = mapper->active;
-    mapper->active = s->threads;
+    mapper->active = s->loop.threads;
     const Stmt *body;
-    if (s->instruction == SCH_MMA) {
+    if (s->loop.instruction == SCH_MMA) {
         body = expand_mma(ir, s, index_mod(ir, mapper->thread, index_constant(ir, WARP_LANES)),
                           &mapper->shared);
     } else {
-        const Expr *value = index_div(ir, mapper->thread, index_constant(ir, s->grain));
+        const Expr *value =
+            index_div(ir, mapper->thread, index_constant(ir, s->loop.thread_stride));
         body = substitute_stmt(ir, map_loops(pass, s->children[0]), s->variable,
                                index_mod(ir, value, s->exprs[1]));
     }
     mapper->active = outside;
-    const Expr *is_active = make_binary(ir, OP_LT, mapper->thread, index_constant(ir, s->threads));
-    return s->threads < outside ? make_if(ir, is_active, body, &empty_stmt) : body;
+    const Expr *is_active =
+        make_binary(ir, OP_LT, mapper->thread, index_constant(ir, s->loop.threads));
+    return s->loop.threads < outside ? make_if(ir, is_active, body, &empty_stmt) : body;
 }
 
 static const Expr *gpu_index(Ir *ir, const char *name, int slot, Wide count) {
@@ -67,9 +70,9 @@ static const Stmt *on_host(void *pass, const Stmt *s) {
     if (s->kind != STMT_LAUNCH)
         return map_children(lw->ir, s, on_host, pass);
     Stmt launch = *s;
-    launch.threads = most_threads(s);
-    launch.thread = gpu_index(lw->ir, "thread", 0, launch.threads);
-    Mapper mapper = {.lw = lw, .thread = launch.thread, .active = launch.threads};
+    launch.launch.threads = most_threads(s);
+    launch.launch.thread = gpu_index(lw->ir, "thread", 0, launch.launch.threads);
+    Mapper mapper = {.lw = lw, .thread = launch.launch.thread, .active = launch.launch.threads};
     for (int axis = 0; axis < 3; axis++)
         mapper.blocks[axis] = gpu_index(lw->ir, names[axis], 1 + axis, s->exprs[axis]->range.hi);
     return with_body(lw->ir, &launch, map_loops(&mapper, s->children[0]));

@@ -17,9 +17,9 @@ typedef struct Padder {
 
 // The store under a chain of constant loops and guards, if it updates an accumulator from data.
 static const Stmt *accumulation(const Stmt *s) {
-    while (s->is_guard || is_loop(s, LOOP_VECTOR) || is_loop(s, LOOP_UNROLLED))
+    while (is_guard(s) || is_loop(s, LOOP_VECTOR) || is_loop(s, LOOP_UNROLLED))
         s = s->children[0];
-    if (s->kind != STMT_STORE || !s->is_padded)
+    if (s->kind != STMT_STORE || !s->store.is_padded)
         return NULL;
     for (int i = 0; i < s->expr_count; i++)
         if (s->exprs[i]->flags & HAS_CHECK)
@@ -81,7 +81,7 @@ static const Stmt *remove_guard(Padder *padder, const Stmt *loop, const Stmt *gu
 
     if (reads_only_scratch(padder, loop, inside))
         return inside;
-    if (loop->loop == LOOP_VECTOR)
+    if (loop->loop.kind == LOOP_VECTOR)
         return guard;
     RowClamp clamp = {{.ir = ir, .before = clamp_row},
                       loop->variable,
@@ -95,13 +95,13 @@ static const Stmt *pad(void *pass, const Stmt *s) {
     Facts *facts = &padder->lw->facts;
     if (s->kind == STMT_ALLOCATE) {
         const Expr *size = index_constant(ir, 1);
-        for (int d = 0; d < s->rank; d++)
+        for (int d = 0; d < s->allocation.rank; d++)
             size = index_mul(ir, size, s->exprs[d]);
         map_put(ir->arena, &padder->sizes, s->buffer, size);
     }
     s = map_children_knowing(facts, s, pad, pass);
     // A surplus iteration is harmless only if it has a cell of its own, which a reduction's lacks.
-    const Stmt *store = s->kind == STMT_LOOP && s->children[0]->is_guard ? accumulation(s) : NULL;
+    const Stmt *store = s->kind == STMT_LOOP && is_guard(s->children[0]) ? accumulation(s) : NULL;
     if (!store || !uses(ir, store->exprs[0], s->variable))
         return s;
     int known = facts->nonnegative.count;

@@ -3,9 +3,9 @@
 // The outermost vector loop of a chain of constant loops and guards around one pure store.
 static const Stmt *find_vector_loop(const Stmt *s) {
     const Stmt *vector = NULL;
-    for (; s->is_guard || is_loop(s, LOOP_UNROLLED) || is_loop(s, LOOP_VECTOR); s = s->children[0])
+    for (; is_guard(s) || is_loop(s, LOOP_UNROLLED) || is_loop(s, LOOP_VECTOR); s = s->children[0])
         vector = !vector && is_loop(s, LOOP_VECTOR) ? s : vector;
-    return s->is_pure ? vector : NULL;
+    return is_pure_store(s) ? vector : NULL;
 }
 
 typedef struct Row {
@@ -62,7 +62,7 @@ static const Stmt *for_one_point(Row *row, const Stmt *s) {
     if (s->kind == STMT_STORE)
         return make_stmt(ir, &moved);
     const Stmt *body = for_one_point(row, s->children[0]);
-    if (body && s->is_guard && uses(ir, exprs[0], row->point))
+    if (body && is_guard(s) && uses(ir, exprs[0], row->point))
         return narrow_range(row, exprs[0]) ? body : NULL;
     return body ? with_body(ir, &moved, body) : NULL;
 }
@@ -86,7 +86,7 @@ static const Stmt *open_row(Lowering *lw, const Stmt *loop, const Stmt *vector) 
     if (!body || !is_slow || row.needs_alignment)
         return loop;
     Stmt style = *loop;
-    style.lanes = vector->variable;
+    style.loop.lanes = vector->variable;
     return make_loop(ir, &style, row.point, simplify(&lw->facts, row.range.begin),
                      simplify(&lw->facts, row.range.end), body);
 }
@@ -102,7 +102,7 @@ const Stmt *open_rows(Lowering *lw, const Stmt *s) {
 }
 
 static int64_t lane_count(const Stmt *row) {
-    return (int64_t)row->lanes->range.hi + 1;
+    return (int64_t)row->loop.lanes->range.hi + 1;
 }
 
 Range at_least_a_vector(Ir *ir, const Stmt *row, Range interior) {
@@ -120,12 +120,12 @@ const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const S
         make_variable(ir, name, point->depth, (Interval){0, point->range.hi / lanes});
     const Expr *start =
         make_variable(ir, format(ir->arena, "%s.start", name), point->depth + 1, point->range);
-    body = substitute_stmt(ir, body, point, index_add(ir, start, row->lanes));
-    body = sink_vector_loops(lw, make_loop(ir, &(Stmt){.loop = LOOP_VECTOR}, row->lanes, zero,
-                                           index_constant(ir, lanes), body));
+    body = substitute_stmt(ir, body, point, index_add(ir, start, row->loop.lanes));
+    body = sink_vector_loops(lw, make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, row->loop.lanes,
+                                           zero, index_constant(ir, lanes), body));
     const Expr *last = index_offset(ir, interior.end, -lanes);
     body = make_let(ir, start,
                     index_min(ir, index_combine(ir, interior.begin, 1, tile, lanes), last), body);
-    return make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, tile, zero,
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, tile, zero,
                      index_div_up(ir, index_sub(ir, interior.end, interior.begin), lanes), body);
 }

@@ -10,7 +10,7 @@
 static const Stmt *unroll(void *pass, const Stmt *s) {
     Lowering *lw = pass;
     s = map_children(lw->ir, s, unroll, pass);
-    if (!is_loop(s, LOOP_UNROLLED) || s->instruction)
+    if (!is_loop(s, LOOP_UNROLLED) || s->loop.instruction)
         return s;
     StmtList copies = {0};
     for (int64_t i = 0; i < constant_extent(s); i++)

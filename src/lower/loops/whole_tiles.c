@@ -36,7 +36,7 @@ static int tile_loop(const Finder *finder) {
     int fallback = -1;
     for (int i = finder->around.count; i-- > 0;) {
         const Stmt *s = finder->around.items[i];
-        if (can_split(s) && !s->is_reduction)
+        if (can_split(s) && !s->loop.is_reduction)
             return i;
         fallback = can_split(s) ? i : fallback;
     }
@@ -91,7 +91,7 @@ static bool varies_in_tile(const Finder *finder, const Expr *e) {
         if (is_constant_loop(s) && uses(ir, e, s->variable))
             return true;
     }
-    return outermost >= 0 && (!has_constant_loop || finder->around.items[outermost]->lanes) &&
+    return outermost >= 0 && (!has_constant_loop || finder->around.items[outermost]->loop.lanes) &&
            uses(ir, e, finder->around.items[outermost]->variable);
 }
 
@@ -137,7 +137,8 @@ static void request_clamps(Finder *finder, const Expr *e, bool in_index, Map *se
 static bool varies_among_lanes(const Finder *finder, const Expr *e) {
     for (int i = 0; i < finder->around.count; i++) {
         const Stmt *s = finder->around.items[i];
-        if ((is_loop(s, LOOP_VECTOR) || s->lanes) && uses(finder->lw->ir, e, s->variable))
+        bool is_row = s->kind == STMT_LOOP && s->loop.lanes;
+        if ((is_loop(s, LOOP_VECTOR) || is_row) && uses(finder->lw->ir, e, s->variable))
             return true;
     }
     return false;
@@ -165,7 +166,7 @@ static void request_dense_strides(Finder *finder, const Stmt *store) {
 static const Stmt *find_conditions(void *pass, const Stmt *s) {
     Finder *finder = pass;
     if (s->kind != STMT_STORE) {
-        bool is_noted = s->variable || s->is_guard;
+        bool is_noted = s->variable || is_guard(s);
         if (is_noted)
             APPEND(finder->lw->ir->arena, &finder->around, s);
         map_children(finder->lw->ir, s, find_conditions, pass);
@@ -175,7 +176,7 @@ static const Stmt *find_conditions(void *pass, const Stmt *s) {
     if (!finder->around.items) // it is in no loop
         return s;
     for (int i = tile_loop(finder) + 1; i < finder->around.count; i++)
-        if (finder->around.items[i]->is_guard)
+        if (is_guard(finder->around.items[i]))
             request_condition(finder, finder->around.items[i]->exprs[0], false);
     Map seen = {0};
     for (int i = 0; i < s->expr_count; i++)
@@ -252,8 +253,8 @@ static const Stmt *split_range(Lowering *lw, const Stmt *loop, Range whole, cons
     Ir *ir = lw->ir;
     const Expr *begin = loop->exprs[0], *end = loop->exprs[1];
     const Stmt *middle =
-        loop->lanes ? vectorize_row(lw, loop, whole, whole_body)
-                    : make_loop(ir, loop, loop->variable, whole.begin, whole.end, whole_body);
+        loop->loop.lanes ? vectorize_row(lw, loop, whole, whole_body)
+                         : make_loop(ir, loop, loop->variable, whole.begin, whole.end, whole_body);
     if (whole.begin == begin)
         return make_pair(ir, middle,
                          make_loop(ir, loop, loop->variable, whole.end, end, edge_body));
@@ -264,7 +265,7 @@ static const Stmt *split_range(Lowering *lw, const Stmt *loop, Range whole, cons
     const Stmt *edge = make_loop(ir, loop, loop->variable, from,
                                  make_select(ir, is_first, whole.begin, end), edge_body);
     const Stmt *both = make_pair(ir, edge, make_if(ir, is_first, middle, &empty_stmt));
-    return make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, side, index_constant(ir, 0),
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, side, index_constant(ir, 0),
                      index_constant(ir, 2), both);
 }
 
@@ -284,14 +285,14 @@ static const Stmt *separate(void *pass, const Stmt *s) {
     Finder *finder = pass;
     Ir *ir = finder->lw->ir;
     Facts *facts = &finder->lw->facts;
-    if (!can_split(s) || (finder->versions >= MAX_NESTED_VERSIONS && !s->lanes))
+    if (!can_split(s) || (finder->versions >= MAX_NESTED_VERSIONS && !s->loop.lanes))
         return map_children_knowing(facts, s, separate, pass);
     const ExprList *wanted = map_get(&finder->conditions, s);
     ExprList conditions = wanted ? open_conditions(facts, s, *wanted) : (ExprList){0};
-    conditions = s->lanes ? solvable(ir, s, conditions) : conditions;
+    conditions = s->loop.lanes ? solvable(ir, s, conditions) : conditions;
     const Expr *all = make_bool(ir, true);
     const Stmt *dense_body = with_dense_strides(finder, s, &all);
-    if (!conditions.count && is_constant(all) && !s->lanes)
+    if (!conditions.count && is_constant(all) && !s->loop.lanes)
         return map_children_knowing(facts, s, separate, pass);
 
     const Stmt *whole_body = version(finder, s, dense_body, conditions);
@@ -304,13 +305,13 @@ static const Stmt *separate(void *pass, const Stmt *s) {
         if (!solve_for(ir, conditions.items[i], s->variable, &whole.begin, &whole.end))
             unsolved = make_binary(ir, OP_AND, unsolved, holds);
     }
-    if (s->loop == LOOP_PARALLEL || uses(ir, unsolved, s->variable))
+    if (s->loop.kind == LOOP_PARALLEL || uses(ir, unsolved, s->variable))
         return with_body(ir, s, make_if(ir, all, whole_body, edge_body));
 
     if (whole.begin != begin)
         whole.begin = simplify(facts, index_max(ir, index_min(ir, whole.begin, end), begin));
-    whole = s->lanes ? at_least_a_vector(ir, s, whole)
-                     : (Range){whole.begin, index_max(ir, whole.end, whole.begin)};
+    whole = s->loop.lanes ? at_least_a_vector(ir, s, whole)
+                          : (Range){whole.begin, index_max(ir, whole.end, whole.begin)};
     whole.end = simplify(facts, make_select(ir, unsolved, whole.end, whole.begin));
     return split_range(finder->lw, s, whole, whole_body, edge_body);
 }

@@ -82,11 +82,11 @@ static const Stmt *flatten(void *pass, const Stmt *s) {
 
     Layout *layout = NEW(ir->arena, Layout);
     const Expr *stride = index_constant(ir, 1);
-    for (int d = s->rank; d-- > 0;) {
-        layout->minimums[d] = s->exprs[s->rank + d];
+    for (int d = s->allocation.rank; d-- > 0;) {
+        layout->minimums[d] = s->exprs[s->allocation.rank + d];
         // The one coordinate of such a dimension may be written in a way that does not fold, and a
         // buffer stays in registers only if its addresses are constant.
-        bool has_one_place = is_constant_value(s->exprs[d], 1) && !s->is_spread;
+        bool has_one_place = is_constant_value(s->exprs[d], 1) && !s->allocation.is_spread;
         layout->strides[d] = has_one_place ? index_constant(ir, 0) : stride;
         stride = index_mul(ir, stride, s->exprs[d]);
     }
@@ -94,7 +94,7 @@ static const Stmt *flatten(void *pass, const Stmt *s) {
         flattener->rewriter.done = (Map){0};
     map_put(ir->arena, &flattener->layouts, s->buffer, layout);
     Stmt flat = *s;
-    flat.expr_count = s->rank;
+    flat.expr_count = s->allocation.rank;
     return with_body(ir, &flat, flatten(pass, s->children[0]));
 }
 

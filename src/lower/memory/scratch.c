@@ -54,7 +54,7 @@ static const Stmt *find_lifetimes(void *pass, const Stmt *s) {
             lifetime->moving_access = loads.items[i];
     }
     if (s->kind == STMT_ALLOCATE && !assigner->is_in_kernel) {
-        assigner->lw->ahead.block_count += s->is_ahead;
+        assigner->lw->ahead.block_count += s->allocation.is_ahead;
         APPEND(ir->arena, &assigner->lifetimes, NEW(ir->arena, Lifetime));
         map_put(ir->arena, &assigner->current, s->buffer, LAST(assigner->lifetimes));
     }
@@ -67,7 +67,7 @@ static const Stmt *find_lifetimes(void *pass, const Stmt *s) {
 
 static void grant_stack(Assigner *assigner, const Stmt *s, const Lifetime *lifetime) {
     Arena *arena = assigner->lw->ir->arena;
-    bool in_registers = s->memory == SCH_MEMORY_REGISTER;
+    bool in_registers = s->allocation.memory == SCH_MEMORY_REGISTER;
     int64_t bytes = constant_bytes(s);
     int limit = in_registers ? REGISTER_SIZED_BYTES : REQUESTED_STACK_BUDGET;
     if (!in_registers && map_add(arena, &assigner->requested, s->buffer))
@@ -91,12 +91,12 @@ static void grant_stack(Assigner *assigner, const Stmt *s, const Lifetime *lifet
 }
 
 static bool claim_stack(Assigner *assigner, const Stmt *s, const Lifetime *lifetime) {
-    if (s->memory == SCH_MEMORY_REGISTER || s->memory == SCH_MEMORY_STACK) {
+    if (s->allocation.memory == SCH_MEMORY_REGISTER || s->allocation.memory == SCH_MEMORY_STACK) {
         grant_stack(assigner, s, lifetime);
         return true;
     }
     int64_t bytes = constant_bytes(s);
-    if (s->memory == SCH_MEMORY_HEAP || bytes < 0 || bytes > LARGEST_STACK_BYTES)
+    if (s->allocation.memory == SCH_MEMORY_HEAP || bytes < 0 || bytes > LARGEST_STACK_BYTES)
         return false;
     bytes = (bytes + STACK_SLOT_BYTES - 1) / STACK_SLOT_BYTES * STACK_SLOT_BYTES;
     bool is_register_sized = bytes <= REGISTER_SIZED_BYTES;
@@ -137,10 +137,11 @@ static const Stmt *assign(void *pass, const Stmt *s) {
     Lifetime *lifetime = assigner->lifetimes.items[number];
     lifetime->loop = assigner->loop;
     Stmt placed = *s;
-    placed.block = s->is_ahead ? assigner->ahead_blocks++
-                   : claim_stack(assigner, s, lifetime)
-                       ? ON_STACK
-                       : assigner->lw->ahead.block_count + claim_block(assigner, lifetime, number);
+    placed.allocation.block =
+        s->allocation.is_ahead ? assigner->ahead_blocks++
+        : claim_stack(assigner, s, lifetime)
+            ? ON_STACK
+            : assigner->lw->ahead.block_count + claim_block(assigner, lifetime, number);
     const Stmt *body = assign(pass, s->children[0]);
     lifetime->is_over = true;
     return with_body(ir, &placed, body);

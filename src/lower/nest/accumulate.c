@@ -268,7 +268,7 @@ static const Stmt *allocate(Ir *ir, const Buffer *buffer, int64_t size, const St
     const Expr *box[] = {index_constant(ir, size), index_constant(ir, 0)};
     return make_stmt(ir, &(Stmt){.kind = STMT_ALLOCATE,
                                  .buffer = buffer,
-                                 .rank = 1,
+                                 .allocation.rank = 1,
                                  .exprs = box,
                                  .expr_count = 2,
                                  .children = &body,
@@ -281,7 +281,7 @@ static const Expr *cell_at(Ir *ir, const Buffer *buffer, const Expr *first, int6
 }
 
 static const Stmt *vector_loop(Ir *ir, const Expr *lane, int64_t lanes, const Stmt *body) {
-    return make_loop(ir, &(Stmt){.loop = LOOP_VECTOR}, lane, index_constant(ir, 0),
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, index_constant(ir, 0),
                      index_constant(ir, lanes), body);
 }
 
@@ -298,7 +298,7 @@ static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const
     const Expr *last = cell_at(ir, cells, first, lanes - 1);
     const Expr *total = make_binary(ir, op, last, make_cast(ir, last->type, target));
     Stmt merge = {.kind = STMT_STORE,
-                  .is_atomic = accumulator->domain->plan->atomic != NULL,
+                  .store.is_atomic = accumulator->domain->plan->atomic != NULL,
                   .exprs = (const Expr *[]){target, make_cast(ir, target->type, total)},
                   .expr_count = 2};
     const Stmt *odd_one = lanes % 2 ? make_stmt(ir, &merge) : &empty_stmt;
@@ -326,7 +326,7 @@ static const Stmt *over_tile(const Accumulator *accumulator, const Stmt *body) {
         if (!(open->loop->variables & accumulator->addressing))
             continue;
         body = guard_level(domain, i + 1, accumulator->addressing, body);
-        body = make_loop(ir, &(Stmt){.loop = open->loop->kind}, open->variable,
+        body = make_loop(ir, &(Stmt){.loop.kind = open->loop->kind}, open->variable,
                          index_constant(ir, 0), open->end, body);
     }
     return body;
@@ -334,13 +334,14 @@ static const Stmt *over_tile(const Accumulator *accumulator, const Stmt *body) {
 
 static const Stmt *shuffle(const Accumulator *accumulator, const Expr *to, const Expr *from,
                            int64_t partner) {
-    return make_stmt(accumulator->domain->regions->lw->ir,
-                     &(Stmt){.kind = STMT_STORE,
-                             .exprs = (const Expr *[]){to, from},
-                             .expr_count = 2,
-                             .is_shuffle = true,
-                             .grain = partner,
-                             .threads = (int)constant_term(accumulator->shuffled->end)});
+    return make_stmt(
+        accumulator->domain->regions->lw->ir,
+        &(Stmt){.kind = STMT_STORE,
+                .exprs = (const Expr *[]){to, from},
+                .expr_count = 2,
+                .store.is_shuffle = true,
+                .store.shuffle_mask = (int)partner,
+                .store.shuffle_lanes = (int)constant_term(accumulator->shuffled->end)});
 }
 
 // Leaves each cell's total over the warp's lanes in the first of them, or in all.
@@ -360,7 +361,7 @@ static const Stmt *merge_across_warp(const Accumulator *accumulator, int member,
                           make_pair(ir, shuffle(accumulator, theirs, own, partner), combine));
     if (is_for_every_lane) // they could differ in the sign of a zero
         steps = make_pair(ir, steps, shuffle(accumulator, own, own, 0));
-    return make_loop(ir, &(Stmt){.loop = LOOP_UNROLLED}, each, zero,
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_UNROLLED}, each, zero,
                      index_constant(ir, accumulator->size), allocate(ir, other, 1, steps));
 }
 

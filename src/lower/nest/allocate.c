@@ -47,7 +47,7 @@ static const Stmt *zero_everything(Regions *regions, const Buffer *buffer, const
         make_store(ir, make_load(ir, buffer, indices, rank), make_constant(ir, buffer->type, 0));
     for (int d = rank; d-- > 0;) {
         bool is_vector = d == rank - 1 && is_constant(box[d]) && box[d]->value <= 256;
-        s = make_loop(ir, &(Stmt){.loop = is_vector ? LOOP_VECTOR : LOOP_SERIAL}, variables[d],
+        s = make_loop(ir, &(Stmt){.loop.kind = is_vector ? LOOP_VECTOR : LOOP_SERIAL}, variables[d],
                       zero, box[d], s);
     }
     return s;
@@ -105,13 +105,13 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
         }
         Stmt allocation = {.kind = STMT_ALLOCATE,
                            .buffer = member,
-                           .rank = rank,
-                           .is_ahead = is_ahead(lw->plan, function),
+                           .allocation.rank = rank,
+                           .allocation.is_ahead = is_ahead(lw->plan, function),
                            .exprs = box,
                            .expr_count = 2 * rank,
                            .children = &body,
                            .child_count = 1};
-        allocation.memory = plan->memory ? plan->memory->memory : 0;
+        allocation.allocation.memory = plan->memory ? plan->memory->memory : 0;
         allocation.where = plan->memory    ? plan->memory->where
                            : plan->compute ? plan->compute->where
                                            : function->where;

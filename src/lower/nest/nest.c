@@ -105,10 +105,10 @@ static const Stmt *build_store(const StageNest *nest) {
         APPEND(ir->arena, &pairs, stage->values.items[k]);
     }
     Stmt shape = {.kind = STMT_STORE, .exprs = pairs.items, .expr_count = pairs.count};
-    shape.is_pure = stage->update == SCH_PURE;
-    shape.is_atomic = nest->domain->plan->atomic && !accumulator;
-    shape.is_padded = nest->nest->is_padded && accumulator &&
-                      accumulator->cells.items[0]->buffer->masked_lanes_are_unused;
+    shape.store.is_pure = stage->update == SCH_PURE;
+    shape.store.is_atomic = nest->domain->plan->atomic && !accumulator;
+    shape.store.is_padded = nest->nest->is_padded && accumulator &&
+                            accumulator->cells.items[0]->buffer->masked_lanes_are_unused;
     const Stmt *store = make_stmt(ir, &shape);
     if (stage->condition)
         store = make_if(ir, stage->condition, store, &empty_stmt);
@@ -149,17 +149,15 @@ static const Stmt *build_loop(const StageNest *stage, int position) {
     Lowering *lw = nest->lw;
     const DomainLoop *open = &stage->domain->loops[position];
     const Loop *loop = open->loop;
-    Stmt style = {.loop = loop->kind,
-                  .is_reduction =
-                      loop->is_reduction && loop->variables & stage->domain->plan->ordered,
-                  .grain = 1};
+    bool is_ordered = loop->is_reduction && loop->variables & stage->domain->plan->ordered;
+    Stmt style = {.loop = {.kind = loop->kind, .is_reduction = is_ordered, .grain = 1}};
     if (loop->kind == LOOP_PARALLEL && !loop->gpu && loop->kind_directive->factors[0])
-        style.grain =
+        style.loop.grain =
             evaluate_factor(lw->plan, loop->kind_directive->factors[0], loop->kind_directive);
     if (instruction_of(loop)) {
         (is_mma_loop(loop) ? check_mma : check_dot_product)(stage->domain, &nest->placement,
                                                             position);
-        style.instruction = instruction_of(loop);
+        style.loop.instruction = instruction_of(loop);
         style.where = loop->kind_directive->where;
     }
     bool can_tighten = loop->kind == LOOP_SERIAL || (loop->kind == LOOP_PARALLEL && !loop->gpu);

@@ -96,8 +96,8 @@ static const Stmt *prefetch_all(Regions *regions, const Lines *lines) {
     const Stmt *s = prefetch_line(ir, lines, variables);
     for (int d = lines->rank; d-- > 0;) {
         bool is_unrolled = d == lines->rank - 1 && is_constant(lines->counts[d]);
-        s = make_loop(ir, &(Stmt){.loop = is_unrolled ? LOOP_UNROLLED : LOOP_SERIAL}, variables[d],
-                      index_constant(ir, 0), lines->counts[d], s);
+        s = make_loop(ir, &(Stmt){.loop.kind = is_unrolled ? LOOP_UNROLLED : LOOP_SERIAL},
+                      variables[d], index_constant(ir, 0), lines->counts[d], s);
     }
     return s;
 }
@@ -120,7 +120,7 @@ static const Stmt *prefetch_share(const Domain *domain, const Lines *lines, int 
     const Expr *numbers[SCH_MAX_RANK], *rest = index_add(ir, start, line);
     for (int d = lines->rank; d-- > 0; rest = index_div(ir, rest, lines->counts[d]))
         numbers[d] = d ? index_mod(ir, rest, lines->counts[d]) : rest;
-    return make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, line, index_constant(ir, 0),
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, line, index_constant(ir, 0),
                      index_min(ir, share, index_sub(ir, total, start)),
                      prefetch_line(ir, lines, numbers));
 }

@@ -65,19 +65,19 @@ static bool is_masked(const Stmt *s) {
 }
 
 static bool is_atomic(const Stmt *s) {
-    return s->kind == STMT_IF ? is_atomic(s->children[0]) : s->is_atomic;
+    return s->kind == STMT_IF ? is_atomic(s->children[0]) : is_atomic_store(s);
 }
 
 static const Stmt *scalar_loop(Ir *ir, const Expr *lane, Range range, const Stmt *body) {
     const Expr *scalar = make_variable(ir, "lane", LANE_DEPTH, lane->range);
     body = substitute_stmt(ir, body, lane, scalar);
-    for (ExprList parts = {0}; body->is_guard; body = body->children[0], parts.count = 0)
+    for (ExprList parts = {0}; is_guard(body); body = body->children[0], parts.count = 0)
         if (body->exprs[0]->flags & (HAS_LOAD | HAS_CHECK) ||
             !split_condition(ir, body->exprs[0], &parts) || parts.count != 1 ||
             parts.items[0]->flags & HAS_WILD_INDEX ||
             !solve_for(ir, parts.items[0], scalar, &range.begin, &range.end))
             break;
-    return make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, scalar, range.begin, range.end, body);
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, scalar, range.begin, range.end, body);
 }
 
 // A loop would force a GPU thread's arrays out of its registers.
@@ -102,7 +102,7 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
     if (is_atomic(body) || (is_masked(body) && (lw->target.has_gpu || !can_mask(lw, body, lane))))
         return lw->target.has_gpu ? one_by_one(cutter, body, lane, width)
                                   : scalar_loop(ir, lane, lanes, body);
-    return make_loop(ir, &(Stmt){.loop = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);
 }
 
 // `loops` are the vector loops around `body`, outermost first.
@@ -142,7 +142,7 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     Lowering *lw = cutter->lw;
     if (!is_loop(s, LOOP_VECTOR)) {
         bool was_tensorized = cutter->is_tensorized;
-        cutter->is_tensorized |= s->instruction != 0;
+        cutter->is_tensorized |= is_tensorized(s);
         s = map_children_knowing(&lw->facts, s, visit, pass);
         cutter->is_tensorized = was_tensorized;
         return s;

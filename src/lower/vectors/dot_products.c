@@ -106,24 +106,25 @@ static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s
     const Stmt *store = is_loop(s, LOOP_VECTOR) ? s->children[0] : NULL;
     const Expr *product =
         store && store->kind == STMT_STORE ? added_product(store->exprs[0], store->exprs[1]) : NULL;
-    if (!product || !(product->flags & HAS_LANE) || !fits(loop->instruction, product->args[0]) ||
-        !fits(loop->instruction, product->args[1])) {
+    if (!product || !(product->flags & HAS_LANE) ||
+        !fits(loop->loop.instruction, product->args[0]) ||
+        !fits(loop->loop.instruction, product->args[1])) {
         APPEND(ir->arena, &mapper->kept, loop);
-        return make_loop(ir, &(Stmt){.loop = LOOP_SERIAL}, loop->variable, loop->exprs[0],
+        return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, loop->variable, loop->exprs[0],
                          loop->exprs[1], s);
     }
     APPEND(ir->arena, &mapper->mapped, loop->where);
     const Expr *args[] = {product->args[0], product->args[1], loop->variable};
-    const Expr *sum =
-        make_raw(ir, loop->instruction == SCH_DOT4 ? OP_DOT4 : OP_DOT2, SCH_I32, args, COUNT(args));
+    const Expr *sum = make_raw(ir, loop->loop.instruction == SCH_DOT4 ? OP_DOT4 : OP_DOT2, SCH_I32,
+                               args, COUNT(args));
     return with_body(
         ir, s, make_store(ir, store->exprs[0], make_binary(ir, OP_ADD, store->exprs[0], sum)));
 }
 
 static const Stmt *visit(void *pass, const Stmt *s) {
     Mapper *mapper = pass;
-    return s->instruction ? map_statement(mapper, s, s->children[0])
-                          : map_children(mapper->ir, s, visit, pass);
+    return is_tensorized(s) ? map_statement(mapper, s, s->children[0])
+                            : map_children(mapper->ir, s, visit, pass);
 }
 
 const Stmt *map_dot_products(Lowering *lw, const Stmt *s) {
@@ -140,7 +141,7 @@ const Stmt *map_dot_products(Lowering *lw, const Stmt *s) {
                  "cannot tensorize with %s\n  note: no tile is known to fill a vector and the "
                  "reduction loop\n"
                  "  help: use factors that the extents can fill",
-                 instruction_name(mapper.kept.items[i]->instruction));
+                 instruction_name(mapper.kept.items[i]->loop.instruction));
     }
     return s;
 }

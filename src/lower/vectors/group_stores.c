@@ -12,7 +12,7 @@
 enum { MAX_JOINED = 32 };
 
 static const Stmt *joinable_store(Ir *ir, const Stmt *s) {
-    if (!is_loop(s, LOOP_VECTOR) || !s->children[0]->is_pure)
+    if (!is_loop(s, LOOP_VECTOR) || !is_pure_store(s->children[0]))
         return NULL;
     ExprList accesses = accesses_in(ir, s);
     for (int i = 0; i < accesses.count; i++)

@@ -68,7 +68,7 @@ static const Stmt *copy_for_each_lane(const Sinker *sinker, const Stmt *s) {
     ExprList extents = {0};
     const Expr *size = index_constant(ir, 1), *lane = sinker->vector->variable,
                *lanes = sinker->vector->exprs[1];
-    for (int d = 0; d < s->rank; d++) {
+    for (int d = 0; d < s->allocation.rank; d++) {
         APPEND(ir->arena, &extents, over_lanes(sinker, OP_MAX, s->exprs[d]));
         size = index_mul(ir, size, LAST(extents));
     }
@@ -80,7 +80,7 @@ static const Stmt *copy_for_each_lane(const Sinker *sinker, const Stmt *s) {
     }
     Stmt wide = *s;
     wide.exprs = extents.items;
-    wide.rank = wide.expr_count = extents.count;
+    wide.allocation.rank = wide.expr_count = extents.count;
     return with_body(ir, &wide, rewrite_stmt(&widener.rewriter, s->children[0]));
 }
 
