@@ -12,10 +12,15 @@
 
 typedef struct Cpu {
     const char *name;
-    const char *triple, *model, *features; // for LLVM
-    Target target;                         // follows from those
-    const char *obstacle;                  // why the host cannot run its code, or NULL
+    const char *triple, *model, *features;   // for LLVM
+    Target target;                           // follows from those
+    const char *obstacle;                    // why the host cannot run its code, or NULL
+    struct LLVMOpaqueTargetMachine *machine; // see with_own_machine; or NULL
 } Cpu;
+
+// A copy that keeps LLVM's tables from one piece of code to the next, which saves milliseconds on
+// each. It is for one thread at a time, and lasts as long as the arena.
+Cpu with_own_machine(Arena *arena, const Cpu *cpu);
 
 // The target "host", on this machine or on one of which LLVM reports this.
 Cpu this_cpu(Arena *arena);
@@ -34,24 +39,18 @@ const char *llvm_version(Arena *arena);
 
 typedef enum CodeForm { CODE_LLVM, CODE_ASSEMBLY, CODE_OBJECT, CODE_BITCODE } CodeForm;
 
-typedef struct Code {
-    const char *bytes;
-    size_t size;
-} Code;
-
-// The result is in the Ir's arena, with a 0 after it. `kernels` is NULL if it launches none.
+// The result is in the Ir's arena, with a 0 after it. `kernels` is NULL if it launches none. Unless
+// `probes` is NULL, the code is for profiling, and they are filled in.
 Code generate_code(Ir *ir, const Stmt *s, const DeviceKernels *kernels, const Cpu *cpu,
-                   CodeForm form);
+                   CodeForm form, ProbeList *probes);
 
-// The same. Unless `probes` is NULL, the code is for profiling, and they are filled in.
-Code generate_probed_code(Ir *ir, const Stmt *s, const DeviceKernels *kernels, const Cpu *cpu,
-                          CodeForm form, ProbeList *probes);
+// Makes one piece of code from parts that are bitcode.
+Code link_parts(Arena *arena, PartList parts, const Cpu *cpu, CodeForm form);
 
 // `cpu` is any of its levels.
 Code generate_object(Arena *arena, const ObjectCode *object, const Cpu *cpu);
 
-// The code stays loaded until `owner` is freed.
-typedef KernelEntry *Loader(Arena *owner, Code object);
-Loader load_object;
+// Links objects into this process. The code stays loaded until `owner` is freed.
+KernelEntry *load_objects(Arena *owner, PartList objects);
 
 #endif

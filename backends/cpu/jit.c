@@ -1,4 +1,4 @@
-// Loads an object into this process. Each kernel has a JIT of its own, so kernels share no state
+// Loads objects into this process. Each kernel has a JIT of its own, so kernels share no state
 // and freeing one returns all of its memory.
 
 #include "cpu/machine.h"
@@ -75,7 +75,17 @@ static LLVMErrorRef define_externals(LLVMOrcDefinitionGeneratorRef generator, vo
     return error;
 }
 
-KernelEntry *load_object(Arena *owner, Code object) {
+static uint64_t find_and_announce(Arena *owner, LLVMOrcLLJITRef jit, Part object, bool is_mapped) {
+    LLVMOrcExecutorAddress address;
+    check_llvm(owner, LLVMOrcLLJITLookup(jit, &address, object.symbol), "link the code");
+    LoadedObject loaded = {object.code, object.symbol, address};
+    announce_to_debuggers(owner, loaded);
+    if (is_mapped)
+        add_to_perf_map(owner, loaded);
+    return address;
+}
+
+KernelEntry *load_objects(Arena *owner, PartList objects) {
     LLVMOrcLLJITRef jit;
     check_llvm(owner, LLVMOrcCreateLLJIT(&jit, describe_jit(owner)), "start its JIT");
     bool is_mapped = wants_perf_map();
@@ -86,15 +96,15 @@ KernelEntry *load_object(Arena *owner, Code object) {
     LLVMOrcJITDylibAddGenerator(
         library, LLVMOrcCreateCustomCAPIDefinitionGenerator(define_externals, NULL, NULL));
 
-    LLVMMemoryBufferRef copy =
-        LLVMCreateMemoryBufferWithMemoryRangeCopy(object.bytes, object.size, "kernel");
-    check_llvm(owner, LLVMOrcLLJITAddObjectFile(jit, library, copy), "load the code");
-    LLVMOrcExecutorAddress address;
-    check_llvm(owner, LLVMOrcLLJITLookup(jit, &address, KERNEL_SYMBOL), "link the code");
-    LoadedObject loaded = {object, KERNEL_SYMBOL, address};
-    announce_to_debuggers(owner, loaded);
-    if (is_mapped)
-        add_to_perf_map(owner, loaded);
+    // The kernel comes last, when all that it calls is there.
+    uint64_t address = 0;
+    for (int i = objects.count; i-- > 0;) {
+        Code code = objects.items[i].code;
+        LLVMMemoryBufferRef copy =
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(code.bytes, code.size, "kernel");
+        check_llvm(owner, LLVMOrcLLJITAddObjectFile(jit, library, copy), "load the code");
+        address = find_and_announce(owner, jit, objects.items[i], is_mapped);
+    }
 
     KernelEntry *entry;
     _Static_assert(sizeof entry == sizeof address, "libsched needs a 64-bit machine");

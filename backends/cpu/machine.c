@@ -88,6 +88,12 @@ LLVMTargetMachineRef arena_machine(Arena *arena, const Cpu *cpu) {
     return machine;
 }
 
+Cpu with_own_machine(Arena *arena, const Cpu *cpu) {
+    Cpu copy = *cpu;
+    copy.machine = arena_machine(arena, cpu);
+    return copy;
+}
+
 Code emit_code(Arena *arena, LLVMTargetMachineRef machine, LLVMModuleRef module, CodeForm form) {
     if (form == CODE_LLVM) {
         const char *text = take_message(arena, LLVMPrintModuleToString(module));
@@ -106,9 +112,9 @@ Code emit_code(Arena *arena, LLVMTargetMachineRef machine, LLVMModuleRef module,
     return (Code){memcpy(NEW_ARRAY(arena, char, size + 1), LLVMGetBufferStart(buffer), size), size};
 }
 
-Code generate_probed_code(Ir *ir, const Stmt *s, const DeviceKernels *kernels, const Cpu *cpu,
-                          CodeForm form, ProbeList *probes) {
-    LLVMTargetMachineRef machine = arena_machine(ir->arena, cpu);
+Code generate_code(Ir *ir, const Stmt *s, const DeviceKernels *kernels, const Cpu *cpu,
+                   CodeForm form, ProbeList *probes) {
+    LLVMTargetMachineRef machine = cpu->machine ? cpu->machine : arena_machine(ir->arena, cpu);
     LLVMModuleRef module = build_module(ir, s, cpu->target, machine, kernels, probes);
     if (probes) {
         LLVMTargetMachineRef verbose = arena_machine(ir->arena, cpu);
@@ -119,9 +125,9 @@ Code generate_probed_code(Ir *ir, const Stmt *s, const DeviceKernels *kernels, c
     return emit_code(ir->arena, machine, module, form);
 }
 
-Code generate_code(Ir *ir, const Stmt *s, const DeviceKernels *kernels, const Cpu *cpu,
-                   CodeForm form) {
-    return generate_probed_code(ir, s, kernels, cpu, form, NULL);
+Code link_parts(Arena *arena, PartList parts, const Cpu *cpu, CodeForm form) {
+    LLVMTargetMachineRef machine = arena_machine(arena, cpu);
+    return emit_code(arena, machine, link_units(arena, parts, machine), form);
 }
 
 // The two C functions run before any level is chosen, so they are for the plainest CPU.

@@ -11,7 +11,7 @@ LLVMTypeRef memory_type(const Codegen *cg, Type type) {
     return scalar_type(cg, type == SCH_BOOL ? SCH_U8 : type);
 }
 
-static LLVMValueRef base_address(Codegen *cg, const Buffer *buffer) {
+LLVMValueRef base_address(Codegen *cg, const Buffer *buffer) {
     if (buffer->address_slot < 0)
         return bound_value(cg, buffer, cg->pointer);
     LLVMValueRef address = map_get(&cg->routine->arguments, buffer);

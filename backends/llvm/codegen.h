@@ -15,6 +15,8 @@ typedef struct Routine {
     LLVMValueRef function, frame, slots, closure, tally;
     LLVMBasicBlockRef prologue; // for allocas and loads of arguments; it is ended last
     LLVMBasicBlockRef failure;
+    LLVMValueRef call_slots; // for the units that it calls
+    int call_slot_count;
     Map arguments;               // and what it has taken from its closure
     LIST(const void *) captured; // the variables and buffers in the closure, after the slots
     int loops, blocks;           // written so far
@@ -112,6 +114,7 @@ LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e);
 
 // access.c, load.c and store.c
 LLVMTypeRef memory_type(const Codegen *cg, Type type);
+LLVMValueRef base_address(Codegen *cg, const Buffer *buffer);
 // Tells LLVM that the instruction touches no other buffer, and returns it.
 LLVMValueRef tagged(Codegen *cg, const Buffer *buffer, LLVMValueRef instruction);
 LLVMValueRef emit_load(Codegen *cg, const Expr *load);
@@ -119,7 +122,8 @@ void emit_store(Codegen *cg, const Stmt *store);
 void emit_atomic_store(Codegen *cg, const Stmt *store);
 void emit_prefetch(Codegen *cg, const Expr *load);
 
-// stmt.c
+// stmt.c and call.c
+void emit_call(Codegen *cg, const Stmt *s);
 void emit_stmt(Codegen *cg, const Stmt *s);
 void emit_kernel(Codegen *cg, const Stmt *s);
 

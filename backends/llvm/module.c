@@ -1,6 +1,8 @@
 #include "llvm/device.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/Linker.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
 
@@ -108,15 +110,6 @@ LLVMModuleRef build_device_module(Ir *ir, const Stmt *s, Target target,
     return cg.module;
 }
 
-// A pipeline may be named after any file.
-static const char *symbol_text(Arena *arena, const char *name) {
-    char *text = COPY_ARRAY(arena, char, name, strlen(name) + 1);
-    for (char *at = text; *at; at++)
-        if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", *at))
-            *at = '_';
-    return text;
-}
-
 LLVMModuleRef build_module(Ir *ir, const Stmt *s, Target target, LLVMTargetMachineRef machine,
                            const DeviceKernels *kernels, ProbeList *probes) {
     Codegen cg = start_module(ir, target, machine);
@@ -128,6 +121,30 @@ LLVMModuleRef build_module(Ir *ir, const Stmt *s, Target target, LLVMTargetMachi
     if (strncmp(LLVMGetTarget(cg.module), "aarch64", strlen("aarch64")) == 0)
         protect_signalling_nans(&cg);
     return cg.module;
+}
+
+LLVMModuleRef read_bitcode(Arena *arena, LLVMContextRef context, Code bitcode) {
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(bitcode.bytes, bitcode.size, "kernel", false);
+    LLVMModuleRef module;
+    bool has_failed = LLVMParseBitcodeInContext2(context, buffer, &module);
+    LLVMDisposeMemoryBuffer(buffer);
+    if (has_failed)
+        fail(arena, (Where){0}, "internal error: LLVM could not read its own bitcode");
+    return module;
+}
+
+LLVMModuleRef link_units(Arena *arena, PartList parts, LLVMTargetMachineRef machine) {
+    Ir ir = {.arena = arena};
+    LLVMContextRef context = start_module(&ir, (Target){0}, machine).context;
+    LLVMModuleRef kernel = read_bitcode(arena, context, parts.items[0].code);
+    for (int i = 1; i < parts.count; i++) {
+        const Part *unit = &parts.items[i];
+        if (LLVMLinkModules2(kernel, read_bitcode(arena, context, unit->code)))
+            fail(arena, (Where){0}, "internal error: LLVM could not link %s", unit->symbol);
+        LLVMSetLinkage(LLVMGetNamedFunction(kernel, unit->symbol), LLVMInternalLinkage);
+    }
+    return kernel;
 }
 
 LLVMModuleRef build_object_module(Arena *arena, const ObjectCode *object,

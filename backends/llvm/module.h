@@ -13,13 +13,13 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
-// The symbol of a module's KernelEntry.
-#define KERNEL_SYMBOL "sch_kernel"
-
 // Takes a fully lowered statement. The module is freed with the Ir's arena. `probes`
 // is NULL unless the code is to be profiled.
 LLVMModuleRef build_module(Ir *ir, const Stmt *s, Target target, LLVMTargetMachineRef machine,
                            const DeviceKernels *kernels, ProbeList *probes);
+// Joins the bitcode of a kernel and its units. Only the kernel's symbols stay public.
+LLVMModuleRef link_units(Arena *arena, PartList parts, LLVMTargetMachineRef machine);
+LLVMModuleRef read_bitcode(Arena *arena, LLVMContextRef context, Code bitcode);
 LLVMModuleRef build_object_module(Arena *arena, const ObjectCode *object,
                                   LLVMTargetMachineRef machine);
 // Of the bodies of its launches, which it lists in `kernels`.

@@ -4,7 +4,6 @@
 #include "runtime/object.h"
 #include "llvm/codegen.h"
 
-#include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
 
 _Static_assert(sizeof(SchObject) == 5 * sizeof(uint64_t) &&
@@ -35,27 +34,20 @@ static LLVMValueRef link_level(const Codegen *cg, const ObjectCode *object,
                                const LevelCode *level) {
     Arena *arena = cg->ir->arena;
     const char *name = format(arena, "pipeline_%s:%s", object->function, level->target);
-    LLVMMemoryBufferRef bitcode =
-        LLVMCreateMemoryBufferWithMemoryRange(level->bitcode, level->bitcode_size, name, false);
-    LLVMModuleRef module;
-    bool has_failed = LLVMParseBitcodeInContext2(cg->context, bitcode, &module);
-    LLVMDisposeMemoryBuffer(bitcode);
-    if (!has_failed) {
-        // The linker takes only what has a public name, so the entry's aliases are left out.
-        LLVMValueRef own = LLVMAliasGetAliasee(LLVMGetFirstGlobalAlias(module));
-        LLVMSetValueName2(own, name, strlen(name));
-        LLVMSetLinkage(own, LLVMExternalLinkage);
-        for (LLVMValueRef a = LLVMGetFirstGlobalAlias(module); a; a = LLVMGetNextGlobalAlias(a))
-            LLVMSetLinkage(a, LLVMPrivateLinkage);
-        for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-            if (LLVMIsDeclaration(f))
-                continue;
-            add_string_attribute(cg, f, "target-cpu", level->model);
-            add_string_attribute(cg, f, "target-features", level->features);
-        }
-        has_failed = LLVMLinkModules2(cg->module, module);
+    LLVMModuleRef module = read_bitcode(arena, cg->context, level->bitcode);
+    // The linker takes only what has a public name, so the entry's aliases are left out.
+    LLVMValueRef own = LLVMAliasGetAliasee(LLVMGetFirstGlobalAlias(module));
+    LLVMSetValueName2(own, name, strlen(name));
+    LLVMSetLinkage(own, LLVMExternalLinkage);
+    for (LLVMValueRef a = LLVMGetFirstGlobalAlias(module); a; a = LLVMGetNextGlobalAlias(a))
+        LLVMSetLinkage(a, LLVMPrivateLinkage);
+    for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+        if (LLVMIsDeclaration(f))
+            continue;
+        add_string_attribute(cg, f, "target-cpu", level->model);
+        add_string_attribute(cg, f, "target-features", level->features);
     }
-    if (has_failed)
+    if (LLVMLinkModules2(cg->module, module))
         fail(arena, (Where){0}, "internal error: LLVM could not link the code for %s",
              level->target);
     LLVMValueRef entry = LLVMGetNamedFunction(cg->module, name);

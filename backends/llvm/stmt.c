@@ -239,8 +239,12 @@ static LLVMValueRef emit_memory(Codegen *cg, const Stmt *s) {
         return shared_address(cg, s);
     LLVMValueRef bytes = emit_byte_count(cg, s), memory = LLVMConstNull(cg->pointer);
     if (!s->allocation.is_in_kernels || s->allocation.is_on_host) {
-        LLVMValueRef args[] = {constant_i32(cg, s->allocation.block), bytes,
-                               constant_string(cg, s->buffer->name)};
+        LLVMValueRef block = constant_i32(cg, s->allocation.block);
+        if (cg->ir->unit)
+            block = LLVMBuildAdd(cg->builder, read_slot(cg, FIRST_BLOCK_SLOT, cg->i32), block, "");
+        LLVMValueRef name = s->buffer->name_slot ? read_slot(cg, s->buffer->name_slot, cg->pointer)
+                                                 : constant_string(cg, s->buffer->name);
+        LLVMValueRef args[] = {block, bytes, name};
         memory = call_service(cg, offsetof(Services, scratch), cg->pointer, args, COUNT(args));
         branch_on_failure(cg, LLVMBuildIsNull(cg->builder, memory, ""), cg->routine->failure);
         count_allocation(cg, s, bytes);
@@ -300,6 +304,12 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
     case STMT_PREFETCH:
         emit_prefetch(cg, s->exprs[0]);
         break;
+    case STMT_UNIT:
+        emit_stmt(cg, s->children[0]);
+        break;
+    case STMT_CALL:
+        emit_call(cg, s);
+        break;
     case STMT_LAUNCH:
         emit_launch(cg, s);
         break;
@@ -315,15 +325,22 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
     }
 }
 
-// The entry has two names. Loaders look for KERNEL_SYMBOL. Debuggers should show the other, so that
-// alone has a size, which LLVM allows only for aliases of something private.
+// A kernel's entry has two names. Loaders look for KERNEL_SYMBOL. Debuggers should show the other,
+// so that alone has a size, which LLVM allows only for aliases of something private.
+static void name_entry(const Codegen *cg, LLVMValueRef entry) {
+    LLVMSetLinkage(entry, LLVMPrivateLinkage);
+    LLVMAddAlias2(cg->module, LLVMArrayType2(cg->i32, 0), 0, entry, KERNEL_SYMBOL);
+    LLVMAddAlias2(cg->module, LLVMGlobalGetValueType(entry), 0, entry,
+                  format(cg->ir->arena, "pipeline_%s", cg->name));
+}
+
 void emit_kernel(Codegen *cg, const Stmt *s) {
     Routine routine = {0};
-    begin_routine(cg, &routine, format(cg->ir->arena, "pipeline_%s.entry", cg->name), 2);
-    LLVMSetLinkage(routine.function, LLVMPrivateLinkage);
-    LLVMAddAlias2(cg->module, LLVMArrayType2(cg->i32, 0), 0, routine.function, KERNEL_SYMBOL);
-    LLVMAddAlias2(cg->module, LLVMGlobalGetValueType(routine.function), 0, routine.function,
-                  format(cg->ir->arena, "pipeline_%s", cg->name));
+    const char *unit = cg->ir->unit;
+    begin_routine(cg, &routine, unit ? unit : format(cg->ir->arena, "pipeline_%s.entry", cg->name),
+                  2);
+    if (!unit)
+        name_entry(cg, routine.function);
     emit_stmt(cg, s);
     end_routine(cg);
     cg->routine = NULL;

@@ -61,3 +61,11 @@ int find_name(NameList names, const char *name) {
             return i;
     return -1;
 }
+
+const char *symbol_text(Arena *arena, const char *name) {
+    char *text = COPY_ARRAY(arena, char, name, strlen(name) + 1);
+    for (char *at = text; *at; at++)
+        if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", *at))
+            *at = '_';
+    return text;
+}

@@ -26,5 +26,7 @@ const char *format(Arena *arena, const char *pattern, ...) PRINTF_LIKE(2);
 const char *join_names(Arena *arena, NameList names);
 // The position of `name`, or -1.
 int find_name(NameList names, const char *name);
+// `name` with an underscore for each byte that is no ASCII letter or digit.
+const char *symbol_text(Arena *arena, const char *name);
 
 #endif

@@ -156,15 +156,29 @@ static void add_directive(KeyWriter *writer, const Directive *directive) {
     add_int(writer, directive->instruction);
 }
 
-Digest cache_key(Arena *arena, const SchSchedule *schedule, const SchOptions *options,
-                 const Cpu *cpu, Toolchain toolchain) {
+static KeyWriter start_key(Arena *arena, const char *kind, const Cpu *cpu, Toolchain toolchain) {
     KeyWriter writer = {.arena = arena};
+    add_string(&writer, kind);
     add_string(&writer, toolchain.build);
     add_string(&writer, toolchain.llvm_version);
     add_int(&writer, cpu->target.has_gpu);
     add_string(&writer, cpu->triple);
     add_string(&writer, cpu->model);
     add_string(&writer, cpu->features);
+    return writer;
+}
+
+Digest unit_key(Arena *arena, const char *form, const char *names, const Cpu *cpu,
+                Toolchain toolchain) {
+    KeyWriter writer = start_key(arena, "unit", cpu, toolchain);
+    add_string(&writer, form);
+    add_string(&writer, names);
+    return digest_of(writer.bytes.items, (size_t)writer.bytes.count);
+}
+
+Digest cache_key(Arena *arena, const SchSchedule *schedule, const SchOptions *options,
+                 const Cpu *cpu, Toolchain toolchain) {
+    KeyWriter writer = start_key(arena, "kernel", cpu, toolchain);
     add_int(&writer, options->math);
     add_int(&writer, (options->flags & SCH_PROFILE) != 0);
     add_string(&writer, schedule->algorithm->name); // for the symbols

@@ -20,4 +20,8 @@ extern const char build_identity[];
 Digest cache_key(Arena *arena, const SchSchedule *schedule, const SchOptions *options,
                  const Cpu *cpu, Toolchain toolchain);
 
+// The same for one unit, whose form and names are these (lower/units.h).
+Digest unit_key(Arena *arena, const char *form, const char *names, const Cpu *cpu,
+                Toolchain toolchain);
+
 #endif

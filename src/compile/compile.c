@@ -6,8 +6,8 @@
 
 #include "compile/compile.h"
 
+#include "compile/build.h"
 #include "compile/cache_key.h"
-#include "compile/disk_cache.h"
 #include "compile/profile.h"
 #include "compile/request.h"
 #include "cuda/cuda.h"
@@ -38,43 +38,21 @@ static void keep_text(Compilation *compilation, const char *text) {
         arena_abandon(&compilation->arena, out_of_memory);
 }
 
-KernelTraits traits_of(const Lowering *lw) {
-    return (KernelTraits){
-        .block_count = lw->block_count,
-        .needs_aligned_elements = lw->has_atomics,
-        .ahead = lw->ahead,
-        .device = lw->device,
-    };
-}
-
-static Code generate_all(Lowering *lw, const Stmt *nest, const Cpu *cpu, CodeForm form,
-                         ProbeList *probes) {
-    const DeviceKernels *kernels =
-        lw->device.kernel_count
-            ? generate_kernels(lw->ir, nest, cpu->target, lw->block_count, form == CODE_LLVM)
-            : NULL;
-    Code code = generate_probed_code(lw->ir, nest, kernels, cpu, form, probes);
-    if (kernels && form == CODE_LLVM)
-        code.bytes = format(lw->ir->arena, "%s\n%s", code.bytes, kernels->llvm);
-    return code;
-}
-
 static void make_kernel(Compilation *compilation, Lowering *lw, const SchOptions *options,
                         const Cpu *cpu) {
     Arena *arena = &compilation->arena;
     SchKernel *kernel = compilation->kernel;
-    bool uses_cache = !(options->flags & SCH_NO_DISK_CACHE);
+    bool uses_cache = !(options->flags & SCH_NO_DISK_CACHE) && !compilation->loader;
     Digest key = uses_cache ? cache_key(arena, compilation->schedule, options, cpu,
                                         (Toolchain){build_identity, llvm_version(arena)})
                             : (Digest){0};
     bool is_profiled = options->flags & SCH_PROFILE;
     Compiled compiled = {0};
     bool is_hit = uses_cache && read_from_cache(arena, key, &compiled);
-    if (!is_hit) {
-        compiled.object =
-            generate_all(lw, lower(lw), cpu, CODE_OBJECT, is_profiled ? &compiled.probes : NULL);
-        compiled.traits = traits_of(lw);
-    }
+    if (!is_hit)
+        compiled = build_pipeline(
+            lw, (BuildOptions){cpu, PRODUCT_CODE, compilation->loader ? CODE_BITCODE : CODE_OBJECT,
+                               is_profiled, uses_cache});
     kernel->traits = compiled.traits;
     if (kernel->traits.device.kernel_count) {
         kernel->device_code = device_code_new();
@@ -82,13 +60,41 @@ static void make_kernel(Compilation *compilation, Lowering *lw, const SchOptions
             arena_abandon(arena, out_of_memory);
     }
     add_promises(&kernel->signature, lw->plan, &kernel->arena);
-    kernel->entry =
-        (compilation->loader ? compilation->loader : load_object)(&kernel->arena, compiled.object);
+    kernel->entry = compilation->loader
+                        ? compilation->loader(&kernel->arena,
+                                              link_parts(arena, compiled.parts, cpu, CODE_OBJECT))
+                        : load_objects(&kernel->arena, compiled.parts);
     if (is_profiled)
         profile_kernel(kernel, lw->program, compiled.probes);
     // LLVM may have objected without ending the compile.
     if (uses_cache && !is_hit && !arena->error)
         write_to_cache(key, &compiled);
+}
+
+static void show_ptx(Compilation *compilation, Lowering *lw) {
+    const Stmt *nest = lower(lw);
+    if (!lw->device.kernel_count)
+        fail(&compilation->arena, (Where){0},
+             "there is no PTX to show: nothing runs on a GPU\n"
+             "  help: choose the target cuda, and a schedule with gpu_blocks or gpu_tile");
+    keep_text(compilation, generate_kernels(lw->ir, nest, lw->target, lw->block_count, false)->ptx);
+}
+
+static void show_parts(Compilation *compilation, Lowering *lw, const SchOptions *options,
+                       const Cpu *cpu) {
+    Goal goal = compilation->goal;
+    BuildOptions build = {.cpu = cpu,
+                          .product = goal == GOAL_CHECK  ? PRODUCT_NOTHING
+                                     : goal == GOAL_NEST ? PRODUCT_NEST
+                                                         : PRODUCT_CODE,
+                          .form = goal == GOAL_LLVM ? CODE_LLVM : CODE_ASSEMBLY,
+                          .is_profiled = options->flags & SCH_PROFILE};
+    PartList parts = build_pipeline(lw, build).parts;
+    Text text = {.arena = &compilation->arena};
+    for (int i = 0; i < parts.count; i++)
+        text_add(&text, "%s%s", i ? "\n" : "", parts.items[i].code.bytes);
+    if (goal != GOAL_CHECK)
+        keep_text(compilation, text_string(&text));
 }
 
 // Also gives the kernel its signature.
@@ -117,28 +123,12 @@ static void compile_to_code(Compilation *compilation, const SchOptions *options)
                    .ir = program->ir,
                    .target = cpu.target,
                    .last_pass = compilation->last_pass};
-    if (compilation->goal == GOAL_KERNEL) {
+    if (compilation->goal == GOAL_KERNEL)
         make_kernel(compilation, &lw, options, &cpu);
-        return;
-    }
-
-    const Stmt *nest = lower(&lw);
-    if (compilation->goal == GOAL_NEST) {
-        keep_text(compilation, show_stmt(arena, nest));
-    } else if (compilation->goal == GOAL_PTX) {
-        if (!lw.device.kernel_count)
-            fail(arena, (Where){0},
-                 "there is no PTX to show: nothing runs on a GPU\n"
-                 "  help: choose the target cuda, and a schedule with gpu_blocks or gpu_tile");
-        keep_text(compilation,
-                  generate_kernels(lw.ir, nest, cpu.target, lw.block_count, false)->ptx);
-    } else if (compilation->goal != GOAL_CHECK) {
-        keep_text(compilation,
-                  generate_all(&lw, nest, &cpu,
-                               compilation->goal == GOAL_LLVM ? CODE_LLVM : CODE_ASSEMBLY,
-                               options->flags & SCH_PROFILE ? &(ProbeList){0} : NULL)
-                      .bytes);
-    }
+    else if (compilation->goal == GOAL_PTX)
+        show_ptx(compilation, &lw);
+    else
+        show_parts(compilation, &lw, options, &cpu);
 }
 
 static bool run_interpreter(SchCall *call) {

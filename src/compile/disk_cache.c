@@ -1,4 +1,4 @@
-// An entry is one file: a Header, any probes, and then the object.
+// An entry is one file: a Header, any probes, and then the size, symbol and code of each part.
 //
 // It is written under a temporary name and renamed, so readers see all of it or none. It is not
 // flushed, since the checksum also catches what a power cut leaves. Its modification time is that
@@ -20,7 +20,7 @@ typedef struct Header {
     Digest checksum; // of the rest of the file
     Digest key;
     KernelTraits traits;
-    int probe_count;
+    int probe_count, part_count;
 } Header;
 
 static Digest checksum(const Header *entry, size_t size) {
@@ -72,10 +72,16 @@ bool read_from_cache(Arena *arena, Digest key, Compiled *compiled) {
         return false;
     arena_defer(arena, free, entry);
     Probe *probes = (Probe *)(entry + 1);
-    const char *object = (const char *)(probes + entry->probe_count);
-    *compiled = (Compiled){entry->traits,
-                           {object, size - (size_t)(object - (const char *)entry)},
-                           {probes, entry->probe_count, entry->probe_count}};
+    *compiled =
+        (Compiled){entry->traits, .probes = {probes, entry->probe_count, entry->probe_count}};
+    const char *at = (const char *)(probes + entry->probe_count);
+    for (int i = 0; i < entry->part_count; i++) {
+        Part part = {.symbol = at + sizeof(size_t)};
+        memcpy(&part.code.size, at, sizeof(size_t));
+        part.code.bytes = part.symbol + strlen(part.symbol) + 1;
+        at = part.code.bytes + part.code.size;
+        APPEND(arena, &compiled->parts, part);
+    }
     return true;
 }
 
@@ -102,7 +108,10 @@ void write_to_cache(Digest key, const Compiled *compiled) {
     if (folder < 0)
         return;
     size_t probe_bytes = (size_t)compiled->probes.count * sizeof(Probe);
-    size_t size = sizeof(Header) + probe_bytes + compiled->object.size;
+    PartList parts = compiled->parts;
+    size_t size = sizeof(Header) + probe_bytes;
+    for (int i = 0; i < parts.count; i++)
+        size += sizeof(size_t) + strlen(parts.items[i].symbol) + 1 + parts.items[i].code.size;
     Header *entry = make_room(folder, CACHE_CAPACITY, (int64_t)size) ? calloc(1, size) : NULL;
     if (entry) {
         entry->key = key;
@@ -110,7 +119,14 @@ void write_to_cache(Digest key, const Compiled *compiled) {
         entry->probe_count = compiled->probes.count;
         if (probe_bytes)
             memcpy(entry + 1, compiled->probes.items, probe_bytes);
-        memcpy((char *)(entry + 1) + probe_bytes, compiled->object.bytes, compiled->object.size);
+        entry->part_count = parts.count;
+        char *at = (char *)(entry + 1) + probe_bytes;
+        for (int i = 0; i < parts.count; i++) {
+            Part part = parts.items[i];
+            at = mempcpy(at, &part.code.size, sizeof(size_t));
+            at = stpcpy(at, part.symbol) + 1;
+            at = mempcpy(at, part.code.bytes, part.code.size);
+        }
         entry->checksum = checksum(entry, size);
         write_entry(folder, entry, size);
     }

@@ -10,14 +10,14 @@
 
 enum { CACHE_CAPACITY = 256 << 20 };
 
-// All that lowering and code generation give a kernel.
+// All that lowering and code generation give a kernel, or one unit.
 typedef struct Compiled {
     KernelTraits traits;
-    Code object;
+    PartList parts;
     ProbeList probes; // empty unless it is profiled
 } Compiled;
 
-// On a hit, the object and the probes belong to the arena.
+// On a hit, the parts and the probes belong to the arena.
 bool read_from_cache(Arena *arena, Digest key, Compiled *compiled);
 void write_to_cache(Digest key, const Compiled *compiled);
 

@@ -1,10 +1,10 @@
 // The driver for ahead-of-time objects. Each level is a whole compile of its own, since a schedule
 // may depend on the machine through `vec` and `registers`.
 
+#include "compile/build.h"
 #include "compile/c_header.h"
 #include "compile/compile.h"
 #include "compile/request.h"
-#include "cuda/cuda.h"
 
 #include <stdlib.h>
 
@@ -71,21 +71,16 @@ static LevelCode compile_level(Export *export, const SchOptions *options, const 
     Plan *plan = make_plan(program, export->schedule, options, cpu);
     find_skipped_arguments(signature, plan);
     Lowering lw = {.plan = plan, .program = program, .ir = ir, .target = cpu->target};
-    const Stmt *nest = lower(&lw);
-    add_promises(signature, plan, arena);
-    description->traits = traits_of(&lw);
-
-    const DeviceKernels *kernels =
-        lw.device.kernel_count ? generate_kernels(ir, nest, cpu->target, lw.block_count, false)
-                               : NULL;
     ir->name = export->function;
-    Code code = generate_code(ir, nest, kernels, cpu, CODE_BITCODE);
+    Compiled compiled = build_pipeline(
+        &lw, (BuildOptions){.cpu = cpu, .product = PRODUCT_CODE, .form = CODE_BITCODE});
+    add_promises(signature, plan, arena);
+    description->traits = compiled.traits;
     ByteList described = write_description(arena, *description);
     return (LevelCode){.target = cpu->name,
                        .model = cpu->model,
                        .features = cpu->features,
-                       .bitcode = code.bytes,
-                       .bitcode_size = code.size,
+                       .bitcode = link_parts(arena, compiled.parts, cpu, CODE_BITCODE),
                        .description = described.items,
                        .description_size = (size_t)described.count};
 }

@@ -16,6 +16,7 @@ typedef LIST(const Expr *) ExprList;
 typedef struct Ir {
     Arena *arena;
     const char *name; // of the pipeline, for the symbols of its code; set by lowering
+    const char *unit; // the symbol of its code, if it holds a unit and not a whole kernel
     const Expr **table;
     int count, capacity;
     int serial;     // of the latest symbol or buffer
@@ -49,7 +50,8 @@ typedef struct Buffer {
     bool is_input; // never written
     int func;      // the position in the program, or -1 for an accumulator
     int member;
-    int address_slot; // for a caller's buffer, of element (0, 0, ...); otherwise -1
+    int address_slot; // of element (0, 0, ...), if a caller provides it; otherwise -1
+    int name_slot;    // in a unit, of the name that this call has for it; otherwise 0
     // For an accumulator: lanes that are masked off may be overwritten.
     bool masked_lanes_are_unused;
     const struct Buffer *owner; // that an accumulator stands in for; otherwise NULL

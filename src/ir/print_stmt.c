@@ -49,6 +49,18 @@ static void print_header(Text *text, const Stmt *s) {
     case STMT_PREFETCH:
         text_add(text, "prefetch %s", show_expr(arena, s->exprs[0]));
         break;
+    case STMT_UNIT:
+        text_add(text, "unit %s:", s->unit.func);
+        break;
+    case STMT_CALL:
+        text_add(text, "call %s(", s->call.symbol);
+        for (int i = 0; i < s->expr_count; i++) {
+            const Expr *e = s->exprs[i];
+            text_add(text, "%s%s", i ? ", " : "",
+                     e->op == OP_LOAD ? e->buffer->name : show_expr(arena, e));
+        }
+        text_add(text, ")");
+        break;
     case STMT_LAUNCH:
         text_add(text, "launch ");
         print_exprs(text, s->exprs, s->expr_count, 1);

@@ -20,6 +20,11 @@ typedef enum StmtKind {
     STMT_STORE,
     STMT_PREFETCH, // of the address of exprs[0], which is written as a load
 
+    // The stages of a root Func, as one child. lower/units.h turns each into a call.
+    STMT_UNIT,
+    // Runs a unit. exprs are its arguments. A buffer is written as a load of its element 0.
+    STMT_CALL,
+
     // Runs its child on a GPU, in exprs[0] by exprs[1] by exprs[2] blocks of `threads` threads.
     STMT_LAUNCH,
     STMT_FETCH,   // readies `buffer`, which kernels also use, for the CPU; perhaps to be written
@@ -87,6 +92,19 @@ typedef struct StorePayload {
     int shuffle_lanes, shuffle_mask;
 } StorePayload;
 
+typedef struct UnitPayload {
+    const char *func;
+} UnitPayload;
+
+// The unit's slots are `first_block`, then the call's exprs, and then its names.
+typedef struct CallPayload {
+    const char *symbol;
+    int first_block; // of scratch; the unit may use that and all later ones
+    NameList names;  // of the Funcs that it allocates, for messages
+} CallPayload;
+
+enum { FIRST_BLOCK_SLOT, FIRST_ARGUMENT_SLOT };
+
 typedef struct LaunchPayload {
     const char *label; // its stage
     int threads, shared_bytes;
@@ -119,6 +137,8 @@ typedef struct Stmt {
         BranchPayload branch;
         AllocationPayload allocation;
         StorePayload store;
+        UnitPayload unit;
+        CallPayload call;
         LaunchPayload launch;
         FetchPayload fetch;
         WarpPayload warp;
@@ -186,6 +206,8 @@ const Stmt *map_children_knowing(Facts *facts, const Stmt *s, StmtVisitor *visit
 bool contains(const Stmt *s, bool (*is_wanted)(const Stmt *s));
 
 bool writes_to(const Stmt *s, const Buffer *buffer);
+// Of an allocation.
+const Expr *element_count(Ir *ir, const Stmt *s);
 // Of an allocation: -1 if it is not constant, and INT32_MAX if it is more than that.
 int64_t constant_bytes(const Stmt *s);
 

@@ -8,12 +8,17 @@ static const Stmt *simplify_all(Lowering *lw, const Stmt *s) {
     return simplify_stmt(&lw->facts, s);
 }
 
-static const struct {
+typedef struct Pass {
     const char *name;
     const Stmt *(*run)(Lowering *lw, const Stmt *s);
-} passes[] = {
+} Pass;
+
+static const Pass whole_passes[] = {
     {"loops", simplify_all},
     {"flatten", flatten_storage},
+};
+
+static const Pass unit_passes[] = {
     {"sink", sink_vector_loops},     // so that no later pass meets a loop inside a vector
     {"tiles", separate_whole_tiles}, // before anything is duplicated
     {"pad", pad_edge_tiles},
@@ -49,8 +54,17 @@ static void check_loops(Lowering *lw) {
     }
 }
 
-const Stmt *lower(Lowering *lw) {
-    lw->ir->name = lw->program->algorithm->name;
+static const Stmt *run_passes(Lowering *lw, const Pass *passes, int count, const Stmt *s) {
+    for (int i = 0; i < count && !lw->has_stopped; i++) {
+        s = passes[i].run(lw, s);
+        verify_pass(lw, passes[i].name, s);
+        lw->has_stopped = lw->last_pass && strcmp(lw->last_pass, passes[i].name) == 0;
+    }
+    return s;
+}
+
+const Stmt *lower_to_flat_nest(Lowering *lw) {
+    lw->ir->name = lw->ir->name ? lw->ir->name : lw->program->algorithm->name;
     lw->facts = (Facts){.ir = lw->ir};
     for (int i = 0; i < lw->program->requirements.count; i++)
         assume(&lw->facts, fold(lw->ir, lw->program->requirements.items[i]));
@@ -58,12 +72,13 @@ const Stmt *lower(Lowering *lw) {
     check_loops(lw);
     inline_pure_funcs(lw);
     read_repeats_nearby(lw);
-    const Stmt *s = build_loop_nests(lw);
-    for (int i = 0; i < COUNT(passes); i++) {
-        s = passes[i].run(lw, s);
-        verify_pass(lw, passes[i].name, s);
-        if (lw->last_pass && strcmp(lw->last_pass, passes[i].name) == 0)
-            break;
-    }
-    return s;
+    return run_passes(lw, whole_passes, COUNT(whole_passes), build_loop_nests(lw));
+}
+
+const Stmt *finish_lowering(Lowering *lw, const Stmt *s) {
+    return run_passes(lw, unit_passes, COUNT(unit_passes), s);
+}
+
+const Stmt *lower(Lowering *lw) {
+    return finish_lowering(lw, lower_to_flat_nest(lw));
 }

@@ -14,11 +14,15 @@ typedef struct Lowering {
     Ir *ir;
     Target target;
     const char *last_pass; // stop after the pass of this name; NULL runs them all
+    bool wants_units;      // the caller can compile them; see units.h
 
+    bool has_stopped;  // at the last pass
     Facts facts;       // at the place that is being built or rewritten
     Map dense_strides; // a stride between short rows of a caller's buffer, to its likely value
+    Map buffer_sizes;  // a Buffer that is allocated around the present place, to its element count
     bool has_padding, has_atomics;
-    int block_count; // of scratch, once assigned
+    bool suits_units; // whether or not they are wanted
+    int block_count;  // of scratch, once assigned
     AheadLayout ahead;
     DeviceUse device;
 } Lowering;
@@ -27,5 +31,9 @@ typedef struct Lowering {
 // single store; buffers have one dimension; and no operator needs expanding. Refuses what the
 // schedule cannot legally do.
 const Stmt *lower(Lowering *lw);
+
+// The same in two halves, between which units are cut out. The second needs no plan or program.
+const Stmt *lower_to_flat_nest(Lowering *lw);
+const Stmt *finish_lowering(Lowering *lw, const Stmt *s);
 
 #endif

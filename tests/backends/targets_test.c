@@ -79,7 +79,7 @@ END_TEST
 // No back end for this triple is ever registered.
 static void generate_for_riscv(void *ir) {
     Cpu cpu = describe_host(&arena, "riscv64-unknown-linux-gnu", "generic", "");
-    generate_code(ir, NULL, NULL, &cpu, CODE_ASSEMBLY);
+    generate_code(ir, NULL, NULL, &cpu, CODE_ASSEMBLY, NULL);
 }
 
 START_TEST(a_missing_back_end_is_an_error)

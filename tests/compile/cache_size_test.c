@@ -98,7 +98,7 @@ END_TEST
 // The files are sparse, so they take no room.
 START_TEST(storing_trims_to_the_real_capacity_and_a_hit_never_does)
 {
-    Compiled compiled = {.object = {"code", 4}};
+    Compiled compiled = {.parts = {&(Part){"symbol", {"code", 4}}, 1, 1}};
     write_to_cache(key(0), &compiled);
     for (int i = 1; i <= 4; i++)
         make_file(entry_name(key(i)).text, CACHE_CAPACITY / 4, i * HOUR);

@@ -10,11 +10,6 @@
 
 #include "lower/passes.h"
 
-typedef struct Padder {
-    Lowering *lw;
-    Map sizes; // of the allocations around, by Buffer
-} Padder;
-
 // The store under a chain of constant loops and guards, if it updates an accumulator from data.
 static const Stmt *accumulation(const Stmt *s) {
     while (is_guard(s) || is_loop(s, LOOP_VECTOR) || is_loop(s, LOOP_UNROLLED))
@@ -27,16 +22,16 @@ static const Stmt *accumulation(const Stmt *s) {
     return s;
 }
 
-static bool is_in_scratch(const Padder *padder, const Expr *load) {
-    const Facts *facts = &padder->lw->facts;
-    const Expr *size = map_get(&padder->sizes, load->buffer), *index = load->args[0];
+static bool is_in_scratch(const Lowering *lw, const Expr *load) {
+    const Facts *facts = &lw->facts;
+    const Expr *size = map_get(&lw->buffer_sizes, load->buffer), *index = load->args[0];
     return size && !(index->flags & HAS_LOAD) && prove_nonnegative(facts, index) &&
            prove_at_most(facts, index_offset(facts->ir, index, 1), simplify(facts, size));
 }
 
 // `loop` is the guard's own; any others lie inside the guard.
-static bool reads_only_scratch(Padder *padder, const Stmt *loop, const Stmt *inside) {
-    Facts *facts = &padder->lw->facts;
+static bool reads_only_scratch(Lowering *lw, const Stmt *loop, const Stmt *inside) {
+    Facts *facts = &lw->facts;
     int known = facts->nonnegative.count;
     for (; inside->kind != STMT_STORE; inside = inside->children[0])
         if (inside->kind == STMT_LOOP)
@@ -48,7 +43,7 @@ static bool reads_only_scratch(Padder *padder, const Stmt *loop, const Stmt *ins
     bool is_safe = true;
     for (int i = 0; i < loads.count; i++)
         is_safe &= !uses(facts->ir, loads.items[i], loop->variable) ||
-                   loads.items[i]->buffer->func < 0 || is_in_scratch(padder, loads.items[i]);
+                   loads.items[i]->buffer->func < 0 || is_in_scratch(lw, loads.items[i]);
     facts->nonnegative.count = known;
     return is_safe;
 }
@@ -64,9 +59,9 @@ static const Expr *clamp_row(Rewriter *rewriter, const Expr *e) {
 }
 
 // Called with the facts of the loop's body.
-static const Stmt *remove_guard(Padder *padder, const Stmt *loop, const Stmt *guard) {
-    Ir *ir = padder->lw->ir;
-    const Facts *facts = &padder->lw->facts;
+static const Stmt *remove_guard(Lowering *lw, const Stmt *loop, const Stmt *guard) {
+    Ir *ir = lw->ir;
+    const Facts *facts = &lw->facts;
     const Stmt *inside = guard->children[0];
     // The first iteration must be real: then what does not vary with the loop is safe to load.
     ExprList parts = {0};
@@ -79,7 +74,7 @@ static const Stmt *remove_guard(Padder *padder, const Stmt *loop, const Stmt *gu
         !prove_at_most(facts, index_constant(ir, 1), real.end))
         return guard;
 
-    if (reads_only_scratch(padder, loop, inside))
+    if (reads_only_scratch(lw, loop, inside))
         return inside;
     if (loop->loop.kind == LOOP_VECTOR)
         return guard;
@@ -90,15 +85,11 @@ static const Stmt *remove_guard(Padder *padder, const Stmt *loop, const Stmt *gu
 }
 
 static const Stmt *pad(void *pass, const Stmt *s) {
-    Padder *padder = pass;
-    Ir *ir = padder->lw->ir;
-    Facts *facts = &padder->lw->facts;
-    if (s->kind == STMT_ALLOCATE) {
-        const Expr *size = index_constant(ir, 1);
-        for (int d = 0; d < s->allocation.rank; d++)
-            size = index_mul(ir, size, s->exprs[d]);
-        map_put(ir->arena, &padder->sizes, s->buffer, size);
-    }
+    Lowering *lw = pass;
+    Ir *ir = lw->ir;
+    Facts *facts = &lw->facts;
+    if (s->kind == STMT_ALLOCATE)
+        map_put(ir->arena, &lw->buffer_sizes, s->buffer, element_count(ir, s));
     s = map_children_knowing(facts, s, pad, pass);
     // A surplus iteration is harmless only if it has a cell of its own, which a reduction's lacks.
     const Stmt *store = s->kind == STMT_LOOP && is_guard(s->children[0]) ? accumulation(s) : NULL;
@@ -106,11 +97,11 @@ static const Stmt *pad(void *pass, const Stmt *s) {
         return s;
     int known = facts->nonnegative.count;
     assume_between(facts, s->variable, s->exprs[0], s->exprs[1]);
-    const Stmt *body = remove_guard(padder, s, s->children[0]);
+    const Stmt *body = remove_guard(lw, s, s->children[0]);
     facts->nonnegative.count = known;
     return with_body(ir, s, body);
 }
 
 const Stmt *pad_edge_tiles(Lowering *lw, const Stmt *s) {
-    return lw->has_padding ? pad(&(Padder){.lw = lw}, s) : s;
+    return lw->has_padding ? pad(lw, s) : s;
 }

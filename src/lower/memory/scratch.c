@@ -1,7 +1,8 @@
 // Decides where each allocation lives. Small ones of constant size go on the stack. The rest go in
 // numbered blocks of the call's scratch memory, which outlive loops and runs; a block is used again
 // once the Func that was in it has been read for the last time. Funcs that are computed ahead have
-// the first blocks to themselves.
+// the first blocks to themselves. A unit numbers its own from 0, and each call says where they
+// start.
 
 #include "lower/passes.h"
 
@@ -126,6 +127,11 @@ static const Stmt *assign(void *pass, const Stmt *s) {
     Ir *ir = assigner->lw->ir;
     if (s->kind == STMT_LAUNCH)
         return s;
+    if (s->kind == STMT_CALL) {
+        Stmt call = *s;
+        call.call.first_block = assigner->lw->ahead.block_count + assigner->blocks.count;
+        return make_stmt(ir, &call);
+    }
     if (s->kind != STMT_ALLOCATE) {
         const Stmt *outer = assigner->loop;
         assigner->loop = s->kind == STMT_LOOP ? s : outer;

@@ -94,6 +94,9 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
         box[rank + d] = is_plain ? region.bounds[d].lo : index_constant(ir, 0);
         allocated = index_mul(ir, allocated, extent);
     }
+    // Each unit may use the whole of the stack's budget, so what lies between units uses none.
+    bool is_between_units = lw->suits_units && !regions->stage_depth;
+    SchMemory memory = plan->memory ? plan->memory->memory : is_between_units ? SCH_MEMORY_HEAP : 0;
     for (int k = 0; k < function->members.count; k++) {
         const Buffer *member = function->members.items[k];
         if (!is_constant_value(fills_padding, false)) {
@@ -111,7 +114,7 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
                            .expr_count = 2 * rank,
                            .children = &body,
                            .child_count = 1};
-        allocation.allocation.memory = plan->memory ? plan->memory->memory : 0;
+        allocation.allocation.memory = memory;
         allocation.where = plan->memory    ? plan->memory->where
                            : plan->compute ? plan->compute->where
                                            : function->where;

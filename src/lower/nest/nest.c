@@ -23,6 +23,8 @@ enum {
     MAX_STAGE_COPIES = 50000
 };
 
+enum { FEWEST_UNITS = 4 };
+
 // What the loops around a statement multiply it by.
 typedef struct Widening {
     int64_t copies, lanes;
@@ -226,7 +228,9 @@ static const Stmt *build_stage(Nest *nest, Stage *stage) {
     for (int i = 0; i < plan->loops.count; i++) // refuse what is too wide before laying it out
         widening = widen(nest, widening, plan, &stage_nest.domain->loops[i]);
     stage_nest.accumulator = plan_accumulator(stage_nest.domain, &nest->placement);
+    nest->regions.stage_depth++;
     const Stmt *loops = build_level(&stage_nest, 0);
+    nest->regions.stage_depth--;
     lw->facts.nonnegative.count = known;
     nest->regions.depth = depth;
     nest->is_padded = was_padded;
@@ -259,8 +263,13 @@ static const Stmt *build_functions(Nest *nest, const Site *site, int count,
     StmtList steps = {0};
     for (int k = 0; k < function->stages.count; k++)
         APPEND(nest->ir->arena, &steps, build_stage(nest, function->stages.items[k]));
-    const Stmt *own = make_block(nest->ir, steps),
-               *rest = build_functions(nest, site, count - 1, stage);
+    const Stmt *own = make_block(nest->ir, steps);
+    if (!stage && nest->lw->suits_units && nest->lw->wants_units)
+        own = make_stmt(nest->ir, &(Stmt){.kind = STMT_UNIT,
+                                          .children = &own,
+                                          .child_count = 1,
+                                          .unit.func = function->name});
+    const Stmt *rest = build_functions(nest, site, count - 1, stage);
     *is_available = false;
     if (is_ahead(nest->lw->plan, function)) {
         const Function *next = count > 1 ? site->computed.items[count - 2] : NULL;
@@ -298,6 +307,20 @@ static const Stmt *build_site(Nest *nest, const Site *site, const StageNest *sta
     return make_if(nest->ir, is_needed, wrap_in_lets(nest->ir, lets, body), &empty_stmt);
 }
 
+// Each unit costs LLVM a fixed time, which a few small ones would not repay. A Func on the stack or
+// in registers must share a function with its consumers.
+static bool suits_units(const Lowering *lw, const Site *root) {
+    const FunctionList lists[] = {root->computed, root->stored};
+    for (int k = 0; k < COUNT(lists); k++) {
+        for (int i = 0; i < lists[k].count; i++) {
+            const Directive *memory = function_plan(lw->plan, lists[k].items[i])->memory;
+            if (memory && memory->memory != SCH_MEMORY_HEAP)
+                return false;
+        }
+    }
+    return root->computed.count >= FEWEST_UNITS && !lw->target.has_gpu;
+}
+
 const Stmt *build_loop_nests(Lowering *lw) {
     for (int i = 0; i < lw->program->order.count; i++) {
         const Function *function = lw->program->order.items[i];
@@ -309,5 +332,6 @@ const Stmt *build_loop_nests(Lowering *lw) {
     }
     Nest nest = {.lw = lw, .ir = lw->ir, .regions = new_regions(lw), .widening = {1, 1, NULL}};
     place_functions(lw, &nest.placement);
+    lw->suits_units = suits_units(lw, &nest.placement.root);
     return build_site(&nest, &nest.placement.root, NULL);
 }

@@ -37,6 +37,7 @@ typedef struct Regions {
     bool *is_available;  // by Function.id: computed already, around the place being built
     int *position;       // by Function.id: in the program's order
     int depth;           // of the latest loop or let
+    int stage_depth;     // how many stages are around the place being built
     BindingList lets;    // that the regions of the latest site use, outermost first
     Rewriter let_values; // replaces the variable of every let so far
 

@@ -1,0 +1,45 @@
+// Emits the call of a unit, which is a KernelEntry in another module.
+
+#include "llvm/codegen.h"
+
+// A routine's calls share one array, which grows to suit the longest.
+static LLVMValueRef slots_for(const Codegen *cg, int count) {
+    Routine *routine = cg->routine;
+    if (!routine->call_slots)
+        routine->call_slots = stack_array(cg, cg->i64, 1, "slots");
+    if (count > routine->call_slot_count) {
+        routine->call_slot_count = count;
+        LLVMSetOperand(routine->call_slots, 0, constant_i32(cg, count));
+    }
+    return routine->call_slots;
+}
+
+static void write_slot(const Codegen *cg, LLVMValueRef slots, int slot, LLVMValueRef value) {
+    LLVMValueRef offset = constant_i64(cg, slot);
+    LLVMBuildStore(cg->builder, value, LLVMBuildGEP2(cg->builder, cg->i64, slots, &offset, 1, ""));
+}
+
+static LLVMValueRef emit_argument(Codegen *cg, const Expr *e) {
+    if (e->op == OP_LOAD)
+        return base_address(cg, e->buffer);
+    return LLVMBuildZExtOrBitCast(cg->builder, emit_expr(cg, e), memory_type(cg, e->type), "");
+}
+
+void emit_call(Codegen *cg, const Stmt *s) {
+    NameList names = s->call.names;
+    int first_name_slot = FIRST_ARGUMENT_SLOT + s->expr_count;
+    LLVMValueRef slots = slots_for(cg, first_name_slot + names.count);
+    write_slot(cg, slots, FIRST_BLOCK_SLOT, constant_i32(cg, s->call.first_block));
+    for (int i = 0; i < s->expr_count; i++)
+        write_slot(cg, slots, FIRST_ARGUMENT_SLOT + i, emit_argument(cg, s->exprs[i]));
+    for (int i = 0; i < names.count; i++)
+        write_slot(cg, slots, first_name_slot + i, constant_string(cg, names.items[i]));
+
+    LLVMTypeRef type =
+        LLVMFunctionType(cg->i32, (LLVMTypeRef[]){cg->pointer, cg->pointer}, 2, false);
+    LLVMValueRef unit = LLVMGetNamedFunction(cg->module, s->call.symbol);
+    unit = unit ? unit : LLVMAddFunction(cg->module, s->call.symbol, type);
+    LLVMValueRef args[] = {cg->routine->frame, slots};
+    LLVMValueRef status = LLVMBuildCall2(cg->builder, type, unit, args, COUNT(args), "");
+    branch_on_failure(cg, LLVMBuildIsNotNull(cg->builder, status, ""), cg->routine->failure);
+}
