@@ -73,10 +73,10 @@ LLVMTargetMachineRef new_machine(Arena *arena, const Cpu *cpu) {
     char *problem;
     if (LLVMGetTargetFromTriple(cpu->triple, &target, &problem)) {
         LLVMDisposeMessage(problem);
-        fail(arena, (Where){0},
-             "cannot generate code for %s: this LLVM has no back end for %s\n  help: build "
-             "libsched with an LLVM that has one",
-             cpu->name, cpu->triple);
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "cannot generate code for %s: this LLVM has no back end for %s\n  help: build "
+                "libsched with an LLVM that has one",
+                cpu->name, cpu->triple);
     }
     return LLVMCreateTargetMachine(target, cpu->triple, cpu->model, cpu->features,
                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
@@ -106,7 +106,8 @@ Code emit_code(Arena *arena, LLVMTargetMachineRef machine, LLVMModuleRef module,
     else if (LLVMTargetMachineEmitToMemoryBuffer(
                  machine, module, form == CODE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, &problem,
                  &buffer))
-        fail(arena, (Where){0}, "LLVM could not generate code: %s", take_message(arena, problem));
+        fail_as(arena, SCH_ERROR_INTERNAL, "LLVM could not generate code: %s",
+                take_message(arena, problem));
     arena_defer(arena, release_buffer, buffer);
     size_t size = LLVMGetBufferSize(buffer);
     return (Code){memcpy(NEW_ARRAY(arena, char, size + 1), LLVMGetBufferStart(buffer), size), size};

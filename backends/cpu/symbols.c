@@ -138,6 +138,6 @@ void add_to_perf_map(Arena *arena, LoadedObject loaded) {
     const char *path = format(arena, "/tmp/perf-%d.map", (int)getpid());
     int error = append_to_own_file(path, &lines);
     if (error)
-        fail(arena, (Where){0}, "cannot write %s: %s\n  help: unset SCHED_PERF_MAP", path,
-             strerror(error));
+        fail_as(arena, SCH_ERROR_FILE, "cannot write %s: %s\n  help: unset SCHED_PERF_MAP", path,
+                strerror(error));
 }

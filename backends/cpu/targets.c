@@ -132,9 +132,9 @@ Cpu find_cpu(Arena *arena, const char *name, Cpu host) {
         APPEND(arena, &names, levels[i].name);
     int level = find_name(names, name);
     if (level < 0)
-        fail(arena, (Where){0},
-             "there is no target '%s'\n  help: the targets are host, interp, cuda, %s", name,
-             join_names(arena, names));
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "there is no target '%s'\n  help: the targets are host, interp, cuda, %s", name,
+                join_names(arena, names));
     return describe_level(arena, level, &host);
 }
 
@@ -144,7 +144,8 @@ static Cpu best_level(Arena *arena, const Cpu *host) {
         if (!cpu.obstacle)
             return cpu;
     }
-    fail(arena, (Where){0}, "no feature level fits this CPU\n  help: name one as the target");
+    fail_as(arena, SCH_ERROR_OPTIONS,
+            "no feature level fits this CPU\n  help: name one as the target");
 }
 
 static NameList split_names(Arena *arena, const char *names) {
@@ -161,8 +162,8 @@ static NameList split_names(Arena *arena, const char *names) {
 CpuList find_object_cpus(Arena *arena, const char *names, Cpu host) {
     NameList given = split_names(arena, names), wanted = {0};
     if (find_name(given, "interp") >= 0)
-        fail(arena, (Where){0},
-             "the interpreter has no code to put in an object\n  help: choose the target host");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the interpreter has no code to put in an object\n  help: choose the target host");
     for (int i = 0; i < given.count; i++) {
         Cpu cpu = find_cpu(arena, given.items[i], host);
         if (!cpu.target.has_gpu)
@@ -178,10 +179,10 @@ CpuList find_object_cpus(Arena *arena, const char *names, Cpu host) {
             continue;
         Cpu cpu = describe_level(arena, level, &host);
         if (cpus.count && strcmp(cpu.triple, cpus.items[0].triple) != 0)
-            fail(arena, (Where){0},
-                 "one object cannot hold code for both %s and %s\n"
-                 "  help: compile once for each architecture",
-                 cpu.name, cpus.items[0].name);
+            fail_as(arena, SCH_ERROR_OPTIONS,
+                    "one object cannot hold code for both %s and %s\n"
+                    "  help: compile once for each architecture",
+                    cpu.name, cpus.items[0].name);
         if (find_name(given, "cuda") >= 0) {
             cpu = find_cpu(arena, "cuda", cpu);
             cpu.name = format(arena, "cuda,%s", levels[level].name);

@@ -46,15 +46,17 @@ void check_llvm(Arena *arena, LLVMErrorRef error, const char *action) {
         return;
     char *message = LLVMGetErrorMessage(error);
     arena_defer(arena, release_error_message, message);
-    fail(arena, (Where){0}, "LLVM could not %s: %s", action, message);
+    fail_as(arena, SCH_ERROR_INTERNAL, "LLVM could not %s: %s", action, message);
 }
 
 // Without a handler, LLVM prints its warnings and exits on its errors. It must not be left by a
 // jump, so the arena only takes note.
 static void note_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *context) {
     Arena *arena = context;
-    if (LLVMGetDiagInfoSeverity(diagnostic) <= LLVMDSWarning && !arena->error)
-        arena->error = "internal error: LLVM objected to the generated code";
+    if (LLVMGetDiagInfoSeverity(diagnostic) <= LLVMDSWarning)
+        arena_note_error(
+            arena, (SchError){.kind = SCH_ERROR_INTERNAL,
+                              .message = "internal error: LLVM objected to the generated code"});
 }
 
 static void set_target(Arena *arena, LLVMModuleRef module, LLVMTargetMachineRef machine) {
@@ -85,7 +87,8 @@ static void verify(Arena *arena, LLVMModuleRef module) {
     bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &problem);
     take_message(arena, problem);
     if (is_broken)
-        fail(arena, (Where){0}, "internal error: the generated LLVM IR is invalid: %s", problem);
+        fail_as(arena, SCH_ERROR_INTERNAL, "internal error: the generated LLVM IR is invalid: %s",
+                problem);
 }
 
 static void optimise(Arena *arena, LLVMModuleRef module, const char *passes,
@@ -130,7 +133,7 @@ LLVMModuleRef read_bitcode(Arena *arena, LLVMContextRef context, Code bitcode) {
     bool has_failed = LLVMParseBitcodeInContext2(context, buffer, &module);
     LLVMDisposeMemoryBuffer(buffer);
     if (has_failed)
-        fail(arena, (Where){0}, "internal error: LLVM could not read its own bitcode");
+        fail_as(arena, SCH_ERROR_INTERNAL, "internal error: LLVM could not read its own bitcode");
     return module;
 }
 
@@ -141,7 +144,8 @@ LLVMModuleRef link_units(Arena *arena, PartList parts, LLVMTargetMachineRef mach
     for (int i = 1; i < parts.count; i++) {
         const Part *unit = &parts.items[i];
         if (LLVMLinkModules2(kernel, read_bitcode(arena, context, unit->code)))
-            fail(arena, (Where){0}, "internal error: LLVM could not link %s", unit->symbol);
+            fail_as(arena, SCH_ERROR_INTERNAL, "internal error: LLVM could not link %s",
+                    unit->symbol);
         LLVMSetLinkage(LLVMGetNamedFunction(kernel, unit->symbol), LLVMInternalLinkage);
     }
     return kernel;

@@ -48,8 +48,8 @@ static LLVMValueRef link_level(const Codegen *cg, const ObjectCode *object,
         add_string_attribute(cg, f, "target-features", level->features);
     }
     if (LLVMLinkModules2(cg->module, module))
-        fail(arena, (Where){0}, "internal error: LLVM could not link the code for %s",
-             level->target);
+        fail_as(arena, SCH_ERROR_INTERNAL, "internal error: LLVM could not link the code for %s",
+                level->target);
     LLVMValueRef entry = LLVMGetNamedFunction(cg->module, name);
     LLVMSetLinkage(entry, LLVMInternalLinkage);
     return entry;

@@ -66,7 +66,8 @@ LLVMValueRef call_intrinsic(const Codegen *cg, const char *name, LLVMTypeRef *ov
                             int overload_count, LLVMValueRef *args, int count) {
     unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
     if (!id)
-        fail(cg->ir->arena, (Where){0}, "this version of LLVM has no intrinsic '%s'", name);
+        fail_as(cg->ir->arena, SCH_ERROR_INTERNAL, "this version of LLVM has no intrinsic '%s'",
+                name);
     LLVMValueRef function =
         LLVMGetIntrinsicDeclaration(cg->module, id, overloads, (size_t)overload_count);
     return LLVMBuildCall2(cg->builder, LLVMGlobalGetValueType(function), function, args,
@@ -103,7 +104,8 @@ LLVMValueRef constant_string(const Codegen *cg, const char *text) {
 LLVMAttributeRef named_attribute(const Codegen *cg, const char *name, uint64_t value) {
     unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
     if (!kind)
-        fail(cg->ir->arena, (Where){0}, "this version of LLVM has no attribute '%s'", name);
+        fail_as(cg->ir->arena, SCH_ERROR_INTERNAL, "this version of LLVM has no attribute '%s'",
+                name);
     return LLVMCreateEnumAttribute(cg->context, kind, value);
 }
 

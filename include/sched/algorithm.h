@@ -18,6 +18,11 @@ SCH_API SchContext *sch_context_new(void);
 SCH_API void sch_context_free(SchContext *context);
 // The first error, or NULL. It lasts as long as the context.
 SCH_API const char *sch_context_error(const SchContext *context);
+// The same with its kind and place.
+SCH_API SchError sch_context_error_parts(const SchContext *context);
+// Lets building go on. The call that failed, and those since, have had no effect; the handles that
+// they returned are null or refused. Returns false, and keeps the error, if memory ran out.
+SCH_API bool sch_context_clear_error(SchContext *context);
 
 // Variables and scalars
 
@@ -145,6 +150,20 @@ SCH_API void sch_include_func_fn(SchWhere where, SchPipeline pipeline, SchFunc f
 #define sch_include_func(pipeline, func) sch_include_func_fn(SCH_HERE, pipeline, func)
 SCH_API void sch_include_scalar_fn(SchWhere where, SchPipeline pipeline, SchExpr scalar);
 #define sch_include_scalar(pipeline, scalar) sch_include_scalar_fn(SCH_HERE, pipeline, scalar)
+
+// Reading back. Given a null handle or a position out of range, these return 0 and set no error.
+
+// The pipeline's inputs, and then its other Funcs, each after those that it reads. Fills in at most
+// `capacity` of them, and returns how many there are. If the pipeline could not be scheduled,
+// returns 0, and the context has the error.
+SCH_API int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacity);
+// These are 0 until the Func is defined. One that is no tuple has one member.
+SCH_API int sch_func_rank(SchFunc func);
+SCH_API int sch_func_member_count(SchFunc func);
+SCH_API SchType sch_func_type(SchFunc func, int member);
+// Its pure definition, unless it is an input or state, and its updates. A sum is one of each.
+// sch_print_definition gives their text.
+SCH_API int sch_definition_count(SchFunc func);
 
 #ifdef __cplusplus
 }

@@ -35,6 +35,24 @@ typedef struct SchWhere {
     int32_t line, column;
 } SchWhere;
 
+// Later releases may add kinds.
+typedef enum SchErrorKind {
+    SCH_ERROR_NONE = 0,
+    SCH_ERROR_ALGORITHM, // its text, or a builder call
+    SCH_ERROR_SCHEDULE,  // its text, or a directive that is refused
+    SCH_ERROR_OPTIONS,   // the target, a setting or another option
+    SCH_ERROR_FILE,      // one cannot be read or written
+    SCH_ERROR_MEMORY,
+    SCH_ERROR_INTERNAL, // a fault of libsched's own
+} SchErrorKind;
+
+// An error in parts. Its strings last as long as the context or schedule that has it.
+typedef struct SchError {
+    SchErrorKind kind;
+    const char *message; // the whole text, which begins with the place
+    SchWhere where;      // zero if it has none
+} SchError;
+
 typedef enum SchOperandKind {
     SCH_OPERAND_NONE,   // an optional argument that was left out
     SCH_OPERAND_HANDLE, // the `id` of a SchExpr, SchVar or SchWindow

@@ -152,18 +152,28 @@ SCH_API void sch_call_free(SchCall *call);
 
 // Copies the description, not the data. Member k of a tuple output is named "f.k".
 SCH_API SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *buffer);
-// sch_bind_dense(call, "A", a, SCH_F32, 256, 512): a C array with these extents.
+// sch_bind_dense(call, "A", a, SCH_F32, 256, 512): a C array with these extents. These three macros
+// refuse an array of const elements as an output or state. `flags` are those of a SchBuffer.
+SCH_API SchStatus sch_bind_array_fn(SchCall *call, const char *name, const void *data,
+                                    uint64_t flags, SchType type, const int64_t *extents, int rank);
+#define sch_bind_dense(call, name, data, ...)                                         \
+    sch_bind_array_fn(call, name, data, SCH_FLAGS_OF_(data), SCH_FIRST_(__VA_ARGS__), \
+                      SCH_INTEGERS_(__VA_ARGS__))
+// The same for an array in a GPU's memory.
+#define sch_bind_device(call, name, data, ...)                               \
+    sch_bind_array_fn(call, name, data, SCH_FLAGS_OF_(data) | SCH_ON_DEVICE, \
+                      SCH_FIRST_(__VA_ARGS__), SCH_INTEGERS_(__VA_ARGS__))
+// Points a bound buffer at other memory of the same layout. Of the flags, it heeds SCH_READ_ONLY.
+SCH_API SchStatus sch_bind_data_fn(SchCall *call, const char *name, const void *data,
+                                   uint64_t flags);
+#define sch_bind_data(call, name, ...) \
+    sch_bind_data_fn(call, name, (__VA_ARGS__), SCH_FLAGS_OF_((__VA_ARGS__)))
+// The three as plain functions, for languages that have no const arrays.
 SCH_API SchStatus sch_bind_dense_fn(SchCall *call, const char *name, const void *data, SchType type,
                                     const int64_t *extents, int rank);
-#define sch_bind_dense(call, name, data, ...) \
-    sch_bind_dense_fn(call, name, data, SCH_FIRST_(__VA_ARGS__), SCH_INTEGERS_(__VA_ARGS__))
-// The same for an array in a GPU's memory.
 SCH_API SchStatus sch_bind_device_fn(SchCall *call, const char *name, const void *data,
                                      SchType type, const int64_t *extents, int rank);
-#define sch_bind_device(call, name, data, ...) \
-    sch_bind_device_fn(call, name, data, SCH_FIRST_(__VA_ARGS__), SCH_INTEGERS_(__VA_ARGS__))
-// Points a bound buffer at other memory of the same layout.
-SCH_API SchStatus sch_bind_data(SchCall *call, const char *name, const void *data);
+SCH_API SchStatus(sch_bind_data)(SchCall *call, const char *name, const void *data);
 // Gives a parameter a C number. An integer must fit its type, a bool takes 0 or 1, and a finite
 // number must not round to an infinity.
 SCH_API SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value);

@@ -68,7 +68,26 @@ typedef struct SchBuffer {
 // Bits of SchBuffer.flags.
 enum {
     SCH_ON_DEVICE = 1, // `data` is in the memory of the GPU that the call's stream is on
+    SCH_READ_ONLY = 2, // it is refused as an output or state
 };
+
+// SCH_READ_ONLY if `data` points to const elements. A `const void *` or `const char *` says
+// nothing, since helpers pass any buffer as one. `data` is not evaluated.
+// clang-format off
+#ifdef __cplusplus
+extern "C++" {
+template <class T> char (&sch_flags_of_(const T *))[1 + SCH_READ_ONLY];
+template <class T> char (&sch_flags_of_(T *))[1];
+char (&sch_flags_of_(const void *))[1];
+char (&sch_flags_of_(const char *))[1];
+char (&sch_flags_of_(...))[1];
+}
+#define SCH_FLAGS_OF_(data) (sizeof sch_flags_of_(data) - 1)
+#else
+#define SCH_FLAGS_OF_(data) _Generic((data), const void *: 0, const char *: 0, default: \
+    _Generic(1 ? (data) : (void *)(char *)0, const void *: SCH_READ_ONLY, default: 0))
+#endif
+// clang-format on
 
 // Describes `data` as a C array with these extents and minimums of 0. A kernel writes only to its
 // outputs and state, so an input may be const.

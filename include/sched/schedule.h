@@ -1,8 +1,9 @@
 // Schedules: how to compute an algorithm. docs/scheduling.md is the reference.
 //
 // A schedule is a list of directives, apart from the algorithm. It never changes the answer: a
-// directive is carried out or refused. The first refusal sticks to the schedule, and later calls on
-// it do nothing. Building a schedule only reads the context, so threads may each build their own.
+// directive is carried out or refused. The first directive that is refused as it is added sticks to
+// the schedule, and later calls on it do nothing. Building a schedule only reads the context, so
+// threads may each build their own.
 //
 // Where a macro takes a loop, give a SchVar or its name; where it takes a Func, a SchFunc or its
 // name. A factor is a C integer, or an expression of knobs, fixed sizes, sch_vec and
@@ -24,9 +25,15 @@ SCH_API SchSchedule *sch_schedule_new(SchPipeline pipeline);
 // An independent copy. Stage and knob handles stay with the original.
 SCH_API SchSchedule *sch_schedule_copy(const SchSchedule *schedule);
 SCH_API void sch_schedule_free(SchSchedule *schedule);
-// The first error in the algorithm, a directive or a compile, or NULL. It lasts as long as the
-// schedule.
+// The first error in the algorithm or a directive; or else why the latest compile failed; or NULL.
+// The text lasts as long as the schedule.
+//
+// A compile's error belongs to that compile: the schedule can still be compiled with other options,
+// copied or added to. So do those of checking, showing, exporting and tuning. A thread whose own
+// compile failed gets that error, whatever other threads have done since.
 SCH_API const char *sch_schedule_error(const SchSchedule *schedule);
+// The same with its kind and place.
+SCH_API SchError sch_schedule_error_parts(const SchSchedule *schedule);
 
 // Factors
 
@@ -355,6 +362,18 @@ SCH_API bool sch_is_reduction_loop(SchStage stage, int position);
 // The other Funcs and the inputs that the stage's definition reads.
 SCH_API int sch_producer_count(SchStage stage);
 SCH_API SchStage sch_nth_producer(SchStage stage, int position);
+
+// Reading back. A position out of range gives NULL or 0, and no error.
+
+// The directives, in the order given. sch_print_directive gives the whole text of one.
+SCH_API int sch_directive_count(SchSchedule *schedule);
+// Such as "vectorize".
+SCH_API const char *sch_directive_name(SchSchedule *schedule, int position);
+
+SCH_API int sch_knob_count(SchSchedule *schedule);
+SCH_API const char *sch_knob_name(SchSchedule *schedule, int position);
+// Fills in at most `capacity` of them, the default first, and returns how many there are.
+SCH_API int sch_knob_choices(SchSchedule *schedule, int position, int64_t *choices, int capacity);
 
 #ifdef __cplusplus
 }

@@ -26,6 +26,10 @@ SCH_API void sch_load_schedule(SchSchedule *schedule, const char *path);
 // NULL, and the context or the schedule has the error.
 SCH_API char *sch_print_algorithm(SchPipeline pipeline);
 SCH_API char *sch_print_schedule(SchSchedule *schedule);
+// One line of those, such as "f(x) += a(k) for k in 0..N" or "f.update(0).unroll(k, 4)". A position
+// out of range gives NULL, and no error.
+SCH_API char *sch_print_definition(SchFunc func, int position);
+SCH_API char *sch_print_directive(SchSchedule *schedule, int position);
 
 #ifdef __cplusplus
 }

@@ -26,9 +26,23 @@ void sch_context_free(SchContext *context) {
     free(context);
 }
 
+SchError sch_context_error_parts(const SchContext *context) {
+    if (!context)
+        return (SchError){.kind = SCH_ERROR_MEMORY,
+                          .message = "there is no context: out of memory, or NULL was passed"};
+    return arena_error(&context->builder.arena, SCH_ERROR_ALGORITHM);
+}
+
 const char *sch_context_error(const SchContext *context) {
-    return context ? context->builder.arena.error
-                   : "there is no context: out of memory, or NULL was passed";
+    return sch_context_error_parts(context).message;
+}
+
+// A mistake is found before anything is changed, but memory can run out in the middle.
+bool sch_context_clear_error(SchContext *context) {
+    if (sch_context_error_parts(context).kind == SCH_ERROR_MEMORY)
+        return false;
+    context->builder.arena.error = NULL;
+    return true;
 }
 
 void builder_add_source(Builder *builder, const char *name, const char *text) {
@@ -47,9 +61,11 @@ Where builder_where(Builder *builder, SchWhere where) {
     return (Where){map_get_name(&builder->sources, where.file), where.line, where.column};
 }
 
-void builder_set_error(Builder *builder, const char *message) {
+void builder_set_error(Builder *builder, SchError error) {
     ENTER_BUILDER(builder, );
-    builder->arena.error = format(&builder->arena, "%s", message);
+    error.message = format(&builder->arena, "%s", error.message);
+    error.where.file = error.where.file ? format(&builder->arena, "%s", error.where.file) : NULL;
+    arena_note_error(&builder->arena, error);
 }
 
 const char *checked_name(Builder *builder, Where where, const char *name, const char *what) {

@@ -16,6 +16,23 @@ const char *sch_func_name(SchFunc func) {
     return func.id ? ((const Func *)func.id)->name : NULL;
 }
 
+int sch_func_rank(SchFunc func) {
+    return func.id ? ((const Func *)func.id)->rank : 0;
+}
+
+int sch_func_member_count(SchFunc func) {
+    return func.id ? ((const Func *)func.id)->members : 0;
+}
+
+SchType sch_func_type(SchFunc func, int member) {
+    bool exists = member >= 0 && member < sch_func_member_count(func);
+    return exists ? ((const Func *)func.id)->types[member] : TYPE_NONE;
+}
+
+int sch_definition_count(SchFunc func) {
+    return func.id ? ((const Func *)func.id)->definitions.count : 0;
+}
+
 // The one term of this name in `known`.
 static const Term *unique_term(Builder *builder, SchWhere at, Map *known, TermKind kind,
                                const char *name) {

@@ -247,8 +247,6 @@ static void check_update_value(Builder *builder, const Func *func, const Definit
                  "  help: start it from a float, such as 0.0, or cast the value with %s(...)",
                  func->name, type_name(func->types[k]), type_name(func->types[k]));
         check_converts(arena, where, member, func->types[k]);
-        if (func->float_origins)
-            func->float_origins[k] = joint_origin(func->float_origins[k], float_origin(member));
     }
 }
 
@@ -354,6 +352,17 @@ static void update(Builder *builder, Definition definition, SchOperand value, Sc
     check_reduction_variables(arena, &definition, &contents);
     check_update_variables(arena, &definition, &contents);
     add_definition(arena, func, &definition, &contents);
+    for (int k = 0; func->float_origins && k < func->members; k++) {
+        const Term *member = member_term(builder, where, definition.value, k);
+        func->float_origins[k] = joint_origin(func->float_origins[k], float_origin(member));
+    }
+}
+
+static bool try_update(Builder *builder, Definition definition, SchOperand value,
+                       SchOperand condition, const SchVar *rvars, int count) {
+    ENTER_BUILDER(builder, false);
+    update(builder, definition, value, condition, rvars, count);
+    return true;
 }
 
 void sch_update_fn(SchWhere where, SchExpr target, SchOp op, SchOperand value, SchOperand condition,
@@ -379,7 +388,9 @@ void sch_define_sum_fn(SchWhere at, SchExpr target, SchOperand value, SchOperand
                  .float_origin = FLOAT_BY_DEFAULT, // until the update says otherwise
                  .args = &zero,
                  .count = 1};
+    Func *func = undefined_target(builder, where, target), undefined = *func;
     define(builder, where, target, SCH_OPERAND((SchExpr){new_term(builder, where, cast)}), true);
     Definition definition = {.where = where, .target = target.id, .op = SCH_ADD, .is_sum = true};
-    update(builder, definition, value, condition, rvars, count);
+    if (!try_update(builder, definition, value, condition, rvars, count))
+        *func = undefined; // in case the error is cleared
 }

@@ -219,6 +219,9 @@ static void check_whole(Gatherer *gatherer) {
 }
 
 const Algorithm *gather_algorithm(Arena *arena, const Pipeline *pipeline) {
+    if (pipeline == pipeline->context->failed_pipeline)
+        fail(arena, (Where){0},
+             "the pipeline was not made, because of an error that has since been cleared");
     Algorithm *algorithm = NEW(arena, Algorithm);
     algorithm->name = pipeline->name;
     Gatherer gatherer = {.arena = arena, .algorithm = algorithm};
@@ -237,4 +240,31 @@ const Algorithm *gather_algorithm(Arena *arena, const Pipeline *pipeline) {
     list_members(&gatherer, pipeline);
     check_whole(&gatherer);
     return algorithm;
+}
+
+typedef struct Listing {
+    Arena arena;
+    const Pipeline *pipeline;
+    const Algorithm *algorithm;
+} Listing;
+
+static void gather_listing(void *closure) {
+    Listing *listing = closure;
+    listing->algorithm = gather_algorithm(&listing->arena, listing->pipeline);
+}
+
+int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacity) {
+    Builder *builder = pipeline_builder(pipeline);
+    if (!builder || builder->arena.error)
+        return 0;
+    Listing listing = {.pipeline = pipeline.id};
+    int count = 0;
+    if (attempt(&listing.arena, gather_listing, &listing))
+        count = listing.algorithm->members.count;
+    else
+        builder_set_error(builder, arena_error(&listing.arena, SCH_ERROR_ALGORITHM));
+    for (int i = 0; funcs && i < count && i < capacity; i++)
+        funcs[i] = (SchFunc){(Func *)listing.algorithm->members.items[i].func};
+    arena_free(&listing.arena);
+    return count;
 }

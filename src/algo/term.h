@@ -27,8 +27,8 @@ typedef struct Builder {
 // Makes later places in the file `name` show lines of `text` (see Source). Both are copied.
 void builder_add_source(Builder *builder, const char *name, const char *text);
 Where builder_where(Builder *builder, SchWhere where);
-// Makes a copy of `message` the builder's error, unless it has one.
-void builder_set_error(Builder *builder, const char *message);
+// Makes a copy of it the builder's error, unless it has one.
+void builder_set_error(Builder *builder, SchError error);
 
 // sch_apply_fn in a given builder, such as a schedule whose context owns all the operands.
 SchExpr builder_apply(Builder *builder, SchWhere where, SchOp op, const SchOperand *operands,

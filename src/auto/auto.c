@@ -15,13 +15,12 @@ static void release_schedule(void *schedule) {
     sch_schedule_free(schedule);
 }
 
-// Leaves no error in the schedule.
-static const char *find_refusal(Arena *arena, const SchSchedule *schedule,
-                                const SchOptions *options) {
+// Leaves the schedule's error as it was.
+static SchError find_refusal(Arena *arena, const SchSchedule *schedule, const SchOptions *options) {
     SchSchedule *copy = sch_schedule_copy(schedule);
     arena_defer(arena, release_schedule, copy);
     sch_schedule_check(copy, options);
-    return sch_schedule_error(copy);
+    return sch_schedule_error_parts(copy);
 }
 
 static void run_request(void *closure) {
@@ -29,18 +28,18 @@ static void run_request(void *closure) {
     Scheduler *scheduler = &request->scheduler;
     Arena *arena = scheduler->arena;
     SchSchedule *start = request->given;
-    const SchAutoOptions *given = request->auto_options;
-    bool may_fall_back = given && given->struct_size >= sizeof *given &&
-                         given->flags & SCH_AUTO_FALL_BACK && start->algorithm;
-    if (sch_schedule_error(start) && !may_fall_back)
-        arena_abandon(arena, sch_schedule_error(start));
+    if (!start->algorithm)
+        arena_abandon_with(arena, sch_schedule_error_parts(start));
+    scheduler->auto_options = read_auto_options(arena, start, request->auto_options);
+    bool may_fall_back = scheduler->auto_options.flags & SCH_AUTO_FALL_BACK;
+    if (!schedule_builder(start) && !may_fall_back)
+        arena_abandon_with(arena, sch_schedule_error_parts(start));
     scheduler->options = read_options(arena, start, request->options);
-    scheduler->auto_options = read_auto_options(arena, start, given);
     if (may_fall_back && !sch_schedule_check(start, request->options)) {
         start = schedule_without_directives(start);
         arena_defer(arena, release_schedule, start);
         if (sch_schedule_error(start))
-            arena_abandon(arena, sch_schedule_error(start));
+            arena_abandon_with(arena, sch_schedule_error_parts(start));
     }
     scheduler->machine = describe_machine(arena, &scheduler->options, &scheduler->auto_options);
     scheduler->user_directives = start->directives.count;
@@ -53,13 +52,14 @@ static void run_request(void *closure) {
         schedule_once(scheduler);
         // The tuner finds out for itself, and has no use for a more careful schedule.
         if (scheduler->schedule &&
-            (fresh.choices.count || !find_refusal(arena, scheduler->schedule, request->options)))
+            (fresh.choices.count ||
+             !find_refusal(arena, scheduler->schedule, request->options).message))
             return;
     }
     scheduler->schedule = start;
-    const char *refusal = find_refusal(arena, start, request->options);
-    if (refusal)
-        arena_abandon(arena, refusal);
+    SchError refusal = find_refusal(arena, start, request->options);
+    if (refusal.message)
+        arena_abandon_with(arena, refusal);
 }
 
 typedef struct Export {
@@ -88,8 +88,10 @@ SchSchedule *auto_variant(SchSchedule *schedule, const SchOptions *options,
     bool ok = attempt(&scratch, run_request, &request);
     ok = ok &&
          (!made || attempt(arena, export_decisions, &(Export){&request.scheduler, arena, made}));
+    if (!ok) // the caller's arena may be the one that ran out
+        arena_note_error(&scratch, (SchError){.message = out_of_memory});
     SchSchedule *result = ok ? sch_schedule_copy(request.scheduler.schedule)
-                             : failed_schedule(scratch.error ? scratch.error : out_of_memory);
+                             : failed_schedule(arena_error(&scratch, SCH_ERROR_SCHEDULE));
     arena_free(&scratch);
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include "algo/operators.h"
 #include "auto/scheduler.h"
+#include "base/struct_size.h"
 #include "compile/estimates.h"
 #include "cpu/cpu.h"
 
@@ -32,21 +33,20 @@ static void check_scalar_estimates(Arena *arena, const SchSchedule *schedule,
 SchAutoOptions read_auto_options(Arena *arena, const SchSchedule *schedule,
                                  const SchAutoOptions *given) {
     SchAutoOptions options = SCH_DEFAULT_AUTO_OPTIONS;
-    if (given && given->struct_size < sizeof options)
-        fail(arena, (Where){0},
-             "the automatic options' struct_size is not set\n  help: start from "
-             "SCH_DEFAULT_AUTO_OPTIONS");
-    options = given ? *given : options;
+    if (given && !read_struct(&options, sizeof options, given, SIZE_THROUGH(SchAutoOptions, flags)))
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the automatic options' struct_size is not set\n  help: start from "
+                "SCH_DEFAULT_AUTO_OPTIONS");
     if (options.flags & ~(uint32_t)SCH_AUTO_FALL_BACK)
-        fail(arena, (Where){0}, "the automatic options' flags, 0x%x, include one that is unknown",
-             options.flags);
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the automatic options' flags, 0x%x, include one that is unknown", options.flags);
     if (options.threads < 0)
-        fail(arena, (Where){0}, "cannot schedule for %d threads", options.threads);
+        fail_as(arena, SCH_ERROR_OPTIONS, "cannot schedule for %d threads", options.threads);
     int block = options.block_threads;
     if (block && (block < WARP_LANES || block > MOST_BLOCK_THREADS || block & (block - 1)))
-        fail(arena, (Where){0},
-             "a block cannot have %d threads\n  help: choose a power of two from %d to %d", block,
-             WARP_LANES, MOST_BLOCK_THREADS);
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "a block cannot have %d threads\n  help: choose a power of two from %d to %d",
+                block, WARP_LANES, MOST_BLOCK_THREADS);
     check_scalar_estimates(arena, schedule,
                            (SettingArray){options.estimates, options.estimate_count});
     return options;

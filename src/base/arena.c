@@ -24,11 +24,29 @@ typedef struct Cleanup {
     void *object;
 } Cleanup;
 
-void arena_abandon(Arena *arena, const char *message) {
+void arena_note_error(Arena *arena, SchError error) {
+    if (arena->error)
+        return;
+    arena->error = error.message;
+    arena->error_kind = error.message == out_of_memory ? SCH_ERROR_MEMORY : error.kind;
+    arena->error_where = error.where;
+}
+
+SchError arena_error(const Arena *arena, SchErrorKind usual_kind) {
     if (!arena->error)
-        arena->error = message;
+        return (SchError){0};
+    return (SchError){arena->error_kind ? arena->error_kind : usual_kind, arena->error,
+                      arena->error_where};
+}
+
+void arena_abandon_with(Arena *arena, SchError error) {
+    arena_note_error(arena, error);
     assert(arena->escape);
     longjmp(*arena->escape, 1);
+}
+
+void arena_abandon(Arena *arena, const char *message) {
+    arena_abandon_with(arena, (SchError){.message = message});
 }
 
 static void *try_allocate(Arena *arena, size_t count, size_t size) {
@@ -118,7 +136,11 @@ bool attempt(Arena *arena, void (*work)(void *closure), void *closure) {
     if (pthread_create(&thread, &attributes, run_attempt, &task) == 0)
         pthread_join(thread, NULL);
     else
-        arena->error = "out of memory or threads: cannot start a thread for the compiler";
+        arena_note_error(
+            arena,
+            (SchError){.kind = SCH_ERROR_MEMORY,
+                       .message =
+                           "out of memory or threads: cannot start a thread for the compiler"});
     restore_cancellation(before);
     pthread_attr_destroy(&attributes);
     arena->escape = outer_escape;

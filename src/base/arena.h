@@ -6,6 +6,7 @@
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 
+#include <sched/handles.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,8 +20,10 @@ typedef struct Arena {
     char *next, *end;
     size_t total_bytes;
     struct Cleanup *cleanups;
-    jmp_buf *escape;   // set by ENTER or `attempt`
-    const char *error; // the first failure; it stays
+    jmp_buf *escape;         // set by ENTER or `attempt`
+    const char *error;       // the first failure; it stays
+    SchErrorKind error_kind; // or 0 for a mistake in whatever was being worked on
+    SchWhere error_where;
 } Arena;
 
 extern const char out_of_memory[];
@@ -39,6 +42,13 @@ void arena_free(Arena *arena);
 
 // Keeps `message`, which must outlive the arena or be in it, and leaves the current work.
 _Noreturn void arena_abandon(Arena *arena, const char *message);
+
+// The same with its kind and place, as for an error that comes from another arena.
+_Noreturn void arena_abandon_with(Arena *arena, SchError error);
+// Keeps it unless there is one already, and goes on.
+void arena_note_error(Arena *arena, SchError error);
+// `usual_kind` stands in for a kind of 0.
+SchError arena_error(const Arena *arena, SchErrorKind usual_kind);
 
 // Opens a public function: returns `on_error` if the arena has failed before or fails during the
 // rest of the function. For a void function, leave `on_error` empty.

@@ -60,5 +60,17 @@ void fail(Arena *arena, Where where, const char *pattern, ...) {
     va_start(arguments, pattern);
     text_add_list(&message, pattern, arguments);
     va_end(arguments);
-    arena_abandon(arena, locate(arena, where, text_string(&message)));
+    SchError error = {.message = locate(arena, where, text_string(&message))};
+    if (where.source)
+        error.where = (SchWhere){where.source->name, where.line, where.column};
+    arena_abandon_with(arena, error);
+}
+
+void fail_as(Arena *arena, SchErrorKind kind, const char *pattern, ...) {
+    Text message = {.arena = arena};
+    va_list arguments;
+    va_start(arguments, pattern);
+    text_add_list(&message, pattern, arguments);
+    va_end(arguments);
+    arena_abandon_with(arena, (SchError){.kind = kind, .message = text_string(&message)});
 }

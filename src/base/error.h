@@ -30,5 +30,7 @@ const char *locate(Arena *arena, Where where, const char *message);
 // Abandons the arena's current work with a located message. Further lines of the message start
 // with "\n  note: " or "\n  help: ".
 _Noreturn void fail(Arena *arena, Where where, const char *pattern, ...) PRINTF_LIKE(3);
+// The same for an error that has no place, and is not a mistake in an algorithm or a schedule.
+_Noreturn void fail_as(Arena *arena, SchErrorKind kind, const char *pattern, ...) PRINTF_LIKE(3);
 
 #endif

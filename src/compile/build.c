@@ -166,7 +166,7 @@ Compiled build_pipeline(Lowering *lw, BuildOptions options) {
     for (int i = 0; i < queue->count; i++) {
         const Job *job = &queue->jobs[i];
         if (job->arena.error)
-            arena_abandon(arena, job->arena.error);
+            arena_abandon_with(arena, arena_error(&job->arena, 0));
         most_blocks = job->block_count > most_blocks ? job->block_count : most_blocks;
         APPEND(arena, &compiled.parts, (Part){job->unit->lw.ir->unit, {job->code, job->size}});
     }

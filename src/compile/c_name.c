@@ -67,11 +67,11 @@ static const char *find_objection(Arena *arena, const char *name) {
 
 void check_function_name(Arena *arena, const char *name) {
     if (!name)
-        fail(arena, (Where){0}, "the name of the function is NULL");
+        fail_as(arena, SCH_ERROR_OPTIONS, "the name of the function is NULL");
     const char *objection = find_objection(arena, name);
     if (objection)
-        fail(arena, (Where){0},
-             "'%s' cannot name a C function\n  note: %s\n"
-             "  help: choose another name; in schedc, with --function",
-             name, objection);
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "'%s' cannot name a C function\n  note: %s\n"
+                "  help: choose another name; in schedc, with --function",
+                name, objection);
 }

@@ -74,9 +74,9 @@ static void make_kernel(Compilation *compilation, Lowering *lw, const SchOptions
 static void show_ptx(Compilation *compilation, Lowering *lw) {
     const Stmt *nest = lower(lw);
     if (!lw->device.kernel_count)
-        fail(&compilation->arena, (Where){0},
-             "there is no PTX to show: nothing runs on a GPU\n"
-             "  help: choose the target cuda, and a schedule with gpu_blocks or gpu_tile");
+        fail_as(&compilation->arena, SCH_ERROR_OPTIONS,
+                "there is no PTX to show: nothing runs on a GPU\n"
+                "  help: choose the target cuda, and a schedule with gpu_blocks or gpu_tile");
     keep_text(compilation, generate_kernels(lw->ir, nest, lw->target, lw->block_count, false)->ptx);
 }
 
@@ -113,7 +113,8 @@ static void compile_to_code(Compilation *compilation, const SchOptions *options)
     const SchSchedule *schedule = compilation->schedule;
     Cpu cpu = find_cpu(arena, options->target, this_cpu(arena));
     if (compilation->goal == GOAL_KERNEL && cpu.obstacle && !compilation->loader)
-        fail(arena, (Where){0}, "this CPU cannot run code for %s: %s", cpu.name, cpu.obstacle);
+        fail_as(arena, SCH_ERROR_OPTIONS, "this CPU cannot run code for %s: %s", cpu.name,
+                cpu.obstacle);
 
     Program *program = start_program(compilation, options, cpu.target.has_fma);
     Plan *plan = make_plan(program, schedule, options, &cpu);
@@ -144,19 +145,20 @@ static void run_compilation(void *closure) {
     kernel->arena.escape = arena->escape;
     // In a program that links both libraries, either may be the one that runs this kernel.
     if (strcmp(sch_runtime_version(), LIBRARY_VERSION) != 0)
-        fail(arena, (Where){0},
-             "libsched " LIBRARY_VERSION " cannot work with libsched_runtime %s\n"
-             "  help: link libsched alone, or both from one release",
-             sch_runtime_version());
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "libsched " LIBRARY_VERSION " cannot work with libsched_runtime %s\n"
+                "  help: link libsched alone, or both from one release",
+                sch_runtime_version());
 
     SchOptions options = read_options(arena, compilation->schedule, compilation->given_options);
     if (options.flags & SCH_PROFILE &&
         (strcmp(options.target, "interp") == 0 || strcmp(options.target, "cuda") == 0))
-        fail(arena, (Where){0},
-             "cannot profile the target %s: only code for a CPU is sampled\n  help: %s",
-             options.target,
-             strcmp(options.target, "cuda") == 0 ? "use a profiler for GPUs, such as Nsight Systems"
-                                                 : "choose the target host");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "cannot profile the target %s: only code for a CPU is sampled\n  help: %s",
+                options.target,
+                strcmp(options.target, "cuda") == 0
+                    ? "use a profiler for GPUs, such as Nsight Systems"
+                    : "choose the target host");
     if (strcmp(options.target, "interp") != 0) {
         compile_to_code(compilation, &options);
         return;
@@ -167,28 +169,29 @@ static void run_compilation(void *closure) {
         kernel->interpreter = make_interpreter(program, &kernel->arena);
         kernel->run = run_interpreter;
     } else if (compilation->goal != GOAL_CHECK) {
-        fail(arena, (Where){0},
-             "the interpreter has no loops or code to show\n  help: choose the target host");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the interpreter has no loops or code to show\n  help: choose the target host");
     }
 }
 
 // Keeps the kernel only if that was the goal.
 static bool compile(SchSchedule *schedule, Compilation *compilation) {
-    if (sch_schedule_error(schedule))
+    if (!schedule_begin_work(schedule))
         return false;
     compilation->schedule = schedule;
     compilation->kernel = calloc(1, sizeof(SchKernel));
     attempt(&compilation->arena, run_compilation, compilation);
-    const char *error =
-        compilation->arena.error ? compilation->arena.error : compilation->kernel->arena.error;
-    if (error)
-        schedule_report(schedule, error);
+    const Arena *arena =
+        compilation->arena.error ? &compilation->arena : &compilation->kernel->arena;
+    bool has_failed = arena->error;
+    if (has_failed)
+        schedule_report(schedule, arena_error(arena, SCH_ERROR_SCHEDULE));
     arena_free(&compilation->arena);
-    if (error || compilation->goal != GOAL_KERNEL) {
+    if (has_failed || compilation->goal != GOAL_KERNEL) {
         sch_kernel_free(compilation->kernel);
         compilation->kernel = NULL;
     }
-    return !error;
+    return !has_failed;
 }
 
 SchKernel *compile_with_loader(SchSchedule *schedule, const SchOptions *options, Loader *loader) {
@@ -223,8 +226,8 @@ char *sch_show(SchSchedule *schedule, const SchOptions *options, SchView view) {
         return show(schedule, options, view == SCH_VIEW_LLVM ? GOAL_LLVM : GOAL_ASSEMBLY, NULL);
     if (view == SCH_VIEW_PTX)
         return show(schedule, options, GOAL_PTX, NULL);
-    if (schedule)
-        schedule_report(schedule, "the view to show is not a SchView");
+    schedule_report(schedule, (SchError){.kind = SCH_ERROR_OPTIONS,
+                                         .message = "the view to show is not a SchView"});
     return NULL;
 }
 

@@ -101,8 +101,8 @@ static void run_export(void *closure) {
     Arena *arena = &export->arena;
     SchOptions options = read_options(arena, export->schedule, export->given_options);
     if (options.flags & SCH_PROFILE)
-        fail(arena, (Where){0},
-             "an object cannot be profiled\n  help: profile the same schedule with sch_compile");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "an object cannot be profiled\n  help: profile the same schedule with sch_compile");
     check_function_name(arena, export->function);
     CpuList cpus = find_object_cpus(arena, options.target, this_cpu(arena));
 
@@ -126,11 +126,11 @@ static void run_export(void *closure) {
 
 SchObjectFiles *sch_compile_object(SchSchedule *schedule, const SchOptions *options,
                                    const char *function) {
-    if (sch_schedule_error(schedule))
+    if (!schedule_begin_work(schedule))
         return NULL;
     Export export = {.schedule = schedule, .given_options = options, .function = function};
     if (!attempt(&export.arena, run_export, &export)) {
-        schedule_report(schedule, export.arena.error);
+        schedule_report(schedule, arena_error(&export.arena, SCH_ERROR_SCHEDULE));
         free(export.files);
         export.files = NULL;
     }

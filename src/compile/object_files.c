@@ -23,9 +23,14 @@ static bool write_files(const SchObjectFiles *compiled, const char *stem, Output
 
 bool sch_compile_to_files(SchSchedule *schedule, const SchOptions *options, const char *function,
                           const char *path) {
-    if (!sch_schedule_error(schedule) && (!path || !*path))
-        schedule_report(schedule, "the path for the object and its header is NULL or empty");
-    SchObjectFiles *compiled = path ? sch_compile_object(schedule, options, function) : NULL;
+    if (!path || !*path) {
+        schedule_report(
+            schedule,
+            (SchError){.kind = SCH_ERROR_OPTIONS,
+                       .message = "the path for the object and its header is NULL or empty"});
+        return false;
+    }
+    SchObjectFiles *compiled = sch_compile_object(schedule, options, function);
     if (!compiled)
         return false;
     OutputProblem problem;
@@ -33,7 +38,7 @@ bool sch_compile_to_files(SchSchedule *schedule, const SchOptions *options, cons
     bool ok = write_files(compiled, path, &problem);
     restore_cancellation(before);
     if (!ok)
-        schedule_report(schedule, problem.text);
+        schedule_report(schedule, (SchError){.kind = SCH_ERROR_FILE, .message = problem.text});
     sch_object_files_free(compiled);
     return ok;
 }

@@ -1,6 +1,7 @@
 #include "compile/request.h"
 
 #include "algo/builder.h"
+#include "base/struct_size.h"
 #include "schedule/checks.h"
 
 #include <string.h>
@@ -12,40 +13,36 @@ static void check_settings(Arena *arena, const SchSchedule *schedule, const SchO
     for (int i = 0; i < schedule->knobs.count; i++)
         APPEND(arena, &names, schedule->knobs.items[i]->name);
     if (options->setting_count < 0 || (options->setting_count && !options->settings))
-        fail(arena, (Where){0}, "the array of settings is NULL or has a negative count");
+        fail_as(arena, SCH_ERROR_OPTIONS, "the array of settings is NULL or has a negative count");
     for (int i = 0; i < options->setting_count; i++) {
         const SchSetting *setting = &options->settings[i];
         Number value;
         if (!setting->name || find_name(names, setting->name) < 0)
-            fail(arena, (Where){0},
-                 "cannot set '%s': it is not a size, parameter, let or knob\n  help: what can be "
-                 "set: %s",
-                 setting->name ? setting->name : "(null)", join_names(arena, names));
+            fail_as(
+                arena, SCH_ERROR_OPTIONS,
+                "cannot set '%s': it is not a size, parameter, let or knob\n  help: what can be "
+                "set: %s",
+                setting->name ? setting->name : "(null)", join_names(arena, names));
         if (!operand_number(setting->value, &value))
-            fail(arena, (Where){0}, "the setting of '%s' is not a number", setting->name);
+            fail_as(arena, SCH_ERROR_OPTIONS, "the setting of '%s' is not a number", setting->name);
     }
 }
 
-// Every field that comes later than these has 0 as its default, and may be missing.
-#define LEAST_OPTIONS_SIZE offsetof(SchOptions, flags)
 _Static_assert(sizeof(SchOptions) == offsetof(SchOptions, flags) + sizeof(uint64_t),
                "padding at the end of SchOptions would be read as the next field that it gains");
 
 SchOptions read_options(Arena *arena, const SchSchedule *schedule, const SchOptions *given) {
     SchOptions options = SCH_DEFAULT_OPTIONS;
-    if (given && given->struct_size < LEAST_OPTIONS_SIZE)
-        fail(arena, (Where){0},
-             "the options' struct_size is not set\n  help: start from SCH_DEFAULT_OPTIONS");
-    if (given)
-        memcpy(&options, given,
-               given->struct_size < sizeof options ? given->struct_size : sizeof options);
+    if (given && !read_struct(&options, sizeof options, given, SIZE_THROUGH(SchOptions, math)))
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the options' struct_size is not set\n  help: start from SCH_DEFAULT_OPTIONS");
     if (options.flags & ~(uint64_t)(SCH_NO_DISK_CACHE | SCH_PROFILE))
-        fail(arena, (Where){0}, "the options' flags, 0x%llx, include one that is unknown",
-             (unsigned long long)options.flags);
+        fail_as(arena, SCH_ERROR_OPTIONS, "the options' flags, 0x%llx, include one that is unknown",
+                (unsigned long long)options.flags);
     options.target = options.target ? options.target : "host";
     if (options.math != SCH_MATH_REPRO && options.math != SCH_MATH_STRICT &&
         options.math != SCH_MATH_FAST)
-        fail(arena, (Where){0}, "%d is not a SchMath", (int)options.math);
+        fail_as(arena, SCH_ERROR_OPTIONS, "%d is not a SchMath", (int)options.math);
     check_settings(arena, schedule, &options);
     return options;
 }

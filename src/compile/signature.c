@@ -58,8 +58,8 @@ static void check_float_setting(Arena *arena, const Scalar *scalar) {
     const Term *term = scalar->term;
     double real = scalar->number.is_float ? scalar->number.real : (double)scalar->number.integer;
     if (scalar->is_set && !term->is_untyped && overflows_float(SCH_OPERAND(real), term->type))
-        fail(arena, (Where){0}, "cannot set '%s' to %s: it is %s", term->name,
-             show_number(arena, scalar->number), type_name(term->type));
+        fail_as(arena, SCH_ERROR_OPTIONS, "cannot set '%s' to %s: it is %s", term->name,
+                show_number(arena, scalar->number), type_name(term->type));
 }
 
 static void describe_scalars(Describer *describer) {

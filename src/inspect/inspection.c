@@ -28,8 +28,8 @@ Inspection *inspect(Arena *arena, const SchSchedule *schedule, const SchOptions 
     inspection->arena = arena;
     inspection->options = read_options(arena, schedule, options);
     if (strcmp(inspection->options.target, "interp") == 0)
-        fail(arena, (Where){0},
-             "the interpreter has no loops or code to show\n  help: choose the target host");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the interpreter has no loops or code to show\n  help: choose the target host");
     inspection->cpu = find_cpu(arena, inspection->options.target, this_cpu(arena));
 
     // This one comes first, because it refuses whatever is too large to look at.

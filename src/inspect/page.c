@@ -92,12 +92,12 @@ static void write_page(void *closure) {
 
 char *sch_show_html(SchSchedule *schedule, const SchOptions *options, const SchSetting *estimates,
                     int estimate_count) {
-    if (sch_schedule_error(schedule))
+    if (!schedule_begin_work(schedule))
         return NULL;
     PageRequest request = {
         .schedule = schedule, .options = options, .estimates = {estimates, estimate_count}};
     if (!attempt(&request.arena, write_page, &request))
-        schedule_report(schedule, request.arena.error);
+        schedule_report(schedule, arena_error(&request.arena, SCH_ERROR_SCHEDULE));
     arena_free(&request.arena);
     return request.page;
 }

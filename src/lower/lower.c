@@ -43,7 +43,8 @@ static void verify_pass(Lowering *lw, const char *name, const Stmt *s) {
 #endif
     const char *problem = is_verifying ? verify_stmt(lw->ir, s) : NULL;
     if (problem)
-        fail(lw->ir->arena, (Where){0}, "internal error: after the pass '%s', %s", name, problem);
+        fail_as(lw->ir->arena, SCH_ERROR_INTERNAL, "internal error: after the pass '%s', %s", name,
+                problem);
 }
 
 static void check_loops(Lowering *lw) {

@@ -3,7 +3,11 @@
 #ifndef RUNTIME_BUFFER_H
 #define RUNTIME_BUFFER_H
 
+#include "base/struct_size.h"
+
 #include <sched/runtime.h>
+
+#define FIRST_BUFFER_SIZE SIZE_THROUGH(SchBuffer, flags)
 
 // All of these expect a valid type and rank, and extents that are not negative.
 

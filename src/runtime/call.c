@@ -101,11 +101,21 @@ SchStatus finish_binding(SchCall *call) {
     return call->error ? SCH_REFUSED : SCH_OK;
 }
 
-static SchStatus check_description(SchCall *call, const Argument *argument, const SchBuffer *buffer,
-                                   ByteSpan *span) {
+static SchStatus refuse_read_only(SchCall *call, const Argument *argument) {
+    return refuse(call,
+                  "'%s' is written, but its data is const\n  help: give memory that may be written",
+                  argument->name);
+}
+
+// Fills in `buffer` from the caller's.
+static SchStatus read_buffer(SchCall *call, const Argument *argument, const SchBuffer *given,
+                             SchBuffer *buffer, ByteSpan *span) {
     const char *name = argument->name;
-    if (!buffer || buffer->struct_size < sizeof(SchBuffer))
+    if (!read_struct(buffer, sizeof *buffer, given, FIRST_BUFFER_SIZE))
         return refuse(call, "the buffer for '%s' is NULL, or its struct_size is not set", name);
+    if (buffer->flags & SCH_READ_ONLY && argument->role != SCH_ROLE_INPUT)
+        return refuse_read_only(call, argument);
+    buffer->flags &= ~(uint64_t)SCH_READ_ONLY;
     if (buffer->flags & ~(uint64_t)SCH_ON_DEVICE)
         return refuse(call, "the flags of the buffer for '%s' include one that is unknown", name);
     if (buffer->type != argument->type)
@@ -129,7 +139,7 @@ static SchStatus check_description(SchCall *call, const Argument *argument, cons
     return SCH_OK;
 }
 
-SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *buffer) {
+SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *given) {
     if (!call)
         return SCH_REFUSED;
     int position = find_argument(call, name, false);
@@ -137,38 +147,57 @@ SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *buff
         return finish_binding(call);
     BoundArgument *bound = &call->arguments[position];
     call->are_pointers_checked = false;
-    if (check_description(call, &call->signature->arguments.items[position], buffer,
-                          &bound->span) != SCH_OK ||
-        !buffer) {
+    SchBuffer buffer = {0};
+    if (read_buffer(call, &call->signature->arguments.items[position], given, &buffer,
+                    &bound->span) != SCH_OK) {
         bound->is_bound = call->is_layout_checked = false;
         return finish_binding(call);
     }
-    size_t dims_size = (size_t)buffer->rank * sizeof(SchDim);
-    call->is_layout_checked &= bound->is_bound && bound->buffer.flags == buffer->flags &&
-                               memcmp(bound->buffer.dim, buffer->dim, dims_size) == 0;
-    bound->buffer.flags = buffer->flags;
+    size_t dims_size = (size_t)buffer.rank * sizeof(SchDim);
+    call->is_layout_checked &= bound->is_bound && bound->buffer.flags == buffer.flags &&
+                               memcmp(bound->buffer.dim, buffer.dim, dims_size) == 0;
     bool was_bound = bound->is_bound;
     bound->is_bound = true;
-    memcpy(&bound->buffer, buffer, offsetof(SchBuffer, dim) + dims_size);
+    bound->buffer = buffer;
     if (is_read_ahead(call, position))
         note_input_bound(call, position, was_bound);
     return finish_binding(call);
 }
 
-SchStatus sch_bind_dense_fn(SchCall *call, const char *name, const void *data, SchType type,
-                            const int64_t *extents, int rank) {
+SchStatus sch_bind_array_fn(SchCall *call, const char *name, const void *data, uint64_t flags,
+                            SchType type, const int64_t *extents, int rank) {
     if (rank > 0 && !extents)
         return sch_bind_buffer(call, name, NULL);
     SchBuffer buffer = sch_dense_buffer(data, type, extents, rank);
+    buffer.flags = flags;
     return sch_bind_buffer(call, name, &buffer);
 }
 
-SchStatus sch_bind_data(SchCall *call, const char *name, const void *data) {
+SchStatus sch_bind_dense_fn(SchCall *call, const char *name, const void *data, SchType type,
+                            const int64_t *extents, int rank) {
+    return sch_bind_array_fn(call, name, data, 0, type, extents, rank);
+}
+
+SchStatus sch_bind_device_fn(SchCall *call, const char *name, const void *data, SchType type,
+                             const int64_t *extents, int rank) {
+    return sch_bind_array_fn(call, name, data, SCH_ON_DEVICE, type, extents, rank);
+}
+
+SchStatus(sch_bind_data)(SchCall *call, const char *name, const void *data) {
+    return sch_bind_data_fn(call, name, data, 0);
+}
+
+SchStatus sch_bind_data_fn(SchCall *call, const char *name, const void *data, uint64_t flags) {
     if (!call)
         return SCH_REFUSED;
     int position = find_argument(call, name, false);
     if (position < 0)
         return finish_binding(call);
+    const Argument *argument = &call->signature->arguments.items[position];
+    if (flags & SCH_READ_ONLY && argument->role != SCH_ROLE_INPUT) {
+        refuse_read_only(call, argument);
+        return finish_binding(call);
+    }
     if (!call->arguments[position].is_bound) {
         refuse(
             call,
@@ -255,9 +284,11 @@ SchStatus sch_call_set_executor(SchCall *call, const SchExecutor *executor) {
     if (!call)
         return SCH_REFUSED;
     call->error = NULL;
-    if (executor && (executor->struct_size < sizeof *executor || !executor->run))
+    SchExecutor own = {0};
+    read_struct(&own, sizeof own, executor, SIZE_THROUGH(SchExecutor, run));
+    if (executor && !own.run)
         return refuse(call, "an executor needs its struct_size and its run function");
-    workspace_set_executor(call->workspace, executor);
+    workspace_set_executor(call->workspace, executor ? &own : NULL);
     return SCH_OK;
 }
 
@@ -265,9 +296,10 @@ SchStatus sch_call_set_allocator(SchCall *call, const SchAllocator *allocator) {
     if (!call)
         return SCH_REFUSED;
     call->error = NULL;
-    if (allocator &&
-        (allocator->struct_size < sizeof *allocator || !allocator->allocate || !allocator->release))
+    SchAllocator own = {0};
+    read_struct(&own, sizeof own, allocator, SIZE_THROUGH(SchAllocator, release));
+    if (allocator && (!own.allocate || !own.release))
         return refuse(call, "an allocator needs its struct_size and both its functions");
-    workspace_set_allocator(call->workspace, allocator);
+    workspace_set_allocator(call->workspace, allocator ? &own : NULL);
     return SCH_OK;
 }

@@ -84,15 +84,6 @@ bool run_with_device(SchCall *call) {
     return end_device_run(call->workspace, !succeeded) && succeeded;
 }
 
-SchStatus sch_bind_device_fn(SchCall *call, const char *name, const void *data, SchType type,
-                             const int64_t *extents, int rank) {
-    if (rank > 0 && !extents)
-        return sch_bind_buffer(call, name, NULL);
-    SchBuffer buffer = sch_dense_buffer(data, type, extents, rank);
-    buffer.flags = SCH_ON_DEVICE;
-    return sch_bind_buffer(call, name, &buffer);
-}
-
 SchStatus sch_call_set_stream(SchCall *call, SchStream *stream) {
     if (!call)
         return SCH_REFUSED;

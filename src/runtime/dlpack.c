@@ -103,16 +103,16 @@ static const char *import_layout(const Tensor *tensor, SchBuffer *buffer) {
 const char *sch_buffer_from_dltensor(const void *tensor, int device, SchBuffer *result) {
     if (!tensor)
         return "the tensor is NULL";
-    if (!result || result->struct_size < sizeof(SchBuffer))
+    if (callers_size(result) < FIRST_BUFFER_SIZE)
         return "the buffer for the result is NULL, or its struct_size is not set";
     Tensor copy;
     memcpy(&copy, tensor, sizeof copy);
-    SchBuffer buffer = {.struct_size = result->struct_size};
+    SchBuffer buffer = {0};
     const char *reason = import_device(&copy, device, &buffer);
     reason = reason ? reason : import_type(&copy, &buffer);
     reason = reason ? reason : import_layout(&copy, &buffer);
     if (!reason)
-        *result = buffer;
+        write_struct(result, &buffer, sizeof buffer);
     return reason;
 }
 
@@ -156,16 +156,18 @@ static void delete_versioned(struct DLManagedTensorVersioned *tensor) {
     delete_export(tensor->manager_ctx);
 }
 
-static const char *check_export(const SchBuffer *buffer, int device, const void *result) {
+// Fills in `buffer` from the caller's.
+static const char *check_export(const SchBuffer *given, SchBuffer *buffer, int device,
+                                const void *result) {
     if (!result)
         return "the place for the result is NULL";
-    if (!buffer || buffer->struct_size < sizeof(SchBuffer))
+    if (!read_struct(buffer, sizeof *buffer, given, FIRST_BUFFER_SIZE))
         return "the buffer is NULL, or its struct_size is not set";
     if (!sch_type_size(buffer->type))
         return "the buffer's type is not a SchType";
     if (buffer->rank < 0 || buffer->rank > SCH_MAX_RANK)
         return "the buffer's rank is not from 0 to 16";
-    if (buffer->flags & ~(uint64_t)SCH_ON_DEVICE)
+    if (buffer->flags & ~(uint64_t)(SCH_ON_DEVICE | SCH_READ_ONLY))
         return "the buffer's flags include one that is unknown";
     if (buffer->flags & SCH_ON_DEVICE && device < 0)
         return "the number of the GPU is negative";
@@ -201,7 +203,8 @@ static Tensor describe(const SchBuffer *buffer, int device, Export *export) {
 const char *sch_buffer_to_dlpack(const SchBuffer *buffer, int device, bool is_read_only,
                                  void (*release)(void *owner), void *owner,
                                  struct DLManagedTensorVersioned **result) {
-    const char *reason = check_export(buffer, device, result);
+    SchBuffer own;
+    const char *reason = check_export(buffer, &own, device, result);
     Export *export = reason ? NULL : new_export(release, owner);
     if (!export)
         return reason ? reason : "out of memory";
@@ -209,8 +212,8 @@ const char *sch_buffer_to_dlpack(const SchBuffer *buffer, int device, bool is_re
         .version = {MAJOR_VERSION, 0},
         .manager_ctx = export,
         .deleter = delete_versioned,
-        .flags = is_read_only ? IS_READ_ONLY : 0,
-        .dl_tensor = describe(buffer, device, export),
+        .flags = is_read_only || own.flags & SCH_READ_ONLY ? IS_READ_ONLY : 0,
+        .dl_tensor = describe(&own, device, export),
     };
     *result = &export->as.versioned;
     return NULL;
@@ -219,12 +222,13 @@ const char *sch_buffer_to_dlpack(const SchBuffer *buffer, int device, bool is_re
 const char *sch_buffer_to_legacy_dlpack(const SchBuffer *buffer, int device,
                                         void (*release)(void *owner), void *owner,
                                         struct DLManagedTensor **result) {
-    const char *reason = check_export(buffer, device, result);
+    SchBuffer own;
+    const char *reason = check_export(buffer, &own, device, result);
     Export *export = reason ? NULL : new_export(release, owner);
     if (!export)
         return reason ? reason : "out of memory";
     export->as.legacy =
-        (struct DLManagedTensor){describe(buffer, device, export), export, delete_legacy};
+        (struct DLManagedTensor){describe(&own, device, export), export, delete_legacy};
     *result = &export->as.legacy;
     return NULL;
 }

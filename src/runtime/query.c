@@ -75,15 +75,16 @@ static SchStatus query(SchCall *call, const char *name, SchBuffer *result,
     int position = call ? find_argument(call, name, false) : -1;
     if (position < 0)
         return SCH_REFUSED;
-    if (!result || result->struct_size < sizeof(SchBuffer))
+    if (callers_size(result) < FIRST_BUFFER_SIZE)
         return refuse(call, "the buffer for the result is NULL, or its struct_size is not set");
-    size_t struct_size = result->struct_size;
+    SchBuffer found = {0};
     call->is_layout_checked = false;
     FloatMode mode = enter_default_float_mode();
     evaluate_scalars(call);
-    SchStatus status = find(call, position, result);
+    SchStatus status = find(call, position, &found);
     restore_float_mode(mode);
-    result->struct_size = struct_size;
+    if (status == SCH_OK)
+        write_struct(result, &found, sizeof found);
     return status;
 }
 

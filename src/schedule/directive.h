@@ -5,8 +5,8 @@
 
 #include "algo/func.h"
 
+#include <pthread.h>
 #include <sched/schedule.h>
-#include <stdatomic.h>
 
 // The `id` of a SchStage.
 typedef struct StageName {
@@ -84,15 +84,16 @@ struct SchSchedule {
     TermList knobs;
     LIST(Directive) directives;
     struct Plan *plan; // the directives applied so far, to check the next and for listing
-    // Compiles may run at once, so their first error is kept apart from the builder's, in malloc'd
-    // memory. sch_schedule_error looks at both.
-    _Atomic(const char *) compile_error;
+    // The errors of compiles, which may run at once. See errors.c.
+    pthread_mutex_t reports_lock;
+    struct Report *reports;
+    SchError latest_error;
 };
 
 // Keeps the algorithm, which it must have, and the knobs, but not any error.
 SchSchedule *schedule_without_directives(const SchSchedule *schedule);
 // A schedule that has only this error.
-SchSchedule *failed_schedule(const char *error);
+SchSchedule *failed_schedule(SchError error);
 
 // The builder, or NULL if the schedule is NULL or has an error.
 Builder *schedule_builder(SchSchedule *schedule);
@@ -102,7 +103,10 @@ SchStage schedule_stage(SchSchedule *schedule, const char *func, int update);
 // Or NULL.
 const Term *find_machine_factor(const SchSchedule *schedule, const char *name);
 
-// Like builder_set_error, for work that only reads the schedule and may run on several threads.
-void schedule_report(SchSchedule *schedule, const char *message);
+// In errors.c, for work that only reads the schedule and may run on several threads, such as a
+// compile. The first forgets this thread's last error, and returns whether the work may go ahead.
+bool schedule_begin_work(SchSchedule *schedule);
+void schedule_report(SchSchedule *schedule, SchError error);
+void free_reports(SchSchedule *schedule);
 
 #endif

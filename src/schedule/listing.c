@@ -142,3 +142,30 @@ SchStage sch_nth_producer(SchStage stage, int position) {
         refuse_position(builder, "producer", position, names.count);
     return schedule_stage(((const StageName *)stage.id)->schedule, names.items[position], SCH_PURE);
 }
+
+int sch_directive_count(SchSchedule *schedule) {
+    return schedule_builder(schedule) ? schedule->directives.count : 0;
+}
+
+const char *sch_directive_name(SchSchedule *schedule, int position) {
+    bool exists = position >= 0 && position < sch_directive_count(schedule);
+    return exists ? directive_name(schedule->directives.items[position].kind) : NULL;
+}
+
+int sch_knob_count(SchSchedule *schedule) {
+    return schedule_builder(schedule) ? schedule->knobs.count : 0;
+}
+
+const char *sch_knob_name(SchSchedule *schedule, int position) {
+    bool exists = position >= 0 && position < sch_knob_count(schedule);
+    return exists ? schedule->knobs.items[position]->name : NULL;
+}
+
+int sch_knob_choices(SchSchedule *schedule, int position, int64_t *choices, int capacity) {
+    if (!sch_knob_name(schedule, position))
+        return 0;
+    const Term *knob = schedule->knobs.items[position];
+    for (int i = 0; choices && i < knob->count && i < capacity; i++)
+        choices[i] = (int64_t)knob->args[i]->number.integer;
+    return knob->count;
+}

@@ -1,4 +1,4 @@
-// Schedules as values: making, copying and freeing them, their errors, knobs and stage handles.
+// Schedules as values: making, copying and freeing them, and their knobs and stage handles.
 
 #include "algo/builder.h"
 #include "schedule/plan.h"
@@ -11,30 +11,14 @@ enum { MAX_KNOB_CHOICES = 4096 };
 static const SchExpr no_expr;
 static const SchStage no_stage;
 
-const char *sch_schedule_error(const SchSchedule *schedule) {
-    if (!schedule)
-        return "there is no schedule: out of memory, or NULL was passed";
-    return schedule->builder.arena.error ? schedule->builder.arena.error
-                                         : atomic_load(&schedule->compile_error);
-}
-
-void schedule_report(SchSchedule *schedule, const char *message) {
-    char *copy = strdup(message);
-    const char *none = NULL;
-    if (!atomic_compare_exchange_strong(&schedule->compile_error, &none,
-                                        copy ? copy : out_of_memory))
-        free(copy);
-}
-
 Builder *schedule_builder(SchSchedule *schedule) {
-    return sch_schedule_error(schedule) ? NULL : &schedule->builder;
+    return schedule && !schedule->builder.arena.error ? &schedule->builder : NULL;
 }
 
 void sch_schedule_free(SchSchedule *schedule) {
     if (!schedule)
         return;
-    if (schedule->compile_error != out_of_memory)
-        free((char *)schedule->compile_error);
+    free_reports(schedule);
     arena_free(&schedule->builder.arena);
     free(schedule);
 }
@@ -69,13 +53,14 @@ static void start_from_pipeline(void *closure) {
     start_plan(setup->schedule, gather_algorithm(&setup->schedule->builder.arena, setup->pipeline));
 }
 
-static SchSchedule *new_schedule(const Builder *context, const char *error, void (*start)(void *),
+static SchSchedule *new_schedule(const Builder *context, SchError error, void (*start)(void *),
                                  Setup setup) {
     SchSchedule *schedule = setup.schedule = calloc(1, sizeof(SchSchedule));
     if (!schedule)
         return NULL;
     schedule->builder.context = context;
-    if (error)
+    pthread_mutex_init(&schedule->reports_lock, NULL);
+    if (error.message)
         builder_set_error(&schedule->builder, error);
     attempt(&schedule->builder.arena, start, &setup);
     return schedule;
@@ -84,9 +69,16 @@ static SchSchedule *new_schedule(const Builder *context, const char *error, void
 SchSchedule *sch_schedule_new(SchPipeline handle) {
     const Pipeline *pipeline = handle.id;
     const Builder *context = pipeline ? &pipeline->context->builder : NULL;
-    const char *error = context ? context->arena.error
-                                : "the SchPipeline is null: there was no context to make it in";
-    return new_schedule(context, error, start_from_pipeline, (Setup){.pipeline = pipeline});
+    SchError error =
+        context
+            ? arena_error(&context->arena, SCH_ERROR_ALGORITHM)
+            : (SchError){.kind = SCH_ERROR_ALGORITHM,
+                         .message = "the SchPipeline is null: there was no context to make it in"};
+    SchSchedule *schedule =
+        new_schedule(context, error, start_from_pipeline, (Setup){.pipeline = pipeline});
+    if (schedule && !schedule->builder.arena.error_kind) // so far there is only the algorithm
+        schedule->builder.arena.error_kind = SCH_ERROR_ALGORITHM;
+    return schedule;
 }
 
 static const char *copy_name(Arena *arena, const char *name) {
@@ -169,16 +161,17 @@ static void start_from_original(void *closure) {
 SchSchedule *sch_schedule_copy(const SchSchedule *schedule) {
     if (!schedule)
         return NULL;
-    return new_schedule(schedule->builder.context, sch_schedule_error(schedule),
+    return new_schedule(schedule->builder.context,
+                        arena_error(&schedule->builder.arena, SCH_ERROR_SCHEDULE),
                         start_from_original, (Setup){.original = schedule});
 }
 
 SchSchedule *schedule_without_directives(const SchSchedule *schedule) {
-    return new_schedule(schedule->builder.context, NULL, start_from_original,
+    return new_schedule(schedule->builder.context, (SchError){0}, start_from_original,
                         (Setup){.original = schedule, .drops_directives = true});
 }
 
-SchSchedule *failed_schedule(const char *error) {
+SchSchedule *failed_schedule(SchError error) {
     return new_schedule(NULL, error, start_from_original, (Setup){0});
 }
 
@@ -190,6 +183,7 @@ static void apply_latest(void *closure) {
 
 void schedule_add(SchSchedule *schedule, Directive directive) {
     Arena *arena = &schedule->builder.arena;
+    schedule_begin_work(schedule); // the last compile was of another schedule
     APPEND(arena, &schedule->directives, directive);
     if (!directive.new_func)
         apply_latest(schedule);

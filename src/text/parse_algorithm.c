@@ -357,7 +357,7 @@ static SchPipeline parse_origin(SchContext *context, Origin origin) {
         return (SchPipeline){NULL};
     Scope scope = {.context = context};
     run_parser(&context->builder, origin, parse_file, &scope);
-    return scope.pipeline.id ? scope.pipeline : (SchPipeline){context->failed_pipeline};
+    return sch_context_error(context) ? (SchPipeline){context->failed_pipeline} : scope.pipeline;
 }
 
 SchPipeline sch_parse_algorithm(SchContext *context, const char *file, const char *text,

@@ -276,7 +276,7 @@ static void parse_file(Parser *parser, void *schedule) {
 }
 
 static void parse_origin(SchSchedule *schedule, Origin origin) {
-    if (schedule && !sch_schedule_error(schedule))
+    if (schedule_builder(schedule))
         run_parser(&schedule->builder, origin, parse_file, schedule);
 }
 

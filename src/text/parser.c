@@ -43,7 +43,7 @@ void run_parser(Builder *builder, Origin origin, void (*parse)(Parser *parser, v
     Arena scratch = {0};
     Job job = {{.arena = &scratch, .builder = builder}, origin, parse, closure};
     if (!attempt(&scratch, run_job, &job))
-        builder_set_error(builder, scratch.error);
+        builder_set_error(builder, arena_error(&scratch, 0));
     arena_free(&scratch);
 }
 

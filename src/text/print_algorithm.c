@@ -99,21 +99,24 @@ static void print_right_side(Text *text, const Definition *definition) {
     }
 }
 
-static void print_definition(Text *text, const Definition *definition) {
-    // The update of a sum stands for both of its definitions.
+static void print_definition(Text *text, const void *subject) {
+    const Definition *definition = subject;
+    print_term(text, definition->target);
+    text_add(text, " %s ", update_spelling(definition->op));
+    (definition->padding ? print_padding : print_right_side)(text, definition);
+}
+
+// The update of a sum stands for both of its definitions.
+static void print_statement(Text *text, const Definition *definition) {
     if (definition->is_sum && !definition->is_update)
         return;
-    print_term(text, definition->target);
-    if (definition->padding) {
-        text_add(text, " = ");
-        print_padding(text, definition);
-    } else if (definition->is_sum) {
+    if (definition->is_sum) {
+        print_term(text, definition->target);
         text_add(text, " = sum(");
         print_right_side(text, definition);
         text_add(text, ")");
     } else {
-        text_add(text, " %s ", update_spelling(definition->op));
-        print_right_side(text, definition);
+        print_definition(text, definition);
     }
     end_line(text);
 }
@@ -142,7 +145,7 @@ static void declare_func(AlgorithmPrinter *printer, const Func *func) {
                      func->shape);
     declare_names(printer, scalars.items, scalars.count, false);
     for (int i = 0; i < func->definitions.count; i++)
-        print_definition(printer->text, func->definitions.items[i]);
+        print_statement(printer->text, func->definitions.items[i]);
 }
 
 // A Func, a parameter or a let.
@@ -199,14 +202,26 @@ static void print_pipeline(Text *text, const void *subject) {
     }
 }
 
-char *sch_print_algorithm(SchPipeline pipeline) {
-    const Pipeline *built = pipeline.id;
-    if (!built || sch_context_error(built->context))
+static char *print_in_context(SchContext *context, void (*print)(Text *, const void *),
+                              const void *subject) {
+    if (sch_context_error(context))
         return NULL;
     Arena scratch = {0};
-    char *text = run_printer(&scratch, print_pipeline, built);
+    char *text = run_printer(&scratch, print, subject);
     if (!text)
-        builder_set_error(&built->context->builder, scratch.error);
+        builder_set_error(&context->builder, arena_error(&scratch, SCH_ERROR_ALGORITHM));
     arena_free(&scratch);
     return text;
+}
+
+char *sch_print_algorithm(SchPipeline pipeline) {
+    const Pipeline *built = pipeline.id;
+    return built ? print_in_context(built->context, print_pipeline, built) : NULL;
+}
+
+char *sch_print_definition(SchFunc handle, int position) {
+    const Func *func = handle.id;
+    if (position < 0 || position >= sch_definition_count(handle))
+        return NULL;
+    return print_in_context(func->context, print_definition, func->definitions.items[position]);
 }

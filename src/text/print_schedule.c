@@ -95,13 +95,30 @@ static void print_schedule(Text *text, const void *subject) {
     }
 }
 
-char *sch_print_schedule(SchSchedule *schedule) {
-    if (!schedule || sch_schedule_error(schedule))
+static void print_lone_directive(Text *text, const void *subject) {
+    const Directive *directive = subject;
+    print_stage(text, directive->stage);
+    print_directive(text, directive);
+}
+
+static char *print_in_schedule(SchSchedule *schedule, void (*print)(Text *, const void *),
+                               const void *subject) {
+    if (!schedule_builder(schedule))
         return NULL;
     Arena scratch = {0};
-    char *text = run_printer(&scratch, print_schedule, schedule);
+    char *text = run_printer(&scratch, print, subject);
     if (!text)
-        schedule_report(schedule, scratch.error);
+        schedule_report(schedule, arena_error(&scratch, SCH_ERROR_SCHEDULE));
     arena_free(&scratch);
     return text;
+}
+
+char *sch_print_schedule(SchSchedule *schedule) {
+    return print_in_schedule(schedule, print_schedule, schedule);
+}
+
+char *sch_print_directive(SchSchedule *schedule, int position) {
+    if (position < 0 || position >= sch_directive_count(schedule))
+        return NULL;
+    return print_in_schedule(schedule, print_lone_directive, &schedule->directives.items[position]);
 }

@@ -47,7 +47,8 @@ static void close_file(void *file) {
 
 static _Noreturn void fail_to_read(Arena *arena, const char *path) {
     char reason[128];
-    fail(arena, (Where){0}, "cannot read '%s': %s", path, strerror_r(errno, reason, sizeof reason));
+    fail_as(arena, SCH_ERROR_FILE, "cannot read '%s': %s", path,
+            strerror_r(errno, reason, sizeof reason));
 }
 
 const Source *load_source(Arena *arena, const char *path) {

@@ -60,7 +60,7 @@ static const char *describe_errno(const Log *log, const char *action) {
 
 static void require(const Log *log, bool succeeded, const char *action) {
     if (!succeeded)
-        arena_abandon(log->arena, describe_errno(log, action));
+        fail_as(log->arena, SCH_ERROR_FILE, "%s", describe_errno(log, action));
 }
 
 static bool write_all(const Log *log, const char *text) {
@@ -93,16 +93,16 @@ static void check_header(const Log *log, char *text) {
     const char *name =
         parse_json_object(log->arena, text, &first) ? json_member(first, "format").string : NULL;
     if (!name || strcmp(name, FORMAT_NAME) != 0)
-        fail(log->arena, (Where){0},
-             "'%s' is not a tuning log, and has been left as it is\n"
-             "  help: choose another path for the log",
-             log->path);
+        fail_as(log->arena, SCH_ERROR_FILE,
+                "'%s' is not a tuning log, and has been left as it is\n"
+                "  help: choose another path for the log",
+                log->path);
     int64_t version = json_member(first, "version").integer;
     if (version < 1 || version > LOG_VERSION)
-        fail(log->arena, (Where){0},
-             "the tuning log '%s' has version %" PRId64 ", and this release reads version %d\n"
-             "  help: use a later release, or choose another path for the log",
-             log->path, version, LOG_VERSION);
+        fail_as(log->arena, SCH_ERROR_FILE,
+                "the tuning log '%s' has version %" PRId64 ", and this release reads version %d\n"
+                "  help: use a later release, or choose another path for the log",
+                log->path, version, LOG_VERSION);
 }
 
 // A last line that was cut short is removed, so that the next starts on a line of its own.
@@ -140,10 +140,10 @@ Log *log_open(Arena *arena, const char *path, Study study) {
     require(log, fstat(log->file, &status) == 0, "read");
     // A device or a pipe is only written to. Some file systems have no locks.
     if (S_ISREG(status.st_mode) && flock(log->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        fail(arena, (Where){0},
-             "the tuning log '%s' is in use by another search\n"
-             "  help: wait for that to end, or choose another path for the log",
-             path);
+        fail_as(arena, SCH_ERROR_FILE,
+                "the tuning log '%s' is in use by another search\n"
+                "  help: wait for that to end, or choose another path for the log",
+                path);
     require(log, fstat(log->file, &status) == 0, "read");
 
     size_t size = S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;

@@ -101,7 +101,7 @@ Space *make_space(Arena *arena, SchSchedule *schedule, SchOptions options, bool 
     sort_knobs(space, options);
     const char *text = print_in(arena, schedule);
     if (!text)
-        arena_abandon(arena, sch_schedule_error(schedule));
+        arena_abandon_with(arena, sch_schedule_error_parts(schedule));
     space->text = with_defaults(arena, text, space->pinned);
     return space;
 }

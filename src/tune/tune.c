@@ -5,6 +5,7 @@
 //     there is    try next     the log     compiles, checks and times
 
 #include "base/cancellation.h"
+#include "base/struct_size.h"
 #include "compile/request.h"
 #include "runtime/cuda_driver.h"
 #include "tune/study.h"
@@ -18,38 +19,40 @@ _Static_assert(
     "padding at the end of SchTuneOptions would be read as the next field that it gains");
 
 static SchTuneOptions read_tune_options(Arena *arena, const SchTuneOptions *given) {
-    const Where nowhere = {0};
-    if (!given || given->struct_size < sizeof *given)
-        fail(arena, nowhere,
-             "the tuning options are NULL, or their struct_size is not set\n"
-             "  help: start from SCH_DEFAULT_TUNE_OPTIONS");
-    SchTuneOptions options = *given;
+    SchTuneOptions options;
+    if (!read_struct(&options, sizeof options, given, SIZE_THROUGH(SchTuneOptions, flags)))
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the tuning options are NULL, or their struct_size is not set\n"
+                "  help: start from SCH_DEFAULT_TUNE_OPTIONS");
     if (options.flags & ~(uint64_t)(SCH_TUNE_AUTO | SCH_TUNE_COLD_INPUTS))
-        fail(arena, nowhere, "the tuning options' flags, 0x%llx, include one that is unknown",
-             (unsigned long long)options.flags);
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the tuning options' flags, 0x%llx, include one that is unknown",
+                (unsigned long long)options.flags);
     if (!options.calls || options.call_count < 1)
-        fail(arena, nowhere,
-             "there are no calls to tune for\n"
-             "  help: give one for each shape, with its arguments bound");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "there are no calls to tune for\n"
+                "  help: give one for each shape, with its arguments bound");
     if (options.trials < 0 || options.threads < 0 || options.seconds < 0 || isnan(options.seconds))
-        fail(arena, nowhere, "the seconds, trials and threads of a search cannot be negative");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the seconds, trials and threads of a search cannot be negative");
     if (options.trials == 0 && options.seconds == 0)
-        fail(arena, nowhere, "the search has no limit\n  help: set `seconds`, `trials` or both");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "the search has no limit\n  help: set `seconds`, `trials` or both");
     options.threads = options.threads ? options.threads : sch_default_threads();
     return options;
 }
 
 static bool is_for_gpu(Arena *arena, const char *target) {
     if (strcmp(target, "interp") == 0)
-        fail(arena, (Where){0},
-             "cannot tune for the interpreter, which ignores schedules\n"
-             "  help: choose the target host");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "cannot tune for the interpreter, which ignores schedules\n"
+                "  help: choose the target host");
     bool has_gpu = find_cpu(arena, target, this_cpu(arena)).target.has_gpu;
     if (has_gpu && cuda.cuInit)
-        fail(arena, (Where){0},
-             "cannot tune for a GPU in a process that has already used one\n"
-             "  note: trials run in a forked process, where CUDA would not work\n"
-             "  help: tune first, or give the printed algorithm to `schedc tune`");
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "cannot tune for a GPU in a process that has already used one\n"
+                "  note: trials run in a forked process, where CUDA would not work\n"
+                "  help: tune first, or give the printed algorithm to `schedc tune`");
     return has_gpu;
 }
 
@@ -57,13 +60,13 @@ static void check_knobs(const Space *space) {
     for (int i = 0; i < space->knobs.count; i++)
         if (space->knobs.items[i].count > 1)
             return;
-    fail(space->arena, (Where){0},
-         "there is nothing to tune: the schedule has no knob that is free to change\n"
-         "  help: add one, such as `knob rows in {32, 16, 64}`; or search the Funcs that it leaves "
-         "alone, with --auto or SCH_TUNE_AUTO");
+    fail_as(
+        space->arena, SCH_ERROR_OPTIONS,
+        "there is nothing to tune: the schedule has no knob that is free to change\n"
+        "  help: add one, such as `knob rows in {32, 16, 64}`; or search the Funcs that it leaves "
+        "alone, with --auto or SCH_TUNE_AUTO");
 }
 
-// Returns NULL only if the schedule has the error.
 static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *given,
                         const SchTuneOptions *tune_options) {
     Tuner *tuner = NEW(arena, Tuner);
@@ -76,7 +79,7 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
     if (!space->is_automatic) {
         // Here a refusal points into the user's own file.
         if (!sch_schedule_check(schedule, given))
-            return NULL;
+            arena_abandon_with(arena, sch_schedule_error_parts(schedule));
         check_knobs(space);
     }
 
@@ -105,21 +108,22 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
 static char *enter_tune(Arena *arena, SchSchedule *schedule, const SchOptions *options,
                         const SchTuneOptions *tune_options) {
     ENTER(arena, NULL);
-    const char *text = tune(arena, schedule, options, tune_options);
-    return text ? strdup(text) : NULL;
+    return strdup(tune(arena, schedule, options, tune_options));
 }
 
 char *sch_tune(SchSchedule *schedule, const SchOptions *options,
                const SchTuneOptions *tune_options) {
-    if (sch_schedule_error(schedule))
+    if (!schedule_begin_work(schedule))
         return NULL;
     Arena arena = {0};
     CancelState before = defer_cancellation();
     char *text = enter_tune(&arena, schedule, options, tune_options);
     restore_cancellation(before);
     // A scratch arena that ran out leaves no message here.
-    if (!text && !sch_schedule_error(schedule))
-        schedule_report(schedule, arena.error ? arena.error : out_of_memory);
+    if (!text) {
+        arena_note_error(&arena, (SchError){.message = out_of_memory});
+        schedule_report(schedule, arena_error(&arena, SCH_ERROR_SCHEDULE));
+    }
     arena_free(&arena);
     return text;
 }

@@ -10,13 +10,13 @@
 // The only function of the tuner that looks inside a call.
 static void read_arguments(Arena *arena, const SchCall *call, int number, Workload *workload) {
     if (!call)
-        fail(arena, (Where){0}, "call %d of those to tune for is NULL", number);
+        fail_as(arena, SCH_ERROR_OPTIONS, "call %d of those to tune for is NULL", number);
     for (int i = 0; i < call->signature->arguments.count; i++) {
         const Argument *argument = &call->signature->arguments.items[i];
         const BoundArgument *bound = &call->arguments[i];
         if (!bound->is_bound)
-            fail(arena, (Where){0}, "'%s' is not bound in call %d of those to tune for",
-                 argument->name, number);
+            fail_as(arena, SCH_ERROR_OPTIONS, "'%s' is not bound in call %d of those to tune for",
+                    argument->name, number);
         if (argument->role != SCH_ROLE_PARAM) {
             Array array = {.name = argument->name, .role = argument->role, .buffer = bound->buffer};
             array.buffer.struct_size = sizeof array.buffer;
@@ -51,14 +51,14 @@ static const SchKernel *make_interpreter_kernel(const Space *space) {
     arena_defer(space->arena, release_schedule, schedule);
     SchKernel *kernel = sch_compile(schedule, &options);
     if (!kernel)
-        arena_abandon(space->arena, sch_schedule_error(schedule));
+        arena_abandon_with(space->arena, sch_schedule_error_parts(schedule));
     arena_defer(space->arena, release_kernel, kernel);
     return kernel;
 }
 
 static void require_ok(Arena *arena, const SchCall *call, SchStatus status) {
     if (status != SCH_OK)
-        fail(arena, (Where){0}, "%s", sch_call_error(call));
+        fail_as(arena, SCH_ERROR_OPTIONS, "%s", sch_call_error(call));
 }
 
 static void check_and_estimate(Arena *arena, const SchKernel *kernel, Workload *workload) {
@@ -72,13 +72,13 @@ static void check_and_estimate(Arena *arena, const SchKernel *kernel, Workload *
     for (int i = 0; i < workload->arrays.count; i++) {
         const Array *array = &workload->arrays.items[i];
         if (array->buffer.flags & SCH_ON_DEVICE)
-            fail(arena, (Where){0},
-                 "cannot tune with '%s' on a device\n"
-                 "  help: bind host memory; the trials copy it to the GPU before they are timed",
-                 array->name);
+            fail_as(arena, SCH_ERROR_OPTIONS,
+                    "cannot tune with '%s' on a device\n"
+                    "  help: bind host memory; the trials copy it to the GPU before they are timed",
+                    array->name);
         if (array->role != SCH_ROLE_OUTPUT && !array->buffer.data &&
             !buffer_is_empty(&array->buffer))
-            fail(arena, (Where){0}, "cannot tune without data for '%s'", array->name);
+            fail_as(arena, SCH_ERROR_OPTIONS, "cannot tune without data for '%s'", array->name);
         require_ok(arena, call, sch_bind_buffer(call, array->name, &array->buffer));
     }
     for (int i = 0; i < workload->arrays.count; i++) {
