@@ -42,6 +42,10 @@ if(SCHED_BUILD_COMPILER)
   get_target_property(llvm_soname LLVM IMPORTED_SONAME_${configuration})
   get_target_property(links sched_static INTERFACE_LINK_LIBRARIES)
   string(REPLACE "$<LINK_ONLY:LLVM>" "$<BUILD_INTERFACE:$<LINK_ONLY:LLVM>>" links "${links}")
+  # Likewise Jansson, whose soname has been the same through version 2.
+  set(jansson_flag -l:libjansson.so.4)
+  string(REPLACE "${JANSSON_LIBRARY}"
+         "$<BUILD_INTERFACE:${JANSSON_LIBRARY}>;$<INSTALL_INTERFACE:${jansson_flag}>" links "${links}")
   set_target_properties(sched_static PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
 
   # LLVM needs a run path only if it is outside the system's folders. Debian's is just a link there.
@@ -53,7 +57,7 @@ if(SCHED_BUILD_COMPILER)
 
   sched_install_targets(compiler compiler sched sched_static)
   sched_install_pkg_config(sched compiler "${PROJECT_DESCRIPTION}"
-                           "-L${llvm_folder} -l:${llvm_soname} ${system_flags}")
+                           "-L${llvm_folder} -l:${llvm_soname} ${jansson_flag} ${system_flags}")
   install(FILES README.md TYPE DOC COMPONENT compiler)
   install(DIRECTORY docs TYPE DOC COMPONENT compiler)
 endif()

@@ -1,8 +1,8 @@
 #include "commands.h"
 #include "job.h"
+#include "json.h"
 #include "report.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,60 +52,52 @@ static bool measure(const Job *job, long batch, Timings *timings) {
     return true;
 }
 
-// Leaves a JSON object open.
-static void print_timings(const Timings *timings, const Options *options) {
-    int threads = options->threads ? options->threads : sch_default_threads();
-    printf(
-        options->prints_json
-            ? "{\"compile_ms\": %.6g, \"best_ms\": %.6g, \"median_ms\": %.6g, \"runs\": %ld, "
-              "\"threads\": %d"
-            : "compile  %.6g ms\nbest     %.6g ms\nmedian   %.6g ms\nruns     %ld\nthreads  %d\n",
-        timings->compile_ms, timings->best_ms, timings->median_ms, timings->runs, threads);
-}
-
-// The names of Funcs need no escapes, and a message has only line ends.
-static void print_json_string(const char *key, const char *text) {
-    printf("\"%s\": \"", key);
-    for (; *text; text++)
-        if (*text == '\n')
-            fputs("\\n", stdout);
-        else
-            putchar(*text);
-    putchar('"');
-}
-
-static void print_json_profile(const SchProfile *profile) {
-    printf(", \"profile\": {\"runs\": %" PRId64 ", \"samples\": %" PRId64
-           ", \"mean_ms\": %.6g, \"waiting_ms\": %.6g, \"funcs\": [",
-           profile->runs, profile->samples, 1e3 * profile->seconds, 1e3 * profile->waiting_seconds);
+// NULL if memory runs out.
+static json_t *profile_as_json(const SchProfile *profile) {
+    json_t *funcs = json_array(), *warnings = json_array();
+    int failures = 0;
     for (int i = 0; i < profile->func_count; i++) {
         const SchFuncProfile *func = profile->funcs[i];
-        printf("%s{\"name\": \"%s\", \"ms\": %.6g, \"share\": %.4f, \"threads\": %.2f, "
-               "\"peak_bytes\": %" PRId64 ", \"allocations\": %" PRId64 "}",
-               i ? ", " : "", func->name, 1e3 * func->seconds, func->share, func->threads,
-               func->peak_bytes, func->allocations);
+        failures |= json_array_append_new(
+            funcs,
+            json_pack("{ss sf sf sf sI sI}", "name", func->name, "ms", 1e3 * func->seconds, "share",
+                      func->share, "threads", func->threads, "peak_bytes",
+                      (json_int_t)func->peak_bytes, "allocations", (json_int_t)func->allocations));
     }
-    fputs("], \"warnings\": [", stdout);
     for (int i = 0; i < profile->warning_count; i++) {
         const SchProfileWarning *warning = profile->warnings[i];
-        printf("%s{\"kind\": \"%s\", \"func\": \"%s\", ", i ? ", " : "", warning->kind,
-               warning->func);
-        print_json_string("message", warning->message);
-        putchar('}');
+        failures |=
+            json_array_append_new(warnings, json_pack("{ss ss ss}", "kind", warning->kind, "func",
+                                                      warning->func, "message", warning->message));
     }
-    fputs("]}", stdout);
+    json_t *whole =
+        json_pack("{sI sI sf sf so so}", "runs", (json_int_t)profile->runs, "samples",
+                  (json_int_t)profile->samples, "mean_ms", 1e3 * profile->seconds, "waiting_ms",
+                  1e3 * profile->waiting_seconds, "funcs", funcs, "warnings", warnings);
+    if (failures)
+        json_decref(whole);
+    return failures ? NULL : whole;
 }
 
 // `profile` may be NULL.
-static void print_results(const Timings *timings, const SchProfile *profile,
+static bool print_results(const Timings *timings, const SchProfile *profile,
                           const Options *options) {
-    print_timings(timings, options);
-    if (profile && options->prints_json)
-        print_json_profile(profile);
-    else if (profile)
-        printf("\n%s", profile->text);
-    if (options->prints_json)
-        puts("}");
+    int threads = options->threads ? options->threads : sch_default_threads();
+    if (!options->prints_json) {
+        printf("compile  %.6g ms\nbest     %.6g ms\nmedian   %.6g ms\nruns     %ld\nthreads  %d\n",
+               timings->compile_ms, timings->best_ms, timings->median_ms, timings->runs, threads);
+        if (profile)
+            printf("\n%s", profile->text);
+        return true;
+    }
+    json_t *results = json_pack("{sf sf sf sI si}", "compile_ms", timings->compile_ms, "best_ms",
+                                timings->best_ms, "median_ms", timings->median_ms, "runs",
+                                (json_int_t)timings->runs, "threads", threads);
+    if (profile && json_object_set_new(results, "profile", profile_as_json(profile)) != 0) {
+        json_decref(results);
+        results = NULL;
+    }
+    return print_json(results);
 }
 
 static bool take_profile(const Job *job, SchProfile **profile) {
@@ -130,8 +122,7 @@ bool command_bench(const Program *program, const Options *options) {
     ok = ok && warm_up(&job, &batch) && (!options->profiles || take_profile(&job, &profile)) &&
          measure(&job, batch, &timings) && (!options->profiles || take_profile(&job, &profile));
     sch_prepared_free(prepared);
-    if (ok)
-        print_results(&timings, profile, options);
+    ok = ok && print_results(&timings, profile, options);
     sch_profile_free(profile);
     free_job(&job);
     return ok;

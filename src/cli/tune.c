@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "job.h"
+#include "json.h"
 #include "paths.h"
 #include "report.h"
 
@@ -63,14 +64,15 @@ static bool show_progress(void *user, const SchTuneProgress *progress) {
     return !is_interrupted;
 }
 
+static json_t *summary_as_json(const SchTuneProgress *result) {
+    return json_pack("{sf sf sf si si si si si si si sb}", "start_ms", result->start_ms, "best_ms",
+                     result->best_ms, "seconds", result->seconds, "resumed", result->resumed,
+                     "trials", result->trials, "timed", result->timed, "refused", result->refused,
+                     "wrong", result->wrong, "crashed", result->crashed, "timed_out",
+                     result->timed_out, "interrupted", (int)is_interrupted);
+}
+
 static void print_summary(const SchTuneProgress *result, const Options *options) {
-    if (options->prints_json)
-        printf("{\"start_ms\": %.6g, \"best_ms\": %.6g, \"seconds\": %.6g, \"resumed\": %d, "
-               "\"trials\": %d, \"timed\": %d, \"refused\": %d, \"wrong\": %d, \"crashed\": %d, "
-               "\"timed_out\": %d, \"interrupted\": %s}\n",
-               result->start_ms, result->best_ms, result->seconds, result->resumed, result->trials,
-               result->timed, result->refused, result->wrong, result->crashed, result->timed_out,
-               is_interrupted ? "true" : "false");
     fprintf(stderr,
             "%s%d trial%s in %.1f s: %d timed, %d refused, %d wrong, %d crashed, %d timed out\n",
             is_interrupted ? "interrupted after " : "", result->trials,
@@ -181,6 +183,8 @@ static bool search(SchSchedule *schedule, const Options *options, SchTuneOptions
         return report_library_error(sch_schedule_error(schedule));
     }
     bool ok = save_result(schedule, options, text);
+    if (ok && options->prints_json)
+        ok = print_json(summary_as_json(&display.latest));
     if (ok)
         print_summary(&display.latest, options);
     sch_text_free(text);

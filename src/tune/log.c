@@ -2,13 +2,14 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "tune/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -43,12 +44,56 @@ struct Log {
     const char *path;
     int file;
     Study study;
-    LIST(Json) records; // that it held when it was opened
+    LIST(json_t *) records; // that it held when it was opened
     int damaged_lines;
     int64_t study_number;
     bool has_study; // its line is in the file
     bool is_broken;
 };
+
+// JSON. A member that is missing, or of another type, reads as NULL, NaN or 0.
+
+static void release_json(void *value) {
+    json_decref(value);
+}
+
+// NULL unless the text is one object. It lasts as long as the arena.
+static json_t *parse_object(Arena *arena, const char *text) {
+    json_error_t error;
+    errno = 0;
+    json_t *value = json_loads(text, JSON_ALLOW_NUL, &error);
+    if (!value && errno == ENOMEM) // Jansson may report this as bad syntax
+        arena_abandon(arena, out_of_memory);
+    arena_defer(arena, release_json, value);
+    return json_is_object(value) ? value : NULL;
+}
+
+static const char *string_in(const json_t *object, const char *name) {
+    return json_string_value(json_object_get(object, name));
+}
+
+static double number_in(const json_t *object, const char *name) {
+    const json_t *value = json_object_get(object, name);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+// Other tools may save 3 as 3.0.
+static int64_t integer_in(const json_t *object, const char *name) {
+    const json_t *value = json_object_get(object, name);
+    double real = json_real_value(value);
+    return json_is_integer(value) ? json_integer_value(value)
+           : fabs(real) < 0x1p63  ? (int64_t)real
+                                  : 0;
+}
+
+// The log holds only ASCII, with a '?' for any other byte.
+static const char *as_stored(Arena *arena, const char *text) {
+    char *copy = COPY_ARRAY(arena, char, text, strlen(text) + 1);
+    for (char *at = copy; *at; at++)
+        if ((unsigned char)*at >= 0x80)
+            *at = '?';
+    return copy;
+}
 
 // The file
 
@@ -89,15 +134,14 @@ static char *read_start(const Log *log, size_t size) {
 static void check_header(const Log *log, char *text) {
     text += strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     text[strcspn(text, "\n")] = '\0';
-    Json first;
-    const char *name =
-        parse_json_object(log->arena, text, &first) ? json_member(first, "format").string : NULL;
+    const json_t *first = parse_object(log->arena, text);
+    const char *name = string_in(first, "format");
     if (!name || strcmp(name, FORMAT_NAME) != 0)
         fail_as(log->arena, SCH_ERROR_FILE,
                 "'%s' is not a tuning log, and has been left as it is\n"
                 "  help: choose another path for the log",
                 log->path);
-    int64_t version = json_member(first, "version").integer;
+    int64_t version = integer_in(first, "version");
     if (version < 1 || version > LOG_VERSION)
         fail_as(log->arena, SCH_ERROR_FILE,
                 "the tuning log '%s' has version %" PRId64 ", and this release reads version %d\n"
@@ -112,9 +156,9 @@ static void read_records(Log *log, size_t size) {
         line_end = memchr(line, '\n', (size_t)(end - line));
         line_end = line_end ? line_end : end;
         *line_end = '\0';
-        Json record;
         bool is_header = line == bytes;
-        bool is_record = !is_header && parse_json_object(log->arena, line, &record);
+        json_t *record = is_header ? NULL : parse_object(log->arena, line);
+        bool is_record = record != NULL;
         if (is_record)
             APPEND(log->arena, &log->records, record);
         if (line_end == end && (is_record || is_header))
@@ -159,24 +203,18 @@ Log *log_open(Arena *arena, const char *path, Study study) {
 
 // Reading
 
-static bool has_type(Json record, const char *type) {
-    const char *found = json_member(record, "type").string;
+static bool has_type(const json_t *record, const char *type) {
+    const char *found = string_in(record, "type");
     return found && strcmp(found, type) == 0;
 }
 
-// Compares as the text would be after a trip through the file.
-static bool is_same_text(const char *stored, const char *wanted) {
-    for (; stored && *stored && *wanted; stored++, wanted++)
-        if (*stored != ((unsigned char)*wanted < 0x80 ? *wanted : '?'))
-            return false;
-    return stored && *stored == *wanted;
-}
-
-static NameList find_differences(const Log *log, Json record) {
+static NameList find_differences(const Log *log, const json_t *record) {
     NameList names = {0};
-    for (StudyField field = 0; field < STUDY_FIELD_COUNT; field++)
-        if (!is_same_text(json_member(record, field_names[field]).string, log->study.fields[field]))
+    for (StudyField field = 0; field < STUDY_FIELD_COUNT; field++) {
+        const char *stored = string_in(record, field_names[field]);
+        if (!stored || strcmp(stored, as_stored(log->arena, log->study.fields[field])) != 0)
             APPEND(log->arena, &names, field_names[field]);
+    }
     return names;
 }
 
@@ -185,8 +223,8 @@ static NameList find_study(Log *log) {
     NameList nearest = {0};
     int64_t highest = 0;
     for (int i = 0; i < log->records.count; i++) {
-        Json record = log->records.items[i];
-        int64_t number = json_member(record, "study").integer;
+        const json_t *record = log->records.items[i];
+        int64_t number = integer_in(record, "study");
         highest = number > highest && number < INT_MAX ? number : highest;
         if (!has_type(record, "study"))
             continue;
@@ -204,47 +242,47 @@ static NameList find_study(Log *log) {
 }
 
 // Or NULL.
-static Candidate *find_trial(CandidateList trials, Candidate *start, Json number) {
+static Candidate *find_trial(CandidateList trials, Candidate *start, double number) {
     for (int i = trials.count; i-- > 0;)
-        if (trials.items[i]->number == number.number)
+        if (trials.items[i]->number == number)
             return trials.items[i];
-    return number.number == 0 ? start : NULL;
+    return number == 0 ? start : NULL;
 }
 
-static double score_of(Json trial) {
-    return log(json_member(trial, "ratio").number);
+static double score_of(const json_t *trial) {
+    return log(number_in(trial, "ratio"));
 }
 
 // NULL if something is missing from it.
-static Candidate *read_trial(const Log *log, Json record, CandidateList earlier, Candidate *start) {
-    Candidate trial = {.parent = find_trial(earlier, start, json_member(record, "parent")),
-                       .text = json_member(record, "schedule").string};
-    const char *outcome = json_member(record, "outcome").string;
+static Candidate *read_trial(const Log *log, const json_t *record, CandidateList earlier,
+                             Candidate *start) {
+    Candidate trial = {.parent = find_trial(earlier, start, number_in(record, "parent")),
+                       .text = string_in(record, "schedule")};
+    const char *outcome = string_in(record, "outcome");
     for (Ending ending = ENDING_TIMED; outcome && ending < ENDING_COUNT; ending++)
         if (strcmp(outcome, ending_names[ending]) == 0)
             trial.ending = ending;
     trial.score = trial.ending == ENDING_TIMED ? score_of(record) : 0;
-    int64_t number = json_member(record, "trial").integer;
+    int64_t number = integer_in(record, "trial");
     if (!trial.text || !trial.ending || !isfinite(trial.score) || number > INT_MAX / 2 ||
         number <= (earlier.count ? LAST(earlier)->number : 0))
         return NULL;
     trial.number = (int)number;
     trial.parent = trial.parent ? trial.parent : start;
 
-    Json choices = json_member(record, "choices");
-    for (int i = 0; i < choices.members.count; i++) {
-        Json choice = choices.members.items[i];
-        if (!choice.name)
-            return NULL;
-        APPEND(log->arena, &trial.choices, (Choice){choice.name, choice.integer});
+    json_t *choices = json_object_get(record, "choices");
+    if (json_array_size(choices) > 0)
+        return NULL;
+    for (void *at = json_object_iter(choices); at; at = json_object_iter_next(choices, at)) {
+        const char *name = json_object_iter_key(at);
+        APPEND(log->arena, &trial.choices, (Choice){name, integer_in(choices, name)});
     }
     return COPY_ARRAY(log->arena, Candidate, &trial, 1);
 }
 
-static void read_standing(Json record, History *history, Candidate *start) {
-    Standing standing = {find_trial(history->trials, start, json_member(record, "best")),
-                         json_member(record, "best_ratio").number,
-                         json_member(record, "start_ms").number / 1e3};
+static void read_standing(const json_t *record, History *history, Candidate *start) {
+    Standing standing = {find_trial(history->trials, start, number_in(record, "best")),
+                         number_in(record, "best_ratio"), number_in(record, "start_ms") / 1e3};
     if (standing.best && standing.best->ending == ENDING_TIMED && standing.ratio > 0 &&
         standing.start_seconds >= 0)
         history->standing = standing;
@@ -254,8 +292,8 @@ History log_resume(Log *log, Candidate *start) {
     History history = {.standing = {start, 1, 0}};
     NameList differences = find_study(log);
     for (int i = 0; log->has_study && i < log->records.count; i++) {
-        Json record = log->records.items[i];
-        if (json_member(record, "study").integer != log->study_number)
+        const json_t *record = log->records.items[i];
+        if (integer_in(record, "study") != log->study_number)
             continue;
         bool is_trial = has_type(record, "trial");
         Candidate *trial = is_trial ? read_trial(log, record, history.trials, start) : NULL;
@@ -278,62 +316,80 @@ History log_resume(Log *log, Candidate *start) {
 
 // Writing
 
-static void add_string_member(Text *line, const char *name, const char *value) {
-    text_add(line, ", \"%s\": ", name);
-    add_json_string(line, value);
+// Takes over the value, which is NULL if memory ran out.
+static void set_member(Arena *arena, json_t *object, const char *name, json_t *value) {
+    if (json_object_set_new(object, name, value) != 0)
+        arena_abandon(arena, out_of_memory);
 }
 
-static void add_number_member(Text *line, const char *name, double value) {
-    text_add(line, ", \"%s\": ", name);
-    add_json_number(line, value);
+static void set_string(Arena *arena, json_t *object, const char *name, const char *text) {
+    set_member(arena, object, name, json_string(as_stored(arena, text)));
 }
 
-static void open_record(const Log *log, Text *line, const char *type) {
-    text_add(line, "{\"type\": \"%s\", \"study\": %" PRId64, type, log->study_number);
+// JSON has no infinity.
+static void set_number(Arena *arena, json_t *object, const char *name, double number) {
+    set_member(arena, object, name, json_real(fmin(number, 1e12)));
 }
 
-static void add_outcome(Text *line, const Candidate *trial, double start_seconds) {
-    text_add(line, ", \"trial\": %d, \"parent\": %d", trial->number, trial->parent->number);
-    add_string_member(line, "outcome", ending_names[trial->ending]);
+static json_t *new_record(const Log *log, const char *type) {
+    json_t *record = json_object();
+    arena_defer(log->arena, release_json, record);
+    set_string(log->arena, record, "type", type);
+    set_member(log->arena, record, "study", json_integer(log->study_number));
+    return record;
+}
+
+static void add_line(Text *lines, const json_t *record) {
+    char *line = json_dumps(record, JSON_REAL_PRECISION(7));
+    if (!line)
+        arena_abandon(lines->arena, out_of_memory);
+    arena_defer(lines->arena, free, line);
+    text_add(lines, "%s\n", line);
+}
+
+static void add_outcome(Arena *arena, json_t *record, const Candidate *trial,
+                        double start_seconds) {
+    set_member(arena, record, "trial", json_integer(trial->number));
+    set_member(arena, record, "parent", json_integer(trial->parent->number));
+    set_string(arena, record, "outcome", ending_names[trial->ending]);
     if (trial->ending == ENDING_TIMED) {
-        add_number_member(line, "ms", 1e3 * start_seconds * exp(trial->score));
-        add_number_member(line, "ratio", exp(trial->score));
+        set_number(arena, record, "ms", 1e3 * start_seconds * exp(trial->score));
+        set_number(arena, record, "ratio", exp(trial->score));
     }
     if (trial->message)
-        add_string_member(line, "message", trial->message);
+        set_string(arena, record, "message", trial->message);
 }
 
-static void add_schedule(Text *line, const Candidate *trial) {
-    text_add(line, ", \"choices\": {");
-    for (int i = 0; i < trial->choices.count; i++) {
-        text_add(line, "%s", i ? ", " : "");
-        add_json_string(line, trial->choices.items[i].name);
-        text_add(line, ": %" PRId64, trial->choices.items[i].value);
-    }
-    text_add(line, "}");
-    add_string_member(line, "schedule", trial->text);
+static void add_schedule(Arena *arena, json_t *record, const Candidate *trial) {
+    json_t *choices = json_object();
+    set_member(arena, record, "choices", choices);
+    for (int i = 0; i < trial->choices.count; i++)
+        set_member(arena, choices, trial->choices.items[i].name,
+                   json_integer(trial->choices.items[i].value));
+    set_string(arena, record, "schedule", trial->text);
 }
 
 const char *log_append(Log *log, const Candidate *trial, Standing standing) {
     if (log->is_broken)
         return NULL;
-    Text lines = {.arena = log->arena};
+    Arena *arena = log->arena;
+    Text lines = {.arena = arena};
     if (!log->has_study) {
-        open_record(log, &lines, "study");
+        json_t *study = new_record(log, "study");
         for (StudyField field = 0; field < STUDY_FIELD_COUNT; field++)
-            add_string_member(&lines, field_names[field], log->study.fields[field]);
-        text_add(&lines, "}\n");
+            set_string(arena, study, field_names[field], log->study.fields[field]);
+        add_line(&lines, study);
         log->has_study = true;
     }
-    open_record(log, &lines, trial ? "trial" : "result");
+    json_t *record = new_record(log, trial ? "trial" : "result");
     if (trial)
-        add_outcome(&lines, trial, standing.start_seconds);
-    text_add(&lines, ", \"best\": %d", standing.best->number);
-    add_number_member(&lines, "best_ratio", standing.ratio);
-    add_number_member(&lines, "start_ms", 1e3 * standing.start_seconds);
+        add_outcome(arena, record, trial, standing.start_seconds);
+    set_member(arena, record, "best", json_integer(standing.best->number));
+    set_number(arena, record, "best_ratio", standing.ratio);
+    set_number(arena, record, "start_ms", 1e3 * standing.start_seconds);
     if (trial)
-        add_schedule(&lines, trial);
-    text_add(&lines, "}\n");
+        add_schedule(arena, record, trial);
+    add_line(&lines, record);
 
     log->is_broken = !write_all(log, text_string(&lines));
     return log->is_broken ? format(log->arena, "%s\n  note: the search goes on without it",
