@@ -187,7 +187,7 @@ const Stmt *simplify_stmt(Facts *facts, const Stmt *s) {
     return simplify_visit(facts, s);
 }
 
-const Expr *element_count(Ir *ir, const Stmt *s) {
+const Expr *allocated_elements(Ir *ir, const Stmt *s) {
     const Expr *count = index_constant(ir, 1);
     for (int d = 0; d < s->allocation.rank; d++)
         count = index_mul(ir, count, s->exprs[d]);

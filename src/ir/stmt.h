@@ -207,7 +207,7 @@ bool contains(const Stmt *s, bool (*is_wanted)(const Stmt *s));
 
 bool writes_to(const Stmt *s, const Buffer *buffer);
 // Of an allocation.
-const Expr *element_count(Ir *ir, const Stmt *s);
+const Expr *allocated_elements(Ir *ir, const Stmt *s);
 // Of an allocation: -1 if it is not constant, and INT32_MAX if it is more than that.
 int64_t constant_bytes(const Stmt *s);
 

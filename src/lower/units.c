@@ -229,7 +229,7 @@ static const Stmt *cut(void *pass, const Stmt *s) {
     Cutter *cutter = pass;
     Lowering *lw = cutter->lw;
     if (s->kind == STMT_ALLOCATE)
-        map_put(lw->ir->arena, &lw->buffer_sizes, s->buffer, element_count(lw->ir, s));
+        map_put(lw->ir->arena, &lw->buffer_sizes, s->buffer, allocated_elements(lw->ir, s));
     return s->kind == STMT_UNIT ? cut_unit(cutter, s)
                                 : map_children_knowing(&lw->facts, s, cut, pass);
 }

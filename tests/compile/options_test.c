@@ -21,8 +21,8 @@ static void expect_bad_options(SchOptions options, const char *message) {
                   : way == 1 ? !sch_schedule_check(schedule, &options)
                              : !sch_show(schedule, &options, SCH_VIEW_IR));
         ck_assert_pstr_eq(sch_schedule_error(schedule), message);
-        ck_assert_ptr_null(sch_compile(schedule, NULL));
-        ck_assert_pstr_eq(sch_schedule_error(schedule), message);
+        ck_assert(sch_schedule_check(schedule, NULL));
+        ck_assert_pstr_eq(sch_schedule_error(schedule), NULL);
         sch_schedule_free(schedule);
     }
     ck_assert_ptr_null(sch_context_error(context));

@@ -70,7 +70,7 @@ static Region find_region(const SchCall *call, int position) {
         return (Region){0};
     uint64_t begin = ((uintptr_t)buffer->data + (uint64_t)span.begin) / PAGE * PAGE;
     uint64_t end = (uintptr_t)buffer->data + (uint64_t)span.end;
-    return (Region){begin, whole_pages(end - begin), argument->buffer.address_slot};
+    return (Region){begin, whole_pages(end - begin), argument->address_slot};
 }
 
 static double evaluate(Reply reply) {

@@ -1,7 +1,8 @@
 // What a trial's runs compute.
 
+#include "runtime/call.h" // before the fixture, whose `call` its parameters would shadow
+
 #include "compile/fixture.h"
-#include "runtime/call.h"
 #include "tune/rig.h"
 
 START_TEST(cold_inputs_leave_what_is_computed_ahead_out_of_the_timing)

@@ -26,7 +26,7 @@ static const Stmt *take_allocations(void *pass, const Stmt *s) {
     Ir *ir = staging->rewriter.ir;
     if (s->kind != STMT_ALLOCATE || s->allocation.pipelined != staging->loop->variable)
         return s->kind == STMT_LOOP ? s : map_children(ir, s, take_allocations, pass);
-    const Expr *size = element_count(ir, s);
+    const Expr *size = allocated_elements(ir, s);
     const Stmt *first = staging->allocations.count ? staging->allocations.items[0] : s;
     if (!is_constant(size) || s->allocation.copies != first->allocation.copies)
         fail(ir->arena, s->where, "cannot multibuffer '%s'\n  note: %s\n  help: %s",

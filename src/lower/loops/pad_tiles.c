@@ -89,7 +89,7 @@ static const Stmt *pad(void *pass, const Stmt *s) {
     Ir *ir = lw->ir;
     Facts *facts = &lw->facts;
     if (s->kind == STMT_ALLOCATE)
-        map_put(ir->arena, &lw->buffer_sizes, s->buffer, element_count(ir, s));
+        map_put(ir->arena, &lw->buffer_sizes, s->buffer, allocated_elements(ir, s));
     s = map_children_knowing(facts, s, pad, pass);
     // A surplus iteration is harmless only if it has a cell of its own, which a reduction's lacks.
     const Stmt *store = s->kind == STMT_LOOP && is_guard(s->children[0]) ? accumulation(s) : NULL;

@@ -397,7 +397,7 @@ void sch_call_free(SchCall *);
 SchStatus sch_bind_buffer(SchCall *, const char *, const SchBuffer *);
 SchStatus sch_bind_dense_fn(SchCall *, const char *, const void *, SchType, const int64_t *, int);
 SchStatus sch_bind_device_fn(SchCall *, const char *, const void *, SchType, const int64_t *, int);
-SchStatus sch_bind_data(SchCall *, const char *, const void *);
+SchStatus(sch_bind_data)(SchCall *, const char *, const void *);
 SchStatus sch_bind_param_fn(SchCall *, const char *, SchOperand);
 SchStatus sch_run(SchCall *);
 const char *sch_call_error(const SchCall *);
