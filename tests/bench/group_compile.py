@@ -20,6 +20,7 @@ import halide_filters
 import halide_kernels
 import halide_schedules
 import overheads
+import scaling
 from halide_algorithm import TARGET, VEC, Algorithm, describe_halide
 from harness import EXAMPLES, Row, Setup, check_close, compare
 from memory import copy_array, new_array, random_floats
@@ -139,8 +140,9 @@ def compile_row(setup: Setup, name: str, case: Case) -> Row:
 
 def run(setup: Setup, threads: int) -> Iterator[Row]:
     os.environ["SCHED_CACHE_DIR"] = ""
-    if threads == 1:  # as both compilers are
+    if threads == 1:  # the rows do not depend on it: our units use every CPU, and Halide uses one
         for case, make_case in CASES.items():
             if setup.wants(name := f"compile/{case}"):
                 yield compile_row(setup, name, make_case())
+        yield from scaling.run(setup)
     yield from overheads.run(setup, threads)
