@@ -117,6 +117,12 @@ static void write_softmax(Writer *w) {
     share = is_guarded ? format(w->arena, "select(keep(y, x), %s, 0.0)", share) : share;
     text_add(&w->algorithm, "share(y, x) = %s\n", spelled(w, share, false));
     text_add(&w->reference, "exact_share(y, x) = %s\n", spelled(w, share, true));
+    // With a negative factor, a weight can overflow even f64. The reference may then be NaN where
+    // the true sum is 0.
+    text_add(&w->reference,
+             "overflows(y) = false\n"
+             "overflows(y) max= exact_share(y, r) == inf && abs(score(y, r)) < inf%s\n",
+             w->range);
 
     // A weight, or a term, may be scaled down by 8 N and so become subnormal; twice if it is
     // squared.
@@ -135,11 +141,12 @@ static void write_softmax(Writer *w) {
             format(w->arena, "%s + #share(y, r) * abs($(c(y, r))) * f64(8 * N + 1000) * " ROUNDING,
                    allowance);
     if (has_third && chance(w->dice, 70))
-        write_sum(w, (Sum){"third", "y, d", term, allowance, NULL}, true);
+        write_sum(w, (Sum){"third", "y, d", term, allowance, "overflows(y)"}, true);
     else if (has_third) // each weight serves one term
-        write_sum(
-            w, (Sum){"third", "y", in_first_column(w, term), in_first_column(w, allowance), NULL},
-            true);
+        write_sum(w,
+                  (Sum){"third", "y", in_first_column(w, term), in_first_column(w, allowance),
+                        "overflows(y)"},
+                  true);
 }
 
 static void write_deviation(Writer *w) {
