@@ -76,16 +76,19 @@ enum {
 // clang-format off
 #ifdef __cplusplus
 extern "C++" {
-template <class T> char (&sch_flags_of_(const T *))[1 + SCH_READ_ONLY];
-template <class T> char (&sch_flags_of_(T *))[1];
-char (&sch_flags_of_(const void *))[1];
-char (&sch_flags_of_(const char *))[1];
-char (&sch_flags_of_(...))[1];
+template <class T> struct SchConstFlags_ { char size[1 + SCH_READ_ONLY]; };
+template <> struct SchConstFlags_<void> { char size[1]; };
+template <> struct SchConstFlags_<char> { char size[1]; };
+template <class T> SchConstFlags_<T> sch_flags_of_(const T *);
+template <class T> char sch_flags_of_(T *);
+char sch_flags_of_(...);
 }
 #define SCH_FLAGS_OF_(data) (sizeof sch_flags_of_(data) - 1)
 #else
-#define SCH_FLAGS_OF_(data) _Generic((data), const void *: 0, const char *: 0, default: \
-    _Generic(1 ? (data) : (void *)(char *)0, const void *: SCH_READ_ONLY, default: 0))
+#define SCH_TYPED_(data) _Generic((data), int: (char *)0, void *: (char *)0,              \
+    const void *: (char *)0, const char *: (char *)0, default: (data))
+#define SCH_FLAGS_OF_(data) (SCH_READ_ONLY * __builtin_types_compatible_p(                \
+    __typeof__(&*SCH_TYPED_(data)), const __typeof__(*SCH_TYPED_(data)) *))
 #endif
 // clang-format on
 

@@ -35,8 +35,8 @@ static void check_setting(Arena *arena, const Term *term, Number value) {
     bool fits = term->is_untyped ? term->number.is_float || !value.is_float
                                  : number_gives(value, term->type);
     if (!fits)
-        fail(arena, (Where){0}, "cannot set '%s' to %s: it is %s", term->name,
-             show_number(arena, value), term->is_untyped ? "an integer" : type_name(term->type));
+        fail_as(arena, SCH_ERROR_OPTIONS, "cannot set '%s' to %s: it is %s", term->name,
+                show_number(arena, value), term->is_untyped ? "an integer" : type_name(term->type));
 }
 
 static const Expr *import_size(Program *program, const Scalar *scalar) {
@@ -47,8 +47,9 @@ static const Expr *import_size(Program *program, const Scalar *scalar) {
         return new_argument(program, scalar->term->name, TYPE_INDEX, range);
     Wide value = scalar->number.integer;
     if (!interval_contains(range, (Interval){value, value}))
-        fail(ir->arena, (Where){0}, "cannot set the size '%s' to %s: it is %s", scalar->term->name,
-             show_number(ir->arena, scalar->number), value < 0 ? "negative" : "too large");
+        fail_as(ir->arena, SCH_ERROR_OPTIONS, "cannot set the size '%s' to %s: it is %s",
+                scalar->term->name, show_number(ir->arena, scalar->number),
+                value < 0 ? "negative" : "too large");
     return index_constant(ir, (int64_t)value);
 }
 

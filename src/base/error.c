@@ -54,16 +54,20 @@ const char *locate(Arena *arena, Where where, const char *message) {
     return text_string(&text);
 }
 
+SchError locate_error(Arena *arena, Where where, const char *message) {
+    SchError error = {.message = locate(arena, where, message)};
+    if (where.source)
+        error.where = (SchWhere){where.source->name, where.line, where.column};
+    return error;
+}
+
 void fail(Arena *arena, Where where, const char *pattern, ...) {
     Text message = {.arena = arena};
     va_list arguments;
     va_start(arguments, pattern);
     text_add_list(&message, pattern, arguments);
     va_end(arguments);
-    SchError error = {.message = locate(arena, where, text_string(&message))};
-    if (where.source)
-        error.where = (SchWhere){where.source->name, where.line, where.column};
-    arena_abandon_with(arena, error);
+    arena_abandon_with(arena, locate_error(arena, where, text_string(&message)));
 }
 
 void fail_as(Arena *arena, SchErrorKind kind, const char *pattern, ...) {

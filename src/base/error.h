@@ -26,6 +26,8 @@ typedef struct Where {
 const char *show_where(Arena *arena, Where where);
 // Prefixes the place, and puts the source line and a caret under the message's first line.
 const char *locate(Arena *arena, Where where, const char *message);
+// The same in parts, with a kind of 0.
+SchError locate_error(Arena *arena, Where where, const char *message);
 
 // Abandons the arena's current work with a located message. Further lines of the message start
 // with "\n  note: " or "\n  help: ".

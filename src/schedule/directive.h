@@ -100,6 +100,8 @@ Builder *schedule_builder(SchSchedule *schedule);
 // Checks a directive whose parts the schedule owns, and appends it.
 void schedule_add(SchSchedule *schedule, Directive directive);
 SchStage schedule_stage(SchSchedule *schedule, const char *func, int update);
+// For a setting that is no integer.
+_Noreturn void refuse_knob_value(Arena *arena, const Term *knob, Number value);
 // Or NULL.
 const Term *find_machine_factor(const SchSchedule *schedule, const char *name);
 

@@ -13,6 +13,14 @@ static void bind_number(Program *program, const Term *term, Number value) {
             COPY_ARRAY(program->ir->arena, Scalar, &scalar, 1));
 }
 
+void refuse_knob_value(Arena *arena, const Term *knob, Number value) {
+    SchError error = locate_error(arena, knob->where,
+                                  format(arena, "cannot set the knob '%s' to %s: it is an integer",
+                                         knob->name, show_number(arena, value)));
+    error.kind = SCH_ERROR_OPTIONS;
+    arena_abandon_with(arena, error);
+}
+
 void bind_factors(Plan *plan, const SchSchedule *schedule, const SchOptions *options,
                   Target target) {
     Program *program = plan->program;
@@ -27,8 +35,7 @@ void bind_factors(Plan *plan, const SchSchedule *schedule, const SchOptions *opt
         Number value = knob->number;
         find_setting(options->settings, options->setting_count, knob->name, &value);
         if (!number_fits(value, SCH_I64))
-            fail(arena, knob->where, "cannot set the knob '%s' to %s: it is an integer", knob->name,
-                 show_number(arena, value));
+            refuse_knob_value(arena, knob, value);
         bind_number(program, knob, value);
     }
 }

@@ -80,8 +80,7 @@ static void sort_knobs(Space *space, SchOptions options) {
         else if (number_fits(value, SCH_I64))
             APPEND(arena, &space->pinned, (Choice){knob->name, (int64_t)value.integer});
         else
-            fail(arena, knob->where, "cannot set the knob '%s' to %s: it is an integer", knob->name,
-                 show_number(arena, value));
+            refuse_knob_value(arena, knob, value);
     }
     LIST(SchSetting) others = {0};
     for (int i = 0; i < options.setting_count; i++)

@@ -37,7 +37,8 @@ int main() {
     SchCall *call = sch_call_new(kernel);
     const std::vector<int32_t> a = {1, 2, 3, 4, 5, 6};
     std::vector<float> f(2);
-    sch_bind_dense(call, "a", a.data(), SCH_I32, 2, 3);
+    sch_bind_dense(call, "a", nullptr, SCH_I32, 2, 3);
+    sch_bind_data(call, "a", a.data());
     sch_bind_dense(call, "f", f.data(), SCH_F32, f.size());
     sch_bind_param(call, "scale", 4.0F);
     if (sch_run(call) != SCH_OK)

@@ -56,6 +56,21 @@ START_TEST(an_error_has_a_kind_and_a_place)
 }
 END_TEST
 
+START_TEST(a_bad_setting_is_an_error_of_the_options)
+{
+    const SchSetting settings[] = {{"N", SCH_OPERAND(-1)},
+                                   {"N", SCH_OPERAND(1.5)},
+                                   {"n", SCH_OPERAND(1.5)},
+                                   {"other", SCH_OPERAND(1)}};
+    schedule = parse_texts(context, sums, "knob n in {2, 4}");
+    for (int i = 0; i < COUNT(settings); i++) {
+        SchOptions options = {sizeof options, .settings = &settings[i], .setting_count = 1};
+        ck_assert(!sch_schedule_check(schedule, &options));
+        ck_assert_int_eq(sch_schedule_error_parts(schedule).kind, SCH_ERROR_OPTIONS);
+    }
+}
+END_TEST
+
 START_TEST(a_missing_file_is_an_error_of_its_own_kind)
 {
     schedule = sch_schedule_new(sch_load_algorithm(context, "/no/such.algo"));
@@ -192,13 +207,15 @@ END_TEST
 
 START_TEST(a_const_array_is_only_an_input)
 {
-    static const float a[] = {1, 2}, fixed[] = {0};
+    static const float a[] = {1, 2}, fixed[] = {0}, rows[1][1] = {{0}};
     static const char refusal[] =
         "'s' is written, but its data is const\n  help: give memory that may be written";
     float sum = 0;
     make_kernel(sums, "");
     expect_ok(sch_bind_dense(call, "a", a, SCH_F32, 2));
     expect_refused(sch_bind_dense(call, "s", fixed, SCH_F32), refusal);
+    expect_refused(sch_run(call), refusal);
+    expect_refused(sch_bind_dense(call, "s", rows, SCH_F32), refusal);
     expect_refused(sch_run(call), refusal);
     expect_ok(sch_bind_dense(call, "s", (const void *)&sum, SCH_F32));
     expect_refused(sch_bind_data(call, "s", fixed), refusal);
@@ -226,6 +243,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, start, finish);
     tcase_add_loop_test(tests, an_error_has_a_kind_and_a_place, 0, COUNT(mistakes));
+    tcase_add_test(tests, a_bad_setting_is_an_error_of_the_options);
     tcase_add_test(tests, a_missing_file_is_an_error_of_its_own_kind);
     tcase_add_test(tests, a_failed_compile_leaves_the_schedule_usable);
     tcase_add_test(tests, each_thread_reads_its_own_compiles_error);
