@@ -65,6 +65,6 @@ const char *new_bounded_loop(Scheduler *s) {
 int pick_factor(Scheduler *s, int most) {
     static const int factors[] = {1, 2, 2, 2, 3, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8, 16};
     int factor = PICK(s->dice, factors);
-    APPEND(s->arena, &s->factors, factor <= most ? factor : 2);
+    APPEND(s->arena, &s->factors, factor <= most && !s->has_only_pairs ? factor : 2);
     return LAST(s->factors);
 }

@@ -40,6 +40,7 @@ typedef struct Scheduler {
     // Each case leans its own way, so that rare choices also meet one another.
     int busy_stages; // about how many have their loops scheduled
     int place_percent, store_percent, block_percent, layout_percent;
+    bool has_only_pairs; // every factor is 2, so a tail is known to have just one element
     FactorList factors;
     NameList bounded_loops;             // whose extent is at most a constant
     NameList marked_loops;              // of the present stage, that are no longer serial

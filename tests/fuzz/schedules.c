@@ -41,7 +41,7 @@ static void block_in_registers(Scheduler *s) {
         APPEND(s->arena, kind, loops.items[i]);
     }
     const char *last_reduction = order.count ? LAST(order) : NULL;
-    bool splits = !s->usage->home || chance(s->dice, 40);
+    bool splits = !s->usage->home || chance(s->dice, s->lanes > 1 ? 80 : 40);
     for (int i = pure.count > 2 ? pure.count - 2 : 0; i < pure.count; i++) {
         bool is_last = i == pure.count - 1;
         const char *loop = pure.items[i], *inner = splits ? new_bounded_loop(s) : loop;
@@ -82,8 +82,12 @@ static const Site *schedule_loops(Scheduler *s) {
         s->lanes = pick_factor(s, 8);
         add_line(s, s->update, "vectorize", format(s->arena, "r, %d", s->lanes));
     }
-    if (is_busy && s->copies * s->lanes <= MOST_LANES &&
-        chance(s->dice, s->block_percent / (s->update == SCH_PURE ? 3 : 1))) {
+    // A tile inside another stage's lanes shares their vectors, and so has the oddest masks.
+    bool is_update_in_lanes = s->update != SCH_PURE && site && site->lanes > 1;
+    int block_percent =
+        is_update_in_lanes ? 80 : s->block_percent / (s->update == SCH_PURE ? 3 : 1);
+    if ((is_busy || is_update_in_lanes) && s->copies * s->lanes <= MOST_LANES &&
+        chance(s->dice, block_percent)) {
         block_in_registers(s);
         is_busy = chance(s->dice, 20);
     }
@@ -175,6 +179,7 @@ FactorList write_random_schedule(Arena *arena, Dice *dice, Case *c, int *tried) 
     s.store_percent = chance(dice, 40) ? 100 : 10;
     s.block_percent = PICK(dice, percents);
     s.layout_percent = PICK(dice, percents);
+    s.has_only_pairs = chance(dice, 15);
     int rewrite_percent = 10 + PICK(dice, percents);
     rewrite_groups(&s);
     for (int i = 0;
