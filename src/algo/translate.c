@@ -251,8 +251,8 @@ static const Expr *translate_exact(Translator *translator, const Term *term) {
     SchOp op = term->op;
     bool is_bit_operation = is_shift(op) || op == SCH_BIT_AND;
     bool chooses = op == SCH_MIN || op == SCH_MAX || op == SCH_CLAMP || op == SCH_CHECKED;
-    bool is_arithmetic = source_operator(op)->kind == OPERATOR_WRAPPING || op == SCH_DIV ||
-                         op == SCH_MOD || op == SCH_ABS;
+    bool is_arithmetic = op == SCH_ADD || op == SCH_SUB || op == SCH_MUL || op == SCH_NEG ||
+                         op == SCH_DIV || op == SCH_MOD || op == SCH_ABS;
     if (!is_arithmetic && !is_bit_operation && !chooses && op != SCH_SELECT)
         return NULL;
 

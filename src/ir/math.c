@@ -297,8 +297,11 @@ const Expr *expand_math_function(Ir *ir, const Expr *e) {
         [OP_POW].of_two = expand_pow,
     };
     const Expr *x = make_cast(ir, SCH_F32, e->args[0]);
-    const Expr *result = e->count == 1
-                             ? definitions[e->op].of_one(ir, x)
-                             : definitions[e->op].of_two(ir, x, make_cast(ir, SCH_F32, e->args[1]));
-    return make_cast(ir, e->type, result);
+    const Expr *y = make_cast(ir, SCH_F32, e->args[e->count - 1]);
+    if (definitions[e->op].of_one)
+        return make_cast(ir, e->type, definitions[e->op].of_one(ir, x));
+    if (definitions[e->op].of_two)
+        return make_cast(ir, e->type, definitions[e->op].of_two(ir, x, y));
+    fail_as(ir->arena, SCH_ERROR_INTERNAL, "internal error: %s has no form for f32",
+            operators[e->op].spelling);
 }

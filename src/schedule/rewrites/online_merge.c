@@ -17,8 +17,10 @@ static Results read_results(const Online *online, const Function *function,
     Results results = {.count = count};
     const Buffer *const *members = function->members.items;
     int tally = online->group.count + online->group.flag_count;
-    for (int k = 0; k < tally; k++)
+    for (int k = 0; k < online->group.count; k++)
         results.values[k] = make_load(online->ir, members[k], indices, function->rank);
+    for (int flag = online->group.count; flag < tally; flag++)
+        results.values[flag] = make_load(online->ir, members[flag], indices, function->rank);
     if (function->members.count > tally)
         results.count = make_load(online->ir, members[tally], indices, function->rank);
     return results;
