@@ -87,8 +87,8 @@ char sch_flags_of_(...);
 #else
 #define SCH_TYPED_(data) _Generic((data), int: (char *)0, void *: (char *)0,              \
     const void *: (char *)0, const char *: (char *)0, default: (data))
-#define SCH_FLAGS_OF_(data) (SCH_READ_ONLY * __builtin_types_compatible_p(                \
-    __typeof__(&*SCH_TYPED_(data)), const __typeof__(*SCH_TYPED_(data)) *))
+#define SCH_FLAGS_OF_(data) (__builtin_types_compatible_p(__typeof__(&*SCH_TYPED_(data)),  \
+    const __typeof__(*SCH_TYPED_(data)) *) ? SCH_READ_ONLY : 0)
 #endif
 // clang-format on
 

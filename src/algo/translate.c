@@ -271,8 +271,10 @@ static const Expr *translate_exact(Translator *translator, const Term *term) {
     Ir *ir = translator->program->ir;
     if (is_bit_operation)
         return exact_bit_operation(ir, op, args[0], args[1]);
-    if (op == SCH_ABS)
-        return raw_binary(ir, OP_MAX, args[0], make_raw(ir, OP_NEG, TYPE_INDEX, args, 1));
+    if (op == SCH_ABS) {
+        args[1] = make_raw(ir, OP_NEG, TYPE_INDEX, args, 1);
+        return make_raw(ir, OP_MAX, TYPE_INDEX, args, 2);
+    }
     const Expr *exact = apply_raw(translator, term, args);
     bool scrambles_data = op == SCH_MUL && exact->flags & HAS_LOAD &&
                           (is_constant(args[0]) || is_constant(args[1]) ||
