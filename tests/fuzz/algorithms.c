@@ -325,6 +325,24 @@ static void write_state(Writer *w) {
     state->cost = 1; // it is always stored
 }
 
+// A reduction of a reduction, as when a filter is pooled. A wrong value anywhere shows in the
+// total.
+static void write_pooled_filter(Writer *w, Source *image) {
+    static const SchType types[] = {SCH_I32, SCH_I32, SCH_U32, SCH_I64, SCH_I16};
+    static const char *const reads[] = {"r, s", "r, s", "r + s, s", "s, r"};
+    Dice *dice = w->g.dice;
+    Source *filter = new_source(w, "f", 2);
+    Source *total = new_source(w, "f", 0);
+    filter->types[0] = total->types[0] = PICK(dice, types);
+    filter->is_read = image->is_read = true;
+    filter->cost = TRIPS_OF_A_RANGE;
+    total->cost = TRIPS_OF_A_RANGE * TRIPS_OF_A_RANGE * TRIPS_OF_A_RANGE;
+    text_add(&w->text, "%s(y, x) = sum(%s(%s(y + r, x)) + 1 for r in 0..K)\n", filter->name,
+             sch_type_name(filter->types[0]), image->name);
+    text_add(&w->text, "%s() = sum(%s(%s) for r in 0..M, s in 0..N)\n", total->name, filter->name,
+             PICK(dice, reads));
+}
+
 static void write_output(Writer *w, const Source *output, RandomAlgorithm *algorithm) {
     static const char *const windows[] = {"", "", "", "", "", "-@k..", "-@c..@c + ", "p..p + "};
     Grammar *g = &w->g;
@@ -358,7 +376,7 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
     Source *image = declare_buffer(&w, false, 2, size_names + 1);
     declare_buffer(&w, false, 1, size_names);
     declare_buffer(&w, false, 1, NULL);
-    declare_buffer(&w, false, 2, NULL);
+    Source *unbounded_image = declare_buffer(&w, false, 2, NULL);
     declare_buffer(&w, false, roll(dice, MOST_DIMENSIONS + 1), NULL);
     text_add(&w.text, "param p: i64\nparam q: %s\n", sch_type_name(random_type(g)));
     text_add(&w.text, "let L = %s / 2 + 1\n", PICK(dice, size_names));
@@ -372,7 +390,9 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
         Source *last = LAST(g->sources);
         if (last->rank && last->member_count == 1 && !last->offset && chance(dice, 6))
             write_padding(&w, last);
-        if (chance(dice, 8))
+        if (!unbounded_image->offset && chance(dice, 4))
+            write_pooled_filter(&w, unbounded_image);
+        else if (chance(dice, 8))
             write_state(&w);
         else if (chance(dice, keeps_floats_exact ? 25 : 0))
             write_group(&w);

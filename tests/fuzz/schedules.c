@@ -64,6 +64,30 @@ static void block_in_registers(Scheduler *s) {
     }
 }
 
+static bool reads_a_reduction(Scheduler *s) {
+    SchStage stage = present_stage(s);
+    for (int i = 0; i < sch_producer_count(stage); i++)
+        if (sch_update_count(sch_nth_producer(stage, i)) > 0)
+            return true;
+    return false;
+}
+
+// Puts a narrow vector loop outside all the others, so that producers are computed in its lanes.
+static bool vectorize_outermost(Scheduler *s) {
+    NameList loops = present_loops(s), order = {0};
+    if (loops.count < 2)
+        return false;
+    const char *loop = pick_name(s->dice, loops);
+    s->lanes = pick_factor(s, 3);
+    add_line(s, s->update, "vectorize", format(s->arena, "%s, %d", loop, s->lanes));
+    APPEND(s->arena, &order, format(s->arena, "%s.lanes", loop));
+    APPEND(s->arena, &order, loop);
+    for (int i = 0; i < loops.count; i++)
+        if (loops.items[i] != loop)
+            APPEND(s->arena, &order, loops.items[i]);
+    return add_line(s, s->update, "reorder", join_names(s->arena, order));
+}
+
 // Returns the stage's innermost loop.
 static const Site *schedule_loops(Scheduler *s) {
     static const int counts[] = {0, 0, 1, 1, 1, 2, 2, 3};
@@ -75,6 +99,9 @@ static const Site *schedule_loops(Scheduler *s) {
     bool is_busy = roll(s->dice, sch_stage_count(s->schedule)) < s->busy_stages;
     if (!s->is_for_gpu && s->copies == 1 && chance(s->dice, 70) &&
         add_line(s, s->update, "tensorize", tensorize(s)))
+        is_busy = false;
+    if (!s->is_for_gpu && s->copies * s->lanes == 1 && reads_a_reduction(s) &&
+        chance(s->dice, s->update == SCH_PURE ? 5 : 35) && vectorize_outermost(s))
         is_busy = false;
     bool wants_regrouping = *s->c->reference && s->update != SCH_PURE && !s->is_for_gpu;
     if (wants_regrouping && s->copies * s->lanes == 1 && find_name(present_loops(s), "r") >= 0 &&
