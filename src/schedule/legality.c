@@ -244,6 +244,19 @@ static _Noreturn void refuse_concurrency(const Judge *judge, const Loop *loop) {
          concurrency_help(judge, is_parallel));
 }
 
+static bool is_lane_loop(const Loop *loop) {
+    return loop->kind == LOOP_VECTOR || loop->gpu == GPU_LANES;
+}
+
+// Lanes may be added to the Func between the iterations of any serial loop. If they take adjacent
+// terms, what it holds then is a partial result that the written order has too.
+static bool lanes_take_adjacent_terms(const StagePlan *plan, int position) {
+    for (int i = position; i < plan->loops.count; i++)
+        if (plan->loops.items[i]->variables & plan->ordered && !is_lane_loop(plan->loops.items[i]))
+            return false;
+    return true;
+}
+
 static void check_kinds(const Judge *judge) {
     const StagePlan *plan = judge->plan;
     VariableSet addressing = addressing_variables(judge->ir, judge->stage);
@@ -251,13 +264,14 @@ static void check_kinds(const Judge *judge) {
         const Loop *loop = plan->loops.items[i];
         if (!(loop->variables & plan->ordered))
             continue;
-        bool has_partial_results = loop->kind == LOOP_VECTOR || loop->gpu == GPU_LANES;
+        bool has_partial_results = is_lane_loop(loop);
         if (!plan->atomic &&
             (has_partial_results ? loop->variables & addressing : loop->kind == LOOP_PARALLEL))
             refuse_concurrency(judge, loop);
         bool is_mma = is_mma_loop(loop);
         if (has_partial_results || is_mma)
-            check_can_regroup(judge, loop->kind_directive->where, has_partial_results,
+            check_can_regroup(judge, loop->kind_directive->where,
+                              lanes_take_adjacent_terms(plan, i),
                               on_loop(judge,
                                       is_mma      ? "tensorize"
                                       : loop->gpu ? "give lanes to"

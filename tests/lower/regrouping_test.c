@@ -110,6 +110,8 @@ static const struct {
     {WEIGHTED("f32(f16(e(j))) * v(j) * 2"), ONLINE, "they are f16, which would underflow"},
     {HALF_SUM, "out.update(0).split(j, j, ji, 8).rfactor(ji, u, part)",
      "a part of an f16 sum can overflow"},
+    {HALF_SUM, "out.update(0).split(j, j, ji, 2).vectorize(j, 4)",
+     "a part of an f16 sum can overflow"},
     {"input x: f32[N]\nm() = sum(x(j) for j in 0..N)\nd(j) = x(j) - clamp(m(), -1, 1)\nout() = "
      "sum(d(j) * d(j) for j in 0..N)\noutput out[]",
      ONLINE, "no merge is known"},
