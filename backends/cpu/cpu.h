@@ -18,7 +18,7 @@ typedef struct Cpu {
     struct LLVMOpaqueTargetMachine *machine; // see with_own_machine; or NULL
 } Cpu;
 
-// A copy that keeps LLVM's tables from one piece of code to the next, which saves milliseconds on
+// A copy that keeps LLVM's tables from one piece of code to the next, which saves some time on
 // each. It is for one thread at a time, and lasts as long as the arena.
 Cpu with_own_machine(Arena *arena, const Cpu *cpu);
 
