@@ -30,6 +30,18 @@ static const struct {
      "  for x in 0..4:\n"
      "    f(y, x) = g(y, x) + g(y + 2, x)\n"},
 
+    // A large box is not rounded up whole, since a run may need little of it.
+    {"input a: i32[N]\ng(y, x) = y + x\nf(x) = g(x, x)\noutput f[N]",
+     "f.split(x, x, xi, 2048)\ng.compute_at(f, x)", "loops",
+     "for x in 0..(N + 2047) / 2048:\n"
+     "  allocate g: i64[-2048 * x + min(2048 * x + 2047, N - 1) + 1, 2048] from (2048 * x, 2048 * "
+     "x)\n"
+     "  for g.y in 0..-2048 * x + min(2048 * x + 2047, N - 1) + 1:\n"
+     "    for g.x in 0..-2048 * x + min(2048 * x + 2047, N - 1) + 1:\n"
+     "      g(2048 * x + g.y, 2048 * x + g.x) = 4096 * x + g.y + g.x\n"
+     "  for xi in 0..min(N - 2048 * x, 2048):\n"
+     "    f(2048 * x + xi) = g(2048 * x + xi, 2048 * x + xi)\n"},
+
     // A window slides over a ring of four rows.
     {STENCIL, "g.store_root().compute_at(f, y)", "loops",
      "allocate g: i32[4, 4] from (0, 0)\n"

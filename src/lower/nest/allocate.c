@@ -3,15 +3,23 @@
 #include "lower/gpu/nest.h"
 #include "schedule/storage.h"
 
-enum { LARGEST_PADDED_EXTENT = 4096 };
+enum { LARGEST_PADDED_EXTENT = 4096, MOST_PADDED_POINTS = 1 << 20 };
 
-// A constant bound on the extent where there is a modest one, since that makes strides constant and
-// lets small buffers live on the stack.
-static const Expr *storage_extent(const Facts *facts, const Expr *extent) {
-    int64_t bound;
-    if (find_upper_bound(facts, extent, &bound) && bound <= LARGEST_PADDED_EXTENT)
-        return index_constant(facts->ir, bound > 0 ? bound : 0);
-    return simplify(facts, extent);
+// Rounds extents up to their constant bounds, since that makes strides constant and lets small
+// buffers live on the stack. A run may need a tiny part of such a box, so the outer extents stay
+// exact once the rounded ones multiply to a large number.
+static void round_up_extents(const Facts *facts, const Expr **extents, int rank) {
+    int64_t padded_points = 1, bound;
+    for (int d = rank; d-- > 0;) {
+        const Expr *exact = simplify(facts, extents[d]);
+        bool is_rounded = !is_constant(exact) && find_upper_bound(facts, extents[d], &bound) &&
+                          bound <= LARGEST_PADDED_EXTENT &&
+                          bound <= MOST_PADDED_POINTS / padded_points;
+        padded_points *= is_rounded && bound > 0 ? bound : 1;
+        extents[d] = is_rounded ? index_constant(facts->ir, bound) : exact;
+        if (is_constant(extents[d]) && constant_term(extents[d]) < 0)
+            extents[d] = index_constant(facts->ir, 0);
+    }
 }
 
 typedef struct Relayout {
@@ -63,12 +71,16 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
     Relayout relayout = {.rewriter = {.ir = ir, .after = relay_load}, .function = function};
     bool is_plain = plan->layout.count == 0;
     const Expr *needed = index_constant(ir, 1), *allocated = needed;
-    for (int d = 0; d < function->rank; d++) {
-        const Expr *extent =
+    const Expr *extents[SCH_MAX_RANK], *stored_extents[SCH_MAX_RANK];
+    for (int d = 0; d < function->rank; d++)
+        stored_extents[d] = extents[d] =
             index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
+    round_up_extents(&lw->facts, stored_extents, function->rank);
+    for (int d = 0; d < function->rank; d++) {
+        const Expr *extent = extents[d];
         APPEND(ir->arena, &relayout.coordinates, stage_variable(ir, "coordinate"));
         Axis axis = {NULL, index_sub(ir, LAST(relayout.coordinates), region.bounds[d].lo),
-                     storage_extent(&lw->facts, extent)};
+                     stored_extents[d]};
         if (folds && folds[d] && (plan->folds[d] || axis.extent->range.hi > folds[d])) {
             axis.extent = extent = index_constant(ir, folds[d]);
             axis.coordinate = index_mod(ir, axis.coordinate, axis.extent);
