@@ -8,12 +8,12 @@ build=$1 llvm_config=$2 archive=$3
 bundle=$build/libsched-gpu
 
 rm -rf "$bundle"
-mkdir -p "$bundle"/{bin,lib,ptxsim,tests/bench,tests/gpt}
-cp "$build"/bin/{fuzz,gpt,gpu_bench,schedc} "$build"/tests/{gpu_*,gpt_gpu}_test "$bundle/bin"
+mkdir -p "$bundle"/{bin,lib,ptxsim,tests/bench/gpu,tests/gpt}
+cp "$build"/bin/{fuzz,gpt,gpu_bench,schedc} "$build"/tests/{gpu_{examples,runtime,schedules},gpt_gpu}_test "$bundle/bin"
 cp -L "$build/ptxsim/libcuda.so.1" "$bundle/ptxsim"
 cp -L "$build/lib/libsched.so.0" "$bundle/lib"
 cp -r "$root/tests/gpt/data" "$bundle/tests/gpt"
-cp "$root/tests/bench/gpu_torch.py" "$bundle/tests/bench"
+cp "$root/tests/bench/gpu/torch_side.py" "$bundle/tests/bench/gpu"
 cp "$root/scripts/run-gpu-bundle.sh" "$bundle/run"
 (cd "$root" && cp --parents examples/*/*.algo examples/*/*.sched "$bundle")
 

@@ -4,8 +4,8 @@ add_library(bench_support MODULE EXCLUDE_FROM_ALL calls.c gpt_session.c limits.c
 target_link_libraries(bench_support PRIVATE gpt_core)
 set_source_files_properties(limits.c PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
 
-add_executable(gpu_bench gpu.c)
-target_link_libraries(gpu_bench PRIVATE field_stencils ${CMAKE_DL_LIBS})
+add_executable(gpu_bench gpu/main.c gpu/peers.c gpu/problem.c)
+target_link_libraries(gpu_bench PRIVATE sched::sched m ${CMAKE_DL_LIBS})
 add_dependencies(gpu_bench ptxsim)
 add_test(NAME bench/gpu COMMAND gpu_bench ${PROJECT_SOURCE_DIR} gpt)
 set_tests_properties(bench/gpu PROPERTIES ENVIRONMENT

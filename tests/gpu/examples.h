@@ -49,6 +49,7 @@ static const Example examples[] = {
      {{"N", {1, 2}}, {"H", {2, 1}}, {"W", {64, 67}}, {"CI", {16, 11}}, {"CO", {64, 9}}},
      1e-5f,
      0},
+    {"gpu/laplacian", "gpu/laplacian", {{"NZ", {8, 11}}, {"NY", {4, 5}}, {"NX", {64, 70}}}, 0, 0},
     {"gpu/gelu", "gpu/gelu", {{"N", {2048, 1027}}}, 1e-6f, 0},
     {"gpu/layer_norm", "gpu/layer_norm", {{"T", {4, 5}}, {"D", {1024, 777}}}, 1e-5f, 0},
 };

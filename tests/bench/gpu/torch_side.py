@@ -1,7 +1,7 @@
-"""PyTorch's side of the group gpu, for gpu.c. Prints times in milliseconds.
+"""PyTorch's side of the group gpu, for peers.c. Prints two times in milliseconds.
 
-    gpu_torch.py attention HEADS TOKENS    causal attention on bf16
-    gpu_torch.py gpt2 GPT_PROGRAM          a step of decoding: PyTorch's, and then ours
+    torch_side.py attention HEADS TOKENS   causal, on bf16: by default, and by FlashAttention-2
+    torch_side.py gpt2 GPT_PROGRAM         a step of decoding: PyTorch's, and then ours
 
 GPT-2 has random weights here, so nothing is downloaded. With DEVICE=cpu, both sides use the CPU.
 """
@@ -18,9 +18,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 DEVICE = os.environ.get("DEVICE", "cuda")
-TOKENIZER = Path(__file__).parents[1] / "gpt/data/tiny/tokenizer.json"
+TOKENIZER = Path(__file__).parents[2] / "gpt/data/tiny/tokenizer.json"
 STEPS = 128
 
 
@@ -39,7 +40,9 @@ def milliseconds(work: Callable[[], object], calls: int) -> float:
 def attention(heads: int, tokens: int) -> None:
     q, k, v = torch.randn(3, 1, heads, tokens, 64, dtype=torch.bfloat16, device=DEVICE)
     attend = torch.nn.functional.scaled_dot_product_attention
-    print(milliseconds(lambda: attend(q, k, v, is_causal=True), 20))
+    by_default = milliseconds(lambda: attend(q, k, v, is_causal=True), 30)
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        print(by_default, milliseconds(lambda: attend(q, k, v, is_causal=True), 30))
 
 
 def gpt2(program: str) -> None:
