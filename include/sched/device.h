@@ -14,7 +14,8 @@ extern "C" {
 SCH_API int sch_device_count(void);
 
 // A queue of work on one device, for one thread at a time. Its first error sticks: later functions
-// on it do nothing and return SCH_FAILED or NULL.
+// on it do nothing and return SCH_FAILED or NULL. One from sch_stream_new takes turns with CUDA's
+// default stream.
 typedef struct SchStream SchStream;
 
 // Both return NULL only when the host is out of memory; every function accepts that NULL.

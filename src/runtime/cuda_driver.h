@@ -13,6 +13,7 @@ enum {
     CUDA_STUB_LIBRARY = 34,
     CUDA_NO_DEVICE = 100,
 
+    CUDA_STREAM_BLOCKING = 0, // it takes turns with the default stream
     CUDA_STREAM_NON_BLOCKING = 1,
     CUDA_CAPTURE_RELAXED = 2,
     CUDA_JIT_ERROR_LOG = 5,
@@ -54,6 +55,7 @@ enum {
     X(cuStreamDestroy_v2, void *)                                                              \
     X(cuStreamSynchronize, void *)                                                             \
     X(cuStreamBeginCapture_v2, void *, int)                                                    \
+    X(cuStreamIsCapturing, void *, int *)                                                      \
     X(cuStreamEndCapture, void *, void **)                                                     \
     X(cuEventCreate, void **, unsigned)                                                        \
     X(cuEventRecord, void *, void *)                                                           \

@@ -10,14 +10,15 @@ typedef struct Mirror {
     void *host; // NULL if only kernels use it
     int64_t bytes;
     uint64_t origin; // from the start of `memory`; or, for a caller's device buffer, from 0
-    bool is_callers, is_on_host, is_on_device;
+    bool is_scratch, is_callers, is_on_host, is_on_device;
     DeviceAddress memory;
     size_t capacity;
 } Mirror;
 
-// Memory that has been outgrown, but that a graph may still use.
+// Memory that the call has left, but that a graph may still use.
 typedef struct Retired {
     struct Retired *next;
+    const Device *device;
     DeviceAddress memory;
 } Retired;
 
@@ -26,7 +27,8 @@ struct DeviceRun {
     SchStream *stream, *own_stream;
     const Device *device; // that holds the memory
     Problem problem;
-    bool was_recorded, reads_host;
+    bool is_recorded, was_recorded; // the present run, and any so far
+    bool reads_host;
     Retired *retired;
     int mirror_count; // the last holds the CheckReport
     Mirror mirrors[];
@@ -50,26 +52,40 @@ bool attach_device(Workspace *workspace, DeviceCode *code, int mirror_count) {
     return run != NULL;
 }
 
+static bool wait_for_device(DeviceRun *run) {
+    return check_cuda(&run->problem, cuda.cuStreamSynchronize(run->stream->handle),
+                      "finish the GPU's work");
+}
+
+// Takes a mirror's memory from it. The device must be entered and, unless the call was recorded,
+// idle.
+static bool give_up_memory(DeviceRun *run, Mirror *m) {
+    if (run->was_recorded) {
+        Retired *retired = malloc(sizeof *retired);
+        if (!retired)
+            return note_problem(&run->problem, "out of memory");
+        *retired = (Retired){run->retired, run->device, m->memory};
+        run->retired = retired;
+    } else if (!check_cuda(&run->problem, cuda.cuMemFree_v2(m->memory), "free GPU memory")) {
+        return false;
+    }
+    m->memory = m->capacity = 0;
+    return true;
+}
+
 // The driver does not promise that freeing memory, or unloading code, waits for what uses it.
-static void release_memory(DeviceRun *run) {
-    Problem unheard = {""};
-    bool is_entered = run->device && enter_device(run->device, &unheard);
-    if (is_entered && !run->stream->is_recording)
-        check_cuda(&unheard, cuda.cuStreamSynchronize(run->stream->handle),
-                   "finish the GPU's work");
-    for (int i = 0; i < run->mirror_count; i++) {
-        if (is_entered && run->mirrors[i].memory)
-            check_cuda(&unheard, cuda.cuMemFree_v2(run->mirrors[i].memory), "free GPU memory");
-        run->mirrors[i] = (Mirror){0};
+static void leave_stream(DeviceRun *run) {
+    if (run->device && enter_device(run->device, &run->problem)) {
+        if (is_captured(run->stream, &run->problem))
+            run->was_recorded = true;
+        else
+            wait_for_device(run);
+        for (int i = 0; i < run->mirror_count; i++)
+            if (run->mirrors[i].memory)
+                give_up_memory(run, &run->mirrors[i]);
+        leave_device(&run->problem);
     }
-    for (Retired *next; run->retired; run->retired = next) {
-        next = run->retired->next;
-        if (is_entered)
-            check_cuda(&unheard, cuda.cuMemFree_v2(run->retired->memory), "free GPU memory");
-        free(run->retired);
-    }
-    if (is_entered)
-        leave_device(&unheard);
+    memset(run->mirrors, 0, (size_t)run->mirror_count * sizeof(Mirror));
     run->device = NULL;
 }
 
@@ -77,7 +93,15 @@ void detach_device(Workspace *workspace) {
     DeviceRun *run = workspace->device_run;
     if (!run)
         return;
-    release_memory(run);
+    leave_stream(run);
+    for (Retired *next; run->retired; run->retired = next) {
+        next = run->retired->next;
+        if (enter_device(run->retired->device, &run->problem)) {
+            check_cuda(&run->problem, cuda.cuMemFree_v2(run->retired->memory), "free GPU memory");
+            leave_device(&run->problem);
+        }
+        free(run->retired);
+    }
     sch_stream_free(run->own_stream);
     free(run);
 }
@@ -85,8 +109,19 @@ void detach_device(Workspace *workspace) {
 void set_stream(Workspace *workspace, SchStream *stream) {
     DeviceRun *run = workspace->device_run;
     if (run->stream != (stream ? stream : run->own_stream))
-        release_memory(run);
+        leave_stream(run);
     run->stream = stream ? stream : run->own_stream;
+}
+
+static bool enter_stream(DeviceRun *run) {
+    run->device = run->stream->device;
+    if (!enter_device(run->device, &run->problem))
+        return false;
+    run->is_recorded = is_captured(run->stream, &run->problem);
+    run->was_recorded |= run->is_recorded;
+    if (*run->problem.text)
+        leave_device(&run->problem);
+    return !*run->problem.text;
 }
 
 bool begin_device_run(Workspace *workspace) {
@@ -96,11 +131,8 @@ bool begin_device_run(Workspace *workspace) {
     if (!run->stream)
         run->stream = run->own_stream = sch_stream_new(0);
     const char *error = sch_stream_error(run->stream);
-    if (!error) {
-        run->device = run->stream->device;
-        run->was_recorded |= run->stream->is_recording;
-        return report(workspace, enter_device(run->device, &run->problem));
-    }
+    if (!error)
+        return report(workspace, enter_stream(run));
     record_failure(workspace, "%s", error);
     if (run->stream == run->own_stream) { // the next run tries again
         sch_stream_free(run->own_stream);
@@ -109,15 +141,10 @@ bool begin_device_run(Workspace *workspace) {
     return false;
 }
 
-static bool wait_for_device(DeviceRun *run) {
-    return check_cuda(&run->problem, cuda.cuStreamSynchronize(run->stream->handle),
-                      "finish the GPU's work");
-}
-
 bool end_device_run(Workspace *workspace, bool waits) {
     DeviceRun *run = workspace->device_run;
     waits |= run->reads_host || run->stream == run->own_stream;
-    bool succeeded = !waits || run->stream->is_recording || wait_for_device(run);
+    bool succeeded = !waits || run->is_recorded || wait_for_device(run);
     return report(workspace, leave_device(&run->problem) && succeeded);
 }
 
@@ -126,6 +153,7 @@ void mirror_host_buffer(Workspace *workspace, int mirror, void *data, int64_t by
     reset_mirror(workspace->root, mirror, data, bytes, name);
     Mirror *m = &workspace->device_run->mirrors[mirror];
     m->origin = origin - (uintptr_t)data;
+    m->is_scratch = false;
     m->is_on_host = has_contents;
 }
 
@@ -138,23 +166,12 @@ void mirror_device_buffer(Workspace *workspace, int mirror, uint64_t origin) {
 
 void reset_mirror(Frame *frame, int32_t mirror, void *host, int64_t bytes, const char *name) {
     Mirror *m = &frame->workspace->device_run->mirrors[mirror];
-    *m = (Mirror){
-        .name = name, .host = host, .bytes = bytes, .memory = m->memory, .capacity = m->capacity};
-}
-
-static bool retire(DeviceRun *run, Mirror *m) {
-    Retired *retired = run->was_recorded ? malloc(sizeof *retired) : NULL;
-    if (run->was_recorded && !retired)
-        return note_problem(&run->problem, "out of memory");
-    if (retired) {
-        *retired = (Retired){run->retired, m->memory};
-        run->retired = retired;
-    } else if (!wait_for_device(run) ||
-               !check_cuda(&run->problem, cuda.cuMemFree_v2(m->memory), "free GPU memory")) {
-        return false;
-    }
-    m->memory = m->capacity = 0;
-    return true;
+    *m = (Mirror){.name = name,
+                  .is_scratch = true,
+                  .host = host,
+                  .bytes = bytes,
+                  .memory = m->memory,
+                  .capacity = m->capacity};
 }
 
 // It grows by at least half where there is room, for sizes that creep up from run to run.
@@ -164,13 +181,13 @@ static bool provide_memory(DeviceRun *run, Mirror *m) {
                             m->name);
     if ((size_t)m->bytes <= m->capacity)
         return true;
-    if (run->stream->is_recording)
+    if (run->is_recorded)
         return note_problem(&run->problem,
                             "cannot record a run that needs new GPU memory, for '%s'\n"
-                            "  help: run the call once with these shapes, before sch_graph_begin",
+                            "  help: run the call once with these shapes, before recording",
                             m->name);
     size_t bytes = m->capacity + m->capacity / 2;
-    if (m->memory && !retire(run, m))
+    if (m->memory && !(wait_for_device(run) && give_up_memory(run, m)))
         return false;
     if (bytes <= (size_t)m->bytes || cuda.cuMemAlloc_v2(&m->memory, bytes) != 0) {
         bytes = (size_t)m->bytes;
@@ -187,22 +204,24 @@ static bool refuse_to_record(DeviceRun *run, const char *reason, const char *nam
 }
 
 static bool bring_to_device(DeviceRun *run, Mirror *m) {
-    if (m->host && run->stream->is_recording)
+    if (m->host && run->is_recorded)
         return refuse_to_record(run, "is in the host's memory", m->name);
     if (!provide_memory(run, m))
         return false;
     if (m->is_on_device || !m->is_on_host || !m->bytes)
         return true;
     run->reads_host = m->is_on_device = true;
+    // A block of scratch may be given to another Func, or freed, as soon as its scope ends.
     return check_cuda(
-        &run->problem,
-        cuda.cuMemcpyHtoDAsync_v2(m->memory, m->host, (size_t)m->bytes, run->stream->handle),
-        "copy '%s' to the GPU", m->name);
+               &run->problem,
+               cuda.cuMemcpyHtoDAsync_v2(m->memory, m->host, (size_t)m->bytes, run->stream->handle),
+               "copy '%s' to the GPU", m->name) &&
+           (!m->is_scratch || wait_for_device(run));
 }
 
 // A copy from pinned memory may still be reading what the host is about to change.
 static bool bring_to_host(DeviceRun *run, Mirror *m, bool writes) {
-    if (run->stream->is_recording)
+    if (run->is_recorded)
         return refuse_to_record(run, "is used by a stage on the CPU", m->name);
     if (m->is_on_host || !m->is_on_device || !m->bytes)
         return !(writes && m->is_on_device) || wait_for_device(run);
@@ -234,7 +253,7 @@ static bool launch_checking(DeviceRun *run, const Launch *launch, CheckReport *f
     void *stream = run->stream->handle;
     m->name = "checked";
     m->bytes = sizeof *found;
-    if (run->stream->is_recording)
+    if (run->is_recorded)
         return refuse_to_record(run, "has a `checked`, so the host must wait for it",
                                 launch->label);
     return provide_memory(run, m) &&

@@ -16,7 +16,8 @@ enum { USE_ON_DEVICE = 1, USE_WRITES = 2 };
 // Returns false when out of memory.
 bool attach_device(Workspace *workspace, DeviceCode *code, int mirror_count);
 void detach_device(Workspace *workspace);
-// NULL means a stream of the workspace's own, on device 0. A change releases the device memory.
+// NULL means a stream of the workspace's own, on device 0. A change releases the device memory,
+// but for any that a graph may use.
 void set_stream(Workspace *workspace, SchStream *stream);
 
 // The rest come between these two. `waits` is ignored for the workspace's own stream, which always

@@ -31,6 +31,13 @@ static bool enter_to_release(SchStream *stream) {
     return stream && stream->device && enter_device(stream->device, &stream->problem);
 }
 
+bool is_captured(const SchStream *stream, Problem *problem) {
+    int status = stream->is_recording;
+    if (!status && stream->handle && !stream->owns_handle)
+        check_cuda(problem, cuda.cuStreamIsCapturing(stream->handle, &status), "use the stream");
+    return status != 0;
+}
+
 SchStream *sch_stream_wrap(int device, void *native_stream) {
     SchStream *stream = calloc(1, sizeof *stream);
     if (stream) {
@@ -43,7 +50,7 @@ SchStream *sch_stream_wrap(int device, void *native_stream) {
 SchStream *sch_stream_new(int device) {
     SchStream *stream = sch_stream_wrap(device, NULL);
     if (enter(stream)) {
-        int result = cuda.cuStreamCreate(&stream->handle, CUDA_STREAM_NON_BLOCKING);
+        int result = cuda.cuStreamCreate(&stream->handle, CUDA_STREAM_BLOCKING);
         stream->owns_handle = result == 0;
         leave(stream, result, "make a stream");
     }
@@ -94,7 +101,7 @@ void *sch_device_allocate(SchStream *stream, size_t bytes) {
 void sch_device_free(SchStream *stream, void *memory) {
     if (!memory || !enter_to_release(stream))
         return;
-    if (!stream->is_recording)
+    if (!is_captured(stream, &stream->problem))
         check_cuda(&stream->problem, cuda.cuStreamSynchronize(stream->handle),
                    "finish the GPU's work");
     leave(stream, cuda.cuMemFree_v2((uintptr_t)memory), "free GPU memory");
@@ -149,12 +156,35 @@ SchStatus sch_stream_stop_timer(SchStream *stream, double *seconds) {
     return leave(stream, result, "stop the timer");
 }
 
+// While a blocking stream records, nobody may use the default stream. So another records for ours.
+static int borrow_recorder(SchStream *stream) {
+    void *recorder;
+    int result = cuda.cuStreamSynchronize(stream->handle);
+    result = result ? result : cuda.cuStreamCreate(&recorder, CUDA_STREAM_NON_BLOCKING);
+    if (!result) {
+        stream->usual_handle = stream->handle;
+        stream->handle = recorder;
+    }
+    return result;
+}
+
+static void return_recorder(SchStream *stream) {
+    if (!stream->usual_handle)
+        return;
+    check_cuda(&stream->problem, cuda.cuStreamDestroy_v2(stream->handle), "end a graph");
+    stream->handle = stream->usual_handle;
+    stream->usual_handle = NULL;
+}
+
 SchStatus sch_graph_begin(SchStream *stream) {
     if (!enter_unless_recording(stream, "begin a graph"))
         return SCH_FAILED;
-    int result = cuda.cuStreamBeginCapture_v2(stream->handle, CUDA_CAPTURE_RELAXED);
-    stream->is_recording = result == 0;
-    return leave(stream, result, "begin a graph");
+    int result = stream->owns_handle ? borrow_recorder(stream) : 0;
+    result = result ? result : cuda.cuStreamBeginCapture_v2(stream->handle, CUDA_CAPTURE_RELAXED);
+    stream->is_recording = check_cuda(&stream->problem, result, "begin a graph");
+    if (!stream->is_recording)
+        return_recorder(stream);
+    return leave(stream, 0, "begin a graph");
 }
 
 SchGraph *sch_graph_end(SchStream *stream) {
@@ -166,6 +196,7 @@ SchGraph *sch_graph_end(SchStream *stream) {
     SchGraph *graph = calloc(1, sizeof *graph);
     void *recorded = NULL;
     int result = cuda.cuStreamEndCapture(stream->handle, &recorded);
+    return_recorder(stream);
     if (!graph)
         note_problem(&stream->problem, "out of memory");
     else if (!result)

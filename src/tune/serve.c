@@ -157,12 +157,20 @@ static void check_slot(Server *server, Slot *slot) {
         double start = seconds_now();
         if (!succeeded(server, mount, sch_run(mount->call)))
             return;
-        reply->run_seconds += seconds_now() - start;
+        double seconds = seconds_now() - start;
         if (!check_outputs(rig, reply->message, sizeof reply->message)) {
             reply->ending = ENDING_WRONG;
             return;
         }
         move_to_device(rig, mount);
+        if (server->assignment->options
+                .is_for_gpu) { // on its first run, the driver compiled the PTX
+            start = seconds_now();
+            if (!succeeded(server, mount, run_for_timing(rig, mount)))
+                return;
+            seconds = seconds_now() - start;
+        }
+        reply->run_seconds += seconds;
     }
 }
 

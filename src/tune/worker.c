@@ -10,6 +10,9 @@
 enum { WIDEST_BATCH = 4 };
 
 // What the process has in a slot.
+// A GPU's driver compiles a candidate's PTX in its first run, and may have the start's in a cache.
+enum { DRIVER_COMPILE_SECONDS = 30 };
+
 typedef struct Tenant {
     const Candidate *candidate; // or NULL
     Finding finding;            // of its compile, and then of its check
@@ -152,6 +155,7 @@ static Finding check(void *self, const Candidate *candidate) {
     // One that has been timed before is only slow because the machine is busy.
     double limit =
         is_start ? INFINITY : (2 + 6 * worker->start_check_seconds) * (candidate->ending ? 10 : 1);
+    limit += worker->assignment.options.is_for_gpu ? DRIVER_COMPILE_SECONDS : 0;
     double before = seconds_now();
     Reply reply;
     request = (Request){.task = TASK_CHECK, .count = 1, .slots = {slot}};

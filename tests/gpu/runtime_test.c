@@ -2,6 +2,7 @@
 
 #include "compile/fixture.h"
 #include "ptxsim/ptxsim.h"
+#include "runtime/cuda_driver.h"
 #include "support/gpu.h"
 
 #include <stdlib.h>
@@ -91,6 +92,79 @@ START_TEST(a_graph_replays_its_runs)
     expect_integers(results, 80, 70, 60, 50, 40, 30, 20, 10);
     ck_assert(seconds >= 0 && *sch_stream_device_name(r.stream));
     sch_graph_free(graph);
+    release(r);
+    if (is_simulated())
+        expect_nothing_held();
+}
+END_TEST
+
+// The CPU writes g for the next row while the GPU may still be copying this row's.
+START_TEST(scratch_is_not_overwritten_while_it_is_copied)
+{
+    make_gpu_kernel(
+        "input a: i32[N]\ng(y) = a(y) * 20\nstate s: i32[N]\ns(y) += g(y) for r in 0..2",
+        "g.compute_at(s.update(0), y)\ns.update(0).atomic().gpu_blocks(r)");
+    expect_ok(run_on_host_buffers());
+    expect_integers(results, 40, 80, 120, 160, 200, 240, 280, 320);
+}
+END_TEST
+
+static void expect_cuda(int result) {
+    ck_assert_int_eq(result, 0);
+}
+
+START_TEST(a_run_follows_the_default_stream)
+{
+    make_gpu_kernel(TWO_STAGES, TWO_KERNELS);
+    Resident r = bind_device_buffers(0);
+    sch_call_set_stream(call, _i ? r.stream : NULL);
+    Problem problem = {""};
+    ck_assert(enter_device(open_device(0, &problem), &problem));
+    expect_cuda(cuda.cuMemsetD8Async((uintptr_t)r.a, 0, 4 * sizeof *numbers, NULL));
+    leave_device(&problem);
+    expect_ok(sch_run(call));
+    sch_copy_to_host(r.stream, results, r.s, sizeof results);
+    expect_integers(results, 16, 14, 12, 10, 0, 0, 0, 0);
+    release(r);
+}
+END_TEST
+
+static void run_on_prefix(Resident r, int length) {
+    sch_bind_device(call, "a", r.a, SCH_I32, length);
+    sch_bind_device(call, "s", r.s, SCH_I32, length);
+    expect_ok(sch_run(call));
+}
+
+// The graph uses the call's scratch, which a larger run and another stream each replace.
+START_TEST(a_graph_of_the_callers_keeps_its_scratch)
+{
+    make_gpu_kernel(TWO_STAGES, TWO_KERNELS);
+    Resident r = bind_device_buffers(0);
+    Problem problem = {""};
+    void *native, *graph, *executable;
+    ck_assert(enter_device(open_device(0, &problem), &problem));
+    expect_cuda(cuda.cuStreamCreate(&native, CUDA_STREAM_NON_BLOCKING));
+    SchStream *wrapped = sch_stream_wrap(0, native);
+    sch_call_set_stream(call, wrapped);
+    run_on_prefix(r, 2);
+    expect_cuda(cuda.cuStreamBeginCapture_v2(native, 0));
+    run_on_prefix(r, 2);
+    expect_cuda(cuda.cuStreamEndCapture(native, &graph));
+    expect_cuda(cuda.cuGraphInstantiateWithFlags(&executable, graph, 0));
+    if (_i)
+        sch_call_set_stream(call, r.stream);
+    run_on_prefix(r, LENGTH);
+    sch_stream_wait(r.stream);
+    expect_cuda(cuda.cuGraphLaunch(executable, native));
+    sch_copy_to_host(wrapped, results, r.s, sizeof results);
+    ck_assert_pstr_eq(sch_stream_error(wrapped), NULL);
+    expect_integers(results, 24, 18, 12, 10, 8, 6, 4, 2);
+
+    sch_call_set_stream(call, NULL);
+    sch_stream_free(wrapped);
+    expect_cuda(cuda.cuGraphExecDestroy(executable) | cuda.cuGraphDestroy(graph) |
+                cuda.cuStreamDestroy_v2(native));
+    leave_device(&problem);
     release(r);
     if (is_simulated())
         expect_nothing_held();
@@ -265,6 +339,9 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, use_test_gpu, free_kernel);
     tcase_add_test(tests, a_graph_replays_its_runs);
+    tcase_add_test(tests, scratch_is_not_overwritten_while_it_is_copied);
+    tcase_add_loop_test(tests, a_run_follows_the_default_stream, 0, 2);
+    tcase_add_loop_test(tests, a_graph_of_the_callers_keeps_its_scratch, 0, 2);
     tcase_add_loop_test(tests, what_cannot_be_recorded_spoils_the_graph, 0, 2);
     tcase_add_test(tests, a_device_buffer_is_used_in_place_or_refused);
     tcase_add_test(tests, a_device_buffer_may_start_at_any_element);

@@ -70,6 +70,33 @@ START_TEST(pitched_copy)
 }
 END_TEST
 
+// A stream sees another's work only if an event, or the legacy stream's rule, orders the two.
+START_TEST(work_is_put_off)
+{
+    enum { UNORDERED, BY_EVENT, AFTER_LEGACY, BESIDE_LEGACY };
+    int found = -1;
+    CUdeviceptr number = upload(&(int){1}, sizeof found);
+    CUstream writer = NULL, reader;
+    CUevent written;
+    if (_i < AFTER_LEGACY)
+        OK(cuStreamCreate(&writer, 0));
+    OK(cuStreamCreate(&reader, _i == BESIDE_LEGACY ? CU_STREAM_NON_BLOCKING : 0));
+    OK(cuEventCreate(&written, 0));
+    OK(cuMemsetD32Async(number, 2, 1, writer));
+    OK(cuEventRecord(written, writer));
+    if (_i == BY_EVENT)
+        OK(cuStreamWaitEvent(reader, written, 0));
+    OK(cuMemcpyDtoHAsync_v2(&found, number, sizeof found, reader));
+    ck_assert_int_eq(found, -1);
+    OK(cuStreamSynchronize(reader));
+    ck_assert_int_eq(found, _i == BY_EVENT || _i == AFTER_LEGACY ? 2 : 1);
+
+    OK(cuMemsetD32Async(number, 3, 1, reader));
+    OK(cuMemFree_v2(number));
+    FAILS(cuStreamSynchronize(reader), ILLEGAL_ADDRESS);
+}
+END_TEST
+
 START_TEST(graphs)
 {
     int count = 0;
@@ -112,5 +139,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, needs_a_device_and_a_context);
     tcase_add_test(tests, load_errors_and_launch_limits);
     tcase_add_test(tests, pitched_copy);
+    tcase_add_loop_test(tests, work_is_put_off, 0, 4);
     tcase_add_test(tests, graphs);
 }

@@ -30,6 +30,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
     REQUIRE(context->retains > 0, INVALID_CONTEXT);
     if (--context->retains > 0)
         return CUDA_SUCCESS;
+    finish_context(context);
     // Newest first: a module destroys only its functions, which are newer and so already gone.
     for (Object *object = newest_object(), *next; object; object = next) {
         next = object->next;
@@ -92,5 +93,7 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 
 CUresult cuCtxSynchronize(void) {
     DRIVER_CALL(NEEDS_CONTEXT);
-    return check_context_idle();
+    TRY(check_context_idle());
+    finish_context(current_context());
+    return current_context()->sticky_error;
 }

@@ -1,4 +1,4 @@
-// The driver's state. One lock guards all of it, and work runs inside the call that submits it.
+// The driver's state. One lock guards all of it, and work runs inside the call that waits for it.
 
 #ifndef PTXSIM_DRIVER_H
 #define PTXSIM_DRIVER_H
@@ -115,11 +115,13 @@ typedef struct {
 } Endpoint;
 
 typedef struct {
-    enum { LAUNCH, COPY, FILL } kind;
+    enum { LAUNCH, COPY, FILL, MARK } kind;
     Context *context;
 
+    CUevent event; // that a mark records, if any
+
     CUfunction function;
-    LaunchRequest launch; // owns its arguments, once it is in a graph
+    LaunchRequest launch; // owns its arguments, once it is in a graph or the queue
 
     Endpoint to, from;
     size_t width, height; // in bytes and rows
@@ -128,6 +130,25 @@ typedef struct {
 
 CUresult run_transfer(const Work *work);
 CUresult run_kernel(const Work *work);
+
+// queue.c
+
+// A stream, as far as the order of work goes. The legacy stream has no handle.
+typedef struct {
+    const Context *context;
+    const void *handle;
+    bool is_blocking;
+} Queue;
+
+typedef uint64_t Ticket; // names a piece of queued work; 0 is none
+
+Work copy_work(const Work *work);
+Ticket enqueue(const Work *work, Queue queue, Ticket awaited);
+bool is_pending(Ticket ticket);
+// Each does that work and what precedes it, and no other.
+void finish_ticket(Ticket ticket);
+void finish_queue(Queue queue);
+void finish_context(const Context *context);
 
 // stream.c and graph.c
 
@@ -172,7 +193,8 @@ CUresult find_stream(CUstream handle, Stream **stream);
 // As find_stream, and fails if a capture forbids giving the stream work.
 CUresult use_stream(CUstream handle, Stream **stream);
 CUresult submit(Work *work, CUstream handle);
-CUresult run_work(const Work *work);
+Queue queue_of(CUstream handle); // which must be valid
+void stamp_event(CUevent handle);
 
 void add_node(Graph *graph, const Work *work, const Frontier *after);
 void free_nodes(Object *graph);

@@ -5,10 +5,7 @@
 enum { ALL_INSTANTIATE_FLAGS = 15 };
 
 void add_node(Graph *graph, const Work *work, const Frontier *after) {
-    Node node = {*work, *after};
-    size_t bytes = work->launch.argument_bytes;
-    if (work->kind == LAUNCH)
-        node.work.launch.arguments = memcpy(zeroed(bytes, 1), work->launch.arguments, bytes);
+    Node node = {copy_work(work), *after};
     APPEND(graph->nodes, graph->node_count, node);
 }
 
@@ -46,8 +43,8 @@ CUresult cuGraphLaunch(CUgraphExec exec_handle, CUstream stream_handle) {
     TRY(use_stream(stream_handle, &stream));
     if (stream && stream->capture)
         return spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    for (size_t i = 0; i < exec->node_count && !exec->nodes[i].work.context->sticky_error; i++)
-        TRY(run_work(&exec->nodes[i].work));
+    for (size_t i = 0; i < exec->node_count; i++)
+        enqueue(&exec->nodes[i].work, queue_of(stream_handle), 0);
     return CUDA_SUCCESS;
 }
 

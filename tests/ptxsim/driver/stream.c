@@ -1,4 +1,4 @@
-// Streams and events. Work runs as it is submitted, so outside a capture nothing ever has to wait.
+// Streams and events.
 
 #include <time.h>
 
@@ -8,6 +8,7 @@ typedef struct {
     Object object;
     bool timed, recorded;
     double milliseconds;
+    Ticket ticket;       // of its latest record outside a capture
     uint64_t capture_id; // where it was last recorded, or 0
     Frontier frontier;
 } Event;
@@ -29,16 +30,20 @@ CUresult use_stream(CUstream handle, Stream **stream) {
     return CUDA_SUCCESS;
 }
 
-CUresult run_work(const Work *work) {
-    return work->kind == LAUNCH ? run_kernel(work) : run_transfer(work);
+Queue queue_of(CUstream handle) {
+    const Stream *stream = find_object(handle, STREAM);
+    return (Queue){current_context(), handle == CU_STREAM_LEGACY ? NULL : handle,
+                   !stream || stream->blocking};
 }
 
 CUresult submit(Work *work, CUstream handle) {
     Stream *stream;
     TRY(use_stream(handle, &stream));
     work->context = current_context();
-    if (!stream || !stream->capture)
-        return run_work(work);
+    if (!stream || !stream->capture) {
+        enqueue(work, queue_of(handle), 0);
+        return CUDA_SUCCESS;
+    }
     Graph *graph = &stream->capture->graph;
     add_node(graph, work, &stream->frontier);
     stream->frontier = (Frontier){1, {(uint32_t)graph->node_count - 1}};
@@ -79,7 +84,9 @@ CUresult cuStreamSynchronize(CUstream handle) {
     TRY(use_stream(handle, &stream));
     if (stream && stream->capture)
         return spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    return check_unsafe_call();
+    TRY(check_unsafe_call());
+    finish_queue(queue_of(handle));
+    return current_context()->sticky_error;
 }
 
 static CUresult merge_frontier(Frontier *into, const Frontier *from) {
@@ -104,8 +111,11 @@ CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigne
     Stream *stream;
     TRY(use_stream(stream_handle, &stream));
     if (!event->capture_id) {
-        bool crosses = event->recorded && stream && stream->capture;
-        return crosses ? spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION) : CUDA_SUCCESS;
+        if (event->recorded && stream && stream->capture)
+            return spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+        enqueue(&(Work){.kind = MARK, .context = current_context()}, queue_of(stream_handle),
+                event->ticket);
+        return CUDA_SUCCESS;
     }
 
     // Waiting for a captured event draws the stream into that capture.
@@ -135,19 +145,28 @@ CUresult cuEventDestroy_v2(CUevent handle) {
     return destroy(handle, EVENT);
 }
 
+void stamp_event(CUevent handle) {
+    Event *event = find_object(handle, EVENT);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (event)
+        event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 CUresult cuEventRecord(CUevent event_handle, CUstream stream_handle) {
     DRIVER_CALL(NEEDS_CONTEXT);
     Event *event = find_object(event_handle, EVENT);
     REQUIRE(event && event->object.context == current_context(), INVALID_HANDLE);
     Stream *stream;
     TRY(use_stream(stream_handle, &stream));
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     event->recorded = true;
-    event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
     event->capture_id = stream && stream->capture ? stream->capture->id : 0;
     if (event->capture_id)
         event->frontier = stream->frontier;
+    else
+        event->ticket =
+            enqueue(&(Work){.kind = MARK, .context = current_context(), .event = event_handle},
+                    queue_of(stream_handle), 0);
     return CUDA_SUCCESS;
 }
 
@@ -166,7 +185,9 @@ CUresult cuEventSynchronize(CUevent handle) {
     DRIVER_CALL(NEEDS_INIT);
     const Event *event;
     TRY(find_uncaptured_event(handle, &event));
-    return check_unsafe_call();
+    TRY(check_unsafe_call());
+    finish_ticket(event->ticket);
+    return event->object.context->sticky_error;
 }
 
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
@@ -176,6 +197,7 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) 
     TRY(find_uncaptured_event(start, &first));
     TRY(find_uncaptured_event(end, &last));
     REQUIRE(first->timed && first->recorded && last->timed && last->recorded, INVALID_HANDLE);
+    REQUIRE(!is_pending(first->ticket) && !is_pending(last->ticket), NOT_READY);
     *milliseconds = (float)(last->milliseconds - first->milliseconds);
     return CUDA_SUCCESS;
 }

@@ -121,12 +121,20 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream) {
     return submit_transfer(work, stream);
 }
 
+// The plain forms of the copies that involve the host return when they are done.
+static CUresult waited_for(CUresult submitted) {
+    TRY(submitted);
+    LOCK_DRIVER();
+    finish_queue(queue_of(NULL));
+    return current_context()->sticky_error;
+}
+
 CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *copy) {
-    return cuMemcpy2DAsync_v2(copy, NULL);
+    return waited_for(cuMemcpy2DAsync_v2(copy, NULL));
 }
 
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes) {
-    return copy_bytes(on_device(to), on_host(from), bytes, NULL);
+    return waited_for(copy_bytes(on_device(to), on_host(from), bytes, NULL));
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
@@ -134,7 +142,7 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CU
 }
 
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes) {
-    return copy_bytes(on_host(to), on_device(from), bytes, NULL);
+    return waited_for(copy_bytes(on_host(to), on_device(from), bytes, NULL));
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
