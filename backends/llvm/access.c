@@ -250,6 +250,22 @@ static LLVMValueRef gather(Codegen *cg, const Access *access, LLVMValueRef addre
     return slice(cg, concatenate(cg, parts, count), 0, 1, cg->lanes);
 }
 
+// Has a power of two of lanes, the surplus ones off. LLVM 19 would widen the load itself, and may
+// then read the lanes at its end without their mask.
+static LLVMValueRef load_masked_run(Codegen *cg, const Access *access, LLVMValueRef address,
+                                    LLVMValueRef mask) {
+    int width = 1;
+    while (width < cg->lanes)
+        width *= 2;
+    if (width == cg->lanes)
+        return call_masked(cg, access, address, mask, NULL);
+    int64_t picks[MAX_MACHINE_LANES];
+    for (int i = 0; i < width; i++)
+        picks[i] = i;
+    mask = shuffle(cg, mask, LLVMConstNull(LLVMTypeOf(mask)), picks, width);
+    return slice(cg, call_masked(cg, access, address, mask, NULL), 0, 1, cg->lanes);
+}
+
 LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
                            LLVMValueRef stored) {
     int64_t lane_at[MAX_MACHINE_LANES] = {0};
@@ -258,9 +274,11 @@ LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
     probe->masks |= type_bits(access->buffer->type) < cg->target.narrowest_masked_bits;
     if (is_permutation(cg, access, lane_at)) {
         mask = shuffle(cg, mask, NULL, lane_at, cg->lanes);
-        stored = stored ? shuffle(cg, stored, NULL, lane_at, cg->lanes) : NULL;
-        LLVMValueRef result = call_masked(cg, access, address, mask, stored);
-        return stored ? result : shuffle(cg, result, NULL, access->offsets, cg->lanes);
+        if (stored)
+            return call_masked(cg, access, address, mask,
+                               shuffle(cg, stored, NULL, lane_at, cg->lanes));
+        return shuffle(cg, load_masked_run(cg, access, address, mask), NULL, access->offsets,
+                       cg->lanes);
     }
     *(stored ? &probe->scattered : &probe->gathered) = owner_of(access->buffer)->func;
     if (access->span)

@@ -12,14 +12,12 @@
 
 // The store under a chain of constant loops and guards, if it updates an accumulator from data.
 static const Stmt *accumulation(const Stmt *s) {
-    while (is_guard(s) || is_loop(s, LOOP_VECTOR) || is_loop(s, LOOP_UNROLLED))
-        s = s->children[0];
-    if (s->kind != STMT_STORE || !s->store.is_padded)
-        return NULL;
     for (int i = 0; i < s->expr_count; i++)
         if (s->exprs[i]->flags & HAS_CHECK)
             return NULL;
-    return s;
+    if (is_guard(s) || is_loop(s, LOOP_VECTOR) || is_loop(s, LOOP_UNROLLED))
+        return accumulation(s->children[0]);
+    return s->kind == STMT_STORE && s->store.is_padded ? s : NULL;
 }
 
 static bool is_in_scratch(const Lowering *lw, const Expr *load) {
@@ -29,17 +27,14 @@ static bool is_in_scratch(const Lowering *lw, const Expr *load) {
            prove_at_most(facts, index_offset(facts->ir, index, 1), simplify(facts, size));
 }
 
-// `loop` is the guard's own; any others lie inside the guard.
+// `loop` is the guard's own; any others lie inside the guard. The guards inside it may load too.
 static bool reads_only_scratch(Lowering *lw, const Stmt *loop, const Stmt *inside) {
     Facts *facts = &lw->facts;
     int known = facts->nonnegative.count;
+    ExprList loads = accesses_in(facts->ir, inside);
     for (; inside->kind != STMT_STORE; inside = inside->children[0])
         if (inside->kind == STMT_LOOP)
             assume_between(facts, inside->variable, inside->exprs[0], inside->exprs[1]);
-    Map seen = {0};
-    ExprList loads = {0};
-    for (int i = 0; i < inside->expr_count; i++)
-        collect(facts->ir, inside->exprs[i], OP_LOAD, &seen, &loads);
     bool is_safe = true;
     for (int i = 0; i < loads.count; i++)
         is_safe &= !uses(facts->ir, loads.items[i], loop->variable) ||
