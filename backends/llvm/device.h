@@ -14,23 +14,31 @@ typedef struct Alignment {
 } Alignment;
 
 // A kernel whose vectors reach a caller's buffer has two versions: the first takes wide accesses to
-// be aligned, and the launch tests that.
+// be aligned, and the launch tests that. For tensor cores the first also takes every stage to be
+// needed, since a branch between two of them keeps their instructions from overlapping.
 typedef struct DeviceKernel {
     ExprList scalars;   // its first parameters
     BufferUses buffers; // and the next
     bool has_checks;    // then a CheckReport is the last
     NameList origins;
     LIST(Alignment) alignments;
+    bool assumes_liveness;
     int first_number;
 } DeviceKernel;
 
 // While a kernel is being written.
 typedef struct DeviceRoutine {
     DeviceKernel *kernel;
-    bool assumes_alignment;
+    bool is_usual_version;
     LLVMValueRef report;
-    Map allocations; // by Buffer
+    Map allocations;  // by Buffer
+    Map divergent;    // the variables that may differ among the lanes of a warp
+    bool is_diverged; // some lanes of a warp may not reach the present place
 } DeviceRoutine;
+
+static inline bool is_taken_as_true(const DeviceKernel *kernel, const Expr *scalar) {
+    return kernel->assumes_liveness && scalar->symbol->is_liveness;
+}
 
 static inline const char *kernel_symbol(Arena *arena, int number) {
     return format(arena, "sch_kernel_%d", number);
@@ -48,10 +56,15 @@ LLVMValueRef device_address(Codegen *cg, const Buffer *buffer, const Expr *index
 LLVMValueRef emit_device_load(Codegen *cg, const Expr *load);
 void emit_device_store(Codegen *cg, const Stmt *store);
 
+// device_math.c. NULL for an operator that is the same as on a CPU.
+LLVMValueRef emit_device_operator(Codegen *cg, const Expr *e, LLVMValueRef *args);
+
 // device_warp.c
 // An instruction that neighbouring threads must reach together, and that may touch any memory.
 LLVMValueRef emit_ptx(const Codegen *cg, LLVMTypeRef result, const char *text,
                       const char *constraints, LLVMValueRef *args, int count);
+// Call it on entering a loop, a let or a branch. Restore `is_diverged` afterwards.
+void note_divergence(Codegen *cg, const Stmt *s);
 LLVMValueRef emit_shuffle(Codegen *cg, const Stmt *store, LLVMValueRef value);
 void emit_warp_operation(Codegen *cg, const Stmt *s);
 

@@ -3,7 +3,7 @@
 
 #include "llvm/device.h"
 
-enum { BANKS_BYTES = 128, PIECES_IN_BANKS = BANKS_BYTES / WIDEST_ACCESS_BYTES };
+enum { REGISTER_BYTES = 4, BANKS_BYTES = 128, PIECES_IN_BANKS = BANKS_BYTES / WIDEST_ACCESS_BYTES };
 
 static int64_t element_bytes(const Buffer *buffer) {
     return type_bits(buffer->type) / 8;
@@ -86,13 +86,13 @@ static const Expr *index_in_lane(const Codegen *cg, const Expr *load, int lane) 
                     : load->args[0];
 }
 
-// Whether the lanes are one aligned run of the GPU's or the block's memory.
+// Whether the lanes are one aligned run of the GPU's or the block's memory, or one register.
 static bool is_one_access(Codegen *cg, const Expr *load) {
     const Stmt *allocation = map_get(&cg->device->allocations, load->buffer);
     int64_t bytes = cg->lanes * element_bytes(load->buffer);
     if (!cg->lane || bytes > WIDEST_ACCESS_BYTES || bytes & (bytes - 1) ||
         load->args[0]->flags & (HAS_LOAD | HAS_CHECK) ||
-        (allocation && allocation->allocation.block == ON_STACK))
+        (allocation && allocation->allocation.block == ON_STACK && bytes > REGISTER_BYTES))
         return false;
     const Expr *first = index_in_lane(cg, load, 0);
     for (int lane = 1; lane < cg->lanes; lane++)
@@ -100,7 +100,7 @@ static bool is_one_access(Codegen *cg, const Expr *load) {
             return false;
     ExprList strides = {0};
     bool is_callers = load->buffer->address_slot >= 0;
-    if ((is_callers && !cg->device->assumes_alignment) ||
+    if ((is_callers && !cg->device->is_usual_version) ||
         !is_multiple(cg->ir, first, cg->lanes, &strides))
         return false;
     for (int i = 0; i < strides.count; i++)

@@ -74,7 +74,9 @@ static LLVMValueRef declare_kernel(const Codegen *cg, const DeviceKernel *kernel
 
 static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, int number) {
     Routine routine = {.function = declare_kernel(cg, kernel, number)};
-    DeviceRoutine device = {.kernel = kernel, .assumes_alignment = number == kernel->first_number};
+    DeviceRoutine device = {.kernel = kernel,
+                            .is_usual_version = number == kernel->first_number,
+                            .is_diverged = launch->launch.threads % WARP_LANES != 0};
     limit_threads(cg, routine.function, launch->launch.threads);
     cg->routine = &routine;
     cg->device = &device;
@@ -83,7 +85,9 @@ static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, 
         const void *key = i < scalars ? (const void *)kernel->scalars.items[i]
                                       : kernel->buffers.items[i - scalars].buffer;
         map_put(cg->ir->arena, &routine.arguments, key,
-                LLVMGetParam(routine.function, (unsigned)i));
+                device.is_usual_version && i < scalars && is_taken_as_true(kernel, key)
+                    ? LLVMConstInt(memory_type(cg, SCH_BOOL), true, false)
+                    : LLVMGetParam(routine.function, (unsigned)i));
     }
     device.report = kernel->has_checks ? LLVMGetLastParam(routine.function) : NULL;
     routine.prologue = new_block(cg, "prologue");
@@ -111,9 +115,12 @@ void emit_device_kernels(Codegen *cg, const Stmt *s, DeviceKernels *kernels) {
              "cannot run %s on a GPU\n  note: it uses more than %d buffers, sizes and strides\n"
              "  help: compute some of its producers at the root",
              s->launch.label, MAX_LAUNCH_ARGUMENTS);
+    for (int i = 0; i < kernel->scalars.count; i++)
+        kernel->assumes_liveness |= kernel->scalars.items[i]->symbol->is_liveness;
+    kernel->assumes_liveness &= contains(s, is_matrix_product);
     kernel->first_number = kernels->count;
     emit_version(cg, s, kernel, kernels->count++);
-    if (kernel->alignments.count)
+    if (kernel->alignments.count || kernel->assumes_liveness)
         emit_version(cg, s, kernel, kernels->count++);
     map_put(arena, &kernels->by_launch, s, kernel);
 }

@@ -24,14 +24,42 @@ LLVMValueRef emit_ptx(const Codegen *cg, LLVMTypeRef result, const char *text,
     return convergent(cg, LLVMBuildCall2(cg->builder, type, code, args, (unsigned)count, ""));
 }
 
-// Other groups of the warp may be elsewhere, so the mask has only this one.
+static bool is_thread_number(const Expr *e) {
+    return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_GPU_INDEX && e->symbol->slot == 0;
+}
+
+static bool differs_among_lanes(const Codegen *cg, const Expr *e, Map *seen) {
+    if (e->op == OP_LOAD || is_thread_number(e) || map_get(&cg->device->divergent, e))
+        return true;
+    bool tells_warps_apart = (e->op == OP_DIV || e->op == OP_LT) && is_thread_number(e->args[0]) &&
+                             is_constant(e->args[1]) && constant_term(e->args[1]) % WARP_LANES == 0;
+    bool differs = false;
+    if (!tells_warps_apart && map_add(cg->ir->arena, seen, e))
+        for (int i = 0; i < e->count && !differs; i++)
+            differs = differs_among_lanes(cg, e->args[i], seen);
+    return differs;
+}
+
+void note_divergence(Codegen *cg, const Stmt *s) {
+    bool differs = false;
+    Map seen = {0};
+    for (int i = 0; i < s->expr_count; i++)
+        differs |= differs_among_lanes(cg, s->exprs[i], &seen);
+    if (s->variable)
+        map_put(cg->ir->arena, &cg->device->divergent, s->variable, differs ? s : NULL);
+    cg->device->is_diverged |= differs && s->kind != STMT_LET;
+}
+
+// Where other groups of the warp may be elsewhere, the mask has only this one. That costs a branch.
 static LLVMValueRef shuffle_word(const Codegen *cg, const Stmt *store, LLVMValueRef word) {
     LLVMBuilderRef builder = cg->builder;
     int others = WARP_LANES - store->store.shuffle_lanes;
     LLVMValueRef thread = call_intrinsic(cg, "llvm.nvvm.read.ptx.sreg.tid.x", NULL, 0, NULL, 0);
     LLVMValueRef mask =
-        LLVMBuildShl(builder, LLVMConstInt(cg->i32, UINT32_MAX >> others, false),
-                     LLVMBuildAnd(builder, thread, constant_i32(cg, others), ""), "");
+        cg->device->is_diverged
+            ? LLVMBuildShl(builder, LLVMConstInt(cg->i32, UINT32_MAX >> others, false),
+                           LLVMBuildAnd(builder, thread, constant_i32(cg, others), ""), "")
+            : LLVMConstAllOnes(cg->i32);
     LLVMValueRef args[] = {mask, word, constant_i32(cg, store->store.shuffle_mask),
                            constant_i32(cg, others << 8 | (WARP_LANES - 1))};
     const char *name =
@@ -69,6 +97,21 @@ static void keep_words(Codegen *cg, const Expr *first, LLVMValueRef call, int co
                        word_address(cg, first, i));
 }
 
+// Zeroes the 16-bit elements whose conditions fail.
+static void mask_word(Codegen *cg, LLVMValueRef address, const Expr *const *conditions) {
+    LLVMBuilderRef builder = cg->builder;
+    LLVMValueRef mask = constant_i32(cg, 0);
+    for (int half = 0; half < 2; half++)
+        mask = LLVMBuildOr(builder, mask,
+                           LLVMBuildSelect(builder, emit_expr(cg, conditions[half]),
+                                           LLVMConstInt(cg->i32, 0xffffU << 16 * half, false),
+                                           constant_i32(cg, 0), ""),
+                           "");
+    LLVMBuildStore(builder,
+                   LLVMBuildAnd(builder, LLVMBuildLoad2(builder, cg->i32, address, ""), mask, ""),
+                   address);
+}
+
 static void emit_mma(Codegen *cg, const Stmt *s) {
     enum { A_WORDS = 4, B_WORDS = 2, C_WORDS = 4 };
     bool is_f16 = s->exprs[1]->type == SCH_F16;
@@ -95,6 +138,8 @@ static void emit_load_matrix(Codegen *cg, const Stmt *s) {
                (int)s->warp.matrices, s->warp.operation == WARP_LOAD_TRANSPOSED ? ".trans" : "");
     LLVMValueRef row = device_address(cg, s->exprs[1]->buffer, s->exprs[1]->args[0]);
     keep_words(cg, s->exprs[0], call_simple_intrinsic(cg, name, &row, 1), (int)s->warp.matrices);
+    for (int i = 2; i < s->expr_count; i += 2)
+        mask_word(cg, word_address(cg, s->exprs[0], i / 2 - 1), s->exprs + i);
 }
 
 void emit_warp_operation(Codegen *cg, const Stmt *s) {

@@ -256,7 +256,8 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         present_probe(cg)->divides |=
             (e->op == OP_DIV || e->op == OP_MOD) && !is_float(e->type) && !is_constant(e->args[1]);
     }
-    return emit_operator(cg, e, args);
+    shortcut = cg->device ? emit_device_operator(cg, e, args) : NULL;
+    return shortcut ? shortcut : emit_operator(cg, e, args);
 }
 
 LLVMValueRef emit_expr(Codegen *cg, const Expr *e) {

@@ -43,7 +43,7 @@ static LLVMValueRef member(const Codegen *cg, LLVMValueRef launch, size_t offset
 #define SET(name, value) \
     LLVMBuildStore(cg->builder, value, member(cg, launch, offsetof(Launch, name), 0))
 
-// Returns whether the arguments are as aligned as the kernel's first version needs.
+// Returns whether the arguments are as the kernel's first version needs them.
 static LLVMValueRef pass_arguments(Codegen *cg, const DeviceKernel *kernel, LLVMValueRef launch) {
     LLVMBuilderRef builder = cg->builder;
     LLVMValueRef low_bits = constant_i64(cg, 0);
@@ -59,6 +59,9 @@ static LLVMValueRef pass_arguments(Codegen *cg, const DeviceKernel *kernel, LLVM
                            LLVMBuildZExtOrBitCast(builder, emit_expr(cg, scalar),
                                                   memory_type(cg, scalar->type), ""),
                            word);
+        if (scalar && is_taken_as_true(kernel, scalar))
+            low_bits =
+                LLVMBuildSelect(builder, emit_expr(cg, scalar), low_bits, constant_i64(cg, 1), "");
         for (int k = 0; k < kernel->alignments.count; k++) {
             Alignment wanted = kernel->alignments.items[k];
             if (wanted.subject == (use ? (const void *)use->buffer : scalar))
@@ -96,7 +99,7 @@ void emit_launch(Codegen *cg, const Stmt *s) {
     for (int axis = 0; axis < 3; axis++)
         LLVMBuildStore(cg->builder, emit_expr(cg, s->exprs[axis]),
                        member(cg, launch, offsetof(Launch, blocks), axis));
-    LLVMValueRef is_aligned = pass_arguments(cg, kernel, launch), numbers[2], symbols[2];
+    LLVMValueRef is_usual = pass_arguments(cg, kernel, launch), numbers[2], symbols[2];
     for (int version = 0; version < 2; version++) {
         numbers[version] = constant_i64(cg, kernel->first_number + version);
         symbols[version] =
@@ -104,8 +107,8 @@ void emit_launch(Codegen *cg, const Stmt *s) {
     }
     cg->ptx = cg->ptx ? cg->ptx : constant_string(cg, cg->kernels->ptx);
     SET(ptx, cg->ptx);
-    SET(symbol, LLVMBuildSelect(cg->builder, is_aligned, symbols[0], symbols[1], ""));
-    SET(number, LLVMBuildSelect(cg->builder, is_aligned, numbers[0], numbers[1], ""));
+    SET(symbol, LLVMBuildSelect(cg->builder, is_usual, symbols[0], symbols[1], ""));
+    SET(number, LLVMBuildSelect(cg->builder, is_usual, numbers[0], numbers[1], ""));
     SET(label, constant_string(cg, s->launch.label));
     SET(origins,
         kernel->has_checks ? joined_origins(cg, kernel->origins) : LLVMConstNull(cg->pointer));

@@ -16,10 +16,6 @@ static const char optimisations[] =
     "function(sroa,scalarizer,early-cse<memssa>,instcombine<no-verify-fixpoint>," \
     "simplifycfg," extra "early-cse<memssa>,infer-alignment)"
 
-static bool is_mma(const Stmt *s) {
-    return s->kind == STMT_WARP && s->warp.operation == WARP_MMA;
-}
-
 static void release_context(void *context) {
     LLVMContextDispose(context); // and its modules
 }
@@ -108,7 +104,8 @@ LLVMModuleRef build_device_module(Ir *ir, const Stmt *s, Target target,
     // row's maximum in flash attention stay equal round a loop, and it is too new to use
     // everywhere.
     optimise(ir->arena, cg.module,
-             contains(s, is_mma) ? DEVICE_OPTIMISATIONS("newgvn,") : DEVICE_OPTIMISATIONS(""),
+             contains(s, is_matrix_product) ? DEVICE_OPTIMISATIONS("newgvn,")
+                                            : DEVICE_OPTIMISATIONS(""),
              machine);
     return cg.module;
 }

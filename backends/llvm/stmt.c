@@ -278,6 +278,9 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
     if (cg->probes && emit_with_probe(cg, s))
         return;
     forget_fleeting(cg);
+    bool was_diverged = cg->device && cg->device->is_diverged;
+    if (cg->device && (s->kind == STMT_LOOP || s->kind == STMT_LET || s->kind == STMT_IF))
+        note_divergence(cg, s);
     switch (s->kind) {
     case STMT_BLOCK:
         for (int i = 0; i < s->child_count; i++)
@@ -323,6 +326,8 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
         emit_warp_operation(cg, s);
         break;
     }
+    if (cg->device)
+        cg->device->is_diverged = was_diverged;
 }
 
 // A kernel's entry has two names. Loaders look for KERNEL_SYMBOL. Debuggers should show the other,

@@ -253,8 +253,12 @@ static Footprint export(Writer *writer, const char *name, const int *dims, int c
     add(writer, (FootprintStep){.kind = FOOTPRINT_EXPORT_FLAG,
                                 .operands = {is_live},
                                 .slot = program->slot_count});
-    return (Footprint){bounds, new_argument(program, format(arena, "%s.needed", name), SCH_BOOL,
-                                            (Interval){0, 1})};
+    Symbol flag = {.name = format(arena, "%s.needed", name),
+                   .kind = SYMBOL_ARGUMENT,
+                   .slot = program->slot_count++,
+                   .is_liveness = true,
+                   .range = {0, 1}};
+    return (Footprint){bounds, make_symbol(program->ir, SCH_BOOL, flag)};
 }
 
 static const char *overflow_message(Writer *writer, Where where, const char *name) {

@@ -64,7 +64,7 @@ Plan *make_plan(Program *program, const SchSchedule *schedule, const SchOptions 
                 const Cpu *cpu) {
     Arena *arena = program->ir->arena;
     Plan *plan = NEW(arena, Plan);
-    *plan = (Plan){.program = program, .math = options->math};
+    *plan = (Plan){.program = program, .math = options->math, .is_for_gpu = cpu->target.has_gpu};
     bind_factors(plan, schedule, options, cpu->target);
     add_check_passes(program);
     bool has_kernels = false;

@@ -38,7 +38,9 @@ typedef struct Symbol {
     int serial;
     int depth; // 0 for an argument; a loop is deeper than everything that is bound around it
     int slot;
-    bool is_stride; // of a caller's buffer
+    bool is_stride;   // of a caller's buffer
+    bool is_liveness; // a bool that says whether the run needs some stage, which it nearly always
+                      // does
     Interval range;
 } Symbol;
 
@@ -54,6 +56,7 @@ typedef struct Buffer {
     int name_slot;    // in a unit, of the name that this call has for it; otherwise 0
     // For an accumulator: lanes that are masked off may be overwritten.
     bool masked_lanes_are_unused;
+    bool holds_partial_results; // of a regrouped reduction, each begun from its identity
     const struct Buffer *owner; // that an accumulator stands in for; otherwise NULL
 } Buffer;
 

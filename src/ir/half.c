@@ -44,8 +44,8 @@ static const Expr *widen_f16(Ir *ir, const Expr *bits) {
 }
 
 // To f32, exactly.
-static const Expr *widen(Ir *ir, const Expr *half, bool native_f16) {
-    if (half->type == SCH_F16 && native_f16)
+static const Expr *widen(Ir *ir, const Expr *half, unsigned native) {
+    if (half->type == SCH_F16 && native & CONVERTS_F16)
         return make_cast(ir, SCH_F32, half);
     const Expr *bits = unpack(ir, half);
     return make_bitcast(ir, SCH_F32,
@@ -74,8 +74,8 @@ static const Expr *narrow_f16(Ir *ir, const Expr *single) {
 }
 
 // From f32.
-static const Expr *narrow(Ir *ir, Type type, const Expr *single, bool native_f16) {
-    if (type == SCH_F16 && native_f16)
+static const Expr *narrow(Ir *ir, Type type, const Expr *single, unsigned native) {
+    if (native & (type == SCH_F16 ? CONVERTS_F16 : NARROWS_TO_BF16))
         return make_cast(ir, type, single);
     const Expr *number = type == SCH_F16
                              ? narrow_f16(ir, single)
@@ -119,9 +119,9 @@ static const Expr *integer_to_odd_f64(Ir *ir, const Expr *value) {
 }
 
 // An f32 that rounds to `type` as `value` does.
-static const Expr *stand_in(Ir *ir, Type type, const Expr *value, bool native_f16) {
+static const Expr *stand_in(Ir *ir, Type type, const Expr *value, unsigned native) {
     if (is_half(value->type))
-        return widen(ir, value, native_f16);
+        return widen(ir, value, native);
     if (value->type == SCH_F64)
         return f64_to_odd_f32(ir, value);
     // An integer that is too long for an f32 is also too large for an f16.
@@ -143,14 +143,14 @@ static const Expr *fma_to_odd_f32(Ir *ir, const Expr *const *singles) {
     return f64_to_odd_f32(ir, round_to_odd(ir, sum, excess));
 }
 
-static const Expr *expand_cast(Ir *ir, const Expr *e, bool native_f16) {
+static const Expr *expand_cast(Ir *ir, const Expr *e, unsigned native) {
     const Expr *value = e->args[0];
     if (is_half(e->type))
-        return narrow(ir, e->type, stand_in(ir, e->type, value, native_f16), native_f16);
-    return is_half(value->type) ? make_cast(ir, e->type, widen(ir, value, native_f16)) : e;
+        return narrow(ir, e->type, stand_in(ir, e->type, value, native), native);
+    return is_half(value->type) ? make_cast(ir, e->type, widen(ir, value, native)) : e;
 }
 
-static const Expr *expand_arithmetic(Ir *ir, const Expr *e, bool native_f16) {
+static const Expr *expand_arithmetic(Ir *ir, const Expr *e, unsigned native) {
     if (e->op == OP_NEG || e->op == OP_ABS) {
         const Expr *bits = encoding_of(ir, e->args[0]);
         return make_bitcast(ir, e->type,
@@ -159,16 +159,16 @@ static const Expr *expand_arithmetic(Ir *ir, const Expr *e, bool native_f16) {
     }
     const Expr *singles[3] = {0};
     for (int i = 0; i < e->count; i++)
-        singles[i] = widen(ir, e->args[i], native_f16);
+        singles[i] = widen(ir, e->args[i], native);
     const Expr *result = e->op == OP_FMA ? fma_to_odd_f32(ir, singles)
                          : e->count == 1 ? make_unary(ir, e->op, singles[0])
                                          : make_binary(ir, e->op, singles[0], singles[1]);
-    return is_comparison(e->op) ? result : narrow(ir, e->type, result, native_f16);
+    return is_comparison(e->op) ? result : narrow(ir, e->type, result, native);
 }
 
-const Expr *expand_half(Ir *ir, const Expr *e, bool native_f16) {
+const Expr *expand_half(Ir *ir, const Expr *e, unsigned native) {
     if (e->op == OP_CAST)
-        return expand_cast(ir, e, native_f16);
+        return expand_cast(ir, e, native);
     bool computes = operators[e->op].source && e->op != OP_SELECT && !is_math_function(e->op);
-    return computes && is_half(e->args[0]->type) ? expand_arithmetic(ir, e, native_f16) : e;
+    return computes && is_half(e->args[0]->type) ? expand_arithmetic(ir, e, native) : e;
 }

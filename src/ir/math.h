@@ -10,10 +10,13 @@
 // divisions of integers, and so vectorizes.
 const Expr *expand_math_function(Ir *ir, const Expr *e);
 
+// The 16-bit floats that a machine has conversions for.
+enum { CONVERTS_F16 = 1, NARROWS_TO_BF16 = 2 };
+
 // Rewrites one node that gives or takes f16 or bf16 (but is no math function), so that all that is
-// done to those types is to load, select and bitcast them. With `native_f16`, casts between f16 and
-// f32 may remain too. The result has apply_op's bits, NaN payloads aside. Any other node is
+// done to those types is to load, select and bitcast them. The casts from or to f32 that `native`
+// names may remain too. The result has apply_op's bits, NaN payloads aside. Any other node is
 // returned as it is.
-const Expr *expand_half(Ir *ir, const Expr *e, bool native_f16);
+const Expr *expand_half(Ir *ir, const Expr *e, unsigned native);
 
 #endif

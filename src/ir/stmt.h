@@ -36,8 +36,8 @@ typedef enum WarpOperation {
     // exprs are loads: the first of 4 f32 sums, of 8 elements of A, and of 4 of B.
     WARP_MMA,
     // exprs are loads: the first of 2 * `matrices` elements to fill, and the row of shared memory
-    // that
-    // this lane names. The second form transposes.
+    // that this lane names. A bool for each element may follow, without which it is 0. The second
+    // form transposes.
     WARP_LOAD_MATRIX,
     WARP_LOAD_TRANSPOSED,
     WARP_COMMIT_COPIES, // makes a group of the thread's asynchronous stores
@@ -65,6 +65,8 @@ typedef struct LoopPayload {
 
 typedef struct BranchPayload {
     bool is_guard; // the condition holds, except at the edge of a tile
+    // Of a guard around an mma: where it fails, the result lands in padding that nothing reads.
+    bool guards_padding;
 } BranchPayload;
 
 typedef struct AllocationPayload {
@@ -76,6 +78,7 @@ typedef struct AllocationPayload {
     bool is_in_kernels, is_on_host; // where one that is made on the host is used
     bool is_swizzled;
     bool is_spread; // a block's, over its threads' registers
+    int replicas;   // of each element of that, in neighbouring lanes; or 0 for one
     int copies;     // for multibuffer, over the loop of `pipelined`; or 0
     const Expr *pipelined;
 } AllocationPayload;
@@ -108,7 +111,8 @@ enum { FIRST_BLOCK_SLOT, FIRST_ARGUMENT_SLOT };
 typedef struct LaunchPayload {
     const char *label; // its stage
     int threads, shared_bytes;
-    const Expr *thread; // the number of each thread in its block
+    bool may_approximate; // the math mode is fast
+    const Expr *thread;   // the number of each thread in its block
 } LaunchPayload;
 
 typedef struct FetchPayload {
@@ -190,6 +194,10 @@ static inline bool is_atomic_store(const Stmt *s) {
 
 static inline bool is_tensorized(const Stmt *s) {
     return s->kind == STMT_LOOP && s->loop.instruction;
+}
+
+static inline bool is_matrix_product(const Stmt *s) {
+    return s->kind == STMT_WARP && s->warp.operation == WARP_MMA;
 }
 
 // Of an unrolled, vector or thread loop.

@@ -26,6 +26,6 @@ typedef struct Target {
     bool has_gpu; // then the rest describes what the CPU and the GPU both have
 } Target;
 
-enum { WARP_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16 };
+enum { WARP_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16, LANES_IN_A_ROW = 4 };
 
 #endif

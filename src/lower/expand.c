@@ -1,23 +1,40 @@
 // Writes out the operators that back ends do not have: the math functions, except those of f64, and
-// arithmetic on f16 and bf16.
+// arithmetic on f16 and bf16. A GPU has more conversions than its host, and an approximate exp.
 
 #include "ir/math.h"
 #include "lower/passes.h"
 
 typedef struct Expander {
     Rewriter rewriter;
-    bool converts_f16;
+    unsigned native_halves;
+    bool approximates_exp;
 } Expander;
 
 static const Expr *expand(Rewriter *rewriter, const Expr *e) {
-    if (is_math_function(e->op) && e->type != SCH_F64) {
-        const Expr *expanded = expand_math_function(rewriter->ir, e);
-        return is_half(e->type) ? rewrite(rewriter, expanded) : expanded;
-    }
-    return expand_half(rewriter->ir, e, ((const Expander *)rewriter)->converts_f16);
+    const Expander *expander = (const Expander *)rewriter;
+    Ir *ir = rewriter->ir;
+    if (!is_math_function(e->op) || e->type == SCH_F64)
+        return expand_half(ir, e, expander->native_halves);
+    const Expr *expanded =
+        e->op == OP_EXP && expander->approximates_exp
+            ? make_cast(ir, e->type, make_unary(ir, OP_EXP, make_cast(ir, SCH_F32, e->args[0])))
+            : expand_math_function(ir, e);
+    return is_half(e->type) ? rewrite(rewriter, expanded) : expanded;
+}
+
+static const Stmt *on_host(void *pass, const Stmt *s) {
+    Rewriter *host = pass;
+    if (s->kind != STMT_LAUNCH)
+        return rewrite_own_exprs(host, map_children(host->ir, s, on_host, pass));
+    Expander device = {{.ir = host->ir, .after = expand},
+                       CONVERTS_F16 | NARROWS_TO_BF16,
+                       s->launch.may_approximate};
+    return with_body(host->ir, rewrite_own_exprs(host, s),
+                     rewrite_stmt(&device.rewriter, s->children[0]));
 }
 
 const Stmt *expand_operators(Lowering *lw, const Stmt *s) {
-    Expander expander = {{.ir = lw->ir, .after = expand}, lw->target.converts_f16};
-    return rewrite_stmt(&expander.rewriter, s);
+    Expander host = {
+        {.ir = lw->ir, .after = expand}, lw->target.converts_f16 ? CONVERTS_F16 : 0, false};
+    return on_host(&host, s);
 }

@@ -63,9 +63,15 @@ static Loop *split_off(const Edit *edit, const char *outer, const char *name, co
     return LAST(*loops) = inner;
 }
 
-// The layout of mma's results: in each 8 x 8 tile, lane 4 * row + pair holds two columns.
+// The layout of mma's results: in each 8 x 8 tile, lane 4 * row + pair holds two columns. Without a
+// column, all four lanes hold the row's one value.
 static void fragment(const Edit *edit, const char *row, const char *column) {
-    mark(edit, split_off(edit, row, row, "row", 8), LOOP_PARALLEL, GPU_LANES, 1);
+    Loop *rows = split_off(edit, row, row, "row", 8);
+    mark(edit, rows, LOOP_PARALLEL, GPU_LANES, 1);
+    if (!column) {
+        rows->replicas = LANES_IN_A_ROW;
+        return;
+    }
     Loop *pair = split_off(edit, column, column, "pair", 8);
     mark(edit, split_off(edit, pair->name, column, "element", 2), LOOP_VECTOR, GPU_NONE, 0);
     mark(edit, serial_loop(edit, pair->name), LOOP_PARALLEL, GPU_LANES, 0);
@@ -74,7 +80,8 @@ static void fragment(const Edit *edit, const char *row, const char *column) {
 void tensorize_for_warp(const Edit *edit) {
     static const int sizes[] = {MMA_ROWS, MMA_COLUMNS, MMA_DEPTH};
     NameList names = edit->directive->loops;
-    bool is_mma = edit->directive->instruction == SCH_MMA, fits = names.count == (is_mma ? 3 : 2);
+    bool is_mma = edit->directive->instruction == SCH_MMA,
+         fits = is_mma ? names.count == 3 : names.count == 1 || names.count == 2;
     for (int i = 0; i < names.count && fits; i++)
         fits = find_name(names, names.items[i]) == i &&
                (serial_loop(edit, names.items[i])->is_reduction == (i == 2) || (!is_mma && i == 1));
@@ -82,10 +89,10 @@ void tensorize_for_warp(const Edit *edit) {
         refuse_gpu(edit, "those are not the loops that the instruction takes",
                    is_mma
                        ? "name two pure loops, for the rows and columns, and then a reduction loop"
-                       : "name a pure loop for the rows, and another loop for the columns");
+                       : "name a pure loop for the rows, and perhaps another loop for the columns");
     check_is_first(edit, GPU_LANES);
     if (!is_mma)
-        fragment(edit, names.items[0], names.items[1]);
+        fragment(edit, names.items[0], names.count > 1 ? names.items[1] : NULL);
     for (int i = 0; i < 3 && is_mma; i++)
         mark(edit, split_off(edit, names.items[i], names.items[i], "mma", sizes[i]), LOOP_UNROLLED,
              GPU_NONE, 0);

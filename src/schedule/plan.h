@@ -22,7 +22,8 @@ typedef struct Loop {
     bool has_factor_as_extent;
     LoopKind kind;
     GpuLevel gpu;
-    int axis; // among the stage's loops of that level; 0 varies fastest
+    int axis;     // among the stage's loops of that level; 0 varies fastest
+    int replicas; // of a loop over lanes: how many neighbouring ones do each iteration; or 0
     const Directive *kind_directive;
 } Loop;
 
@@ -71,6 +72,7 @@ typedef struct Plan {
     // Until a compile gives these, every factor counts as 2.
     bool has_factors;
     SchMath math;
+    bool is_for_gpu;
 } Plan;
 
 // Fails if the directive names something that is not there. Whatever depends on factors, the math

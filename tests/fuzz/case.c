@@ -12,6 +12,7 @@ Trial case_trial(const Case *c) {
                    .target = c->target,
                    .threads = c->threads,
                    .is_repro = c->is_repro,
+                   .is_fast = c->is_fast,
                    .has_wild_floats = c->has_wild_floats,
                    .reference = *c->reference ? c->reference : NULL,
                    .seed = c->seed};
@@ -26,7 +27,10 @@ void replace_text(char *at, size_t length, const char *replacement) {
 
 void write_case(FILE *file, const Case *c) {
     fprintf(file, "target %s, %d threads, %s%s%s, seed %" PRIu64 "\nvalues %s\n%s---\n%s",
-            c->target, c->threads, c->is_repro ? "repro" : "strict",
+            c->target, c->threads,
+            c->is_fast    ? "fast"
+            : c->is_repro ? "repro"
+                          : "strict",
             c->has_wild_floats ? " wild" : "", c->is_automatic ? " auto" : "", c->seed, c->values,
             c->algorithm, c->schedule);
     if (*c->reference)
@@ -70,7 +74,8 @@ bool load_case(const char *path, Case *c) {
         snprintf(c->schedule, sizeof c->schedule, "%s", text);
     snprintf(c->reference, sizeof c->reference, "%s", reference ? reference : "");
     c->threads = (int)strtol(threads, NULL, 10);
-    c->is_repro = strstr(mode, "repro");
+    c->is_fast = strstr(mode, "fast");
+    c->is_repro = c->is_fast || strstr(mode, "repro");
     c->has_wild_floats = strstr(mode, "wild");
     c->is_automatic = strstr(mode, "auto");
     c->seed = strtoull(seed, NULL, 10);

@@ -15,7 +15,7 @@ typedef struct Case {
     char reference[CASE_TEXT_SIZE]; // or empty
     char target[16];
     int threads;
-    bool is_repro, has_wild_floats;
+    bool is_repro, is_fast, has_wild_floats;
     bool is_automatic; // the schedule is only the user's part, and the scheduler has yet to run
     uint64_t seed;
 } Case;

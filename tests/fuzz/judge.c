@@ -1,6 +1,7 @@
 #include "fuzz/judge.h"
 
 #include "fuzz/reductions.h"
+#include "fuzz/tiled_products.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 static int busy_seconds = 20;
 enum { WAITING_PER_BUSY_SECOND = 10 };
 
-enum { MOST_DROPPED_LINES = 12 };
+enum { MOST_DROPPED_LINES = 12, PERCENT_OF_TILED_PRODUCTS = 10 };
 
 void set_time_limit(int seconds) {
     busy_seconds = seconds;
@@ -89,6 +90,13 @@ static void generate_and_compare(Judgement *judgement) {
     if (!*c->target)
         snprintf(c->target, sizeof c->target, "%s", can_run ? target : "host");
     c->threads = 1 + roll(&dice, 3);
+    if (strcmp(c->target, "cuda") == 0 && judgement->origin == ORIGIN_RANDOM &&
+        chance(&dice, PERCENT_OF_TILED_PRODUCTS)) {
+        write_tiled_product(&arena, &dice, c);
+        arena_free(&arena);
+        compare(judgement);
+        return;
+    }
     RandomAlgorithm algorithm = random_kind_of_algorithm(&arena, &dice, c);
     snprintf(c->reference, sizeof c->reference, "%s",
              algorithm.reference ? algorithm.reference : "");

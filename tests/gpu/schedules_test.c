@@ -15,6 +15,11 @@
 #define STAGED                                                   \
     "a.cache_read(c, as(y, x))\nb.cache_read(c, bs(y, x))\n" MMA \
     "\nas.compute_at(c, k).gpu_threads(y, x)\nbs.compute_at(c, k).gpu_threads(y, x)"
+#define CENTRED_ROWS                                                          \
+    "input a: i32[M, 16]\ntop(y) = -99\ntop(y) max= a(y, k) for k in 0..16\n" \
+    "f(y, x) = a(y, x) - top(y)\noutput f[M, 16]"
+#define IN_FRAGMENTS "f.tensorize(fragment, y, x).gpu_blocks(y).unroll(x)\n"
+#define ROW_IN_LANES "top.compute_at(f, y).store_in(register).tensorize(fragment, y).unroll(y)\n"
 #define SHAPES "M=32 N=16 K=32; M=17 N=9; M=1 N=1"
 
 static const Trial cases[] = {
@@ -46,6 +51,11 @@ static const Trial cases[] = {
          "s.update(0).split(k, k, t, 128).rfactor(t, v, part).gpu_blocks(y).gpu_lanes(t, 32)\n"
          "part.compute_at(s.update(0), y).gpu_threads(v)\npart.update(0).gpu_threads(v)",
          "M=2 N=1000; N=7", .is_repro = true),
+    // Each row's result stays in the registers of the four lanes that hold the row.
+    CASE(CENTRED_ROWS,
+         IN_FRAGMENTS ROW_IN_LANES "top.update(0).tensorize(fragment, y, k)"
+                                   ".reorder(y.row, k.pair, k).unroll(y).unroll(k)",
+         "M=8; M=19"),
     CASE(HISTOGRAM("i32", "+="), "s.update(0).atomic().gpu_tile(k, t, 32)", "N=100"),
     CASE(HISTOGRAM("i64", "max="), "s.update(0).atomic().gpu_tile(k, t, 32)", "N=100"),
     CASE("input a: i32[N]\nf(x) = checked(a(x), 0, 3)\noutput f[N]", "f.gpu_tile(x, xi, 32)",
@@ -105,6 +115,10 @@ static const struct {
      "it reads 'e', which is computed in the same loop"},
     {STENCIL, "f.gpu_tile(x, xi, 4)\ng.compute_at(f, x).swizzle_storage()",
      "its rows have 28 bytes"},
+    {CENTRED_ROWS, IN_FRAGMENTS "top.compute_at(f, y).tensorize(fragment, y)",
+     "a fragment keeps a copy of a row in each of 4 lanes"},
+    {CENTRED_ROWS, IN_FRAGMENTS ROW_IN_LANES "top.update(0).gpu_threads(y)",
+     "top.update(0) does not update all 4 copies of a row"},
     {STENCIL, "g.compute_ahead()", "cannot compute 'g' ahead for the target cuda"},
     {"g(y, x) = x + y\nf(x) = sum(g(r, x) for r in 0..4000)\noutput f[N]",
      "f.update(0).gpu_tile(x, xi, 32)\ng.compute_at(f, x)",

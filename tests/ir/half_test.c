@@ -51,7 +51,8 @@ static Expansion expand(Op op, Type type, Type from, int count, bool native_f16)
     for (int i = 0; i < 3; i++)
         expansion.nodes[i] = make_symbol(
             &ir, from, (Symbol){"x", SYMBOL_ARGUMENT, .slot = i, .range = interval_of_type(from)});
-    const Expr *e = expand_half(&ir, make_raw(&ir, op, type, expansion.nodes, count), native_f16);
+    const Expr *e = expand_half(&ir, make_raw(&ir, op, type, expansion.nodes, count),
+                                native_f16 ? CONVERTS_F16 : 0);
     ck_assert_int_eq(e->type, type);
     add_step(&expansion, e);
     return expansion;
@@ -164,7 +165,7 @@ START_TEST(other_nodes_are_left_alone)
                             make_unary(&ir, OP_EXP, x),
                             make_select(&ir, make_cast(&ir, SCH_BOOL, bits), x, one)};
     for (int i = 0; i < COUNT(others); i++)
-        ck_assert_ptr_eq(expand_half(&ir, others[i], false), others[i]);
+        ck_assert_ptr_eq(expand_half(&ir, others[i], 0), others[i]);
 }
 END_TEST
 

@@ -222,7 +222,9 @@ static SchOptions make_options(Comparison *comparison, const char *target, bool 
     SchSetting *settings = NEW_ARRAY(&comparison->arena, SchSetting, comparison->values.count);
     SchOptions options = SCH_DEFAULT_OPTIONS;
     options.target = target;
-    options.math = comparison->trial->is_repro ? SCH_MATH_REPRO : SCH_MATH_STRICT;
+    options.math = comparison->trial->is_fast    ? SCH_MATH_FAST
+                   : comparison->trial->is_repro ? SCH_MATH_REPRO
+                                                 : SCH_MATH_STRICT;
     options.flags = SCH_NO_DISK_CACHE;
     options.settings = settings;
     for (int i = 0; i < comparison->values.count; i++) {

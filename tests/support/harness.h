@@ -29,6 +29,7 @@ typedef struct Trial {
     // Compiles in the repro mode and not the strict one. Floats then start as small whole numbers,
     // whose sums and products are exact in any order, and the sign of a zero is ignored.
     bool is_repro;
+    bool is_fast; // with is_repro, the kernel takes the fast mode; it must still be exact
     // Floats and bools come from wild_data.h instead, and the sign of a zero counts. Without a
     // reference, a schedule that regroups floats is then refused, as in the strict mode.
     bool has_wild_floats;

@@ -5,9 +5,9 @@
 
 #include "lower/passes.h"
 
-// In gpu/mma.c. What one lane does for a nest of three tensorized loops. `shared` has the Buffers
-// that are in shared memory.
-const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *lane, const Map *shared);
+// In gpu/mma.c. What one thread does for a nest of three tensorized loops. `allocations` has those
+// of the kernel, by Buffer.
+const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations);
 
 // In gpu/registers.c. Turns a block's allocation into one for each thread, or refuses it.
 const Stmt *spread_over_registers(Ir *ir, const Stmt *allocation, const Stmt *launch);

@@ -120,7 +120,10 @@ static const Stmt *in_kernel(void *pass, const Stmt *s) {
         Map seen = {0};
         for (int i = 0; i < s->expr_count; i++)
             collect(placer->ir, s->exprs[i], op, &seen, &calls);
-        if (calls.count)
+        bool has_f64 = false;
+        for (int i = 0; i < calls.count; i++)
+            has_f64 |= calls.items[i]->type == SCH_F64;
+        if (has_f64)
             refuse_kernel(placer,
                           "it has a math function of f64, which comes from the CPU's C library",
                           "use f32, or leave that stage on the CPU");

@@ -4,105 +4,13 @@
 //       C(m, n) += f32(A(m, k)) * f32(B(k, n))        =>    b(0..4) = of B;  c(0..4) = of C
 //                                                           mma c, a, b;  C = c(0..4)
 //
-// An operand may be any expression, and is 0 where a guard excludes it. One that is a whole,
-// aligned tile of shared memory comes by ldmatrix. The copies of C cost nothing when it is in
+// An operand may be any expression, and is 0 where a guard excludes it. One that is an aligned tile
+// of shared memory comes by ldmatrix, even at an edge. The copies of C cost nothing when it is in
 // registers.
 
-#include "lower/gpu/gpu.h"
-#include "lower/gpu/nest.h"
+#include "lower/gpu/tile.h"
 
-enum { ROW, COLUMN, STEP, MATRIX_SIDE = 8 };
-
-// Finds the a and b of target + f32(a) * f32(b), of which only a may vary with `row`.
-static bool find_operands(Ir *ir, const Stmt *store, const Expr *const *variables,
-                          const Expr **operands) {
-    const Expr *target = store->exprs[0], *value = store->exprs[1];
-    bool adds_product =
-        value->op == OP_ADD && value->args[0] == target && value->args[1]->op == OP_MUL;
-    bool is_fused = value->op == OP_FMA && value->args[2] == target;
-    if (store->expr_count > 2 || !(adds_product || is_fused) || value->type != SCH_F32 ||
-        value->flags & HAS_CHECK)
-        return false;
-    value = is_fused ? value : value->args[1]; // a product that is a Func of its own is not fused
-    bool is_swapped =
-        uses(ir, value->args[1], variables[ROW]) || uses(ir, value->args[0], variables[COLUMN]);
-    for (int i = 0; i < 2; i++) {
-        const Expr *factor = value->args[i ^ is_swapped];
-        if (factor->op != OP_CAST || !is_half(factor->args[0]->type) ||
-            uses(ir, factor, variables[!i]))
-            return false;
-        operands[i] = factor->args[0];
-    }
-    return operands[0]->type == operands[1]->type;
-}
-
-static _Noreturn void refuse_mma(const Domain *domain, const Loop *loop, const char *note,
-                                 const char *help) {
-    Arena *arena = domain->regions->lw->ir->arena;
-    fail(arena, loop->kind_directive->where, "cannot tensorize %s with mma\n  note: %s\n  help: %s",
-         stage_name(arena, domain->plan->stage), note, help);
-}
-
-static void check_value(const Domain *domain, const Loop *loop, const Expr *const *variables) {
-    Ir *ir = domain->regions->lw->ir;
-    const Stage *stage = domain->plan->stage;
-    const Stmt *store = make_store(ir,
-                                   make_load(ir, stage->function->members.items[0],
-                                             stage->indices.items, stage->indices.count),
-                                   stage->values.items[0]);
-    Substitution to_loops = domain->to_loops;
-    store = rewrite_stmt(&to_loops.rewriter, store);
-    const Expr *operands[2];
-    if (stage->values.count > 1 || stage->condition || domain->plan->atomic ||
-        !domain->plan->merges || uses(ir, store->exprs[0], variables[STEP]) ||
-        !find_operands(ir, store, variables, operands))
-        refuse_mma(domain, loop,
-                   "its update is not a plain f32 sum of products of two f16 or two bf16",
-                   "write C(m, n) += f32(a(m, k)) * f32(b(k, n)), without if, checked or atomic");
-}
-
-void check_mma(const Domain *domain, const Placement *placement, int position) {
-    Lowering *lw = domain->regions->lw;
-    const StagePlan *plan = domain->plan;
-    const Loop *loop = plan->loops.items[position];
-    if (position > 0 && is_mma_loop(plan->loops.items[position - 1]))
-        return;
-    const Expr *variables[3];
-    for (int i = 0; i < 3; i++) {
-        const Loop *inner =
-            position + 3 == plan->loops.count ? plan->loops.items[position + i] : NULL;
-        if (!inner || !is_mma_loop(inner) || inner->id < loop->id ||
-            inner->is_reduction != (i == STEP) ||
-            site_of(placement, plan, position + i + 1)->computed.count)
-            refuse_mma(
-                domain, loop,
-                "its three loops are not innermost and in order, or a Func is computed in them",
-                "leave the loops that end in .mma as tensorize made them");
-        variables[i] = domain->loops[position + i].variable;
-    }
-    check_value(domain, loop, variables);
-    for (int i = 0; i < domain->constraints.count; i++) {
-        const Expr *slack = domain->constraints.items[i].slack;
-        int crossed = uses(lw->ir, slack, variables[ROW]) + uses(lw->ir, slack, variables[COLUMN]);
-        if (!uses(lw->ir, slack, variables[STEP]) || !crossed)
-            continue;
-        if (crossed > 1 || slack->flags & HAS_LOAD)
-            refuse_mma(domain, loop, "its range depends on data, or on both the row and the column",
-                       "multiply one operand by a mask instead");
-        if (lw->plan->math != SCH_MATH_FAST)
-            refuse_mma(domain, loop,
-                       "its range depends on the row or the column, so terms outside it would be "
-                       "multiplied by 0, which makes NaN of an infinity",
-                       "use the fast math mode");
-    }
-}
-
-typedef struct Tile {
-    Ir *ir;
-    const Expr *variables[3], *lane;
-    const Stmt *loops[3];
-    ExprList guards;
-} Tile;
+enum { MATRIX_SIDE = 8 };
 
 // Whether the guard holds for some value of the loop.
 static const Expr *for_some(const Tile *tile, const Expr *guard, int loop) {
@@ -121,11 +29,27 @@ static const Expr *for_some(const Tile *tile, const Expr *guard, int loop) {
     return guard;
 }
 
+// Which of a tile's guards to take.
+typedef enum GuardKinds {
+    GUARDS_OF_TERMS = 1,   // those that vary along the sum
+    GUARDS_OF_RESULTS = 2, // the others, unless they only guard padding
+    GUARDS_OF_PADDING = 4,
+    ALL_GUARDS = 7,
+} GuardKinds;
+
+static GuardKinds kind_of(const Tile *tile, const Stmt *guard) {
+    return uses(tile->ir, guard->exprs[0], tile->variables[STEP]) ? GUARDS_OF_TERMS
+           : guard->branch.guards_padding                         ? GUARDS_OF_PADDING
+                                                                  : GUARDS_OF_RESULTS;
+}
+
 // For the matrix that does not vary with the loop `absent`.
-static const Expr *is_inside(const Tile *tile, int absent) {
+static const Expr *is_inside(const Tile *tile, int absent, GuardKinds kinds) {
     const Expr *all = make_bool(tile->ir, true);
     for (int i = 0; i < tile->guards.count; i++)
-        all = make_binary(tile->ir, OP_AND, all, for_some(tile, tile->guards.items[i], absent));
+        if (kind_of(tile, tile->guards.items[i]) & kinds)
+            all = make_binary(tile->ir, OP_AND, all,
+                              for_some(tile, tile->guards.items[i]->exprs[0], absent));
     return all;
 }
 
@@ -174,12 +98,26 @@ static bool has_aligned_rows(const Tile *tile, const Expr *load, int along) {
            stride == 1 && is_constant_value(indivisible_part(tile->ir, rest, MATRIX_SIDE), 0);
 }
 
+static bool is_shared(const Tile *tile, const Expr *load) {
+    const Stmt *allocation = load->op == OP_LOAD ? map_get(tile->allocations, load->buffer) : NULL;
+    return allocation && allocation->allocation.memory == SCH_MEMORY_SHARED &&
+           !(load->args[0]->flags & HAS_LOAD);
+}
+
+// Whether all that the tile's loops would read of it, with no guards, is in its allocation.
+static bool is_safe_unguarded(const Tile *tile, const Expr *load) {
+    const Expr *size = allocated_elements(tile->ir, map_get(tile->allocations, load->buffer));
+    return load->args[0]->range.lo >= 0 && load->args[0]->range.hi < size->range.lo;
+}
+
 // Each eight lanes name the rows, as stored, of one tile. NULL if the operand does not allow it.
-static const Stmt *load_matrix(const Tile *tile, const Matrix *matrix, const Map *shared) {
+// What lies beyond the last row or column affects only results that are not kept.
+static const Stmt *load_matrix(const Tile *tile, const Matrix *matrix) {
     Ir *ir = tile->ir;
     const Expr *load = matrix->value;
-    if (load->op != OP_LOAD || !map_get(shared, load->buffer) || load->args[0]->flags & HAS_LOAD ||
-        !is_constant_value(is_inside(tile, matrix->absent), true))
+    if (!is_shared(tile, load) ||
+        !(is_constant_value(is_inside(tile, matrix->absent, ALL_GUARDS), true) ||
+          is_safe_unguarded(tile, load)))
         return NULL;
     bool is_transposed = !has_aligned_rows(tile, load, matrix->minor);
     if (is_transposed && !has_aligned_rows(tile, load, matrix->major))
@@ -187,51 +125,98 @@ static const Stmt *load_matrix(const Tile *tile, const Matrix *matrix, const Map
     const Expr *row = lane_part(tile, 1, MATRIX_SIDE, 1, 0);
     const Expr *down = lane_part(tile, MATRIX_SIDE, matrix->tiles_down, MATRIX_SIDE, 0);
     const Expr *across = lane_part(tile, MATRIX_SIDE * matrix->tiles_down, 2, MATRIX_SIDE, 0);
-    const Expr *exprs[] = {cell(ir, matrix, 0),
-                           at(tile, load, matrix->major,
-                              is_transposed ? down : index_add(ir, down, row), matrix->minor,
-                              is_transposed ? index_add(ir, across, row) : across)};
+    ExprList exprs = {0};
+    APPEND(ir->arena, &exprs, cell(ir, matrix, 0));
+    APPEND(ir->arena, &exprs,
+           at(tile, load, matrix->major, is_transposed ? down : index_add(ir, down, row),
+              matrix->minor, is_transposed ? index_add(ir, across, row) : across));
+    const Expr *is_term = is_inside(tile, matrix->absent, GUARDS_OF_TERMS);
+    for (int i = 0; i < 2 * matrix->tiles && !is_constant_value(is_term, true); i++)
+        APPEND(ir->arena, &exprs, element_of(tile, matrix, is_term, i));
     return make_stmt(
         ir, &(Stmt){.kind = STMT_WARP,
-                    .exprs = exprs,
-                    .expr_count = 2,
+                    .exprs = exprs.items,
+                    .expr_count = exprs.count,
                     .warp.matrices = matrix->tiles,
                     .warp.operation = is_transposed ? WARP_LOAD_TRANSPOSED : WARP_LOAD_MATRIX});
 }
 
+// The operand, or 0 where `inside` fails, without a branch. NULL if it must not be read there.
+static const Expr *masked_operand(const Tile *tile, const Expr *operand, const Expr *inside) {
+    Ir *ir = tile->ir;
+    if (is_constant_value(inside, true))
+        return operand;
+    const Expr *load = without_casts(operand);
+    const Stmt *allocation = load->op == OP_LOAD ? map_get(tile->allocations, load->buffer) : NULL;
+    if (!allocation || !allocation->allocation.is_spread || !is_safe_unguarded(tile, load))
+        return NULL;
+    const Expr *wide = operand->op == OP_CAST ? operand->args[0] : operand;
+    return make_cast(ir, operand->type,
+                     make_select(ir, inside, wide, make_constant(ir, wide->type, 0)));
+}
+
+// As vectors of two, which are converted and loaded together.
+static const Stmt *fill_pairs(const Tile *tile, const Matrix *matrix, const Expr *value) {
+    Ir *ir = tile->ir;
+    const Expr *half = make_variable(ir, "half", LANE_DEPTH, (Interval){0, 1});
+    const Expr *minor = tile->variables[matrix->minor];
+    value = substitute(ir, value, minor, index_add(ir, minor, half));
+    StmtList steps = {0};
+    for (int first = 0; first < 2 * matrix->tiles; first += 2) {
+        const Expr *index = index_offset(ir, half, first);
+        const Stmt *store = make_store(ir, make_load(ir, matrix->fragment, &index, 1),
+                                       element_of(tile, matrix, value, first));
+        APPEND(ir->arena, &steps,
+               make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, half, index_constant(ir, 0),
+                         index_constant(ir, 2), store));
+    }
+    return make_block(ir, steps);
+}
+
 static const Stmt *copy_elements(const Tile *tile, const Matrix *matrix, bool is_result) {
     Ir *ir = tile->ir;
+    const Expr *inside =
+        is_inside(tile, matrix->absent, matrix->absent == STEP ? GUARDS_OF_RESULTS : ALL_GUARDS);
+    const Expr *operand =
+        matrix->absent == STEP ? NULL : masked_operand(tile, matrix->value, inside);
+    if (operand)
+        return fill_pairs(tile, matrix, operand);
     StmtList steps = {0};
     for (int i = 0; i < 2 * matrix->tiles; i++) {
         const Expr *own = cell(ir, matrix, i), *value = element_of(tile, matrix, matrix->value, i);
         const Stmt *copy = is_result ? make_store(ir, value, own) : make_store(ir, own, value);
         const Stmt *zero =
             is_result ? &empty_stmt : make_store(ir, own, make_constant(ir, own->type, 0));
-        APPEND(
-            ir->arena, &steps,
-            make_if(ir, element_of(tile, matrix, is_inside(tile, matrix->absent), i), copy, zero));
+        APPEND(ir->arena, &steps, make_if(ir, element_of(tile, matrix, inside, i), copy, zero));
     }
     return make_block(ir, steps);
 }
 
-const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *lane, const Map *shared) {
-    Tile tile = {.ir = ir, .lane = lane};
-    const Stmt *store = loops;
-    for (int count = 0; store->kind != STMT_STORE; store = store->children[0]) {
-        if (store->kind == STMT_IF) {
-            APPEND(ir->arena, &tile.guards, store->exprs[0]);
+static Tile find_tile(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations) {
+    Tile tile = {.ir = ir,
+                 .lane = index_mod(ir, thread, index_constant(ir, WARP_LANES)),
+                 .store = loops,
+                 .allocations = allocations};
+    for (int count = 0; tile.store->kind != STMT_STORE; tile.store = tile.store->children[0]) {
+        if (tile.store->kind == STMT_IF) {
+            APPEND(ir->arena, &tile.guards, tile.store);
         } else {
-            tile.loops[count] = store;
-            tile.variables[count++] = store->variable;
+            tile.loops[count] = tile.store;
+            tile.variables[count++] = tile.store->variable;
         }
     }
-    const Expr *operands[2];
-    if (!find_operands(ir, store, tile.variables, operands))
+    if (!find_operands(ir, tile.store, tile.variables, tile.operands))
         fail(ir->arena, loops->where,
-             "cannot tensorize with mma\n  note: in some tile, the product folds away");
-    Matrix matrices[] = {{NULL, store->exprs[0], ROW, COLUMN, STEP, 2, 2},
-                         {NULL, operands[0], ROW, STEP, COLUMN, 2, 4},
-                         {NULL, operands[1], COLUMN, STEP, ROW, 1, 2}};
+             "cannot tensorize with %s\n  note: in some tile, the product folds away",
+             instruction_name(loops->loop.instruction));
+    return tile;
+}
+
+const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations) {
+    Tile tile = find_tile(ir, loops, thread, allocations);
+    Matrix matrices[] = {{NULL, tile.store->exprs[0], ROW, COLUMN, STEP, 2, 2},
+                         {NULL, tile.operands[0], ROW, STEP, COLUMN, 2, 4},
+                         {NULL, tile.operands[1], COLUMN, STEP, ROW, 1, 2}};
     static const char *const names[] = {"mma.c", "mma.a", "mma.b"};
     const Expr *firsts[3];
     const Stmt *body = &empty_stmt;
@@ -241,7 +226,7 @@ const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *lane, const Map *s
                                                         .func = -1,
                                                         .address_slot = -1});
         firsts[i] = cell(ir, &matrices[i], 0);
-        const Stmt *whole = i ? load_matrix(&tile, &matrices[i], shared) : NULL;
+        const Stmt *whole = i ? load_matrix(&tile, &matrices[i]) : NULL;
         body = make_pair(ir, body, whole ? whole : copy_elements(&tile, &matrices[i], false));
     }
     body = make_pair(ir, body,

@@ -13,17 +13,17 @@ static _Noreturn void refuse_loop(const Domain *domain, const Loop *loop, const 
 
 // How many threads the stage's loops take that vary faster than (level, axis). Lanes are fastest.
 static int64_t threads_below(const Domain *domain, GpuLevel level, int axis) {
-    int64_t threads = 1;
-    bool has_mma = false;
+    int64_t threads = 1, in_each_iteration = 1;
     for (int i = 0; i < domain->plan->loops.count; i++) {
         const Loop *loop = domain->loops[i].loop;
-        has_mma |= is_mma_loop(loop);
+        if (is_mma_loop(loop) || loop->replicas)
+            in_each_iteration = loop->replicas ? loop->replicas : WARP_LANES;
         if (loop->gpu >= GPU_THREADS &&
             (loop->gpu > level || (loop->gpu == level && loop->axis < axis)))
             threads = (int64_t)wide_min(
                 (Wide)threads * wide_max(constant_term(domain->loops[i].end), 1), INT32_MAX);
     }
-    return has_mma ? threads * WARP_LANES : threads;
+    return threads * in_each_iteration;
 }
 
 static int count_threads(const Domain *domain, const Loop *loop) {
@@ -59,6 +59,40 @@ static void check_inside_threads(GpuPlace place, const Domain *domain, const Loo
                     format(arena, "it needs %d lanes, and %s has %d free there", threads, outer,
                            place.idle_lanes),
                     "give that stage as many with gpu_lanes, further in");
+}
+
+static const Loop *replicated_loop(const StagePlan *plan) {
+    for (int i = 0; i < plan->loops.count; i++)
+        if (plan->loops.items[i]->replicas)
+            return plan->loops.items[i];
+    return NULL;
+}
+
+int count_replicas(Plan *plan, const Function *function) {
+    const Loop *loop = replicated_loop(stage_plan(plan, function->stages.items[0]));
+    return loop ? loop->replicas : 0;
+}
+
+// Every stage must leave the same value in all the lanes that hold an element.
+void check_replicas(GpuPlace place, const Domain *domain, const DomainLoop *shuffled) {
+    Plan *plan = domain->regions->lw->plan;
+    const Function *function = domain->plan->stage->function;
+    const FunctionPlan *own = function_plan(plan, function);
+    const Loop *loop = replicated_loop(domain->plan);
+    int replicas = count_replicas(plan, function);
+    if (loop && !(replicas && place.kernel && !own->store && own->memory &&
+                  own->memory->memory == SCH_MEMORY_REGISTER))
+        refuse_loop(domain, loop,
+                    "with one loop, a fragment keeps a copy of a row in each of 4 lanes",
+                    "compute it at a block loop, with store_in(register), and give its pure "
+                    "definition that layout");
+    bool merges_in_replicas =
+        shuffled && shuffled->loop->axis == 0 && constant_term(shuffled->end) == replicas;
+    if (replicas && (domain->plan->atomic || !(loop || merges_in_replicas)))
+        fail(domain->regions->lw->ir->arena, own->memory->where,
+             "cannot store '%s' in registers\n  note: %s does not update all 4 copies of a row\n"
+             "  help: give it tensorize(fragment, ...) too, with a reduction loop for any columns",
+             function->name, stage_name(domain->regions->lw->ir->arena, domain->plan->stage));
 }
 
 GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt *style) {
@@ -116,13 +150,15 @@ const Stmt *make_launch(const Domain *domain, const Stmt *loops) {
             blocks[loop->axis] = domain->loops[i].end;
         where = loop->gpu || is_mma_loop(loop) ? loop->kind_directive->where : where;
     }
-    return make_stmt(ir, &(Stmt){.kind = STMT_LAUNCH,
-                                 .exprs = blocks,
-                                 .expr_count = 3,
-                                 .children = &loops,
-                                 .child_count = 1,
-                                 .where = where,
-                                 .launch.label = stage_name(ir->arena, domain->plan->stage)});
+    return make_stmt(
+        ir, &(Stmt){.kind = STMT_LAUNCH,
+                    .exprs = blocks,
+                    .expr_count = 3,
+                    .children = &loops,
+                    .child_count = 1,
+                    .where = where,
+                    .launch.may_approximate = domain->regions->lw->plan->math == SCH_MATH_FAST,
+                    .launch.label = stage_name(ir->arena, domain->plan->stage)});
 }
 
 static void describe_multibuffer(const Regions *regions, const Function *function,
@@ -148,6 +184,7 @@ static void describe_multibuffer(const Regions *regions, const Function *functio
 void describe_gpu_storage(const Regions *regions, const Function *function, Stmt *allocation) {
     const FunctionPlan *own = function_plan(regions->lw->plan, function);
     const Directive *shared = own->multibuffer ? own->multibuffer : own->swizzle;
+    allocation->allocation.replicas = count_replicas(regions->lw->plan, function);
     if (!shared)
         return;
     if (allocation->allocation.memory && allocation->allocation.memory != SCH_MEMORY_SHARED)

@@ -20,10 +20,16 @@ GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt
 // Makes a kernel of the stage's loops, from the first that is on the GPU.
 const Stmt *make_launch(const Domain *domain, const Stmt *loops);
 
+// How many lanes keep a copy of each of the Func's elements; 0 if it has no such copies.
+int count_replicas(Plan *plan, const Function *function);
+// Refuses a stage that would leave those unequal. `shuffled` is its reduction over lanes, or NULL.
+void check_replicas(GpuPlace place, const Domain *domain, const DomainLoop *shuffled);
+
 // Fills in what multibuffer and swizzle_storage ask of an allocation.
 void describe_gpu_storage(const Regions *regions, const Function *function, Stmt *allocation);
 
-// In gpu/mma.c. Refuses a stage that tensor cores cannot compute.
-void check_mma(const Domain *domain, const Placement *placement, int position);
+// In gpu/mma_nest.c, for the first of a stage's tensorized loops. Refuses a stage that tensor cores
+// cannot compute, and pads the storage of the Funcs that they use to whole tiles.
+void prepare_mma(Domain *domain, const Placement *placement, int position);
 
 #endif

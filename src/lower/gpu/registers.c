@@ -5,6 +5,7 @@
 //
 // Once loops are unrolled, an index may depend only on the thread and the lane of a vector. Each is
 // evaluated for every thread, which proves that no element has two owners, whatever the layout.
+// Lanes that keep replicas of an element count as one owner.
 
 #include "lower/gpu/gpu.h"
 
@@ -20,7 +21,7 @@ typedef struct Spreader {
     Rewriter rewriter;
     const Stmt *allocation, *vector;
     const Expr *thread;
-    int threads, slot_count;
+    int threads, lanes_in_an_owner, slot_count;
     int64_t size;
     Element *elements;
     bool *is_taken;        // by slot and thread
@@ -78,12 +79,13 @@ static int64_t slot_of(Spreader *spreader, const Expr *index) {
         if (!element)
             continue;
         slot = slot ? slot : ++spreader->slot_count;
-        bool *is_taken = &spreader->is_taken[(slot - 1) * spreader->threads + t];
-        if (element->owner ? element->owner != t + 1 || element->slot != slot : *is_taken)
+        int owner = t / spreader->lanes_in_an_owner;
+        bool *is_taken = &spreader->is_taken[(slot - 1) * spreader->threads + owner];
+        if (element->owner ? element->owner != owner + 1 || element->slot != slot : *is_taken)
             refuse_registers(spreader,
                              "its stages and consumers do not give each element to the same thread",
                              "split their loops alike");
-        *element = (Element){t + 1, slot};
+        *element = (Element){owner + 1, slot};
         *is_taken = true;
     }
     return slot ? slot - 1 : 0;
@@ -132,6 +134,8 @@ const Stmt *spread_over_registers(Ir *ir, const Stmt *allocation, const Stmt *la
                          .allocation = allocation,
                          .thread = launch->launch.thread,
                          .threads = launch->launch.threads};
+    spreader.lanes_in_an_owner =
+        allocation->allocation.replicas ? allocation->allocation.replicas : 1;
     int64_t bytes = constant_bytes(allocation);
     spreader.size = bytes * 8 / type_bits(allocation->buffer->type);
     if (bytes < 0 || spreader.size > MOST_ELEMENTS)

@@ -12,8 +12,8 @@
 typedef struct Mapper {
     Lowering *lw;
     const Expr *thread, *blocks[3];
-    int active; // threads at the present place
-    Map shared; // Buffers
+    int active;      // threads at the present place
+    Map allocations; // by Buffer
 } Mapper;
 
 static int most_threads(const Stmt *s) {
@@ -25,15 +25,39 @@ static int most_threads(const Stmt *s) {
     return most;
 }
 
+// Whether a serial loop in `s` is longer in later blocks, as one over the keys before a query is.
+static bool grows_with(Lowering *lw, const Stmt *s, const Expr *block) {
+    Ir *ir = lw->ir;
+    if (is_loop(s, LOOP_SERIAL)) {
+        const Expr *extent = index_sub(ir, s->exprs[1], s->exprs[0]);
+        const Expr *next = substitute(ir, extent, block, index_offset(ir, block, 1));
+        if (next != extent && prove_at_most(&lw->facts, extent, next))
+            return true;
+    }
+    bool grows = false;
+    for (int i = 0; i < s->child_count && !grows; i++)
+        grows = grows_with(lw, s->children[i], block);
+    return grows;
+}
+
+// Blocks start in the order of their numbers. The longest go first, so that the GPU is not left
+// waiting for a few of them at the end.
+static const Expr *block_iteration(const Mapper *mapper, const Stmt *loop) {
+    Ir *ir = mapper->lw->ir;
+    const Expr *number = mapper->blocks[loop->loop.block_axis];
+    if (!grows_with(mapper->lw, loop->children[0], loop->variable))
+        return number;
+    return index_sub(ir, index_offset(ir, loop->exprs[1], -1), number);
+}
+
 static const Stmt *map_loops(void *pass, const Stmt *s) {
     Mapper *mapper = pass;
     Ir *ir = mapper->lw->ir;
     if (s->kind == STMT_ALLOCATE)
-        map_put(ir->arena, &mapper->shared, s->buffer,
-                s->allocation.memory == SCH_MEMORY_SHARED ? s : NULL);
+        map_put(ir->arena, &mapper->allocations, s->buffer, s);
     if (s->kind == STMT_LOOP && s->loop.gpu == GPU_BLOCKS)
         return substitute_stmt(ir, map_loops(pass, s->children[0]), s->variable,
-                               mapper->blocks[s->loop.block_axis]);
+                               block_iteration(mapper, s));
     if (!is_thread_loop(s))
         return map_children(ir, s, map_loops, pass);
 
@@ -41,8 +65,7 @@ static const Stmt *map_loops(void *pass, const Stmt *s) {
     mapper->active = s->loop.threads;
     const Stmt *body;
     if (s->loop.instruction == SCH_MMA) {
-        body = expand_mma(ir, s, index_mod(ir, mapper->thread, index_constant(ir, WARP_LANES)),
-                          &mapper->shared);
+        body = expand_mma(ir, s, mapper->thread, &mapper->allocations);
     } else {
         const Expr *value =
             index_div(ir, mapper->thread, index_constant(ir, s->loop.thread_stride));

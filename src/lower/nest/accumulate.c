@@ -5,8 +5,7 @@
 // Each of its iterations has a cell of its own, or all share one.
 static bool fits_in_accumulator(const StagePlan *plan, const Loop *loop, VariableSet addressing) {
     bool is_constant_loop = loop->kind == LOOP_UNROLLED || loop->kind == LOOP_VECTOR;
-    if (loop->kind == LOOP_PARALLEL ||
-        (is_constant_loop && loop->kind_directive->instruction == SCH_MMA))
+    if (loop->kind == LOOP_PARALLEL || is_mma_loop(loop))
         return false;
     return !(loop->variables & addressing) ||
            (is_constant_loop && !(loop->variables & plan->ordered));
@@ -186,14 +185,16 @@ static const Expr *lay_out(Accumulator *accumulator) {
     return index_add(ir, accumulator->tile_index, lane);
 }
 
-static const Buffer *new_cells(Ir *ir, const Buffer *like, Type type, const char *suffix,
-                               bool masked_lanes_are_unused) {
-    return make_buffer(ir, (Buffer){.name = format(ir->arena, "%s.%s", like->name, suffix),
-                                    .type = type,
-                                    .func = -1,
-                                    .address_slot = -1,
-                                    .masked_lanes_are_unused = masked_lanes_are_unused,
-                                    .owner = owner_of(like)});
+// `traits` has the type and the flags.
+static const Buffer *new_cells(Ir *ir, const Buffer *like, const char *suffix, Buffer traits) {
+    traits.name = format(ir->arena, "%s.%s", like->name, suffix);
+    traits.func = traits.address_slot = -1;
+    traits.owner = owner_of(like);
+    return make_buffer(ir, traits);
+}
+
+static bool has_partial_results(const Accumulator *accumulator) {
+    return accumulator->lanes > 1 || accumulator->shuffled || accumulator->domain->plan->atomic;
 }
 
 Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
@@ -219,10 +220,12 @@ Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
         // Partial sums of f16 overflow easily, as when the signs alternate.
         bool is_wide = member->type == SCH_F16 && (accumulator.lanes > 1 || accumulator.shuffled) &&
                        domain->plan->merges[k] == OP_ADD;
-        Type type = is_wide ? SCH_F32 : member->type;
+        Buffer traits = {.type = is_wide ? SCH_F32 : member->type,
+                         .masked_lanes_are_unused = masks_only_edges,
+                         .holds_partial_results = has_partial_results(&accumulator)};
         APPEND(ir->arena, &accumulator.targets, rewrite(&domain->to_loops.rewriter, target));
         APPEND(ir->arena, &accumulator.cells,
-               make_load(ir, new_cells(ir, member, type, "acc", masks_only_edges), &index, 1));
+               make_load(ir, new_cells(ir, member, "acc", traits), &index, 1));
     }
     return COPY_ARRAY(ir->arena, Accumulator, &accumulator, 1);
 }
@@ -306,8 +309,8 @@ static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const
         return odd_one;
 
     int64_t half = lanes / 2;
-    const Buffer *halved =
-        new_cells(ir, target->buffer, cells->type, format(ir->arena, "acc%d", (int)half), false);
+    const Buffer *halved = new_cells(ir, target->buffer, format(ir->arena, "acc%d", (int)half),
+                                     (Buffer){.type = cells->type, .holds_partial_results = true});
     const Expr *lane = new_lane(accumulator, half), *low = index_add(ir, first, lane);
     const Expr *low_cell = cell_at(ir, cells, low, 0);
     const Expr *pair = make_binary(ir, op, low_cell, cell_at(ir, cells, low, half));
@@ -344,25 +347,36 @@ static const Stmt *shuffle(const Accumulator *accumulator, const Expr *to, const
                 .store.shuffle_lanes = (int)constant_term(accumulator->shuffled->end)});
 }
 
-// Leaves each cell's total over the warp's lanes in the first of them, or in all.
+// Leaves the total of each element's cells, over the warp's lanes, in its first cell: in the first
+// lane, or in all.
 static const Stmt *merge_across_warp(const Accumulator *accumulator, int member,
                                      bool is_for_every_lane) {
     Ir *ir = accumulator->domain->regions->lw->ir;
+    Op op = accumulator->domain->plan->merges[member];
     const Buffer *cells = accumulator->cells.items[member]->buffer,
-                 *other = new_cells(ir, cells, cells->type, "other", false);
-    const Expr *each = new_lane(accumulator, accumulator->size), *zero = index_constant(ir, 0);
-    const Expr *own = cell_at(ir, cells, each, 0), *theirs = cell_at(ir, other, zero, 0);
-    const Stmt *combine = make_store(
-                   ir, own,
-                   make_binary(ir, accumulator->domain->plan->merges[member], theirs, own)),
-               *steps = &empty_stmt;
-    for (int64_t partner = constant_term(accumulator->shuffled->end) / 2; partner > 0; partner /= 2)
-        steps = make_pair(ir, steps,
-                          make_pair(ir, shuffle(accumulator, theirs, own, partner), combine));
-    if (is_for_every_lane) // they could differ in the sign of a zero
-        steps = make_pair(ir, steps, shuffle(accumulator, own, own, 0));
+                 *other = new_cells(ir, cells, "other", (Buffer){.type = cells->type});
+    int64_t elements = accumulator->size / accumulator->lanes;
+    const Expr *each = new_lane(accumulator, elements), *zero = index_constant(ir, 0);
+    const Expr *first = index_scale(ir, each, accumulator->lanes);
+    const Expr *own = cell_at(ir, cells, first, 0), *theirs = cell_at(ir, other, zero, 0);
+    StmtList steps = {0};
+    for (int64_t left = accumulator->lanes; left > 1; left = (left + 1) / 2) {
+        for (int64_t i = 0; i < left / 2; i++) {
+            const Expr *low = cell_at(ir, cells, first, i),
+                       *high = cell_at(ir, cells, first, i + (left + 1) / 2);
+            APPEND(ir->arena, &steps, make_store(ir, low, make_binary(ir, op, high, low)));
+        }
+    }
+    for (int64_t partner = constant_term(accumulator->shuffled->end) / 2; partner > 0;
+         partner /= 2) {
+        APPEND(ir->arena, &steps, shuffle(accumulator, theirs, own, partner));
+        APPEND(ir->arena, &steps, make_store(ir, own, make_binary(ir, op, theirs, own)));
+    }
+    // Only a min or max of 16-bit floats depends on the order of its operands, for a zero's sign.
+    if (is_for_every_lane && is_half(cells->type))
+        APPEND(ir->arena, &steps, shuffle(accumulator, own, own, 0));
     return make_loop(ir, &(Stmt){.loop.kind = LOOP_UNROLLED}, each, zero,
-                     index_constant(ir, accumulator->size), allocate(ir, other, 1, steps));
+                     index_constant(ir, elements), allocate(ir, other, 1, make_block(ir, steps)));
 }
 
 const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
@@ -371,8 +385,7 @@ const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
     for (int k = 0; k < accumulator->cells.count; k++) {
         const Expr *cell = accumulator->cells.items[k], *target = accumulator->targets.items[k];
         const Stmt *start, *finish;
-        if (accumulator->lanes == 1 && !accumulator->domain->plan->atomic &&
-            !accumulator->shuffled) {
+        if (!has_partial_results(accumulator)) {
             start = over_tile(
                 accumulator,
                 make_store(ir, cell_at(ir, cell->buffer, accumulator->tile_index, 0), target));
@@ -384,7 +397,7 @@ const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
             start = vector_loop(ir, lane, accumulator->size,
                                 make_store(ir, cell_at(ir, cell->buffer, lane, 0), neutral));
             finish = merge_lanes(accumulator, k, cell->buffer, accumulator->tile_index,
-                                 accumulator->lanes);
+                                 accumulator->shuffled ? 1 : accumulator->lanes);
         }
         finish = over_tile(accumulator, finish);
         if (accumulator->shuffled) {

@@ -22,6 +22,22 @@ static void round_up_extents(const Facts *facts, const Expr **extents, int rank)
     }
 }
 
+// Tensor cores read and write whole tiles, even at the edge of a region.
+static void make_room_for_tiles(Regions *regions, const Function *function, const Expr **extents) {
+    Ir *ir = regions->lw->ir;
+    const int64_t *tiled = map_get(&regions->tiled_extents, function);
+    for (int d = 0; tiled && d < function->rank; d++) {
+        int64_t room = tiled[d];
+        if (is_constant(extents[d]) && room <= constant_term(extents[d]))
+            continue;
+        if (d == function->rank - 1 && function_plan(regions->lw->plan, function)->swizzle)
+            while (room & (room - 1))
+                room++;
+        extents[d] = room ? index_max(ir, extents[d], index_constant(ir, room)) : extents[d];
+    }
+    map_put(ir->arena, &regions->tiled_extents, function, NULL);
+}
+
 typedef struct Relayout {
     Rewriter rewriter;
     const Function *function;
@@ -76,6 +92,7 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
         stored_extents[d] = extents[d] =
             index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
     round_up_extents(&lw->facts, stored_extents, function->rank);
+    make_room_for_tiles(regions, function, stored_extents);
     for (int d = 0; d < function->rank; d++) {
         const Expr *extent = extents[d];
         APPEND(ir->arena, &relayout.coordinates, stage_variable(ir, "coordinate"));

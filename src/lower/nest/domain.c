@@ -132,6 +132,14 @@ static void add_constraint(Domain *domain, const Expr *value, const Expr *end,
     APPEND(ir->arena, &domain->constraints, (Constraint){.slack = slack, .variables = variables});
 }
 
+// Keeps `value`, which stands for the loop, below its extent.
+static void keep_in_extent(Domain *domain, const Expr *value, const Loop *loop) {
+    const Stage *stage = domain->plan->stage;
+    add_constraint(domain, value, domain->extents[loop->id], loop->variables);
+    LAST(domain->constraints).is_region_edge =
+        loop->id < stage->variables.count && stage->variables.items[loop->id].position >= 0;
+}
+
 static void make_loops(Domain *domain) {
     Ir *ir = domain_ir(domain);
     for (int i = 0; i < domain->plan->loops.count; i++) {
@@ -165,7 +173,7 @@ static void make_loops(Domain *domain) {
                 : loop->name;
         open->variable = make_variable(ir, name, domain->regions->depth + 2 * i + 2, range);
         if (open->end != domain->extents[loop->id])
-            add_constraint(domain, open->variable, domain->extents[loop->id], loop->variables);
+            keep_in_extent(domain, open->variable, loop);
     }
 }
 
@@ -265,9 +273,9 @@ static void define_variables(Domain *domain) {
     for (int t = 0; t < plan->transforms.count; t++) {
         const Transform *split = &plan->transforms.items[t];
         if (!split->is_fuse) // a shifted tile is short only when the whole extent is
-            add_constraint(domain,
+            keep_in_extent(domain,
                            values[(shifts(domain, split) ? split->inner : split->whole)->id].lo,
-                           domain->extents[split->whole->id], split->whole->variables);
+                           split->whole);
     }
 
     ExprList symbols = {0}, definitions = {0};
@@ -393,8 +401,16 @@ const Stmt *guard_level(const Domain *domain, int level, VariableSet variables, 
     Ir *ir = domain_ir(domain);
     for (int i = domain->constraints.count; i-- > 0;) {
         const Constraint *constraint = &domain->constraints.items[i];
-        if (constraint->level == level && constraint->variables & variables)
-            body = make_guard(ir, make_nonnegative(ir, constraint->slack), body);
+        if (constraint->level != level || !(constraint->variables & variables))
+            continue;
+        const Expr *holds = make_nonnegative(ir, constraint->slack);
+        BranchPayload guard = {.is_guard = true, .guards_padding = constraint->guards_padding};
+        body = make_stmt(ir, &(Stmt){.kind = STMT_IF,
+                                     .branch = guard,
+                                     .exprs = &holds,
+                                     .expr_count = 1,
+                                     .children = (const Stmt *[]){body, &empty_stmt},
+                                     .child_count = 2});
     }
     return body;
 }

@@ -16,6 +16,8 @@ typedef struct Constraint {
     const Expr *slack;
     VariableSet variables; // that it keeps in range
     int level;             // how many loops must be open before it can be tested
+    bool is_region_edge;   // beyond it, a pure variable is only outside the stage's region
+    bool guards_padding;   // as in BranchPayload
 } Constraint;
 
 typedef struct DomainLoop {

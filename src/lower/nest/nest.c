@@ -157,8 +157,10 @@ static const Stmt *build_loop(const StageNest *stage, int position) {
         style.loop.grain =
             evaluate_factor(lw->plan, loop->kind_directive->factors[0], loop->kind_directive);
     if (instruction_of(loop)) {
-        (is_mma_loop(loop) ? check_mma : check_dot_product)(stage->domain, &nest->placement,
-                                                            position);
+        if (is_mma_loop(loop))
+            prepare_mma(stage->domain, &nest->placement, position);
+        else
+            check_dot_product(stage->domain, &nest->placement, position);
         style.loop.instruction = instruction_of(loop);
         style.where = loop->kind_directive->where;
     }
@@ -178,8 +180,9 @@ static const Stmt *build_loop(const StageNest *stage, int position) {
                .variable = open->variable, .range = range, .is_serial = loop->kind == LOOP_SERIAL});
     const Stmt *body = build_level(stage, position + 1);
     if (stage->accumulator && stage->accumulator->shuffled == open)
-        body =
-            wrap_accumulator(stage->accumulator, body, nest->gpu.threaded != stage->domain->plan);
+        body = wrap_accumulator(stage->accumulator, body,
+                                nest->gpu.threaded != stage->domain->plan ||
+                                    count_replicas(lw->plan, stage->domain->plan->stage->function));
     nest->gpu = place;
     nest->regions.open.count--;
     lw->facts.nonnegative.count = known;
@@ -228,6 +231,8 @@ static const Stmt *build_stage(Nest *nest, Stage *stage) {
     for (int i = 0; i < plan->loops.count; i++) // refuse what is too wide before laying it out
         widening = widen(nest, widening, plan, &stage_nest.domain->loops[i]);
     stage_nest.accumulator = plan_accumulator(stage_nest.domain, &nest->placement);
+    check_replicas(nest->gpu, stage_nest.domain,
+                   stage_nest.accumulator ? stage_nest.accumulator->shuffled : NULL);
     nest->regions.stage_depth++;
     const Stmt *loops = build_level(&stage_nest, 0);
     nest->regions.stage_depth--;

@@ -45,6 +45,9 @@ typedef struct Regions {
     LIST(OpenLoop) open;
     int *stored_within; // by Function.id: how many loops were open where it was allocated
     Map folds;          // by Function: Slide.folds
+
+    Map tiled_extents; // by Function: what tensor cores touch of each dimension, as an int64_t; or
+                       // 0
 } Regions;
 
 Regions new_regions(Lowering *lw);

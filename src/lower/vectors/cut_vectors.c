@@ -14,6 +14,8 @@ typedef struct Cutter {
     Lowering *lw;
     bool is_tensorized; // then the accumulators set the width
     Map lanes;          // a width, as an index constant, to its symbol
+    Map is_private;     // by Buffer: it may be in a GPU thread's registers
+    bool is_in_kernel;
 } Cutter;
 
 // One symbol serves every loop of a width, so that neighbouring statements share their loads.
@@ -89,6 +91,38 @@ static const Stmt *one_by_one(Cutter *cutter, const Stmt *body, const Expr *lane
     return simplify_stmt(&cutter->lw->facts, make_block(ir, copies));
 }
 
+// A GPU has no masks. Even at the edge of a tile most vectors are whole, so a copy between memories
+// tests for that, and leaves the rest to a short loop.
+static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr *lane,
+                                   Range lanes) {
+    Ir *ir = cutter->lw->ir;
+    int64_t width = constant_term(lanes.end);
+    ExprList accesses = accesses_in(ir, body);
+    bool is_plain = !is_atomic(body);
+    for (int i = 0; i < accesses.count; i++)
+        is_plain &= !map_get(&cutter->is_private, accesses.items[i]->buffer);
+    const Expr *is_whole = make_bool(ir, true);
+    const Stmt *store = body;
+    for (; store->kind == STMT_IF && is_plain; store = store->children[0]) {
+        ExprList parts = {0};
+        is_plain = is_guard(store) &&
+                   !(store->exprs[0]->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX)) &&
+                   split_condition(ir, store->exprs[0], &parts);
+        for (int i = 0; i < parts.count && is_plain; i++) {
+            const Expr *least = bounds_over(ir, parts.items[i], lane, lanes.begin, lanes.end).lo;
+            is_plain = least != NULL;
+            if (least)
+                is_whole = make_binary(ir, OP_AND, is_whole, make_nonnegative(ir, least));
+        }
+    }
+    if (!is_plain)
+        return one_by_one(cutter, body, lane, width);
+    return make_if(
+        ir, is_whole,
+        make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, store),
+        scalar_loop(ir, lane, lanes, body));
+}
+
 static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *variable, int64_t first,
                               int64_t width) {
     Lowering *lw = cutter->lw;
@@ -100,7 +134,7 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
         return body;
     Range lanes = {zero, index_constant(ir, width)};
     if (is_atomic(body) || (is_masked(body) && (lw->target.has_gpu || !can_mask(lw, body, lane))))
-        return lw->target.has_gpu ? one_by_one(cutter, body, lane, width)
+        return lw->target.has_gpu ? whole_or_scalar(cutter, body, lane, lanes)
                                   : scalar_loop(ir, lane, lanes, body);
     return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);
 }
@@ -141,10 +175,15 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     Cutter *cutter = pass;
     Lowering *lw = cutter->lw;
     if (!is_loop(s, LOOP_VECTOR)) {
-        bool was_tensorized = cutter->is_tensorized;
+        bool was_tensorized = cutter->is_tensorized, was_in_kernel = cutter->is_in_kernel;
+        cutter->is_in_kernel |= s->kind == STMT_LAUNCH;
+        if (s->kind == STMT_ALLOCATE && cutter->is_in_kernel &&
+            s->allocation.memory != SCH_MEMORY_SHARED)
+            map_add(lw->ir->arena, &cutter->is_private, s->buffer);
         cutter->is_tensorized |= is_tensorized(s);
         s = map_children_knowing(&lw->facts, s, visit, pass);
         cutter->is_tensorized = was_tensorized;
+        cutter->is_in_kernel = was_in_kernel;
         return s;
     }
     StmtList loops = {0};

@@ -52,6 +52,22 @@ static const Expr *add_rescaled(const Online *online, const Scaling *scaling, co
                        make_cast(ir, addend->type, make_binary(ir, OP_MUL, sum, factor)));
 }
 
+// The same sum, with each side times a factor, one of which is 1. A GPU's thread keeps a row of
+// sums and finds their factors once, so this spares it two selects for each.
+static const Expr *weigh_both_sides(const Online *online, const Reducer *reducer, const Expr *gap,
+                                    const Expr *old_wins, const Expr *old, const Expr *part) {
+    Ir *ir = online->ir;
+    const Scaling *scaling = &reducer->scaling;
+    if (!online->group.plan->is_for_gpu || !online->program->fuses_multiply_adds ||
+        scaling->factor_count != 1 || scaling->factors[0]->type != old->type ||
+        is_half(old->type) || !weights_decay(ir, reducer))
+        return NULL;
+    const Expr *factor = substitute(ir, scaling->factors[0], scaling->extreme->gap, gap),
+               *one = make_float(ir, old->type, 1);
+    return make_fma(ir, old, make_select(ir, old_wins, one, factor),
+                    make_binary(ir, OP_MUL, part, make_select(ir, old_wins, factor, one)));
+}
+
 // Only the side with the lesser extreme is rescaled, so one exponential is enough.
 static const Expr *merge_rescaled(const Online *online, const Reducer *reducer, Results old,
                                   Results part) {
@@ -66,7 +82,9 @@ static const Expr *merge_rescaled(const Online *online, const Reducer *reducer, 
     const Expr *lesser = make_select(ir, old_wins, part.values[own], old.values[own]);
     const Expr *gap = make_select(ir, make_binary(ir, OP_EQ, a, b), make_constant(ir, a->type, 0),
                                   make_binary(ir, OP_SUB, loser, winner));
-    const Expr *sum = add_rescaled(online, &reducer->scaling, gap, lesser, greater);
+    const Expr *sum =
+        weigh_both_sides(online, reducer, gap, old_wins, old.values[own], part.values[own]);
+    sum = sum ? sum : add_rescaled(online, &reducer->scaling, gap, lesser, greater);
     // A factor that can be infinite must not meet a sum that has no terms.
     return weights_decay(ir, reducer)
                ? sum

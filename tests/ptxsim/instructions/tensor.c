@@ -70,8 +70,7 @@ static void load_tiles(Warp *warp, const Instruction *in, Lanes lanes) {
         Region *region = request.regions[lane];
         if (region->space != SHARED)
             fault(warp, in, lane, PTXSIM_OUT_OF_BOUNDS, "the address is not in shared memory");
-        check_read(warp, in, lane, region, request.offsets[lane], ROW_BYTES);
-        memcpy(rows[lane], region->bytes + request.offsets[lane], ROW_BYTES);
+        read_matrix_row(warp, in, lane, region, request.offsets[lane], rows[lane]);
     }
     count_wavefronts(begin_traffic(warp, in), &request, FIXED_PHASES);
 

@@ -162,6 +162,11 @@ void check_read(Warp *warp, const Instruction *in, unsigned lane, Region *region
 void check_write(Warp *warp, const Instruction *in, unsigned lane, Region *region, size_t offset,
                  unsigned size, const void *bytes);
 
+// Reads 16 bytes of a matrix. A tile may reach past its data, so unwritten bytes are no fault. They
+// read as ones, which make a NaN of any result that uses them.
+void read_matrix_row(Warp *warp, const Instruction *in, unsigned lane, Region *region,
+                     size_t offset, uint16_t elements[8]);
+
 // races.c
 
 typedef enum { READ, WRITE, REWRITE } AccessKind; // a rewrite stores what is already there

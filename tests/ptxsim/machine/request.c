@@ -131,6 +131,20 @@ void check_read(Warp *warp, const Instruction *in, unsigned lane, Region *region
         check_races(warp, in, lane, region, offset, size, READ);
 }
 
+void read_matrix_row(Warp *warp, const Instruction *in, unsigned lane, Region *region,
+                     size_t offset, uint16_t elements[8]) {
+    enum { ROW_BYTES = 16 };
+    const uint8_t *states = region->states + offset;
+    memcpy(elements, region->bytes + offset, ROW_BYTES);
+    if (!all_in_state(states, ROW_BYTES, WRITTEN)) {
+        if (memchr(states, IN_FLIGHT, ROW_BYTES))
+            check_unwritten_read(warp, in, lane, region, offset, ROW_BYTES);
+        for (int i = 0; i < ROW_BYTES; i++)
+            elements[i / 2] |= states[i] == UNWRITTEN ? 0xffff : 0;
+    }
+    check_races(warp, in, lane, region, offset, ROW_BYTES, READ);
+}
+
 void check_write(Warp *warp, const Instruction *in, unsigned lane, Region *region, size_t offset,
                  unsigned size, const void *bytes) {
     if (region->space == CONSTANT || region->space == PARAMETER)
