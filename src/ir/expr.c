@@ -56,6 +56,13 @@ static Interval range_of_sum(const Expr *e) {
                       clamp_wide(sum.hi, INT64_MIN, INT64_MAX)};
 }
 
+// Ranges of indices saturate, since a run in which one would overflow is refused. An address wraps
+// instead, so a range that is wholly out there would look like a known value, and be wrong.
+static Interval unless_saturated(Type type, Interval range) {
+    bool is_far = range.lo > 4 * (Wide)INDEX_LIMIT || range.hi < -4 * (Wide)INDEX_LIMIT;
+    return type == TYPE_INDEX && is_far ? interval_of_type(type) : range;
+}
+
 static Interval derive_range(const Expr *e) {
     switch (e->op) {
     case OP_CONSTANT:
@@ -67,12 +74,13 @@ static Interval derive_range(const Expr *e) {
     case OP_DOT2:
         return interval_of_type(e->type);
     case OP_SUM:
-        return range_of_sum(e);
+        return unless_saturated(e->type, range_of_sum(e));
     default: {
         Interval operands[3];
         for (int i = 0; i < e->count; i++)
             operands[i] = e->args[i]->range;
-        return apply_interval(e->op, e->type, e->args[0]->type, operands, e->count);
+        Interval range = apply_interval(e->op, e->type, e->args[0]->type, operands, e->count);
+        return e->op == OP_MUL ? unless_saturated(e->type, range) : range;
     }
     }
 }
