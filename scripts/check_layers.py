@@ -14,6 +14,7 @@ FOUNDATION = {"src/base", "src/values", "src/runtime", "src/ir"}
 FRONT = FOUNDATION | {"src/algo", "src/schedule"}
 BACK_ENDS = {"backends/interp", "backends/llvm", "backends/cpu", "backends/cuda"}
 COMPILER = FRONT | BACK_ENDS | {"src/text", "src/lower", "src/compile"}
+CUDA_DRIVER = "backends/cuda/driver"  # part of libsched_runtime
 LAYERS: dict[str, set[str]] = {
     "include/sched": set(),
     "src/base": set(),
@@ -28,6 +29,7 @@ LAYERS: dict[str, set[str]] = {
     "backends/llvm": FOUNDATION,
     "backends/cpu": FOUNDATION | {"backends/llvm"},
     "backends/cuda": FOUNDATION | {"backends/llvm", "backends/cpu"},
+    CUDA_DRIVER: {"src/base", "src/values", "src/runtime"},
     "src/compile": COMPILER | {"src/output"},
     "src/auto": COMPILER,
     "src/inspect": COMPILER,
@@ -69,6 +71,8 @@ def brings_llvm(root: Path, name: str, header: Path | None, seen: set[Path]) -> 
 
 def layer_of(root: Path, file: Path) -> str:
     parts = file.relative_to(root).parent.parts
+    if "/".join(parts) == CUDA_DRIVER:
+        return CUDA_DRIVER
     return "examples" if parts[:1] == ("examples",) else "/".join(parts[:2])
 
 

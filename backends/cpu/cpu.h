@@ -26,13 +26,13 @@ Cpu with_own_machine(Arena *arena, const Cpu *cpu);
 Cpu this_cpu(Arena *arena);
 Cpu describe_host(Arena *arena, const char *triple, const char *model, const char *features);
 
-// Fails, listing the choices, if there is no such CPU target.
-Cpu find_cpu(Arena *arena, const char *name, Cpu host);
-
-// The levels of an ahead-of-time object, the best first, from names with commas between them.
-// "host" is the best level that the host has, and "cuda" gives every level a GPU.
-typedef LIST(Cpu) CpuList;
-CpuList find_object_cpus(Arena *arena, const char *names, Cpu host);
+// The targets that name a set of features, each architecture's from the least to the best.
+NameList cpu_levels(Arena *arena);
+// `name` is one of those.
+Cpu find_level(Arena *arena, const char *name, Cpu host);
+Cpu best_level(Arena *arena, const Cpu *host);
+// The same CPU as the host of a GPU.
+Cpu with_gpu(Cpu cpu, const Gpu *gpu);
 
 // Of the library that is loaded: "19.1.7".
 const char *llvm_version(Arena *arena);

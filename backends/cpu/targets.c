@@ -114,31 +114,29 @@ static Cpu describe_level(Arena *arena, int level, const Cpu *host) {
     return cpu;
 }
 
-Cpu find_cpu(Arena *arena, const char *name, Cpu host) {
-    if (strcmp(name, host.name) == 0)
-        return host;
-    if (strcmp(name, "cuda") == 0) {
-        host.name = "cuda";
-        host.target = (Target){.vector_bits = 128,
-                               .vector_registers = host.target.vector_registers,
-                               .narrowest_masked_bits = NO_MASKS,
-                               .has_fma = true,
-                               .converts_f16 = host.target.converts_f16,
-                               .has_gpu = true};
-        return host;
-    }
+NameList cpu_levels(Arena *arena) {
     NameList names = {0};
     for (int i = 0; i < COUNT(levels); i++)
         APPEND(arena, &names, levels[i].name);
-    int level = find_name(names, name);
-    if (level < 0)
-        fail_as(arena, SCH_ERROR_OPTIONS,
-                "there is no target '%s'\n  help: the targets are host, interp, cuda, %s", name,
-                join_names(arena, names));
-    return describe_level(arena, level, &host);
+    return names;
 }
 
-static Cpu best_level(Arena *arena, const Cpu *host) {
+Cpu find_level(Arena *arena, const char *name, Cpu host) {
+    return describe_level(arena, find_name(cpu_levels(arena), name), &host);
+}
+
+Cpu with_gpu(Cpu cpu, const Gpu *gpu) {
+    cpu.name = gpu->name;
+    cpu.target = (Target){.vector_bits = 128,
+                          .vector_registers = cpu.target.vector_registers,
+                          .narrowest_masked_bits = NO_MASKS,
+                          .has_fma = true,
+                          .converts_f16 = cpu.target.converts_f16,
+                          .gpu = gpu};
+    return cpu;
+}
+
+Cpu best_level(Arena *arena, const Cpu *host) {
     for (int level = COUNT(levels); level-- > 0;) {
         Cpu cpu = describe_level(arena, level, host);
         if (!cpu.obstacle)
@@ -146,48 +144,4 @@ static Cpu best_level(Arena *arena, const Cpu *host) {
     }
     fail_as(arena, SCH_ERROR_OPTIONS,
             "no feature level fits this CPU\n  help: name one as the target");
-}
-
-static NameList split_names(Arena *arena, const char *names) {
-    NameList list = {0};
-    for (const char *at = names;; at++) {
-        int length = (int)strcspn(at, ",");
-        APPEND(arena, &list, format(arena, "%.*s", length, at));
-        at += length;
-        if (!*at)
-            return list;
-    }
-}
-
-CpuList find_object_cpus(Arena *arena, const char *names, Cpu host) {
-    NameList given = split_names(arena, names), wanted = {0};
-    if (find_name(given, "interp") >= 0)
-        fail_as(arena, SCH_ERROR_OPTIONS,
-                "the interpreter has no code to put in an object\n  help: choose the target host");
-    for (int i = 0; i < given.count; i++) {
-        Cpu cpu = find_cpu(arena, given.items[i], host);
-        if (!cpu.target.has_gpu)
-            APPEND(arena, &wanted,
-                   strcmp(cpu.name, host.name) == 0 ? best_level(arena, &host).name : cpu.name);
-    }
-    if (!wanted.count)
-        APPEND(arena, &wanted, best_level(arena, &host).name);
-
-    CpuList cpus = {0};
-    for (int level = COUNT(levels); level-- > 0;) {
-        if (find_name(wanted, levels[level].name) < 0)
-            continue;
-        Cpu cpu = describe_level(arena, level, &host);
-        if (cpus.count && strcmp(cpu.triple, cpus.items[0].triple) != 0)
-            fail_as(arena, SCH_ERROR_OPTIONS,
-                    "one object cannot hold code for both %s and %s\n"
-                    "  help: compile once for each architecture",
-                    cpu.name, cpus.items[0].name);
-        if (find_name(given, "cuda") >= 0) {
-            cpu = find_cpu(arena, "cuda", cpu);
-            cpu.name = format(arena, "cuda,%s", levels[level].name);
-        }
-        APPEND(arena, &cpus, cpu);
-    }
-    return cpus;
 }

@@ -1,12 +1,14 @@
 // The CUDA back end: a loop nest's kernels as PTX, which the host's code carries and launches.
+// `driver` is its other half, which is part of libsched_runtime.
 
 #ifndef CUDA_CUDA_H
 #define CUDA_CUDA_H
 
 #include "cpu/cpu.h"
 
-// The result is in the Ir's arena. `block_count` is that of the host's scratch.
-const DeviceKernels *generate_kernels(Ir *ir, const Stmt *s, Target target, int block_count,
-                                      bool keeps_llvm);
+extern const Gpu cuda_gpu;
+
+// Lists the nest's launches in `kernels`, and gives it their code, in the Ir's arena.
+void generate_ptx(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm, DeviceKernels *kernels);
 
 #endif

@@ -43,10 +43,10 @@ typedef struct Codegen {
     Map alias_tags; // by Buffer
     Map elements;   // a width, as an index constant, to the lane symbol of dot products' operands
 
-    struct DeviceRoutine *device; // in a GPU kernel; otherwise NULL
+    struct DeviceEmitter *device; // in a GPU kernel; otherwise NULL
     // On the host, for its launches.
     const DeviceKernels *kernels;
-    LLVMValueRef ptx;
+    LLVMValueRef device_code;
     Map mirrored; // a Buffer that they use, to its allocation
 
     const char *name; // of the pipeline, for symbols

@@ -53,7 +53,7 @@ static LLVMValueRef emit_symbol(Codegen *cg, const Expr *e) {
         return constant_vector(cg, cg->i64, numbers);
     }
     if (e->symbol->kind == SYMBOL_GPU_INDEX)
-        return emit_gpu_index(cg, e->symbol);
+        return cg->device->gpu_index(cg, e->symbol);
     if (e->symbol->kind == SYMBOL_VARIABLE)
         return bound_value(cg, e, cg->i64);
     LLVMValueRef value = map_get(&cg->routine->arguments, e);
@@ -170,7 +170,7 @@ static void emit_check(Codegen *cg, const Expr *e, LLVMValueRef *args) {
         values[i + 1] = LLVMBuildIntCast2(builder, value, cg->i64, is_signed(e->type), "");
     }
     if (cg->device)
-        report_check_on_device(cg, e->origin, values + 1);
+        cg->device->report_check(cg, e->origin, values + 1);
     else
         call_service(cg, offsetof(Services, check_failed), LLVMVoidTypeInContext(cg->context),
                      values, COUNT(values));
@@ -256,7 +256,7 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         present_probe(cg)->divides |=
             (e->op == OP_DIV || e->op == OP_MOD) && !is_float(e->type) && !is_constant(e->args[1]);
     }
-    shortcut = cg->device ? emit_device_operator(cg, e, args) : NULL;
+    shortcut = cg->device ? cg->device->arithmetic(cg, e, args) : NULL;
     return shortcut ? shortcut : emit_operator(cg, e, args);
 }
 

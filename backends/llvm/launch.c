@@ -105,8 +105,8 @@ void emit_launch(Codegen *cg, const Stmt *s) {
         symbols[version] =
             constant_string(cg, kernel_symbol(cg->ir->arena, kernel->first_number + version));
     }
-    cg->ptx = cg->ptx ? cg->ptx : constant_string(cg, cg->kernels->ptx);
-    SET(ptx, cg->ptx);
+    cg->device_code = cg->device_code ? cg->device_code : constant_string(cg, cg->kernels->code);
+    SET(code, cg->device_code);
     SET(symbol, LLVMBuildSelect(cg->builder, is_usual, symbols[0], symbols[1], ""));
     SET(number, LLVMBuildSelect(cg->builder, is_usual, numbers[0], numbers[1], ""));
     SET(label, constant_string(cg, s->launch.label));

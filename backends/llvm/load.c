@@ -106,7 +106,7 @@ static LLVMValueRef load_lanes(Codegen *cg, const Expr *load, const Access *acce
 
 LLVMValueRef emit_load(Codegen *cg, const Expr *load) {
     Access access = locate_access(cg, load);
-    LLVMValueRef value = cg->device               ? emit_device_load(cg, load)
+    LLVMValueRef value = cg->device               ? cg->device->load(cg, load)
                          : load->flags & HAS_LANE ? load_lanes(cg, load, &access)
                                                   : load_at(cg, &access, access.index, 0);
     return load->type == SCH_BOOL ? LLVMBuildIsNotNull(cg->builder, value, "") : value;

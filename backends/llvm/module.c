@@ -11,11 +11,6 @@
 static const char optimisations[] =
     "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
 
-// A GPU has vectors only for loads and stores. Hoisting is left to ptxas, which counts registers.
-#define DEVICE_OPTIMISATIONS(extra)                                               \
-    "function(sroa,scalarizer,early-cse<memssa>,instcombine<no-verify-fixpoint>," \
-    "simplifycfg," extra "early-cse<memssa>,infer-alignment)"
-
 static void release_context(void *context) {
     LLVMContextDispose(context); // and its modules
 }
@@ -62,7 +57,7 @@ static void set_target(Arena *arena, LLVMModuleRef module, LLVMTargetMachineRef 
     LLVMDisposeTargetData(layout);
 }
 
-static Codegen start_module(Ir *ir, Target target, LLVMTargetMachineRef machine) {
+Codegen start_module(Ir *ir, Target target, LLVMTargetMachineRef machine) {
     Arena *arena = ir->arena;
     Codegen cg = {.ir = ir, .target = target, .context = LLVMContextCreate()};
     arena_defer(arena, release_context, cg.context);
@@ -87,27 +82,13 @@ static void verify(Arena *arena, LLVMModuleRef module) {
                 problem);
 }
 
-static void optimise(Arena *arena, LLVMModuleRef module, const char *passes,
+void optimise_module(Arena *arena, LLVMModuleRef module, const char *passes,
                      LLVMTargetMachineRef machine) {
     verify(arena, module);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(module, passes, machine, options);
     LLVMDisposePassBuilderOptions(options);
     check_llvm(arena, error, "optimise the code");
-}
-
-LLVMModuleRef build_device_module(Ir *ir, const Stmt *s, Target target,
-                                  LLVMTargetMachineRef machine, DeviceKernels *kernels) {
-    Codegen cg = start_module(ir, target, machine);
-    emit_device_kernels(&cg, s, kernels);
-    // Tensor cores leave few registers. Of LLVM's passes only this one sees that the copies of a
-    // row's maximum in flash attention stay equal round a loop, and it is too new to use
-    // everywhere.
-    optimise(ir->arena, cg.module,
-             contains(s, is_matrix_product) ? DEVICE_OPTIMISATIONS("newgvn,")
-                                            : DEVICE_OPTIMISATIONS(""),
-             machine);
-    return cg.module;
 }
 
 LLVMModuleRef build_module(Ir *ir, const Stmt *s, Target target, LLVMTargetMachineRef machine,
@@ -117,7 +98,7 @@ LLVMModuleRef build_module(Ir *ir, const Stmt *s, Target target, LLVMTargetMachi
     cg.name = symbol_text(ir->arena, ir->name ? ir->name : "");
     cg.probes = probes;
     emit_kernel(&cg, s);
-    optimise(ir->arena, cg.module, optimisations, machine);
+    optimise_module(ir->arena, cg.module, optimisations, machine);
     if (strncmp(LLVMGetTarget(cg.module), "aarch64", strlen("aarch64")) == 0)
         protect_signalling_nans(&cg);
     return cg.module;

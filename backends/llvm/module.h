@@ -1,4 +1,4 @@
-// From the loop-nest IR to an optimised LLVM module. Only this folder knows LLVM's versions apart.
+// From the loop-nest IR to an optimised LLVM module.
 
 #ifndef LLVM_MODULE_H
 #define LLVM_MODULE_H
@@ -22,9 +22,6 @@ LLVMModuleRef link_units(Arena *arena, PartList parts, LLVMTargetMachineRef mach
 LLVMModuleRef read_bitcode(Arena *arena, LLVMContextRef context, Code bitcode);
 LLVMModuleRef build_object_module(Arena *arena, const ObjectCode *object,
                                   LLVMTargetMachineRef machine);
-// Of the bodies of its launches, which it lists in `kernels`.
-LLVMModuleRef build_device_module(Ir *ir, const Stmt *s, Target target,
-                                  LLVMTargetMachineRef machine, DeviceKernels *kernels);
 
 // Fails with LLVM's message, if there is an error. `action` is "load the code".
 void check_llvm(Arena *arena, LLVMErrorRef error, const char *action);

@@ -230,13 +230,13 @@ static LLVMValueRef emit_memory(Codegen *cg, const Stmt *s) {
             count *= constant_term(s->exprs[d]) > 0 ? constant_term(s->exprs[d]) : 0;
         LLVMValueRef array =
             stack_array(cg, memory_type(cg, s->buffer->type), count, s->buffer->name);
-        LLVMSetAlignment(array, cg->device ? WIDEST_ACCESS_BYTES : STACK_ALIGNMENT);
+        LLVMSetAlignment(array, cg->device ? cg->device->private_alignment : STACK_ALIGNMENT);
         forget_contents(cg, array, count * type_bits(s->buffer->type) / 8);
         count_allocation(cg, s, constant_i64(cg, count * type_bits(s->buffer->type) / 8));
         return array;
     }
     if (cg->device)
-        return shared_address(cg, s);
+        return cg->device->shared_memory(cg, s);
     LLVMValueRef bytes = emit_byte_count(cg, s), memory = LLVMConstNull(cg->pointer);
     if (!s->allocation.is_in_kernels || s->allocation.is_on_host) {
         LLVMValueRef block = constant_i32(cg, s->allocation.block);
@@ -259,10 +259,8 @@ static LLVMValueRef emit_memory(Codegen *cg, const Stmt *s) {
 static void emit_allocation(Codegen *cg, const Stmt *s) {
     Ir *ir = cg->ir;
     Routine *routine = cg->routine;
-    if (cg->device)
-        map_put(ir->arena, &cg->device->allocations, s->buffer, s);
-    else if (s->allocation.block != ON_STACK && ++routine->blocks > BLOCKS_IN_A_ROUTINE &&
-             !routine->accumulators) {
+    if (!cg->device && s->allocation.block != ON_STACK && ++routine->blocks > BLOCKS_IN_A_ROUTINE &&
+        !routine->accumulators) {
         const Expr *once = make_variable(ir, "once", 1, (Interval){0, 0});
         const Stmt *loop = make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, once,
                                      index_constant(ir, 0), index_constant(ir, 1), s);
@@ -274,13 +272,7 @@ static void emit_allocation(Codegen *cg, const Stmt *s) {
     routine->accumulators -= s->buffer->func < 0;
 }
 
-void emit_stmt(Codegen *cg, const Stmt *s) {
-    if (cg->probes && emit_with_probe(cg, s))
-        return;
-    forget_fleeting(cg);
-    bool was_diverged = cg->device && cg->device->is_diverged;
-    if (cg->device && (s->kind == STMT_LOOP || s->kind == STMT_LET || s->kind == STMT_IF))
-        note_divergence(cg, s);
+void emit_common_stmt(Codegen *cg, const Stmt *s) {
     switch (s->kind) {
     case STMT_BLOCK:
         for (int i = 0; i < s->child_count; i++)
@@ -302,7 +294,7 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
         if (s->store.is_atomic)
             emit_atomic_store(cg, s);
         else
-            (cg->device ? emit_device_store : emit_store)(cg, s);
+            emit_store(cg, s);
         break;
     case STMT_PREFETCH:
         emit_prefetch(cg, s->exprs[0]);
@@ -320,14 +312,17 @@ void emit_stmt(Codegen *cg, const Stmt *s) {
         emit_fetch(cg, s);
         break;
     case STMT_BARRIER:
-        emit_ptx(cg, NULL, "bar.sync 0;", "", NULL, 0);
-        break;
     case STMT_WARP:
-        emit_warp_operation(cg, s);
-        break;
+        fail_as(cg->ir->arena, SCH_ERROR_INTERNAL,
+                "internal error: a GPU's statement is outside its kernel");
     }
-    if (cg->device)
-        cg->device->is_diverged = was_diverged;
+}
+
+void emit_stmt(Codegen *cg, const Stmt *s) {
+    if (cg->probes && emit_with_probe(cg, s))
+        return;
+    forget_fleeting(cg);
+    (cg->device ? cg->device->statement : emit_common_stmt)(cg, s);
 }
 
 // A kernel's entry has two names. Loaders look for KERNEL_SYMBOL. Debuggers should show the other,

@@ -123,7 +123,7 @@ void emit_atomic_store(Codegen *cg, const Stmt *store) {
     for (int i = 0; i < store->expr_count; i += 2) {
         const Expr *target = store->exprs[i], *value = store->exprs[i + 1];
         Access access = locate_access(cg, target);
-        LLVMValueRef address = cg->device ? device_address(cg, target->buffer, access.index)
+        LLVMValueRef address = cg->device ? cg->device->address(cg, target->buffer, access.index)
                                           : address_of(cg, &access, access.index);
         if (value->op == OP_ADD && (is_integer(value->type) || cg->device) &&
             (value->args[0] == target || value->args[1] == target))

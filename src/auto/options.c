@@ -4,13 +4,14 @@
 #include "auto/scheduler.h"
 #include "base/struct_size.h"
 #include "compile/estimates.h"
+#include "compile/targets.h"
 #include "cpu/cpu.h"
 
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { USUAL_BLOCK_THREADS = 256, MOST_BLOCK_THREADS = 1024 };
+enum { USUAL_BLOCK_THREADS = 256, FEWEST_BLOCK_THREADS = 32, MOST_BLOCK_THREADS = 1024 };
 
 static void check_scalar_estimates(Arena *arena, const SchSchedule *schedule,
                                    SettingArray estimates) {
@@ -43,10 +44,11 @@ SchAutoOptions read_auto_options(Arena *arena, const SchSchedule *schedule,
     if (options.threads < 0)
         fail_as(arena, SCH_ERROR_OPTIONS, "cannot schedule for %d threads", options.threads);
     int block = options.block_threads;
-    if (block && (block < WARP_LANES || block > MOST_BLOCK_THREADS || block & (block - 1)))
+    if (block &&
+        (block < FEWEST_BLOCK_THREADS || block > MOST_BLOCK_THREADS || block & (block - 1)))
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "a block cannot have %d threads\n  help: choose a power of two from %d to %d",
-                block, WARP_LANES, MOST_BLOCK_THREADS);
+                block, FEWEST_BLOCK_THREADS, MOST_BLOCK_THREADS);
     check_scalar_estimates(arena, schedule,
                            (SettingArray){options.estimates, options.estimate_count});
     return options;
@@ -60,7 +62,7 @@ static double cache_bytes(bool is_host, int name, double usual_kibibytes) {
 Machine describe_machine(Arena *arena, const SchOptions *options,
                          const SchAutoOptions *auto_options) {
     bool is_host = strcmp(options->target, "host") == 0 || strcmp(options->target, "interp") == 0;
-    Target target = find_cpu(arena, is_host ? "host" : options->target, this_cpu(arena)).target;
+    Target target = find_target(arena, is_host ? "host" : options->target).target;
     return (Machine){
         .target = target,
         .vec = target.vector_bits / 32,

@@ -28,7 +28,7 @@ static double free_points(const Def *def) {
 
 // How many tasks it takes to keep the machine busy.
 static double wanted_tasks(const Machine *machine) {
-    return machine->target.has_gpu ? 256 : machine->threads > 1 ? 4 * machine->threads : 1;
+    return machine->target.gpu ? 256 : machine->threads > 1 ? 4 * machine->threads : 1;
 }
 
 // online
@@ -145,10 +145,10 @@ static bool factor_reduction(Graph *graph, const Def *def) {
     Scheduler *scheduler = graph->scheduler;
     const Machine *machine = &scheduler->machine;
     double parts =
-        machine->target.has_gpu ? wanted_tasks(machine) : PARTS_PER_THREAD * machine->threads;
+        machine->target.gpu ? wanted_tasks(machine) : PARTS_PER_THREAD * machine->threads;
     Block block = best_block(graph, def, &def->body);
     bool is_vector =
-        block.lanes != NO_AXIS && def->axes.items[block.lanes].is_free && !machine->target.has_gpu;
+        block.lanes != NO_AXIS && def->axes.items[block.lanes].is_free && !machine->target.gpu;
     // Threads that shared out the lanes would each read a narrow strip.
     double tasks = free_points(def) /
                    (is_vector ? fmin(def->axes.items[block.lanes].trips, 64.0 * machine->vec) : 1);

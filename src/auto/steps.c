@@ -7,7 +7,7 @@ enum { MOST_ONLINE_GROUPS = 16 };
 static Graph *plan_storage(Graph *graph) {
     inline_funcs(graph, true);
     bool has_layouts =
-        !graph->scheduler->machine.target.has_gpu && graph->scheduler->care < CARE_NO_FUSION;
+        !graph->scheduler->machine.target.gpu && graph->scheduler->care < CARE_NO_FUSION;
     if (has_layouts)
         choose_layouts(graph);
     inline_funcs(graph, false);
@@ -64,7 +64,7 @@ static Graph *plan_for_cpu(Graph *graph) {
 
 void schedule_once(Scheduler *scheduler) {
     Graph *graph = build_graph(scheduler);
-    bool is_gpu = scheduler->machine.target.has_gpu;
+    bool is_gpu = scheduler->machine.target.gpu != NULL;
     for (int i = 0; !is_gpu && i < MOST_ONLINE_GROUPS; i++) {
         Graph *before = graph;
         graph = after(graph, group_reductions_online);

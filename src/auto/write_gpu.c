@@ -54,13 +54,16 @@ static Group *start_kernel(Graph *graph, Def *def) {
     int64_t usual = graph->scheduler->machine.block_threads;
     if (!graph->scheduler->auto_options.block_threads && wide)
         usual = DECIDE(graph->scheduler, def->name, "threads", usual, 64, 128, 256, 512);
-    double threads = (double)usual / (def->block.lanes == NO_AXIS ? 1 : WARP_LANES);
+    double threads =
+        (double)usual /
+        (def->block.lanes == NO_AXIS ? 1 : graph->scheduler->machine.target.gpu->warp_lanes);
     bool is_first = def->block.lanes == NO_AXIS;
     for (int a = def->axes.count, taken = 0; a-- > 0 && taken < 3;) {
         const Axis *axis = &def->axes.items[a];
         if (!axis->is_free || axis->trips <= 1 || (is_narrow(axis->extent) && wide))
             continue;
-        double most = is_first && wide > 1 ? WARP_LANES : threads;
+        double most =
+            is_first && wide > 1 ? graph->scheduler->machine.target.gpu->warp_lanes : threads;
         group->tile[a] = fmin(fmin(most, threads), exp2(ceil(log2(axis->trips))));
         threads /= group->tile[a];
         taken += group->tile[a] > 1;
@@ -256,7 +259,7 @@ static void write_kernel(Loops *loops, Def *def) {
         put_directive(loops, "gpu_threads(%s)", join_names(arena, threads));
     if (def->block.lanes != NO_AXIS)
         put_directive(loops, "gpu_lanes(%s, %d)", def->axes.items[def->block.lanes].name,
-                      WARP_LANES);
+                      loops->graph->scheduler->machine.target.gpu->warp_lanes);
     unroll_short_loops(loops, def);
 }
 

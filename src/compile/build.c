@@ -1,7 +1,7 @@
 #include "compile/build.h"
 
 #include "compile/cache_key.h"
-#include "cuda/cuda.h"
+#include "compile/targets.h"
 #include "lower/units.h"
 
 #include <pthread.h>
@@ -28,9 +28,7 @@ static Compiled build_nest(Lowering *lw, const Stmt *nest, BuildOptions options)
     } else if (options.product == PRODUCT_CODE) {
         bool shows_llvm = options.form == CODE_LLVM;
         const DeviceKernels *kernels =
-            lw->device.kernel_count
-                ? generate_kernels(ir, nest, lw->target, lw->block_count, shows_llvm)
-                : NULL;
+            lw->device.kernel_count ? generate_kernels(lw, nest, shows_llvm) : NULL;
         code = generate_code(ir, nest, kernels, options.cpu, options.form,
                              options.is_profiled ? &compiled.probes : NULL);
         if (kernels && shows_llvm)

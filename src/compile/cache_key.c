@@ -161,7 +161,7 @@ static KeyWriter start_key(Arena *arena, const char *kind, const Cpu *cpu, Toolc
     add_string(&writer, kind);
     add_string(&writer, toolchain.build);
     add_string(&writer, toolchain.llvm_version);
-    add_int(&writer, cpu->target.has_gpu);
+    add_string(&writer, cpu->target.gpu ? cpu->target.gpu->name : "");
     add_string(&writer, cpu->triple);
     add_string(&writer, cpu->model);
     add_string(&writer, cpu->features);

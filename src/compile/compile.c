@@ -10,7 +10,7 @@
 #include "compile/cache_key.h"
 #include "compile/profile.h"
 #include "compile/request.h"
-#include "cuda/cuda.h"
+#include "compile/targets.h"
 #include "interp/interp.h"
 #include "runtime/call.h"
 #include "runtime/launch.h"
@@ -77,7 +77,7 @@ static void show_ptx(Compilation *compilation, Lowering *lw) {
         fail_as(&compilation->arena, SCH_ERROR_OPTIONS,
                 "there is no PTX to show: nothing runs on a GPU\n"
                 "  help: choose the target cuda, and a schedule with gpu_blocks or gpu_tile");
-    keep_text(compilation, generate_kernels(lw->ir, nest, lw->target, lw->block_count, false)->ptx);
+    keep_text(compilation, generate_kernels(lw, nest, false)->code);
 }
 
 static void show_parts(Compilation *compilation, Lowering *lw, const SchOptions *options,
@@ -111,7 +111,7 @@ static Program *start_program(Compilation *compilation, const SchOptions *option
 static void compile_to_code(Compilation *compilation, const SchOptions *options) {
     Arena *arena = &compilation->arena;
     const SchSchedule *schedule = compilation->schedule;
-    Cpu cpu = find_cpu(arena, options->target, this_cpu(arena));
+    Cpu cpu = find_target(arena, options->target);
     if (compilation->goal == GOAL_KERNEL && cpu.obstacle && !compilation->loader)
         fail_as(arena, SCH_ERROR_OPTIONS, "this CPU cannot run code for %s: %s", cpu.name,
                 cpu.obstacle);
@@ -151,15 +151,15 @@ static void run_compilation(void *closure) {
                 sch_runtime_version());
 
     SchOptions options = read_options(arena, compilation->schedule, compilation->given_options);
+    bool is_interpreted = strcmp(options.target, "interp") == 0;
     if (options.flags & SCH_PROFILE &&
-        (strcmp(options.target, "interp") == 0 || strcmp(options.target, "cuda") == 0))
+        (is_interpreted || find_target(arena, options.target).target.gpu))
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "cannot profile the target %s: only code for a CPU is sampled\n  help: %s",
                 options.target,
-                strcmp(options.target, "cuda") == 0
-                    ? "use a profiler for GPUs, such as Nsight Systems"
-                    : "choose the target host");
-    if (strcmp(options.target, "interp") != 0) {
+                is_interpreted ? "choose the target host"
+                               : "use a profiler for GPUs, such as Nsight Systems");
+    if (!is_interpreted) {
         compile_to_code(compilation, &options);
         return;
     }

@@ -5,6 +5,7 @@
 #include "compile/c_header.h"
 #include "compile/compile.h"
 #include "compile/request.h"
+#include "compile/targets.h"
 
 #include <stdlib.h>
 
@@ -104,7 +105,7 @@ static void run_export(void *closure) {
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "an object cannot be profiled\n  help: profile the same schedule with sch_compile");
     check_function_name(arena, export->function);
-    CpuList cpus = find_object_cpus(arena, options.target, this_cpu(arena));
+    CpuList cpus = find_object_targets(arena, options.target);
 
     ObjectCode object = {.function = export->function, .release = LIBRARY_VERSION};
     Description description = {0};

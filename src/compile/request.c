@@ -48,12 +48,12 @@ SchOptions read_options(Arena *arena, const SchSchedule *schedule, const SchOpti
 }
 
 static void check_target(Arena *arena, const Directive *directive, const Cpu *cpu) {
-    if (is_gpu_directive(directive) && !cpu->target.has_gpu)
+    if (is_gpu_directive(directive) && !cpu->target.gpu)
         fail(arena, directive->where,
              "cannot apply this %s for the target %s: it is for a GPU\n  help: choose the target "
              "cuda",
              directive_name(directive->kind), cpu->name);
-    if (directive->kind == DIRECTIVE_COMPUTE_AHEAD && cpu->target.has_gpu)
+    if (directive->kind == DIRECTIVE_COMPUTE_AHEAD && cpu->target.gpu)
         fail(arena, directive->where,
              "cannot compute '%s' ahead for the target cuda\n"
              "  help: make it the output of another pipeline, in a device buffer",
@@ -64,7 +64,8 @@ Plan *make_plan(Program *program, const SchSchedule *schedule, const SchOptions 
                 const Cpu *cpu) {
     Arena *arena = program->ir->arena;
     Plan *plan = NEW(arena, Plan);
-    *plan = (Plan){.program = program, .math = options->math, .is_for_gpu = cpu->target.has_gpu};
+    *plan =
+        (Plan){.program = program, .math = options->math, .is_for_gpu = cpu->target.gpu != NULL};
     bind_factors(plan, schedule, options, cpu->target);
     add_check_passes(program);
     bool has_kernels = false;

@@ -4,8 +4,8 @@
 // block is in. Names are not unique, so each variable's is given a tag, as in x$12$, which is taken
 // out of the text again. PTX has no such comments, so there a section is a whole kernel.
 
+#include "compile/targets.h"
 #include "cpu/listing.h"
-#include "cuda/cuda.h"
 #include "inspect/inspection.h"
 
 #include <stdlib.h>
@@ -232,7 +232,7 @@ static Section describe_kernel(const Lister *lister, const DeviceKernels *kernel
 
 static void read_kernels(const Lister *lister, const DeviceKernels *kernels) {
     Inspection *inspection = lister->inspection;
-    char *text = COPY_ARRAY(lister->arena, char, kernels->ptx, strlen(kernels->ptx) + 1);
+    char *text = COPY_ARRAY(lister->arena, char, kernels->code, strlen(kernels->code) + 1);
     int count = 0;
     for (char *line; (line = strsep(&text, "\n"));) {
         const char *symbol = word_after(lister->arena, line, ".entry "),
@@ -252,7 +252,7 @@ void list_assembly(Inspection *inspection, const Lowering *final, const Stmt *fi
     tag_loops(&lister, final_nest, &(Section){.line = -1});
     const DeviceKernels *kernels = NULL;
     if (lister.launches.count) {
-        kernels = generate_kernels(final->ir, final_nest, final->target, final->block_count, false);
+        kernels = generate_kernels(final, final_nest, false);
         read_kernels(&lister, kernels);
     }
     const char *text = commented_assembly(final->ir, final_nest, kernels, &inspection->cpu);

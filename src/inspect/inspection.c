@@ -6,6 +6,7 @@
 
 #include "compile/request.h"
 #include "compile/signature.h"
+#include "compile/targets.h"
 #include "inspect/count.h"
 
 #include <string.h>
@@ -30,7 +31,7 @@ Inspection *inspect(Arena *arena, const SchSchedule *schedule, const SchOptions 
     if (strcmp(inspection->options.target, "interp") == 0)
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "the interpreter has no loops or code to show\n  help: choose the target host");
-    inspection->cpu = find_cpu(arena, inspection->options.target, this_cpu(arena));
+    inspection->cpu = find_target(arena, inspection->options.target);
 
     // This one comes first, because it refuses whatever is too large to look at.
     Inspection *final = COPY_ARRAY(arena, Inspection, inspection, 1);

@@ -15,6 +15,15 @@ typedef enum DotProducts {
     DOT_NEON_DOTPROD
 } DotProducts;
 
+// What a kind of GPU allows. A device may allow less, which a run then reports.
+typedef struct Gpu {
+    const char *name;       // of its target
+    int warp_lanes;         // threads that can exchange values; a power of two
+    int most_threads;       // in a block
+    int most_shared_bytes;  // of a block
+    int most_private_bytes; // of one Func in one thread
+} Gpu;
+
 typedef struct Target {
     int vector_bits;
     int vector_registers;
@@ -23,9 +32,10 @@ typedef struct Target {
     bool converts_f16;
     bool converts_to_nearest; // LLVM rounds a vector of f32 to i32 in one instruction
     DotProducts dot_products;
-    bool has_gpu; // then the rest describes what the CPU and the GPU both have
+    const Gpu *gpu; // or NULL; with one, the rest describes what the CPU and the GPU both have
 } Target;
 
-enum { WARP_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16, LANES_IN_A_ROW = 4 };
+// The shape of tensorize(mma), and the lanes that carry it out.
+enum { MMA_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16, LANES_IN_A_ROW = 4 };
 
 #endif

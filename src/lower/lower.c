@@ -11,28 +11,29 @@ static const Stmt *simplify_all(Lowering *lw, const Stmt *s) {
 typedef struct Pass {
     const char *name;
     const Stmt *(*run)(Lowering *lw, const Stmt *s);
+    enum { FOR_ALL, FOR_CPU, FOR_GPU } targets;
 } Pass;
 
 static const Pass whole_passes[] = {
-    {"loops", simplify_all},
-    {"flatten", flatten_storage},
+    {"loops", simplify_all, FOR_ALL},
+    {"flatten", flatten_storage, FOR_ALL},
 };
 
 static const Pass unit_passes[] = {
-    {"sink", sink_vector_loops},     // so that no later pass meets a loop inside a vector
-    {"tiles", separate_whole_tiles}, // before anything is duplicated
-    {"pad", pad_edge_tiles},
-    {"multibuffer", pipeline_copies},
-    {"barriers", insert_barriers}, // while thread loops can still be seen
-    {"threads", map_gpu_loops},
-    {"unroll", unroll_loops},
-    {"cut", cut_vectors},
-    {"group", group_stores},
-    {"expand", expand_operators},
-    {"dot", map_dot_products},
-    {"gpu memory", place_gpu_memory},
-    {"fetch", add_host_fetches},
-    {"scratch", assign_scratch}, // last, when each copy of an allocation is known
+    {"sink", sink_vector_loops, FOR_ALL},     // so that no later pass meets a loop inside a vector
+    {"tiles", separate_whole_tiles, FOR_ALL}, // before anything is duplicated
+    {"pad", pad_edge_tiles, FOR_ALL},
+    {"multibuffer", pipeline_copies, FOR_GPU},
+    {"barriers", insert_barriers, FOR_GPU}, // while thread loops can still be seen
+    {"threads", map_gpu_loops, FOR_GPU},
+    {"unroll", unroll_loops, FOR_ALL},
+    {"cut", cut_vectors, FOR_ALL},
+    {"group", group_stores, FOR_CPU},
+    {"expand", expand_operators, FOR_ALL},
+    {"dot", map_dot_products, FOR_ALL},
+    {"gpu memory", place_gpu_memory, FOR_GPU},
+    {"fetch", add_host_fetches, FOR_GPU},
+    {"scratch", assign_scratch, FOR_ALL}, // last, when each copy of an allocation is known
 };
 
 static void verify_pass(Lowering *lw, const char *name, const Stmt *s) {
@@ -57,7 +58,8 @@ static void check_loops(Lowering *lw) {
 
 static const Stmt *run_passes(Lowering *lw, const Pass *passes, int count, const Stmt *s) {
     for (int i = 0; i < count && !lw->has_stopped; i++) {
-        s = passes[i].run(lw, s);
+        if (passes[i].targets != (lw->target.gpu ? FOR_CPU : FOR_GPU))
+            s = passes[i].run(lw, s);
         verify_pass(lw, passes[i].name, s);
         lw->has_stopped = lw->last_pass && strcmp(lw->last_pass, passes[i].name) == 0;
     }

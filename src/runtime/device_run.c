@@ -34,6 +34,8 @@ struct DeviceRun {
     Mirror mirrors[];
 };
 
+#define CHECK(run, ...) check_driver((run)->device, &(run)->problem, __VA_ARGS__)
+
 static bool report(Workspace *workspace, bool succeeded) {
     DeviceRun *run = workspace->device_run;
     if (!succeeded)
@@ -53,8 +55,7 @@ bool attach_device(Workspace *workspace, DeviceCode *code, int mirror_count) {
 }
 
 static bool wait_for_device(DeviceRun *run) {
-    return check_cuda(&run->problem, cuda.cuStreamSynchronize(run->stream->handle),
-                      "finish the GPU's work");
+    return CHECK(run, run->device->driver->wait(&run->stream->queue), "finish the GPU's work");
 }
 
 // Takes a mirror's memory from it. The device must be entered and, unless the call was recorded,
@@ -66,7 +67,7 @@ static bool give_up_memory(DeviceRun *run, Mirror *m) {
             return note_problem(&run->problem, "out of memory");
         *retired = (Retired){run->retired, run->device, m->memory};
         run->retired = retired;
-    } else if (!check_cuda(&run->problem, cuda.cuMemFree_v2(m->memory), "free GPU memory")) {
+    } else if (!CHECK(run, run->device->driver->free(m->memory), "free GPU memory")) {
         return false;
     }
     m->memory = m->capacity = 0;
@@ -83,7 +84,7 @@ static void leave_stream(DeviceRun *run) {
         for (int i = 0; i < run->mirror_count; i++)
             if (run->mirrors[i].memory)
                 give_up_memory(run, &run->mirrors[i]);
-        leave_device(&run->problem);
+        leave_device(run->device, &run->problem);
     }
     memset(run->mirrors, 0, (size_t)run->mirror_count * sizeof(Mirror));
     run->device = NULL;
@@ -97,8 +98,8 @@ void detach_device(Workspace *workspace) {
     for (Retired *next; run->retired; run->retired = next) {
         next = run->retired->next;
         if (enter_device(run->retired->device, &run->problem)) {
-            check_cuda(&run->problem, cuda.cuMemFree_v2(run->retired->memory), "free GPU memory");
-            leave_device(&run->problem);
+            run->retired->device->driver->free(run->retired->memory);
+            leave_device(run->retired->device, &run->problem);
         }
         free(run->retired);
     }
@@ -120,7 +121,7 @@ static bool enter_stream(DeviceRun *run) {
     run->is_recorded = is_captured(run->stream, &run->problem);
     run->was_recorded |= run->is_recorded;
     if (*run->problem.text)
-        leave_device(&run->problem);
+        leave_device(run->device, &run->problem);
     return !*run->problem.text;
 }
 
@@ -145,7 +146,7 @@ bool end_device_run(Workspace *workspace, bool waits) {
     DeviceRun *run = workspace->device_run;
     waits |= run->reads_host || run->stream == run->own_stream;
     bool succeeded = !waits || run->is_recorded || wait_for_device(run);
-    return report(workspace, leave_device(&run->problem) && succeeded);
+    return report(workspace, leave_device(run->device, &run->problem) && succeeded);
 }
 
 void mirror_host_buffer(Workspace *workspace, int mirror, void *data, int64_t bytes,
@@ -189,10 +190,10 @@ static bool provide_memory(DeviceRun *run, Mirror *m) {
     size_t bytes = m->capacity + m->capacity / 2;
     if (m->memory && !(wait_for_device(run) && give_up_memory(run, m)))
         return false;
-    if (bytes <= (size_t)m->bytes || cuda.cuMemAlloc_v2(&m->memory, bytes) != 0) {
+    if (bytes <= (size_t)m->bytes || run->device->driver->allocate(&m->memory, bytes) != 0) {
         bytes = (size_t)m->bytes;
-        if (!check_cuda(&run->problem, cuda.cuMemAlloc_v2(&m->memory, bytes),
-                        "allocate %zu bytes for '%s'", bytes, m->name))
+        if (!CHECK(run, run->device->driver->allocate(&m->memory, bytes),
+                   "allocate %zu bytes for '%s'", bytes, m->name))
             return false;
     }
     m->capacity = bytes;
@@ -212,10 +213,10 @@ static bool bring_to_device(DeviceRun *run, Mirror *m) {
         return true;
     run->reads_host = m->is_on_device = true;
     // A block of scratch may be given to another Func, or freed, as soon as its scope ends.
-    return check_cuda(
-               &run->problem,
-               cuda.cuMemcpyHtoDAsync_v2(m->memory, m->host, (size_t)m->bytes, run->stream->handle),
-               "copy '%s' to the GPU", m->name) &&
+    return CHECK(run,
+                 run->device->driver->upload(&run->stream->queue, m->memory, m->host,
+                                             (size_t)m->bytes),
+                 "copy '%s' to the GPU", m->name) &&
            (!m->is_scratch || wait_for_device(run));
 }
 
@@ -226,10 +227,10 @@ static bool bring_to_host(DeviceRun *run, Mirror *m, bool writes) {
     if (m->is_on_host || !m->is_on_device || !m->bytes)
         return !(writes && m->is_on_device) || wait_for_device(run);
     m->is_on_host = true;
-    return check_cuda(
-               &run->problem,
-               cuda.cuMemcpyDtoHAsync_v2(m->host, m->memory, (size_t)m->bytes, run->stream->handle),
-               "copy '%s' from the GPU", m->name) &&
+    return CHECK(run,
+                 run->device->driver->download(&run->stream->queue, m->host, m->memory,
+                                               (size_t)m->bytes),
+                 "copy '%s' from the GPU", m->name) &&
            wait_for_device(run);
 }
 
@@ -250,19 +251,20 @@ int32_t use_mirror(Frame *frame, int32_t mirror, int32_t use, uint64_t *origin) 
 
 static bool launch_checking(DeviceRun *run, const Launch *launch, CheckReport *found) {
     Mirror *m = &run->mirrors[run->mirror_count - 1];
-    void *stream = run->stream->handle;
     m->name = "checked";
     m->bytes = sizeof *found;
     if (run->is_recorded)
         return refuse_to_record(run, "has a `checked`, so the host must wait for it",
                                 launch->label);
     return provide_memory(run, m) &&
-           check_cuda(&run->problem, cuda.cuMemsetD8Async(m->memory, 0, sizeof *found, stream),
-                      "launch %s", launch->label) &&
-           launch_kernel(run->code, run->device, stream, launch, m->memory, &run->problem) &&
-           check_cuda(&run->problem,
-                      cuda.cuMemcpyDtoHAsync_v2(found, m->memory, sizeof *found, stream),
-                      "finish %s", launch->label) &&
+           CHECK(run, run->device->driver->clear(&run->stream->queue, m->memory, sizeof *found),
+                 "launch %s", launch->label) &&
+           launch_kernel(run->code, run->device, &run->stream->queue, launch, m->memory,
+                         &run->problem) &&
+           CHECK(
+               run,
+               run->device->driver->download(&run->stream->queue, found, m->memory, sizeof *found),
+               "finish %s", launch->label) &&
            wait_for_device(run);
 }
 
@@ -271,7 +273,7 @@ int32_t launch_on_device(Frame *frame, const Launch *launch) {
     CheckReport found = {0};
     if (!report(frame->workspace, launch->origins
                                       ? launch_checking(run, launch, &found)
-                                      : launch_kernel(run->code, run->device, run->stream->handle,
+                                      : launch_kernel(run->code, run->device, &run->stream->queue,
                                                       launch, 0, &run->problem)))
         return 1;
     const char *origin = launch->origins;

@@ -25,9 +25,10 @@ DeviceCode *device_code_new(void) {
 void device_code_free(DeviceCode *code) {
     for (int i = 0; code && i < MAX_DEVICES; i++) {
         Problem unheard = {""};
-        if (code->modules[i] && enter_device(code->modules[i]->device, &unheard)) {
-            check_cuda(&unheard, cuda.cuModuleUnload(code->modules[i]->handle), "unload the code");
-            leave_device(&unheard);
+        const Module *module = code->modules[i];
+        if (module && enter_device(module->device, &unheard)) {
+            module->device->driver->unload_code(module->handle);
+            leave_device(module->device, &unheard);
         }
         free(code->modules[i]);
     }
@@ -42,14 +43,9 @@ static Module *load_module(const Device *device, const Launch *launch, Problem *
         note_problem(problem, "out of memory");
         return NULL;
     }
-    char log[400] = "";
-    int options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_BYTES};
-    void *values[] = {log, NULL};
-    memcpy((void *)&values[1], &(uintptr_t){sizeof log - 1}, sizeof values[1]);
     module->device = device;
-    int result = cuda.cuModuleLoadDataEx(&module->handle, launch->ptx, 2, options, values);
-    if (check_cuda(problem, result, "load the GPU's code%s%s",
-                   *log ? ", of which the driver says: " : "", log))
+    module->handle = device->driver->load_code(device, launch->code, problem);
+    if (module->handle)
         return module;
     free(module);
     return NULL;
@@ -64,21 +60,7 @@ static void *load_function(const Module *module, const Launch *launch, Problem *
                      launch->label, launch->shared_bytes, device->name, device->most_shared_bytes);
         return NULL;
     }
-    void *function = NULL;
-    int most_threads = 0,
-        result = cuda.cuModuleGetFunction(&function, module->handle, launch->symbol);
-    if (!result)
-        result = cuda.cuFuncSetAttribute(function, CUDA_FUNCTION_MAX_DYNAMIC_SHARED_BYTES,
-                                         (int)launch->shared_bytes);
-    if (!result)
-        result = cuda.cuFuncGetAttribute(&most_threads, CUDA_FUNCTION_MAX_THREADS, function);
-    if (!result && launch->threads > most_threads)
-        note_problem(problem,
-                     "%s has %" PRId64 " threads in a block, and %s can run only %d of them\n"
-                     "  help: use fewer threads",
-                     launch->label, launch->threads, device->name, most_threads);
-    check_cuda(problem, result, "load the code of %s", launch->label);
-    return *problem->text ? NULL : function;
+    return device->driver->find_kernel(device, module->handle, launch, problem);
 }
 
 static void *find_function(DeviceCode *code, const Device *device, const Launch *launch,
@@ -93,8 +75,8 @@ static void *find_function(DeviceCode *code, const Device *device, const Launch 
     return function;
 }
 
-bool launch_kernel(DeviceCode *code, const Device *device, void *stream, const Launch *launch,
-                   DeviceAddress report, Problem *problem) {
+bool launch_kernel(DeviceCode *code, const Device *device, const DeviceQueue *queue,
+                   const Launch *launch, DeviceAddress report, Problem *problem) {
     const int64_t *blocks = launch->blocks;
     if (blocks[0] <= 0 || blocks[1] <= 0 || blocks[2] <= 0)
         return true;
@@ -111,9 +93,6 @@ bool launch_kernel(DeviceCode *code, const Device *device, void *stream, const L
         arguments[i] = (void *)&launch->arguments[i];
     arguments[launch->argument_count] = &report;
     return function &&
-           check_cuda(problem,
-                      cuda.cuLaunchKernel(function, (unsigned)blocks[0], (unsigned)blocks[1],
-                                          (unsigned)blocks[2], (unsigned)launch->threads, 1, 1,
-                                          (unsigned)launch->shared_bytes, stream, arguments, NULL),
-                      "launch %s", launch->label);
+           check_driver(device, problem, device->driver->launch(queue, function, launch, arguments),
+                        "launch %s", launch->label);
 }

@@ -3,13 +3,13 @@
 #ifndef RUNTIME_LAUNCH_H
 #define RUNTIME_LAUNCH_H
 
-#include "runtime/cuda_driver.h"
+#include "runtime/driver.h"
 
 enum { MAX_LAUNCH_ARGUMENTS = 500 };
 
 // Every member is an 8-byte word.
 typedef struct Launch {
-    const char *ptx;     // of all the pipeline's kernels
+    const char *code;    // of all the pipeline's kernels
     const char *symbol;  // of this one in it
     const char *label;   // "f.update(0)"
     const char *origins; // of its `checked`s, each ended by a NUL; NULL if it has none
@@ -32,7 +32,7 @@ DeviceCode *device_code_new(void);
 void device_code_free(DeviceCode *code);
 
 // The device must be entered. Checks its limits first.
-bool launch_kernel(DeviceCode *code, const Device *device, void *stream, const Launch *launch,
-                   DeviceAddress report, Problem *problem);
+bool launch_kernel(DeviceCode *code, const Device *device, const DeviceQueue *queue,
+                   const Launch *launch, DeviceAddress report, Problem *problem);
 
 #endif

@@ -7,7 +7,8 @@
 #include "base/cancellation.h"
 #include "base/struct_size.h"
 #include "compile/request.h"
-#include "runtime/cuda_driver.h"
+#include "compile/targets.h"
+#include "runtime/driver.h"
 #include "tune/study.h"
 #include "tune/tuner.h"
 #include "tune/worker.h"
@@ -47,8 +48,8 @@ static bool is_for_gpu(Arena *arena, const char *target) {
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "cannot tune for the interpreter, which ignores schedules\n"
                 "  help: choose the target host");
-    bool has_gpu = find_cpu(arena, target, this_cpu(arena)).target.has_gpu;
-    if (has_gpu && cuda.cuInit)
+    bool has_gpu = find_target(arena, target).target.gpu != NULL;
+    if (has_gpu && default_driver()->is_loaded())
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "cannot tune for a GPU in a process that has already used one\n"
                 "  note: trials run in a forked process, where CUDA would not work\n"

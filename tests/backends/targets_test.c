@@ -23,11 +23,11 @@ static void expect_target(Target target, int vector_bits, int registers, int mas
 START_TEST(each_target_is_described)
 {
     Cpu host = this_cpu(&arena);
-    expect_target(find_cpu(&arena, "x86-64", host).target, 128, 16, 128, false);
-    expect_target(find_cpu(&arena, "x86-64-v2", host).target, 128, 16, 128, false);
-    expect_target(find_cpu(&arena, "x86-64-v3", host).target, 256, 16, 32, true);
-    expect_target(find_cpu(&arena, "x86-64-v4", host).target, 512, 32, 8, true);
-    expect_target(find_cpu(&arena, "aarch64", host).target, 128, 32, 128, true);
+    expect_target(find_level(&arena, "x86-64", host).target, 128, 16, 128, false);
+    expect_target(find_level(&arena, "x86-64-v2", host).target, 128, 16, 128, false);
+    expect_target(find_level(&arena, "x86-64-v3", host).target, 256, 16, 32, true);
+    expect_target(find_level(&arena, "x86-64-v4", host).target, 512, 32, 8, true);
+    expect_target(find_level(&arena, "aarch64", host).target, 128, 32, 128, true);
 }
 END_TEST
 
@@ -39,9 +39,9 @@ static const struct {
 START_TEST(an_arm_host_runs_neon_and_no_x86)
 {
     Cpu host = describe_host(&arena, ARM_TRIPLE, arm_hosts[_i].model, arm_hosts[_i].features);
-    expect_target(find_cpu(&arena, "host", host).target, 128, 32, 128, true);
-    ck_assert_pstr_eq(find_cpu(&arena, "aarch64", host).obstacle, NULL);
-    Cpu x86 = find_cpu(&arena, "x86-64", host);
+    expect_target(host.target, 128, 32, 128, true);
+    ck_assert_pstr_eq(find_level(&arena, "aarch64", host).obstacle, NULL);
+    Cpu x86 = find_level(&arena, "x86-64", host);
     ck_assert_pstr_eq(x86.obstacle, "its architecture is aarch64");
     ck_assert_str_eq(x86.triple, "x86_64-unknown-linux-gnu");
 }
@@ -52,15 +52,15 @@ START_TEST(an_x86_host_runs_the_levels_that_it_has)
     Cpu host = describe_host(&arena, "x86_64-pc-linux-gnu", "sandybridge",
                              "+sse2,+ssse3,+sse4.1,+sse4.2,+popcnt,-avx2,+avx");
     expect_target(host.target, 256, 16, 32, false);
-    ck_assert_pstr_eq(find_cpu(&arena, "x86-64-v2", host).obstacle, NULL);
-    ck_assert_pstr_eq(find_cpu(&arena, "x86-64-v3", host).obstacle, "it has no avx2");
-    ck_assert_pstr_eq(find_cpu(&arena, "aarch64", host).obstacle, "its architecture is x86_64");
+    ck_assert_pstr_eq(find_level(&arena, "x86-64-v2", host).obstacle, NULL);
+    ck_assert_pstr_eq(find_level(&arena, "x86-64-v3", host).obstacle, "it has no avx2");
+    ck_assert_pstr_eq(find_level(&arena, "aarch64", host).obstacle, "its architecture is x86_64");
 }
 END_TEST
 
 START_TEST(another_architecture_can_be_checked_but_not_compiled)
 {
-    bool is_on_arm = !find_cpu(&arena, "aarch64", this_cpu(&arena)).obstacle;
+    bool is_on_arm = !find_level(&arena, "aarch64", this_cpu(&arena)).obstacle;
     SchContext *context = sch_context_new();
     SchSchedule *schedule = parse_texts(context, "f() = 1\noutput f[]", "");
     SchOptions options = SCH_DEFAULT_OPTIONS;

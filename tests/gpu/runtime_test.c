@@ -1,8 +1,8 @@
 // Device buffers, streams and graphs, and each way in which a GPU can let a run down.
 
 #include "compile/fixture.h"
+#include "cuda/driver/library.h"
 #include "ptxsim/ptxsim.h"
-#include "runtime/cuda_driver.h"
 #include "support/gpu.h"
 
 #include <stdlib.h>
@@ -121,7 +121,7 @@ START_TEST(a_run_follows_the_default_stream)
     Problem problem = {""};
     ck_assert(enter_device(open_device(0, &problem), &problem));
     expect_cuda(cuda.cuMemsetD8Async((uintptr_t)r.a, 0, 4 * sizeof *numbers, NULL));
-    leave_device(&problem);
+    leave_device(open_device(0, &problem), &problem);
     expect_ok(sch_run(call));
     sch_copy_to_host(r.stream, results, r.s, sizeof results);
     expect_integers(results, 16, 14, 12, 10, 0, 0, 0, 0);
@@ -164,7 +164,7 @@ START_TEST(a_graph_of_the_callers_keeps_its_scratch)
     sch_stream_free(wrapped);
     expect_cuda(cuda.cuGraphExecDestroy(executable) | cuda.cuGraphDestroy(graph) |
                 cuda.cuStreamDestroy_v2(native));
-    leave_device(&problem);
+    leave_device(open_device(0, &problem), &problem);
     release(r);
     if (is_simulated())
         expect_nothing_held();

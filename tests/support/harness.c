@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "compile/compile.h"
+#include "compile/targets.h"
 #include "support/emulator.h"
 #include "support/gpu.h"
 #include "support/wild_data.h"
@@ -542,7 +543,7 @@ static void refuse_regrouping(Comparison *comparison, const char *target) {
 }
 
 static bool has_fma(Arena *arena, const char *target) {
-    return find_cpu(arena, target ? target : "host", this_cpu(arena)).target.has_fma;
+    return find_target(arena, target ? target : "host").target.has_fma;
 }
 
 static const Run *run_interpreter(Comparison *comparison, SchSchedule *schedule,

@@ -21,8 +21,7 @@ static void note_uses(Lowering *lw, BufferUses uses, Map *buffers, uint64_t *slo
     for (int i = 0; i < uses.count; i++) {
         int slot = uses.items[i].buffer->address_slot;
         if (slot >= MAX_DEVICE_SLOTS)
-            fail(lw->ir->arena, (Where){0},
-                 "the pipeline has too many buffers for the target cuda");
+            fail(lw->ir->arena, (Where){0}, "the pipeline has too many buffers for a GPU");
         map_add(lw->ir->arena, buffers, uses.items[i].buffer);
         if (slot >= 0)
             slots[slot / 64] |= (uint64_t)1 << slot % 64;
@@ -75,8 +74,6 @@ static const Stmt *add_fetches(void *pass, const Stmt *s) {
 
 const Stmt *add_host_fetches(Lowering *lw, const Stmt *s) {
     Fetcher fetcher = {.lw = lw};
-    if (!lw->target.has_gpu)
-        return s;
     find_kernels(&fetcher, s);
     return lw->device.kernel_count ? add_fetches(&fetcher, s) : s;
 }

@@ -5,15 +5,11 @@
 
 #include "lower/gpu/gpu.h"
 
-enum {
-    SHARED_ALIGNMENT = 128,
-    MOST_SHARED_BYTES = 227 << 10,
-    MOST_LOCAL_BYTES = 16 << 10,
-    PIECE_BYTES = 16
-};
+enum { SHARED_ALIGNMENT = 128, PIECE_BYTES = 16 };
 
 typedef struct Placer {
     Ir *ir;
+    const Gpu *gpu;
     Stmt launch;
     Map placed; // a Buffer to its latest allocation
 } Placer;
@@ -41,12 +37,12 @@ static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) 
         constant_bytes(earlier) >= bytes)
         return earlier->allocation.block;
     int offset = placer->launch.launch.shared_bytes;
-    if (offset + bytes > MOST_SHARED_BYTES)
+    if (offset + bytes > placer->gpu->most_shared_bytes)
         refuse_storage(
             placer, s,
             format(placer->ir->arena,
                    "the block would need %lld bytes of shared memory, and no GPU has more than %d",
-                   (long long)offset + bytes, MOST_SHARED_BYTES),
+                   (long long)offset + bytes, placer->gpu->most_shared_bytes),
             "use smaller tiles");
     placer->launch.launch.shared_bytes +=
         (int)(bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
@@ -72,7 +68,8 @@ static const Stmt *place_allocation(Placer *placer, const Stmt *s) {
     if (s->allocation.memory == SCH_MEMORY_HEAP)
         refuse_storage(placer, s, "a kernel has no heap",
                        "compute it at the root, for global memory");
-    if (bytes < 0 || (s->allocation.memory != SCH_MEMORY_SHARED && bytes > MOST_LOCAL_BYTES))
+    if (bytes < 0 ||
+        (s->allocation.memory != SCH_MEMORY_SHARED && bytes > placer->gpu->most_private_bytes))
         refuse_storage(
             placer, s, "its size has no small constant bound",
             "compute it at a smaller tile, fix a size or use bound, or compute it at the root");
@@ -134,14 +131,16 @@ static const Stmt *in_kernel(void *pass, const Stmt *s) {
     return map_children(placer->ir, s, in_kernel, pass);
 }
 
-static const Stmt *on_host(void *ir, const Stmt *s) {
+static const Stmt *on_host(void *pass, const Stmt *s) {
+    const Lowering *lw = pass;
+    Ir *ir = lw->ir;
     if (s->kind != STMT_LAUNCH)
-        return map_children(ir, s, on_host, ir);
-    Placer placer = {.ir = ir, .launch = *s};
+        return map_children(ir, s, on_host, pass);
+    Placer placer = {.ir = ir, .gpu = lw->target.gpu, .launch = *s};
     const Stmt *body = in_kernel(&placer, s->children[0]);
     return with_body(ir, &placer.launch, body);
 }
 
 const Stmt *place_gpu_memory(Lowering *lw, const Stmt *s) {
-    return lw->target.has_gpu ? on_host(lw->ir, s) : s;
+    return on_host(lw, s);
 }

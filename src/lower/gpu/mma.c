@@ -194,7 +194,7 @@ static const Stmt *copy_elements(const Tile *tile, const Matrix *matrix, bool is
 
 static Tile find_tile(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations) {
     Tile tile = {.ir = ir,
-                 .lane = index_mod(ir, thread, index_constant(ir, WARP_LANES)),
+                 .lane = index_mod(ir, thread, index_constant(ir, MMA_LANES)),
                  .store = loops,
                  .allocations = allocations};
     for (int count = 0; tile.store->kind != STMT_STORE; tile.store = tile.store->children[0]) {

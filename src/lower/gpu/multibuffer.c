@@ -174,5 +174,5 @@ static const Stmt *on_host(void *ir, const Stmt *s) {
 }
 
 const Stmt *pipeline_copies(Lowering *lw, const Stmt *s) {
-    return lw->target.has_gpu ? on_host(lw->ir, s) : s;
+    return on_host(lw->ir, s);
 }

@@ -1,6 +1,6 @@
 #include "lower/gpu/nest.h"
 
-enum { MAX_THREADS = 1024, MAX_COPIES = 8 };
+enum { MAX_COPIES = 8 };
 
 static _Noreturn void refuse_loop(const Domain *domain, const Loop *loop, const char *note,
                                   const char *help) {
@@ -17,7 +17,7 @@ static int64_t threads_below(const Domain *domain, GpuLevel level, int axis) {
     for (int i = 0; i < domain->plan->loops.count; i++) {
         const Loop *loop = domain->loops[i].loop;
         if (is_mma_loop(loop) || loop->replicas)
-            in_each_iteration = loop->replicas ? loop->replicas : WARP_LANES;
+            in_each_iteration = loop->replicas ? loop->replicas : MMA_LANES;
         if (loop->gpu >= GPU_THREADS &&
             (loop->gpu > level || (loop->gpu == level && loop->axis < axis)))
             threads = (int64_t)wide_min(
@@ -30,14 +30,15 @@ static int count_threads(const Domain *domain, const Loop *loop) {
     int64_t threads = threads_below(domain, GPU_BLOCKS, 0),
             lanes = threads_below(domain, GPU_THREADS, 0);
     Arena *arena = domain->regions->lw->ir->arena;
-    if (loop->gpu == GPU_LANES && (lanes < 2 || lanes > WARP_LANES || lanes & (lanes - 1)))
+    const Gpu *gpu = domain->regions->lw->target.gpu;
+    if (loop->gpu == GPU_LANES && (lanes < 2 || lanes > gpu->warp_lanes || lanes & (lanes - 1)))
         refuse_loop(domain, loop, format(arena, "it has %lld iterations", (long long)lanes),
-                    "give a factor of 2, 4, 8, 16 or 32");
-    if (threads > MAX_THREADS)
+                    format(arena, "give a power of two from 2 to %d", gpu->warp_lanes));
+    if (threads > gpu->most_threads)
         refuse_loop(domain, loop,
                     format(arena,
                            "the stage would have %lld threads in a block, and the limit is %d",
-                           (long long)threads, MAX_THREADS),
+                           (long long)threads, gpu->most_threads),
                     "use smaller factors");
     return (int)threads;
 }

@@ -102,5 +102,5 @@ static const Stmt *on_host(void *pass, const Stmt *s) {
 }
 
 const Stmt *map_gpu_loops(Lowering *lw, const Stmt *s) {
-    return lw->target.has_gpu ? on_host(lw, s) : s;
+    return on_host(lw, s);
 }

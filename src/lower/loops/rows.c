@@ -98,7 +98,7 @@ static const Stmt *visit(void *pass, const Stmt *s) {
 }
 
 const Stmt *open_rows(Lowering *lw, const Stmt *s) {
-    return lw->target.has_gpu ? s : visit(lw, s);
+    return lw->target.gpu ? s : visit(lw, s);
 }
 
 static int64_t lane_count(const Stmt *row) {

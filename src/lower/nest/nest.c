@@ -323,7 +323,7 @@ static bool suits_units(const Lowering *lw, const Site *root) {
                 return false;
         }
     }
-    return root->computed.count >= FEWEST_UNITS && !lw->target.has_gpu;
+    return root->computed.count >= FEWEST_UNITS && !lw->target.gpu;
 }
 
 const Stmt *build_loop_nests(Lowering *lw) {
@@ -332,7 +332,7 @@ const Stmt *build_loop_nests(Lowering *lw) {
         for (int k = 0; is_realized(lw, function) && k < function->stages.count; k++) {
             StagePlan *plan = stage_plan(lw->plan, function->stages.items[k]);
             sink_reduction_lanes(lw, plan);
-            lw->has_padding |= has_pad_tail(plan) && !lw->target.has_gpu;
+            lw->has_padding |= has_pad_tail(plan) && !lw->target.gpu;
         }
     }
     Nest nest = {.lw = lw, .ir = lw->ir, .regions = new_regions(lw), .widening = {1, 1, NULL}};

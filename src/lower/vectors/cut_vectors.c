@@ -133,9 +133,9 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
     if (width == 1)
         return body;
     Range lanes = {zero, index_constant(ir, width)};
-    if (is_atomic(body) || (is_masked(body) && (lw->target.has_gpu || !can_mask(lw, body, lane))))
-        return lw->target.has_gpu ? whole_or_scalar(cutter, body, lane, lanes)
-                                  : scalar_loop(ir, lane, lanes, body);
+    if (is_atomic(body) || (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
+        return lw->target.gpu ? whole_or_scalar(cutter, body, lane, lanes)
+                              : scalar_loop(ir, lane, lanes, body);
     return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);
 }
 

@@ -51,5 +51,5 @@ static const Stmt *group(void *pass, const Stmt *s) {
 }
 
 const Stmt *group_stores(Lowering *lw, const Stmt *s) {
-    return lw->target.has_gpu ? s : group(lw->ir, s);
+    return group(lw->ir, s);
 }

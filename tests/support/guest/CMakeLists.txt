@@ -16,7 +16,7 @@ if(NOT (SCHED_QEMU_AARCH64 AND SCHED_CROSS_CLANG AND SCHED_CROSS_LLD AND SCHED_A
 endif()
 
 file(GLOB files CONFIGURE_DEPENDS *.[ch] ../fences.[ch] ${PROJECT_SOURCE_DIR}/src/runtime/*.[ch]
-     ${PROJECT_SOURCE_DIR}/include/sched/runtime.h)
+     ${PROJECT_SOURCE_DIR}/backends/cuda/driver/*.[ch] ${PROJECT_SOURCE_DIR}/include/sched/runtime.h)
 set(sources ${files})
 list(FILTER sources INCLUDE REGEX "\\.c$")
 # Calls and their entry checks stay on the host.
@@ -31,7 +31,8 @@ add_custom_command(
   COMMAND ${SCHED_CROSS_CLANG} --target=aarch64-linux-gnu -std=c11 -D_GNU_SOURCE -O1 -Wall -Wextra
           $<$<BOOL:${SCHED_WERROR}>:-Werror> -mno-outline-atomics -nostdlibinc
           -isystem ${SCHED_AARCH64_LIBC}/include -I${PROJECT_SOURCE_DIR}/include
-          -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/tests ${sources}
+          -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/backends
+          -I${PROJECT_SOURCE_DIR}/tests ${sources}
           --ld-path=${SCHED_CROSS_LLD} -nostdlib -no-pie -rdynamic
           ${libc}/crt1.o ${libc}/libc.so.6 ${libc}/libc_nonshared.a ${libc}/ld-linux-aarch64.so.1
           -o ${guest}

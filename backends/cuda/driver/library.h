@@ -1,12 +1,9 @@
 // The CUDA Driver API, loaded at run time, and the devices that it offers.
 
-#ifndef RUNTIME_CUDA_DRIVER_H
-#define RUNTIME_CUDA_DRIVER_H
+#ifndef CUDA_DRIVER_LIBRARY_H
+#define CUDA_DRIVER_LIBRARY_H
 
-#include <sched/device.h>
-
-// Handles are pointers, and addresses on a device are 64-bit integers.
-typedef unsigned long long DeviceAddress;
+#include "runtime/driver.h"
 
 enum {
     CUDA_OUT_OF_MEMORY = 2,
@@ -68,40 +65,17 @@ enum {
     X(cuGraphExecDestroy, void *)
 // clang-format on
 
-typedef struct CudaDriver {
+typedef struct CudaLibrary {
 #define CUDA_MEMBER(name, ...) int (*name)(__VA_ARGS__);
     CUDA_FUNCTIONS(CUDA_MEMBER)
 #undef CUDA_MEMBER
-} CudaDriver;
+} CudaLibrary;
 
 // Filled in once a device has been opened.
-extern CudaDriver cuda;
+extern CudaLibrary cuda;
 
-// The first thing that went wrong; empty until then.
-typedef struct Problem {
-    char text[1024];
-} Problem;
-
-// Returns false.
-__attribute__((format(printf, 2, 3))) bool note_problem(Problem *problem, const char *format, ...);
-// Whether `result` is success. `action` is "launch 'f'".
-__attribute__((format(printf, 3, 4))) bool check_cuda(Problem *problem, int result,
-                                                      const char *action, ...);
-
-enum { MAX_DEVICES = 64 };
-
-typedef struct Device {
-    int number;
-    void *context; // retained for the life of the process, as making it takes a large part of a
-                   // second
-    char name[256];
-    int most_shared_bytes, most_blocks[3];
-} Device;
-
-const Device *open_device(int number, Problem *problem);
-
-// Calls on a device go between these, so the caller's own current context is kept.
-bool enter_device(const Device *device, Problem *problem);
-bool leave_device(Problem *problem);
+int count_cuda_devices(void);
+const Device *open_cuda_device(int number, Problem *problem);
+void explain_cuda_error(Problem *problem, int code, const char *action);
 
 #endif

@@ -1,42 +1,29 @@
-#include "runtime/cuda_driver.h"
-
-#include "base/cancellation.h"
+#include "cuda/driver/library.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <string.h>
 
 enum { OLDEST_MAJOR = 8 };
 
-CudaDriver cuda;
+CudaLibrary cuda;
 
 static Problem driver_problem;
 static int device_count;
 
-bool note_problem(Problem *problem, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    if (!*problem->text)
-        vsnprintf(problem->text, sizeof problem->text, format, arguments);
-    va_end(arguments);
-    return false;
+void explain_cuda_error(Problem *problem, int code, const char *action) {
+    const char *reason;
+    if (code == CUDA_OUT_OF_MEMORY)
+        note_problem(problem, "out of GPU memory: cannot %s", action);
+    else
+        note_problem(problem, "cannot %s: %s (CUDA error %d)", action,
+                     cuda.cuGetErrorString(code, &reason) == 0 ? reason : "unknown error", code);
 }
 
-bool check_cuda(Problem *problem, int result, const char *action, ...) {
-    if (result == 0)
-        return true;
-    char what[512];
-    va_list arguments;
-    va_start(arguments, action);
-    vsnprintf(what, sizeof what, action, arguments);
-    va_end(arguments);
-    if (result == CUDA_OUT_OF_MEMORY)
-        return note_problem(problem, "out of GPU memory: cannot %s", what);
-    const char *reason;
-    if (cuda.cuGetErrorString(result, &reason) != 0)
-        reason = "unknown error";
-    return note_problem(problem, "cannot %s: %s (CUDA error %d)", what, reason, result);
+static bool check_cuda(Problem *problem, int code, const char *action) {
+    if (code != 0)
+        explain_cuda_error(problem, code, action);
+    return code == 0;
 }
 
 static bool find_function(void *library, const char *name, void *member) {
@@ -73,11 +60,9 @@ static void load_driver(void) {
     device_count = device_count < MAX_DEVICES ? device_count : MAX_DEVICES;
 }
 
-int sch_device_count(void) {
+int count_cuda_devices(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    CancelState before = defer_cancellation();
     pthread_once(&once, load_driver);
-    restore_cancellation(before);
     return device_count;
 }
 
@@ -101,57 +86,24 @@ static bool describe_device(Device *device, int number, Problem *problem) {
             number, device->name, major, minor, OLDEST_MAJOR);
     void *context = NULL;
     result = result ? result : cuda.cuDevicePrimaryCtxRetain(&context, handle);
+    device->driver = default_driver();
     device->number = number;
     device->context = result ? NULL : context;
-    return check_cuda(problem, result, "open GPU %d", number);
+    return check_driver(device, problem, result, "open GPU %d", number);
 }
 
-const Device *open_device(int number, Problem *problem) {
+const Device *open_cuda_device(int number, Problem *problem) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static Device devices[MAX_DEVICES];
-    if (sch_device_count() == 0)
+    if (count_cuda_devices() == 0)
         note_problem(problem, "%s", driver_problem.text);
     else if (number < 0 || number >= device_count)
         note_problem(problem, "there is no GPU %d: they are numbered from 0 to %d", number,
                      device_count - 1);
     if (*problem->text)
         return NULL;
-    CancelState before = defer_cancellation();
     pthread_mutex_lock(&lock);
     bool is_open = devices[number].context || describe_device(&devices[number], number, problem);
     pthread_mutex_unlock(&lock);
-    restore_cancellation(before);
     return is_open ? &devices[number] : NULL;
-}
-
-// The driver may wait in any of its functions, so cancellation is deferred for as long as the
-// thread is in a device's context. Those nest.
-static _Thread_local int entered_contexts;
-static _Thread_local CancelState state_outside;
-
-static void count_entry(void) {
-    if (entered_contexts++ == 0)
-        state_outside = defer_cancellation();
-}
-
-static void count_exit(void) {
-    if (--entered_contexts == 0)
-        restore_cancellation(state_outside);
-}
-
-bool enter_device(const Device *device, Problem *problem) {
-    count_entry();
-    bool is_entered = check_cuda(problem, cuda.cuCtxPushCurrent_v2(device->context), "use GPU %d",
-                                 device->number);
-    if (!is_entered)
-        count_exit();
-    return is_entered;
-}
-
-bool leave_device(Problem *problem) {
-    void *context;
-    bool has_left =
-        check_cuda(problem, cuda.cuCtxPopCurrent_v2(&context), "leave the GPU's context");
-    count_exit();
-    return has_left;
 }

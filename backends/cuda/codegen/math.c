@@ -1,6 +1,6 @@
 // The operators for which a GPU has a shorter way than a CPU.
 
-#include "llvm/device.h"
+#include "cuda/codegen/nvptx.h"
 
 #include "ir/shorthand.h"
 

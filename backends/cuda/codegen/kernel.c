@@ -1,6 +1,6 @@
 // Writes each launch's body as a function for the GPU.
 
-#include "llvm/device.h"
+#include "cuda/codegen/nvptx.h"
 
 #include "runtime/launch.h"
 
@@ -72,14 +72,87 @@ static LLVMValueRef declare_kernel(const Codegen *cg, const DeviceKernel *kernel
     return function;
 }
 
+// The mask changes nothing, but tells LLVM how small the number is.
+static LLVMValueRef emit_gpu_index(Codegen *cg, const Symbol *symbol) {
+    static const char *const registers[] = {"tid.x", "ctaid.x", "ctaid.y", "ctaid.z"};
+    const char *name = format(cg->ir->arena, "llvm.nvvm.read.ptx.sreg.%s", registers[symbol->slot]);
+    LLVMValueRef number = call_intrinsic(cg, name, NULL, 0, NULL, 0);
+    int64_t mask = 0;
+    while (mask < symbol->range.hi)
+        mask = 2 * mask + 1;
+    return LLVMBuildZExt(cg->builder, LLVMBuildAnd(cg->builder, number, constant_i32(cg, mask), ""),
+                         cg->i64, symbol->name);
+}
+
+static LLVMValueRef shared_address(Codegen *cg, const Stmt *allocation) {
+    LLVMTypeRef byte = scalar_type(cg, SCH_U8);
+    LLVMValueRef memory = LLVMGetNamedGlobal(cg->module, "sch_shared");
+    if (!memory) {
+        memory = LLVMAddGlobalInAddressSpace(cg->module, LLVMArrayType2(byte, 0), "sch_shared",
+                                             SHARED_SPACE);
+        LLVMSetAlignment(memory, SHARED_ALIGNMENT);
+    }
+    LLVMValueRef offset = constant_i64(cg, allocation->allocation.block);
+    return LLVMBuildGEP2(cg->builder, byte, memory, &offset, 1, "");
+}
+
+// The thread then goes on with the nearest value in range, so that it reaches every barrier.
+static void report_check_on_device(Codegen *cg, const char *origin, const LLVMValueRef *values) {
+    LLVMBuilderRef builder = cg->builder;
+    NameList *origins = &device_routine(cg)->kernel->origins;
+    if (find_name(*origins, origin) < 0)
+        APPEND(cg->ir->arena, origins, origin);
+    LLVMValueRef claim =
+        LLVMBuildAtomicCmpXchg(builder, device_routine(cg)->report, constant_i64(cg, 0),
+                               constant_i64(cg, find_name(*origins, origin) + 1),
+                               LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
+    LLVMBasicBlockRef first = new_block(cg, "first_failure"), after = new_block(cg, "reported");
+    LLVMBuildCondBr(builder, LLVMBuildExtractValue(builder, claim, 1, ""), first, after);
+    LLVMPositionBuilderAtEnd(builder, first);
+    for (int i = 1; i < (int)(sizeof(CheckReport) / sizeof(int64_t)); i++) {
+        LLVMValueRef position = constant_i64(cg, i);
+        LLVMBuildStore(builder, LLVMBuildZExtOrBitCast(builder, values[i - 1], cg->i64, ""),
+                       LLVMBuildGEP2(builder, cg->i64, device_routine(cg)->report, &position, 1, ""));
+    }
+    LLVMBuildBr(builder, after);
+    LLVMPositionBuilderAtEnd(builder, after);
+}
+
+static void emit_device_stmt(Codegen *cg, const Stmt *s) {
+    DeviceRoutine *routine = device_routine(cg);
+    bool was_diverged = routine->is_diverged;
+    if (s->kind == STMT_LOOP || s->kind == STMT_LET || s->kind == STMT_IF)
+        note_divergence(cg, s);
+    if (s->kind == STMT_ALLOCATE)
+        map_put(cg->ir->arena, &routine->allocations, s->buffer, s);
+    if (s->kind == STMT_STORE && !s->store.is_atomic)
+        emit_device_store(cg, s);
+    else if (s->kind == STMT_BARRIER)
+        emit_ptx(cg, NULL, "bar.sync 0;", "", NULL, 0);
+    else if (s->kind == STMT_WARP)
+        emit_warp_operation(cg, s);
+    else
+        emit_common_stmt(cg, s);
+    routine->is_diverged = was_diverged;
+}
+
+static const DeviceEmitter emitter = {.private_alignment = WIDEST_ACCESS_BYTES,
+                                      .statement = emit_device_stmt,
+                                      .arithmetic = emit_device_operator,
+                                      .load = emit_device_load,
+                                      .address = device_address,
+                                      .shared_memory = shared_address,
+                                      .gpu_index = emit_gpu_index,
+                                      .report_check = report_check_on_device};
+
 static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, int number) {
     Routine routine = {.function = declare_kernel(cg, kernel, number)};
-    DeviceRoutine device = {.kernel = kernel,
+    DeviceRoutine device = {.emitter = emitter, .kernel = kernel,
                             .is_usual_version = number == kernel->first_number,
                             .is_diverged = launch->launch.threads % WARP_LANES != 0};
     limit_threads(cg, routine.function, launch->launch.threads);
     cg->routine = &routine;
-    cg->device = &device;
+    cg->device = &device.emitter;
     int scalars = kernel->scalars.count;
     for (int i = 0; i < scalars + kernel->buffers.count; i++) {
         const void *key = i < scalars ? (const void *)kernel->scalars.items[i]
@@ -125,48 +198,3 @@ void emit_device_kernels(Codegen *cg, const Stmt *s, DeviceKernels *kernels) {
     map_put(arena, &kernels->by_launch, s, kernel);
 }
 
-// The mask changes nothing, but tells LLVM how small the number is.
-LLVMValueRef emit_gpu_index(Codegen *cg, const Symbol *symbol) {
-    static const char *const registers[] = {"tid.x", "ctaid.x", "ctaid.y", "ctaid.z"};
-    const char *name = format(cg->ir->arena, "llvm.nvvm.read.ptx.sreg.%s", registers[symbol->slot]);
-    LLVMValueRef number = call_intrinsic(cg, name, NULL, 0, NULL, 0);
-    int64_t mask = 0;
-    while (mask < symbol->range.hi)
-        mask = 2 * mask + 1;
-    return LLVMBuildZExt(cg->builder, LLVMBuildAnd(cg->builder, number, constant_i32(cg, mask), ""),
-                         cg->i64, symbol->name);
-}
-
-LLVMValueRef shared_address(Codegen *cg, const Stmt *allocation) {
-    LLVMTypeRef byte = scalar_type(cg, SCH_U8);
-    LLVMValueRef memory = LLVMGetNamedGlobal(cg->module, "sch_shared");
-    if (!memory) {
-        memory = LLVMAddGlobalInAddressSpace(cg->module, LLVMArrayType2(byte, 0), "sch_shared",
-                                             SHARED_SPACE);
-        LLVMSetAlignment(memory, SHARED_ALIGNMENT);
-    }
-    LLVMValueRef offset = constant_i64(cg, allocation->allocation.block);
-    return LLVMBuildGEP2(cg->builder, byte, memory, &offset, 1, "");
-}
-
-// The thread then goes on with the nearest value in range, so that it reaches every barrier.
-void report_check_on_device(Codegen *cg, const char *origin, const LLVMValueRef *values) {
-    LLVMBuilderRef builder = cg->builder;
-    NameList *origins = &cg->device->kernel->origins;
-    if (find_name(*origins, origin) < 0)
-        APPEND(cg->ir->arena, origins, origin);
-    LLVMValueRef claim =
-        LLVMBuildAtomicCmpXchg(builder, cg->device->report, constant_i64(cg, 0),
-                               constant_i64(cg, find_name(*origins, origin) + 1),
-                               LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
-    LLVMBasicBlockRef first = new_block(cg, "first_failure"), after = new_block(cg, "reported");
-    LLVMBuildCondBr(builder, LLVMBuildExtractValue(builder, claim, 1, ""), first, after);
-    LLVMPositionBuilderAtEnd(builder, first);
-    for (int i = 1; i < (int)(sizeof(CheckReport) / sizeof(int64_t)); i++) {
-        LLVMValueRef position = constant_i64(cg, i);
-        LLVMBuildStore(builder, LLVMBuildZExtOrBitCast(builder, values[i - 1], cg->i64, ""),
-                       LLVMBuildGEP2(builder, cg->i64, cg->device->report, &position, 1, ""));
-    }
-    LLVMBuildBr(builder, after);
-    LLVMPositionBuilderAtEnd(builder, after);
-}

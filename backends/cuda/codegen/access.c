@@ -1,7 +1,7 @@
 // Loads and stores on a GPU, where an access must be aligned to its size. A vector is one access if
 // it provably is, and otherwise one for each lane.
 
-#include "llvm/device.h"
+#include "cuda/codegen/nvptx.h"
 
 enum { REGISTER_BYTES = 4, BANKS_BYTES = 128, PIECES_IN_BANKS = BANKS_BYTES / WIDEST_ACCESS_BYTES };
 
@@ -44,7 +44,7 @@ static Access scalar_access(const Codegen *cg, const Buffer *buffer, const Expr 
 
 LLVMValueRef device_address(Codegen *cg, const Buffer *buffer, const Expr *index) {
     Access access = scalar_access(cg, buffer, index);
-    const Stmt *allocation = map_get(&cg->device->allocations, buffer);
+    const Stmt *allocation = map_get(&device_routine(cg)->allocations, buffer);
     return allocation && allocation->allocation.is_swizzled
                ? swizzled_address(cg, &access, allocation)
                : address_of(cg, &access, index);
@@ -71,7 +71,7 @@ static bool is_multiple(Ir *ir, const Expr *e, int64_t multiple, ExprList *strid
 }
 
 static void assume_aligned(Codegen *cg, const void *subject, int64_t multiple) {
-    DeviceKernel *kernel = cg->device->kernel;
+    DeviceKernel *kernel = device_routine(cg)->kernel;
     int i = 0;
     while (i < kernel->alignments.count && kernel->alignments.items[i].subject != subject)
         i++;
@@ -88,7 +88,7 @@ static const Expr *index_in_lane(const Codegen *cg, const Expr *load, int lane) 
 
 // Whether the lanes are one aligned run of the GPU's or the block's memory, or one register.
 static bool is_one_access(Codegen *cg, const Expr *load) {
-    const Stmt *allocation = map_get(&cg->device->allocations, load->buffer);
+    const Stmt *allocation = map_get(&device_routine(cg)->allocations, load->buffer);
     int64_t bytes = cg->lanes * element_bytes(load->buffer);
     if (!cg->lane || bytes > WIDEST_ACCESS_BYTES || bytes & (bytes - 1) ||
         load->args[0]->flags & (HAS_LOAD | HAS_CHECK) ||
@@ -100,7 +100,7 @@ static bool is_one_access(Codegen *cg, const Expr *load) {
             return false;
     ExprList strides = {0};
     bool is_callers = load->buffer->address_slot >= 0;
-    if ((is_callers && !cg->device->is_usual_version) ||
+    if ((is_callers && !device_routine(cg)->is_usual_version) ||
         !is_multiple(cg->ir, first, cg->lanes, &strides))
         return false;
     for (int i = 0; i < strides.count; i++)
@@ -135,7 +135,7 @@ LLVMValueRef emit_device_load(Codegen *cg, const Expr *load) {
 static bool copy_async(Codegen *cg, const Expr *target, const Expr *value) {
     int64_t bytes = (cg->lane ? cg->lanes : 1) * element_bytes(target->buffer);
     if (value->op != OP_LOAD || value->type == SCH_BOOL ||
-        map_get(&cg->device->allocations, value->buffer) || bytes < 4 ||
+        map_get(&device_routine(cg)->allocations, value->buffer) || bytes < 4 ||
         (cg->lane && !(is_one_access(cg, target) && is_one_access(cg, value))))
         return false;
     LLVMValueRef to = device_address(cg, target->buffer, index_in_lane(cg, target, 0));

@@ -1,6 +1,6 @@
 // The instructions that a warp's lanes carry out together.
 
-#include "llvm/device.h"
+#include "cuda/codegen/nvptx.h"
 
 #include <string.h>
 
@@ -29,7 +29,7 @@ static bool is_thread_number(const Expr *e) {
 }
 
 static bool differs_among_lanes(const Codegen *cg, const Expr *e, Map *seen) {
-    if (e->op == OP_LOAD || is_thread_number(e) || map_get(&cg->device->divergent, e))
+    if (e->op == OP_LOAD || is_thread_number(e) || map_get(&device_routine(cg)->divergent, e))
         return true;
     bool tells_warps_apart = (e->op == OP_DIV || e->op == OP_LT) && is_thread_number(e->args[0]) &&
                              is_constant(e->args[1]) && constant_term(e->args[1]) % WARP_LANES == 0;
@@ -46,8 +46,8 @@ void note_divergence(Codegen *cg, const Stmt *s) {
     for (int i = 0; i < s->expr_count; i++)
         differs |= differs_among_lanes(cg, s->exprs[i], &seen);
     if (s->variable)
-        map_put(cg->ir->arena, &cg->device->divergent, s->variable, differs ? s : NULL);
-    cg->device->is_diverged |= differs && s->kind != STMT_LET;
+        map_put(cg->ir->arena, &device_routine(cg)->divergent, s->variable, differs ? s : NULL);
+    device_routine(cg)->is_diverged |= differs && s->kind != STMT_LET;
 }
 
 // Where other groups of the warp may be elsewhere, the mask has only this one. That costs a branch.
@@ -56,7 +56,7 @@ static LLVMValueRef shuffle_word(const Codegen *cg, const Stmt *store, LLVMValue
     int others = WARP_LANES - store->store.shuffle_lanes;
     LLVMValueRef thread = call_intrinsic(cg, "llvm.nvvm.read.ptx.sreg.tid.x", NULL, 0, NULL, 0);
     LLVMValueRef mask =
-        cg->device->is_diverged
+        device_routine(cg)->is_diverged
             ? LLVMBuildShl(builder, LLVMConstInt(cg->i32, UINT32_MAX >> others, false),
                            LLVMBuildAnd(builder, thread, constant_i32(cg, others), ""), "")
             : LLVMConstAllOnes(cg->i32);
