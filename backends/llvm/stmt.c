@@ -299,6 +299,9 @@ void emit_common_stmt(Codegen *cg, const Stmt *s) {
     case STMT_PREFETCH:
         emit_prefetch(cg, s->exprs[0]);
         break;
+    case STMT_STORAGE:
+    case STMT_STAGE:
+    case STMT_SITE:
     case STMT_UNIT:
         emit_stmt(cg, s->children[0]);
         break;

@@ -73,6 +73,9 @@ typedef enum SchView {
 // One step of a compile, for people to read: not a format. Release it with sch_text_free. On
 // failure returns NULL, and sch_schedule_error says why.
 SCH_API char *sch_show(SchSchedule *schedule, const SchOptions *options, SchView view);
+// The same for the loop nest after one pass of lowering, such as "tree", "bounds" or "slide". The
+// error for an unknown name lists them all. NULL is the last.
+SCH_API char *sch_show_after(SchSchedule *schedule, const SchOptions *options, const char *pass);
 SCH_API void sch_text_free(char *text);
 
 // Profiling. docs/profiling.md is the guide. Only the library makes these structs, and they may

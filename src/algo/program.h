@@ -130,6 +130,10 @@ static inline bool is_lazy(const Function *function) {
 const char *stage_name(Arena *arena, const Stage *stage);
 // Like `collect`, over the whole stage, its ranges included.
 ExprList collect_in_stage(Ir *ir, const Stage *stage, Op op, Map *seen);
+// What it writes of one member of its Func, as a load.
+const Expr *stage_target(Ir *ir, const Stage *stage, int member);
+// For the first `count` variables of the stage.
+BoundsQuery stage_query(Ir *ir, const Stage *stage, const Bounds *variables, int count);
 ExprList stage_loads(Ir *ir, const Stage *stage);
 void rewrite_stage(Rewriter *rewriter, Stage *stage);
 

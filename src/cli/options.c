@@ -13,6 +13,7 @@ const char help_text[] =
     "Usage: schedc run   ALGO [SCHED] --in NAME=FILE ... --out NAME=FILE ...\n"
     "       schedc bench ALGO [SCHED] [--in NAME=FILE ...] [--json] [--profile]\n"
     "       schedc show  ALGO [SCHED] --as loops|ir|llvm|asm|ptx|html|algo|schedule\n"
+    "       schedc show  ALGO [SCHED] --after PASS\n"
     "       schedc tune  ALGO [SCHED] --seconds N -o BEST.sched [--trials N] [--log FILE]\n"
     "       schedc compile ALGO [SCHED] -o NAME [--function NAME]\n"
     "\n"
@@ -21,7 +22,7 @@ const char help_text[] =
     "\n"
     "  run      runs it on .npy or .png files; a state buffer takes both --in and --out\n"
     "  bench    times it, on random data for each input that has no --in\n"
-    "  show     prints one step of the compile\n"
+    "  show     prints one step of the compile, or the loops after a pass: tree, bounds, ...\n"
     "  tune     searches the schedule's knobs, or with no schedule around the automatic one\n"
     "  compile  writes NAME.o and NAME.h, which link without LLVM\n"
     "\n"
@@ -212,6 +213,7 @@ enum {
     OPTION_NO_CACHE,
     OPTION_JSON,
     OPTION_AS,
+    OPTION_AFTER,
     OPTION_SHAPE,
     OPTION_AUTO,
     OPTION_FALLBACK,
@@ -235,6 +237,7 @@ static const struct option long_options[] = {
     {"no-cache", no_argument, NULL, OPTION_NO_CACHE},
     {"json", no_argument, NULL, OPTION_JSON},
     {"as", required_argument, NULL, OPTION_AS},
+    {"after", required_argument, NULL, OPTION_AFTER},
     {"shape", required_argument, NULL, OPTION_SHAPE},
     {"auto", no_argument, NULL, OPTION_AUTO},
     {"fallback", no_argument, NULL, OPTION_FALLBACK},
@@ -275,6 +278,9 @@ static bool add_option(Options *options, int option, const char *written, char *
         return true;
     case OPTION_AS:
         return choose("--as", views, value, &options->view);
+    case OPTION_AFTER:
+        options->pass = value;
+        return true;
     case OPTION_SHAPE:
         return add_shape(options, value);
     case OPTION_AUTO:
@@ -322,6 +328,7 @@ static bool check_command(const Options *options, const char *command) {
         {options->prints_json, "--json", "bench and tune"},
         {options->profiles, "--profile", "bench"},
         {options->view, "--as", "show"},
+        {options->pass, "--after", "show"},
         {options->output_path, "-o", "tune and compile"},
         {options->function_name, "--function", "compile"},
         {options->seconds > 0, "--seconds", "tune"},
@@ -332,7 +339,9 @@ static bool check_command(const Options *options, const char *command) {
     for (size_t i = 0; i < sizeof limited / sizeof *limited; i++)
         if (limited[i].is_given && !strstr(limited[i].commands, command))
             return REPORT("%s is for %s, not %s", limited[i].option, limited[i].commands, command);
-    if (!options->view && options->command == COMMAND_SHOW)
+    if (options->view && options->pass)
+        return REPORT("give --as or --after, not both");
+    if (!options->view && !options->pass && options->command == COMMAND_SHOW)
         return REPORT("show needs --as, to say what to print");
     if (!options->output_path &&
         (options->command == COMMAND_TUNE || options->command == COMMAND_COMPILE))

@@ -44,6 +44,7 @@ typedef struct Options {
     SchOptions compile;
     int threads; // 0 for the default
     int view;
+    const char *pass; // of --after, or NULL
     bool prints_json, profiles;
     bool is_automatic, falls_back;
     int block_threads;         // 0 for the default

@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 static char *make_view(const Program *program, const Options *options) {
+    if (options->pass)
+        return sch_show_after(program->schedule, &options->compile, options->pass);
     if (options->view == VIEW_HTML)
         return sch_show_html(program->schedule, &options->compile, options->shapes[0].items,
                              options->shapes[0].count);

@@ -215,13 +215,13 @@ static char *show(SchSchedule *schedule, const SchOptions *options, Goal goal,
     return compilation.text;
 }
 
-char *show_after_pass(SchSchedule *schedule, const SchOptions *options, const char *pass) {
+char *sch_show_after(SchSchedule *schedule, const SchOptions *options, const char *pass) {
     return show(schedule, options, GOAL_NEST, pass);
 }
 
 char *sch_show(SchSchedule *schedule, const SchOptions *options, SchView view) {
     if (view == SCH_VIEW_LOOPS || view == SCH_VIEW_IR)
-        return show_after_pass(schedule, options, view == SCH_VIEW_LOOPS ? "loops" : NULL);
+        return sch_show_after(schedule, options, view == SCH_VIEW_LOOPS ? "loops" : NULL);
     if (view == SCH_VIEW_LLVM || view == SCH_VIEW_ASM)
         return show(schedule, options, view == SCH_VIEW_LLVM ? GOAL_LLVM : GOAL_ASSEMBLY, NULL);
     if (view == SCH_VIEW_PTX)

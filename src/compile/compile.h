@@ -14,7 +14,4 @@ typedef KernelEntry *Loader(Arena *owner, Code object);
 // Like sch_compile. A loader takes the place of the JIT, and then the target may be any CPU.
 SchKernel *compile_with_loader(SchSchedule *schedule, const SchOptions *options, Loader *loader);
 
-// Like sch_show, for the loop nest after the pass of this name (see lower.c).
-char *show_after_pass(SchSchedule *schedule, const SchOptions *options, const char *pass);
-
 #endif

@@ -23,7 +23,7 @@ static void add_place(Text *html, const Inspection *inspection, const Function *
     DirectiveKind kind = plan->compute ? plan->compute->kind : DIRECTIVE_COMPUTE_ROOT;
     if (function->role != SCH_ROLE_INTERMEDIATE) {
         text_add(html, "%s", roles[function->role]);
-    } else if (kind == DIRECTIVE_INLINE || is_substituted(&inspection->lw, function)) {
+    } else if (kind == DIRECTIVE_INLINE || is_substituted(inspection->lw.plan, function)) {
         text_add(html, "inlined");
         for (int i = 0; i < hosts.count && i < NAMED_HOSTS; i++) {
             text_add(html, i ? ", " : " in ");

@@ -31,7 +31,7 @@ static const Expr *follow_call(Rewriter *rewriter, const Expr *e) {
     CallSurvey *survey = ((CallFinder *)rewriter)->survey;
     Ir *ir = rewriter->ir;
     const Function *callee = e->op == OP_LOAD ? loaded_function(survey->lw->program, e) : NULL;
-    if (!callee || !is_substituted(survey->lw, callee))
+    if (!callee || !is_substituted(survey->lw->plan, callee))
         return e;
     const Expr *value = map_get(&survey->calls, e);
     if (value)
@@ -85,7 +85,7 @@ void find_uses(Inspection *inspection) {
                 if (loads.items[j]->buffer->func != function->id)
                     add_once(inspection->arena, &facts->producers,
                              loaded_function(program, loads.items[j]));
-            if (is_realized(&inspection->lw, function))
+            if (is_realized(inspection->lw.plan, function))
                 find_inlined(inspection, function->stages.items[k], &facts->stages[k]);
         }
     }

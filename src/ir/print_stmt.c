@@ -49,6 +49,15 @@ static void print_header(Text *text, const Stmt *s) {
     case STMT_PREFETCH:
         text_add(text, "prefetch %s", show_expr(arena, s->exprs[0]));
         break;
+    case STMT_STORAGE:
+        text_add(text, "store %s", s->storage.name);
+        break;
+    case STMT_STAGE:
+        text_add(text, "stage %s:", s->stage.name);
+        break;
+    case STMT_SITE:
+        text_add(text, "%s %s:", loop_words[s->site.loop_kind], s->site.loop_name);
+        break;
     case STMT_UNIT:
         text_add(text, "unit %s:", s->unit.func);
         break;
@@ -93,7 +102,10 @@ static void print_header(Text *text, const Stmt *s) {
 }
 
 static void print(Text *text, const Stmt *s, int indent) {
-    if (s->kind != STMT_BLOCK) {
+    bool has_header = s->kind == STMT_SITE ? s->site.loop_name != NULL : s->kind != STMT_BLOCK;
+    bool indents =
+        has_header && s->kind != STMT_LET && s->kind != STMT_ALLOCATE && s->kind != STMT_STORAGE;
+    if (has_header) {
         start_line(text, indent);
         print_header(text, s);
     }
@@ -102,8 +114,7 @@ static void print(Text *text, const Stmt *s, int indent) {
             start_line(text, indent);
             text_add(text, "else:\n");
         }
-        print(text, s->children[i],
-              indent + (s->kind == STMT_LOOP || s->kind == STMT_IF || s->kind == STMT_LAUNCH));
+        print(text, s->children[i], indent + indents);
     }
 }
 

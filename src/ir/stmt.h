@@ -20,6 +20,11 @@ typedef enum StmtKind {
     STMT_STORE,
     STMT_PREFETCH, // of the address of exprs[0], which is written as a load
 
+    // The tree of stages (lower/nest/tree.h), each with one child. The first passes remove them.
+    STMT_STORAGE, // a Func is stored for its child
+    STMT_STAGE,   // the loops of one definition
+    STMT_SITE,    // the top of a loop's body, of a stage, or of the whole nest
+
     // The stages of a root Func, as one child. lower/units.h turns each into a call.
     STMT_UNIT,
     // Runs a unit. exprs are its arguments. A buffer is written as a load of its element 0.
@@ -95,6 +100,29 @@ typedef struct StorePayload {
     int shuffle_lanes, shuffle_mask;
 } StorePayload;
 
+typedef struct StoragePayload {
+    const char *name;
+    const struct Function *function;
+    // By dimension, or NULL: the size of its ring buffer, and what tensor cores touch; 0 for none.
+    const int64_t *folds, *tiled_extents;
+} StoragePayload;
+
+typedef struct StagePayload {
+    const char *name;
+    const struct StagePlan *plan;
+    struct Domain *domain; // once it has bounds
+} StagePayload;
+
+typedef struct SitePayload {
+    const struct Site *place;
+    // Until it has bounds, it also stands for the loop whose body it is, if there is one.
+    const char *loop_name;
+    LoopKind loop_kind;
+    // After that: what its child was before, and the regions of any Funcs that it has.
+    const struct Stmt *unbounded;
+    struct Regions *regions;
+} SitePayload;
+
 typedef struct UnitPayload {
     const char *func;
 } UnitPayload;
@@ -141,6 +169,9 @@ typedef struct Stmt {
         BranchPayload branch;
         AllocationPayload allocation;
         StorePayload store;
+        StoragePayload storage;
+        StagePayload stage;
+        SitePayload site;
         UnitPayload unit;
         CallPayload call;
         LaunchPayload launch;

@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-static const Stmt *simplify_all(Lowering *lw, const Stmt *s) {
-    return simplify_stmt(&lw->facts, s);
-}
-
 typedef struct Pass {
     const char *name;
     const Stmt *(*run)(Lowering *lw, const Stmt *s);
@@ -15,7 +11,19 @@ typedef struct Pass {
 } Pass;
 
 static const Pass whole_passes[] = {
-    {"loops", simplify_all, FOR_ALL},
+    {"tree", build_tree, FOR_ALL},
+    {"bounds", bound_loops, FOR_ALL},
+    {"slide", slide_windows, FOR_ALL},
+    {"widths", check_widths, FOR_ALL},
+    {"check_dot", check_dot_products, FOR_ALL},
+    {"mma", prepare_matrix_tiles, FOR_GPU},
+    {"launch", add_launches, FOR_GPU},
+    {"prefetch", add_prefetches, FOR_ALL},
+    {"accumulate", add_accumulators, FOR_ALL},
+    {"allocate", allocate_storage, FOR_ALL},    // once every access is there to be laid out
+    {"specialize", specialize_stages, FOR_ALL}, // after all that makes expressions from regions
+    {"ahead", note_ahead_arguments, FOR_ALL},
+    {"loops", finish_tree, FOR_ALL},
     {"flatten", flatten_storage, FOR_ALL},
 };
 
@@ -31,7 +39,7 @@ static const Pass unit_passes[] = {
     {"group", group_stores, FOR_CPU},
     {"expand", expand_operators, FOR_ALL},
     {"dot", map_dot_products, FOR_ALL},
-    {"gpu memory", place_gpu_memory, FOR_GPU},
+    {"gpu_memory", place_gpu_memory, FOR_GPU},
     {"fetch", add_host_fetches, FOR_GPU},
     {"scratch", assign_scratch, FOR_ALL}, // last, when each copy of an allocation is known
 };
@@ -42,7 +50,7 @@ static void verify_pass(Lowering *lw, const char *name, const Stmt *s) {
 #else
     const bool is_verifying = true;
 #endif
-    const char *problem = is_verifying ? verify_stmt(lw->ir, s) : NULL;
+    const char *problem = is_verifying && !lw->tree ? verify_stmt(lw->ir, s) : NULL;
     if (problem)
         fail_as(lw->ir->arena, SCH_ERROR_INTERNAL, "internal error: after the pass '%s', %s", name,
                 problem);
@@ -66,7 +74,24 @@ static const Stmt *run_passes(Lowering *lw, const Pass *passes, int count, const
     return s;
 }
 
+static void check_pass_name(Arena *arena, const char *name) {
+    NameList names = {0};
+    for (int i = 0; i < COUNT(whole_passes); i++)
+        APPEND(arena, &names, whole_passes[i].name);
+    for (int i = 0; i < COUNT(unit_passes); i++)
+        APPEND(arena, &names, unit_passes[i].name);
+    if (find_name(names, name) >= 0)
+        return;
+    Text list = {.arena = arena};
+    for (int i = 0; i < names.count; i++)
+        text_add(&list, "%s%s", i ? ", " : "", names.items[i]);
+    fail_as(arena, SCH_ERROR_OPTIONS, "there is no pass '%s'\n  help: in order, the passes are %s",
+            name, text_string(&list));
+}
+
 const Stmt *lower_to_flat_nest(Lowering *lw) {
+    if (lw->last_pass)
+        check_pass_name(lw->ir->arena, lw->last_pass);
     lw->ir->name = lw->ir->name ? lw->ir->name : lw->program->algorithm->name;
     lw->facts = (Facts){.ir = lw->ir};
     for (int i = 0; i < lw->program->requirements.count; i++)
@@ -75,7 +100,7 @@ const Stmt *lower_to_flat_nest(Lowering *lw) {
     check_loops(lw);
     inline_pure_funcs(lw);
     read_repeats_nearby(lw);
-    return run_passes(lw, whole_passes, COUNT(whole_passes), build_loop_nests(lw));
+    return run_passes(lw, whole_passes, COUNT(whole_passes), &empty_stmt);
 }
 
 const Stmt *finish_lowering(Lowering *lw, const Stmt *s) {

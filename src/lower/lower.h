@@ -17,6 +17,7 @@ typedef struct Lowering {
     bool wants_units;      // the caller can compile them; see units.h
 
     bool has_stopped;  // at the last pass
+    struct Tree *tree; // while the nest is still a tree of stages
     Facts facts;       // at the place that is being built or rewritten
     Map dense_strides; // a stride between short rows of a caller's buffer, to its likely value
     Map buffer_sizes;  // a Buffer that is allocated around the present place, to its element count

@@ -8,14 +8,26 @@
 // Of the variables that cut_vectors makes: inside every loop.
 enum { LANE_DEPTH = INT32_MAX };
 
-// A Func that is substituted into its consumers, and so has no loops and no storage.
-bool is_substituted(const Lowering *lw, const Function *function);
+// These two rewrite the program.
 void inline_pure_funcs(Lowering *lw);
 void read_repeats_nearby(Lowering *lw);
-const Stmt *build_loop_nests(Lowering *lw);
-// Takes one stage's nest.
-const Stmt *specialize_stage(Lowering *lw, const StagePlan *plan, const Stmt *nest);
 
+// Over the tree of stages (nest/tree.h).
+const Stmt *build_tree(Lowering *lw, const Stmt *nothing);
+const Stmt *bound_loops(Lowering *lw, const Stmt *s);
+const Stmt *slide_windows(Lowering *lw, const Stmt *s);
+const Stmt *check_widths(Lowering *lw, const Stmt *s);
+const Stmt *check_dot_products(Lowering *lw, const Stmt *s);
+const Stmt *prepare_matrix_tiles(Lowering *lw, const Stmt *s);
+const Stmt *add_launches(Lowering *lw, const Stmt *s);
+const Stmt *add_prefetches(Lowering *lw, const Stmt *s);
+const Stmt *add_accumulators(Lowering *lw, const Stmt *s);
+const Stmt *allocate_storage(Lowering *lw, const Stmt *s);
+const Stmt *specialize_stages(Lowering *lw, const Stmt *s);
+const Stmt *note_ahead_arguments(Lowering *lw, const Stmt *s);
+const Stmt *finish_tree(Lowering *lw, const Stmt *s);
+
+// Over a plain loop nest.
 const Stmt *flatten_storage(Lowering *lw, const Stmt *s);
 const Stmt *sink_vector_loops(Lowering *lw, const Stmt *s);
 const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s);
@@ -41,10 +53,5 @@ bool can_mask(Lowering *lw, const Stmt *s, const Expr *lane);
 
 // Whether it is the same whenever the statement runs.
 bool is_fixed_address(Ir *ir, const Expr *index);
-
-// A Func that has loops of its own.
-static inline bool is_realized(const Lowering *lw, const Function *function) {
-    return function->is_needed && function->role != SCH_ROLE_INPUT && !is_substituted(lw, function);
-}
 
 #endif

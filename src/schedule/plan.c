@@ -130,6 +130,23 @@ void refuse_on_callers_buffer(Arena *arena, const Directive *directive, const Fu
          function->name, reasons[function->role]);
 }
 
+bool is_substituted(Plan *plan, const Function *function) {
+    const Directive *placement = function_plan(plan, function)->compute;
+    return is_lazy(function) && (!placement || placement->kind == DIRECTIVE_INLINE);
+}
+
+bool is_realized(Plan *plan, const Function *function) {
+    return function->is_needed && function->role != SCH_ROLE_INPUT &&
+           !is_substituted(plan, function);
+}
+
+bool has_pad_tail(const StagePlan *stage) {
+    for (int t = 0; t < stage->transforms.count; t++)
+        if (stage->transforms.items[t].directive->tail == SCH_TAIL_PAD)
+            return true;
+    return false;
+}
+
 bool is_ahead(Plan *plan, const Function *function) {
     const Directive *compute = function_plan(plan, function)->compute;
     return compute && compute->kind == DIRECTIVE_COMPUTE_AHEAD;

@@ -31,6 +31,15 @@ static inline bool is_mma_loop(const Loop *loop) {
     return loop->kind == LOOP_UNROLLED && loop->kind_directive->instruction == SCH_MMA;
 }
 
+static inline bool is_cpu_parallel(const Loop *loop) {
+    return loop->kind == LOOP_PARALLEL && !loop->gpu;
+}
+
+// The instruction that the loop's iterations are to become, or 0.
+static inline SchInstruction instruction_of(const Loop *loop) {
+    return loop->kind == LOOP_UNROLLED ? loop->kind_directive->instruction : 0;
+}
+
 typedef LIST(Loop *) LoopList;
 
 // whole = outer * (extent of inner) + inner
@@ -82,6 +91,11 @@ void apply_directive(Plan *plan, const Directive *directive);
 StagePlan *stage_plan(Plan *plan, Stage *stage);
 FunctionPlan *function_plan(Plan *plan, const Function *function);
 bool is_ahead(Plan *plan, const Function *function);
+// A Func that is substituted into its consumers, and so has no loops and no storage.
+bool is_substituted(Plan *plan, const Function *function);
+// A Func that has loops of its own.
+bool is_realized(Plan *plan, const Function *function);
+bool has_pad_tail(const StagePlan *stage);
 // By Function.id: what is computed or read ahead, or else in the rest of a run.
 const bool *functions_in_phase(Plan *plan, bool is_ahead_phase, bool counts_check_passes);
 // Adds it to `stage->all`.

@@ -20,6 +20,86 @@
 static const struct {
     const char *algorithm, *schedule, *pass, *loops;
 } nests[] = {
+    // The tree has only the order of things.
+    {STENCIL, "g.store_root().compute_at(f, y)", "tree",
+     "store g\n"
+     "stage f:\n"
+     "  for y:\n"
+     "    stage g:\n"
+     "      for y:\n"
+     "        for x:\n"
+     "          g(y, x) = a(y, x) + 1\n"
+     "    for x:\n"
+     "      f(y, x) = g(y, x) + g(y + 2, x)\n"},
+
+    // Each iteration computes all that it needs.
+    {STENCIL, "g.store_root().compute_at(f, y)", "bounds",
+     "store g\n"
+     "stage f:\n"
+     "  for y in 0..H - 2:\n"
+     "    stage g:\n"
+     "      for g.y in 0..3:\n"
+     "        for g.x in 0..4:\n"
+     "          g(y + g.y, g.x) = a(y + g.y, g.x) + 1\n"
+     "    for x in 0..4:\n"
+     "      f(y, x) = g(y, x) + g(y + 2, x)\n"},
+
+    // After the first, only what the previous one did not.
+    {STENCIL, "g.store_root().compute_at(f, y)", "slide",
+     "store g\n"
+     "stage f:\n"
+     "  for y in 0..H - 2:\n"
+     "    stage g:\n"
+     "      for g.y in 0..y - select(0 < y, y + 2, y) + 3:\n"
+     "        for g.x in 0..4:\n"
+     "          g(select(0 < y, y + 2, y) + g.y, g.x) = a(select(0 < y, y + 2, y) + g.y, g.x) + 1\n"
+     "    for x in 0..4:\n"
+     "      f(y, x) = g(y, x) + g(y + 2, x)\n"},
+
+    // Storage gets its size and its folds.
+    {STENCIL, "g.store_root().compute_at(f, y)", "allocate",
+     "allocate g: i32[4, 4] from (0, 0)\n"
+     "stage f:\n"
+     "  for y in 0..H - 2:\n"
+     "    stage g:\n"
+     "      for g.y in 0..y - select(0 < y, y + 2, y) + 3:\n"
+     "        for g.x in 0..4:\n"
+     "          g((select(0 < y, y + 2, y) + g.y) % 4, g.x) = a(select(0 < y, y + 2, y) + g.y, "
+     "g.x) + 1\n"
+     "    for x in 0..4:\n"
+     "      f(y, x) = g(y % 4, x) + g((y + 2) % 4, x)\n"},
+
+    // A reduction updates its Func in place,
+    {SUM, "", "prefetch",
+     "stage s:\n"
+     "  s() = 0\n"
+     "if 0 < K:\n"
+     "  stage s.update(0):\n"
+     "    for k in 0..K:\n"
+     "      s() = s() + a(k)\n"},
+
+    // until it gets an accumulator.
+    {SUM, "", "accumulate",
+     "stage s:\n"
+     "  s() = 0\n"
+     "if 0 < K:\n"
+     "  stage s.update(0):\n"
+     "    allocate s.acc: i32[1] from (0)\n"
+     "    s.acc(0) = s()\n"
+     "    for k in 0..K:\n"
+     "      s.acc(0) = s.acc(0) + a(k)\n"
+     "    s() = s.acc(0)\n"},
+
+    // Each branch has a copy of the stage's loops.
+    {STRIDED, "f.specialize(step == 1)", "specialize",
+     "stage f:\n"
+     "  if step == 1:\n"
+     "    for x in 0..N:\n"
+     "      f(x) = a(x)\n"
+     "  else:\n"
+     "    for x in 0..N:\n"
+     "      f(x) = a(x * step)\n"},
+
     // A producer covers what one iteration needs.
     {STENCIL, "g.compute_at(f, y)", "loops",
      "for y in 0..H - 2:\n"

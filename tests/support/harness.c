@@ -622,7 +622,7 @@ static const char *lower_trial(Comparison *comparison, const char *pass) {
     parse_texts(comparison);
     read_values(comparison, comparison->trial->values);
     SchOptions options = make_options(comparison, target ? target : "x86-64-v3", false);
-    char *loops = pass ? show_after_pass(comparison->schedule, &options, pass) : NULL;
+    char *loops = pass ? sch_show_after(comparison->schedule, &options, pass) : NULL;
     arena_defer(&comparison->arena, free, loops);
     if (pass ? !loops : !sch_schedule_check(comparison->schedule, &options))
         conclude(comparison, OUTCOME_REFUSED, sch_schedule_error(comparison->schedule));

@@ -1,10 +1,16 @@
-// The part of building the nest that concerns tensor cores: what they can compute, and the storage
-// that they need.
+// Refuses a stage that tensor cores cannot compute, and pads the storage of the Funcs that they use
+// to whole tiles.
 
-#include "lower/gpu/nest.h"
 #include "lower/gpu/tile.h"
+#include "lower/nest/tree.h"
 
 enum { LARGEST_PADDED_TILE = 256 };
+
+typedef struct Tiling {
+    Walk walk;
+    Map tiled_extents;  // by Function, for StoragePayload
+    Map padding_guards; // the conditions that are BranchPayload.guards_padding in the present tile
+} Tiling;
 
 bool find_operands(Ir *ir, const Stmt *store, const Expr *const *variables, const Expr **operands) {
     const Expr *target = store->exprs[0], *value = store->exprs[1];
@@ -39,10 +45,7 @@ static void check_value(const Domain *domain, const Loop *loop, const Expr *cons
                         const Expr **matrices) {
     Ir *ir = domain->regions->lw->ir;
     const Stage *stage = domain->plan->stage;
-    const Stmt *store = make_store(ir,
-                                   make_load(ir, stage->function->members.items[0],
-                                             stage->indices.items, stage->indices.count),
-                                   stage->values.items[0]);
+    const Stmt *store = make_store(ir, stage_target(ir, stage, 0), stage->values.items[0]);
     Substitution to_loops = domain->to_loops;
     store = rewrite_stmt(&to_loops.rewriter, store);
     matrices[0] = store->exprs[0];
@@ -56,8 +59,8 @@ static void check_value(const Domain *domain, const Loop *loop, const Expr *cons
 
 // Asks for storage that holds all that the tile's loops can touch, whatever their guards. Returns
 // false if that has no modest bound.
-static bool ask_for_whole_tiles(Regions *regions, const Expr *load) {
-    Lowering *lw = regions->lw;
+static bool ask_for_whole_tiles(Tiling *tiling, const Expr *load) {
+    Lowering *lw = tiling->walk.lw;
     if (load->op != OP_LOAD || load->buffer->func < 0)
         return false;
     const Function *function = loaded_function(lw->program, load);
@@ -65,8 +68,8 @@ static bool ask_for_whole_tiles(Regions *regions, const Expr *load) {
     if (function->role != SCH_ROLE_INTERMEDIATE || own->store || !own->compute ||
         own->compute->kind != DIRECTIVE_COMPUTE_AT)
         return false;
-    const Bounds *stored = storage_region(regions, function).bounds;
-    const int64_t *earlier = map_get(&regions->tiled_extents, function);
+    const Bounds *stored = storage_region(tiling->walk.regions, function).bounds;
+    const int64_t *earlier = map_get(&tiling->tiled_extents, function);
     int64_t *extents = NEW_ARRAY(lw->ir->arena, int64_t, function->rank);
     for (int d = 0; d < function->rank; d++) {
         const Expr *offset = index_sub(lw->ir, load->args[d], stored[d].lo);
@@ -76,27 +79,30 @@ static bool ask_for_whole_tiles(Regions *regions, const Expr *load) {
             return false;
         extents[d] = earlier && earlier[d] > last ? earlier[d] : last + 1;
     }
-    map_put(lw->ir->arena, &regions->tiled_extents, function, extents);
+    map_put(lw->ir->arena, &tiling->tiled_extents, function, extents);
     return true;
 }
 
 // A result in registers may be computed for the whole tile: no later stage or consumer reads what
 // lies outside this stage's region.
-static void pad_matrices(Domain *domain, const Expr *const *matrices, int position) {
+static void pad_matrices(Tiling *tiling, const Expr *const *matrices, int position) {
+    const Domain *domain = tiling->walk.domain;
     Lowering *lw = domain->regions->lw;
     const Directive *memory = function_plan(lw->plan, domain->plan->stage->function)->memory;
-    bool pads_result = memory && memory->memory == SCH_MEMORY_REGISTER &&
-                       ask_for_whole_tiles(domain->regions, matrices[0]);
+    bool pads_result =
+        memory && memory->memory == SCH_MEMORY_REGISTER && ask_for_whole_tiles(tiling, matrices[0]);
     for (int i = 0; i < domain->constraints.count; i++) {
-        Constraint *constraint = &domain->constraints.items[i];
-        constraint->guards_padding =
-            pads_result && constraint->is_region_edge && constraint->level > position;
+        const Constraint *constraint = &domain->constraints.items[i];
+        if (pads_result && constraint->is_region_edge && constraint->level > position)
+            map_add(lw->ir->arena, &tiling->padding_guards,
+                    make_nonnegative(lw->ir, constraint->slack));
     }
-    ask_for_whole_tiles(domain->regions, without_casts(matrices[1]));
-    ask_for_whole_tiles(domain->regions, without_casts(matrices[2]));
+    ask_for_whole_tiles(tiling, without_casts(matrices[1]));
+    ask_for_whole_tiles(tiling, without_casts(matrices[2]));
 }
 
-void prepare_mma(Domain *domain, const Placement *placement, int position) {
+static void prepare_mma(Tiling *tiling, int position) {
+    const Domain *domain = tiling->walk.domain;
     Lowering *lw = domain->regions->lw;
     const StagePlan *plan = domain->plan;
     const Loop *loop = plan->loops.items[position];
@@ -108,7 +114,7 @@ void prepare_mma(Domain *domain, const Placement *placement, int position) {
             position + 3 == plan->loops.count ? plan->loops.items[position + i] : NULL;
         if (!inner || !is_mma_loop(inner) || inner->id < loop->id ||
             inner->is_reduction != (i == STEP) ||
-            site_of(placement, plan, position + i + 1)->computed.count)
+            site_of(&lw->tree->placement, plan, position + i + 1)->computed.count)
             refuse_mma(
                 domain, loop,
                 "its three loops are not innermost and in order, or a Func is computed in them",
@@ -116,11 +122,12 @@ void prepare_mma(Domain *domain, const Placement *placement, int position) {
         variables[i] = domain->loops[position + i].variable;
     }
     check_value(domain, loop, variables, matrices);
-    pad_matrices(domain, matrices, position);
+    pad_matrices(tiling, matrices, position);
     for (int i = 0; i < domain->constraints.count; i++) {
         const Expr *slack = domain->constraints.items[i].slack;
         int crossed = uses(lw->ir, slack, variables[ROW]) + uses(lw->ir, slack, variables[COLUMN]);
-        if (!uses(lw->ir, slack, variables[STEP]) || !crossed)
+        if (!uses(lw->ir, slack, variables[STEP]) || !crossed ||
+            domain->constraints.items[i].enforced_at)
             continue;
         if (crossed > 1 || slack->flags & HAS_LOAD)
             refuse_mma(domain, loop, "its range depends on data, or on both the row and the column",
@@ -131,4 +138,26 @@ void prepare_mma(Domain *domain, const Placement *placement, int position) {
                        "multiplied by 0, which makes NaN of an infinity",
                        "use the fast math mode");
     }
+}
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Tiling *tiling = pass;
+    Ir *ir = tiling->walk.lw->ir;
+    Map outer_guards = tiling->padding_guards;
+    int position = loop_position(&tiling->walk, s);
+    if (position >= 0 && s->loop.instruction == SCH_MMA)
+        prepare_mma(tiling, position);
+    Stmt shape = *walk_children(&tiling->walk, s, visit);
+    if (is_guard(&shape))
+        shape.branch.guards_padding = map_get(&tiling->padding_guards, shape.exprs[0]) != NULL;
+    if (shape.kind == STMT_STORAGE) {
+        shape.storage.tiled_extents = map_get(&tiling->tiled_extents, shape.storage.function);
+        map_put(ir->arena, &tiling->tiled_extents, shape.storage.function, NULL);
+    }
+    tiling->padding_guards = outer_guards;
+    return make_stmt(ir, &shape);
+}
+
+const Stmt *prepare_matrix_tiles(Lowering *lw, const Stmt *s) {
+    return visit(&(Tiling){.walk.lw = lw}, s);
 }

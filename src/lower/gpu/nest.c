@@ -1,6 +1,22 @@
+// Checks which of a GPU's loops lie in which, numbers their threads, and begins a kernel at the
+// outermost.
+//
+//     block x in 0..N / 64:          launch N / 64, 1, 1 blocks:
+//       thread t in 0..64: ...   =>    block x in 0..N / 64:
+//                                        thread t in 0..64: ...
+
 #include "lower/gpu/nest.h"
 
 enum { MAX_COPIES = 8 };
+
+// What the loops around a statement make of it.
+typedef struct GpuPlace {
+    const StagePlan *kernel;   // whose launch it is in, or NULL on the host
+    const StagePlan *threaded; // whose thread loop it is in, or NULL
+    int threads;               // of that stage
+    int idle_lanes;            // that stage's lanes, until a loop over them is open
+    const Loop *cpu_loop;      // a parallel or vectorized loop around it
+} GpuPlace;
 
 static _Noreturn void refuse_loop(const Domain *domain, const Loop *loop, const char *note,
                                   const char *help) {
@@ -75,7 +91,7 @@ int count_replicas(Plan *plan, const Function *function) {
 }
 
 // Every stage must leave the same value in all the lanes that hold an element.
-void check_replicas(GpuPlace place, const Domain *domain, const DomainLoop *shuffled) {
+static void check_replicas(GpuPlace place, const Domain *domain) {
     Plan *plan = domain->regions->lw->plan;
     const Function *function = domain->plan->stage->function;
     const FunctionPlan *own = function_plan(plan, function);
@@ -87,8 +103,9 @@ void check_replicas(GpuPlace place, const Domain *domain, const DomainLoop *shuf
                     "with one loop, a fragment keeps a copy of a row in each of 4 lanes",
                     "compute it at a block loop, with store_in(register), and give its pure "
                     "definition that layout");
-    bool merges_in_replicas =
-        shuffled && shuffled->loop->axis == 0 && constant_term(shuffled->end) == replicas;
+    int shuffled = shuffled_loop(domain->regions->lw->ir, domain->plan);
+    bool merges_in_replicas = shuffled >= 0 && domain->loops[shuffled].loop->axis == 0 &&
+                              constant_term(domain->loops[shuffled].end) == replicas;
     if (replicas && (domain->plan->atomic || !(loop || merges_in_replicas)))
         fail(domain->regions->lw->ir->arena, own->memory->where,
              "cannot store '%s' in registers\n  note: %s does not update all 4 copies of a row\n"
@@ -96,7 +113,8 @@ void check_replicas(GpuPlace place, const Domain *domain, const DomainLoop *shuf
              function->name, stage_name(domain->regions->lw->ir->arena, domain->plan->stage));
 }
 
-GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt *style) {
+// Returns the place inside the loop, and fills in the GPU's fields of its statement.
+static GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt *style) {
     Arena *arena = domain->regions->lw->ir->arena;
     const Loop *loop = domain->loops[position].loop;
     if (!loop->gpu && !is_mma_loop(loop)) {
@@ -118,7 +136,6 @@ GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt
                            place.cpu_loop->name),
                     "make that loop serial, or move it further in");
     place.kernel = place.kernel ? place.kernel : domain->plan;
-    style->loop.gpu = loop->gpu;
     if (loop->gpu == GPU_BLOCKS) {
         if (place.kernel != domain->plan)
             refuse_loop(domain, loop,
@@ -141,7 +158,7 @@ GpuPlace enter_gpu_loop(GpuPlace place, const Domain *domain, int position, Stmt
     return place;
 }
 
-const Stmt *make_launch(const Domain *domain, const Stmt *loops) {
+static const Stmt *make_launch(const Domain *domain, const Stmt *loops) {
     Ir *ir = domain->regions->lw->ir;
     const Expr *one = index_constant(ir, 1), *blocks[] = {one, one, one};
     Where where = {0};
@@ -162,34 +179,56 @@ const Stmt *make_launch(const Domain *domain, const Stmt *loops) {
                     .launch.label = stage_name(ir->arena, domain->plan->stage)});
 }
 
-static void describe_multibuffer(const Regions *regions, const Function *function,
-                                 Stmt *allocation) {
-    Plan *plan = regions->lw->plan;
+typedef struct Launching {
+    Walk walk;
+    GpuPlace place;
+} Launching;
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Launching inside = *(Launching *)pass;
+    if (s->kind == STMT_STAGE)
+        check_replicas(inside.place, s->stage.domain);
+    int position = loop_position(&inside.walk, s);
+    if (position < 0)
+        return walk_children(&inside.walk, s, visit);
+    bool is_on_host = !inside.place.kernel;
+    Stmt loop = *s;
+    inside.place = enter_gpu_loop(inside.place, inside.walk.domain, position, &loop);
+    s = walk_children(&inside.walk, make_stmt(inside.walk.lw->ir, &loop), visit);
+    return is_on_host && inside.place.kernel ? make_launch(inside.walk.domain, s) : s;
+}
+
+const Stmt *add_launches(Lowering *lw, const Stmt *s) {
+    return visit(&(Launching){.walk.lw = lw}, s);
+}
+
+static void describe_multibuffer(const Walk *walk, const Function *function, Stmt *allocation) {
+    Plan *plan = walk->lw->plan;
     const FunctionPlan *own = function_plan(plan, function);
     int64_t copies = evaluate_factor(plan, own->multibuffer->factors[0], own->multibuffer);
     const char *note = copies < 2 || copies > MAX_COPIES ? "it needs from 2 to 8 copies"
                        : has_updates(function)           ? "it has updates"
                        : own->store ? "it is stored outside the loop that computes it"
-                       : !regions->open.count || !LAST(regions->open).is_serial
+                       : !walk->loop || !is_loop(walk->loop, LOOP_SERIAL)
                            ? "it is not computed at a serial loop"
                            : NULL;
     if (note)
-        fail(regions->lw->ir->arena, own->multibuffer->where,
+        fail(walk->lw->ir->arena, own->multibuffer->where,
              "cannot multibuffer '%s'\n  note: %s\n"
              "  help: apply it to a cache_read copy that is computed at a serial loop of a block",
              function->name, note);
     allocation->allocation.copies = (int)copies;
-    allocation->allocation.pipelined = LAST(regions->open).variable;
+    allocation->allocation.pipelined = walk->loop->variable;
 }
 
-void describe_gpu_storage(const Regions *regions, const Function *function, Stmt *allocation) {
-    const FunctionPlan *own = function_plan(regions->lw->plan, function);
+void describe_gpu_storage(const Walk *walk, const Function *function, Stmt *allocation) {
+    const FunctionPlan *own = function_plan(walk->lw->plan, function);
     const Directive *shared = own->multibuffer ? own->multibuffer : own->swizzle;
-    allocation->allocation.replicas = count_replicas(regions->lw->plan, function);
+    allocation->allocation.replicas = count_replicas(walk->lw->plan, function);
     if (!shared)
         return;
     if (allocation->allocation.memory && allocation->allocation.memory != SCH_MEMORY_SHARED)
-        fail(regions->lw->ir->arena, shared->where,
+        fail(walk->lw->ir->arena, shared->where,
              "cannot apply %s to '%s'\n  note: that is for shared memory\n  help: leave out "
              "store_in",
              directive_name(shared->kind), function->name);
@@ -197,5 +236,5 @@ void describe_gpu_storage(const Regions *regions, const Function *function, Stmt
     allocation->where = shared->where;
     allocation->allocation.is_swizzled = own->swizzle != NULL;
     if (own->multibuffer)
-        describe_multibuffer(regions, function, allocation);
+        describe_multibuffer(walk, function, allocation);
 }

@@ -37,7 +37,7 @@ static void read_repeats_in(Lowering *lw, Stage *stage) {
 void read_repeats_nearby(Lowering *lw) {
     for (int i = 0; lw->target.gpu && i < lw->program->order.count; i++) {
         const Function *function = lw->program->order.items[i];
-        for (int k = 0; is_realized(lw, function) && k < function->stages.count; k++)
+        for (int k = 0; is_realized(lw->plan, function) && k < function->stages.count; k++)
             read_repeats_in(lw, function->stages.items[k]);
     }
 }

@@ -1,6 +1,30 @@
-#include "lower/nest/accumulate.h"
+// Keeps the target of a reduction in registers while its loops run.
+//
+//     for k:                                 unrolled i, vectorized j: acc(i, j) = C(i, j)
+//       unrolled i, vectorized j:      =>    for k:
+//         C(i, j) += A(i, k) * B(k, j)         unrolled i, vectorized j: acc(i, j) += ...
+//                                            unrolled i, vectorized j: C(i, j) = acc(i, j)
+//
+// The accumulator is a small buffer whose every address is constant once the loops are unrolled, so
+// LLVM promotes it. A vectorized reduction loop gives it a lane for each partial result; these
+// start at the operator's identity, and are merged into the target at the end.
+
+#include "lower/gpu/nest.h"
 
 #include <string.h>
+
+typedef struct Accumulator {
+    Domain *domain;
+    int level;        // how many loops are around it
+    ExprList targets; // the element of each member of the Func
+    ExprList cells;   // and what stands for it inside
+    int64_t size, lanes;
+    const Expr *tile_index; // of the first lane
+    VariableSet addressing;
+    // A reduction loop over a warp's lanes, each of which has an accumulator; or NULL. It is the
+    // innermost of the loops around.
+    const DomainLoop *shuffled;
+} Accumulator;
 
 // Each of its iterations has a cell of its own, or all share one.
 static bool fits_in_accumulator(const StagePlan *plan, const Loop *loop, VariableSet addressing) {
@@ -15,18 +39,17 @@ static bool holds_partial_results(const Loop *loop, VariableSet addressing) {
     return loop->kind == LOOP_VECTOR && !(loop->variables & addressing);
 }
 
-// The position of the loop whose lanes merge their results by shuffles, or -1.
-static int shuffled_loop(const StagePlan *plan, VariableSet addressing) {
-    for (int i = 0; i < plan->loops.count; i++)
-        if (plan->loops.items[i]->gpu == GPU_LANES &&
-            !(plan->loops.items[i]->variables & addressing))
-            return i;
-    return -1;
-}
-
 // Folding may have removed a variable from the left side, but check_stage judged it as written.
 static VariableSet addressing_of(Ir *ir, const StagePlan *plan) {
     return (addressing_variables(ir, plan->stage) | ~plan->ordered) & ~STAGE_GUARD;
+}
+
+int shuffled_loop(Ir *ir, const StagePlan *plan) {
+    for (int i = 0; i < plan->loops.count; i++)
+        if (plan->loops.items[i]->gpu == GPU_LANES &&
+            !(plan->loops.items[i]->variables & addressing_of(ir, plan)))
+            return i;
+    return -1;
 }
 
 // A dependent range on the left side is guarded by loops that an accumulator would have to span.
@@ -54,7 +77,7 @@ void sink_reduction_lanes(Lowering *lw, StagePlan *plan) {
     VariableSet addressing = addressing_of(lw->ir, plan);
     bool spans_no_tile = addresses_dependent_range(plan->stage, addressing);
     Loop **loops = plan->loops.items;
-    int position = shuffled_loop(plan, addressing);
+    int position = shuffled_loop(lw->ir, plan);
     Loop *shuffled = position >= 0 ? loops[position] : NULL;
     if (shuffled)
         memmove((void *)(loops + position), (const void *)(loops + position + 1),
@@ -101,7 +124,7 @@ static bool scatters_blindly(Ir *ir, const Stage *stage) {
 }
 
 // How many loops are open once every Func that the left side reads has been computed.
-static int level_of_target(const Domain *domain, const Placement *placement) {
+static int level_of_target(const Domain *domain) {
     Ir *ir = domain->regions->lw->ir;
     const StagePlan *plan = domain->plan;
     Map seen = {0};
@@ -109,7 +132,8 @@ static int level_of_target(const Domain *domain, const Placement *placement) {
     for (int d = 0; d < plan->stage->indices.count; d++)
         collect(ir, plan->stage->indices.items[d], OP_LOAD, &seen, &loads);
     for (int level = plan->loops.count; level > 0; level--) {
-        FunctionList computed = site_of(placement, plan, level)->computed;
+        FunctionList computed =
+            site_of(&domain->regions->lw->tree->placement, plan, level)->computed;
         for (int i = 0; i < computed.count; i++)
             for (int j = 0; j < loads.count; j++)
                 if (loads.items[j]->buffer->func == computed.items[i]->id)
@@ -131,7 +155,7 @@ static int choose_level(const Domain *domain, VariableSet addressing, int lowest
         if (guards_target && constraint->level > lowest)
             lowest = constraint->level;
     }
-    int shuffled = shuffled_loop(plan, addressing);
+    int shuffled = shuffled_loop(domain->regions->lw->ir, plan);
     if (shuffled >= 0 && lowest > shuffled)
         fail(domain->regions->lw->ir->arena, plan->loops.items[shuffled]->kind_directive->where,
              "cannot give lanes to loop '%s' of %s\n"
@@ -197,13 +221,13 @@ static bool has_partial_results(const Accumulator *accumulator) {
     return accumulator->lanes > 1 || accumulator->shuffled || accumulator->domain->plan->atomic;
 }
 
-Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
+// NULL if the stage has no use for one.
+static Accumulator *plan_accumulator(Domain *domain) {
     Ir *ir = domain->regions->lw->ir;
     const Stage *stage = domain->plan->stage;
     Accumulator accumulator = {.domain = domain, .addressing = addressing_of(ir, domain->plan)};
-    accumulator.level =
-        choose_level(domain, accumulator.addressing, level_of_target(domain, placement));
-    if (shuffled_loop(domain->plan, accumulator.addressing) >= 0)
+    accumulator.level = choose_level(domain, accumulator.addressing, level_of_target(domain));
+    if (shuffled_loop(ir, domain->plan) >= 0)
         accumulator.shuffled = &domain->loops[accumulator.level - 1];
     else if (accumulator.level == domain->plan->loops.count || !only_reads_its_target(ir, stage) ||
              scatters_blindly(ir, stage))
@@ -216,7 +240,7 @@ Accumulator *plan_accumulator(Domain *domain, const Placement *placement) {
         masks_only_edges &= !is_dependent(&stage->variables.items[v]);
     for (int k = 0; k < stage->values.count; k++) {
         const Buffer *member = stage->function->members.items[k];
-        const Expr *target = make_load(ir, member, stage->indices.items, stage->indices.count);
+        const Expr *target = stage_target(ir, stage, k);
         // Partial sums of f16 overflow easily, as when the signs alternate.
         bool is_wide = member->type == SCH_F16 && (accumulator.lanes > 1 || accumulator.shuffled) &&
                        domain->plan->merges[k] == OP_ADD;
@@ -258,13 +282,14 @@ static const Expr *widen_to_cell(Rewriter *rewriter, const Expr *e) {
     return refold(ir, e, args);
 }
 
-const Stmt *store_to_cells(const Accumulator *accumulator, const Stmt *store) {
+// Its own expressions, with the cells in place of the targets.
+static const Stmt *store_to_cells(const Accumulator *accumulator, const Stmt *store) {
     Ir *ir = accumulator->domain->regions->lw->ir;
     CellWriter writer = {{.ir = ir, .before = widen_to_cell}, accumulator};
     for (int k = 0; k < accumulator->cells.count; k++)
         map_put(ir->arena, &writer.rewriter.done, accumulator->targets.items[k],
                 accumulator->cells.items[k]);
-    return rewrite_stmt(&writer.rewriter, store);
+    return rewrite_own_exprs(&writer.rewriter, store);
 }
 
 static const Stmt *allocate(Ir *ir, const Buffer *buffer, int64_t size, const Stmt *body) {
@@ -289,7 +314,8 @@ static const Stmt *vector_loop(Ir *ir, const Expr *lane, int64_t lanes, const St
 }
 
 static const Expr *new_lane(const Accumulator *accumulator, int64_t lanes) {
-    return new_inner_variable(accumulator->domain->regions, "partial", (Interval){0, lanes - 1});
+    return make_variable(accumulator->domain->regions->lw->ir, "partial",
+                         accumulator->domain->depth + 1, (Interval){0, lanes - 1});
 }
 
 // Folds `lanes` cells from `first` in halves, and the last one into the member's target.
@@ -379,8 +405,10 @@ static const Stmt *merge_across_warp(const Accumulator *accumulator, int member,
                      index_constant(ir, elements), allocate(ir, other, 1, make_block(ir, steps)));
 }
 
-const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
-                             bool is_for_every_lane) {
+// Surrounds the loops from the accumulator's level inwards. `is_for_every_lane` says that each of
+// a warp's lanes has a target of its own.
+static const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
+                                    bool is_for_every_lane) {
     Ir *ir = accumulator->domain->regions->lw->ir;
     for (int k = 0; k < accumulator->cells.count; k++) {
         const Expr *cell = accumulator->cells.items[k], *target = accumulator->targets.items[k];
@@ -411,4 +439,48 @@ const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *loops,
         loops = allocate(ir, cell->buffer, accumulator->size, loops);
     }
     return loops;
+}
+
+typedef struct Accumulating {
+    Walk walk;
+    const Accumulator *accumulator; // of the present stage; or NULL
+    bool is_padded;                 // that stage, or one around it, has a pad tail
+    bool in_threads, is_stage_in_threads;
+} Accumulating;
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Accumulating inside = *(Accumulating *)pass;
+    Lowering *lw = inside.walk.lw;
+    if (s->kind == STMT_STAGE) {
+        inside.accumulator = plan_accumulator(s->stage.domain);
+        inside.is_padded |= lw->has_padding && has_pad_tail(s->stage.plan);
+        inside.is_stage_in_threads = inside.in_threads;
+    }
+    inside.in_threads |= is_thread_loop(s);
+    int position = loop_position(&inside.walk, s);
+    s = walk_children(&inside.walk, s, visit);
+
+    const Accumulator *accumulator = inside.accumulator;
+    if (!accumulator)
+        return s;
+    if (s->kind == STMT_STORE) {
+        Stmt store = *s;
+        store.store.is_atomic = false;
+        store.store.is_padded =
+            inside.is_padded && accumulator->cells.items[0]->buffer->masked_lanes_are_unused;
+        return store_to_cells(accumulator, make_stmt(lw->ir, &store));
+    }
+    if (s->kind == STMT_IF && s->children[0]->kind == STMT_STORE) // the stage's own condition
+        return store_to_cells(accumulator, s);
+    if (!accumulator->shuffled)
+        return position == accumulator->level ? wrap_accumulator(accumulator, s, false) : s;
+    if (position != accumulator->level - 1)
+        return s;
+    bool is_for_every_lane = inside.is_stage_in_threads ||
+                             count_replicas(lw->plan, accumulator->domain->plan->stage->function);
+    return with_body(lw->ir, s, wrap_accumulator(accumulator, s->children[0], is_for_every_lane));
+}
+
+const Stmt *add_accumulators(Lowering *lw, const Stmt *s) {
+    return visit(&(Accumulating){.walk.lw = lw}, s);
 }

@@ -1,4 +1,10 @@
-#include "lower/nest/ahead.h"
+// Carries out compute_ahead: those Funcs come first, and a run may skip either them or the rest.
+//
+//     allocate packed:
+//       if phase != PHASE_REST: compute packed
+//       if phase != PHASE_AHEAD: compute everything else
+
+#include "lower/nest/tree.h"
 
 static void check_producers(Lowering *lw, const Function *ahead, const Function *function,
                             const Map *at_root, Map *seen) {
@@ -32,43 +38,30 @@ static void check_memory(Lowering *lw, const Function *function) {
              function->name);
 }
 
-Site order_ahead_funcs(Lowering *lw, const Site *root) {
+FunctionList order_ahead_funcs(Lowering *lw, FunctionList at_root) {
     Arena *arena = lw->ir->arena;
-    Site ordered = *root;
-    ordered.computed = (FunctionList){0};
-    Map at_root = {0}, seen = {0};
-    for (int i = 0; i < root->computed.count; i++) {
-        map_add(arena, &at_root, root->computed.items[i]);
-        if (!is_ahead(lw->plan, root->computed.items[i]))
-            APPEND(arena, &ordered.computed, root->computed.items[i]);
+    FunctionList ordered = {0};
+    Map is_at_root = {0}, seen = {0};
+    for (int i = 0; i < at_root.count; i++) {
+        map_add(arena, &is_at_root, at_root.items[i]);
+        if (!is_ahead(lw->plan, at_root.items[i]))
+            APPEND(arena, &ordered, at_root.items[i]);
     }
-    for (int i = 0; i < root->computed.count; i++) {
-        const Function *function = root->computed.items[i];
+    for (int i = 0; i < at_root.count; i++) {
+        const Function *function = at_root.items[i];
         if (!is_ahead(lw->plan, function))
             continue;
-        check_producers(lw, function, function, &at_root, &seen);
+        check_producers(lw, function, function, &is_at_root, &seen);
         check_memory(lw, function);
-        APPEND(arena, &ordered.computed, function);
+        APPEND(arena, &ordered, function);
     }
     return ordered;
 }
 
-static const Expr *phase_is_not(Lowering *lw, Phase phase) {
+const Expr *phase_is_not(Lowering *lw, Phase phase) {
     const Expr *slot = slot_symbol(lw->ir, lw->program->slot_count, "phase", TYPE_INDEX,
                                    (Interval){0, PHASE_COUNT - 1});
     return make_binary(lw->ir, OP_NE, slot, index_constant(lw->ir, phase));
-}
-
-const Expr *is_computed_in_run(Lowering *lw, const Function *function) {
-    return is_ahead(lw->plan, function) ? phase_is_not(lw, PHASE_REST) : make_bool(lw->ir, true);
-}
-
-const Stmt *join_phases(Lowering *lw, const Function *function, const Stmt *own,
-                        const Function *next, const Stmt *rest) {
-    if (!next || !is_ahead(lw->plan, next))
-        rest = make_if(lw->ir, phase_is_not(lw, PHASE_AHEAD), rest, &empty_stmt);
-    return make_pair(lw->ir, make_if(lw->ir, is_computed_in_run(lw, function), own, &empty_stmt),
-                     rest);
 }
 
 static void note_slot(Lowering *lw, int slot, Where where) {
@@ -84,22 +77,33 @@ static void note_slot(Lowering *lw, int slot, Where where) {
     layout->slots[layout->slot_count++] = slot;
 }
 
-static void collect_symbols(Regions *regions, const Stmt *s, bool looks_inside, Map *seen,
-                            ExprList *symbols) {
-    for (int i = 0; i < s->expr_count; i++)
-        collect(regions->lw->ir, rewrite(&regions->let_values, s->exprs[i]), OP_SYMBOL, seen,
-                symbols);
-    for (int i = 0; looks_inside && i < s->child_count; i++)
-        collect_symbols(regions, s->children[i], true, seen, symbols);
-}
-
-const Stmt *note_dependencies(Regions *regions, const Stmt *allocation, const Stmt *own) {
-    Map seen = {0};
+static void note_arguments(Lowering *lw, const Expr *e, Map *seen, Where where) {
     ExprList symbols = {0};
-    collect_symbols(regions, allocation, false, &seen, &symbols);
-    collect_symbols(regions, own, true, &seen, &symbols);
+    collect(lw->ir, without_lets(lw, e), OP_SYMBOL, seen, &symbols);
     for (int i = 0; i < symbols.count; i++)
         if (symbols.items[i]->symbol->kind == SYMBOL_ARGUMENT)
-            note_slot(regions->lw, symbols.items[i]->symbol->slot, allocation->where);
-    return allocation;
+            note_slot(lw, symbols.items[i]->symbol->slot, where);
+}
+
+// `ahead` is the compute_ahead that `s` lies in, or NULL.
+static void note_dependencies(Lowering *lw, const Stmt *s, const Directive *ahead, Map *seen) {
+    if (s->kind == STMT_STAGE && !ahead) {
+        const Stage *stage = s->stage.plan->stage;
+        if (!is_ahead(lw->plan, stage->function))
+            return;
+        ahead = function_plan(lw->plan, stage->function)->compute;
+        note_arguments(lw, stage_region(s->stage.domain->regions, stage).is_live, seen,
+                       ahead->where);
+    }
+    bool counts = ahead || (s->kind == STMT_ALLOCATE && s->allocation.is_ahead);
+    for (int i = 0; counts && i < s->expr_count; i++)
+        note_arguments(lw, s->exprs[i], seen, ahead ? ahead->where : s->where);
+    for (int i = 0; i < s->child_count; i++)
+        note_dependencies(lw, s->children[i], ahead, seen);
+}
+
+// A run may use prepared values only if these arguments are as they were.
+const Stmt *note_ahead_arguments(Lowering *lw, const Stmt *s) {
+    note_dependencies(lw, s, NULL, &(Map){0});
+    return s;
 }

@@ -1,4 +1,8 @@
-#include "lower/nest/allocate.h"
+// Turns each Func's storage into an allocation of each member, over the region that its site needs,
+// and gives the loads and stores the folds and the layout that the schedule asks for.
+//
+//     store g                         allocate g: i32[4, W] from (0, 0)
+//     for y: g(y + 2, x) = ...   =>   for y: g((y + 2) % 4, x) = ...
 
 #include "lower/gpu/nest.h"
 #include "schedule/storage.h"
@@ -23,19 +27,19 @@ static void round_up_extents(const Facts *facts, const Expr **extents, int rank)
 }
 
 // Tensor cores read and write whole tiles, even at the edge of a region.
-static void make_room_for_tiles(Regions *regions, const Function *function, const Expr **extents) {
-    Ir *ir = regions->lw->ir;
-    const int64_t *tiled = map_get(&regions->tiled_extents, function);
+static void make_room_for_tiles(Lowering *lw, const StoragePayload *storage, const Expr **extents) {
+    Ir *ir = lw->ir;
+    const Function *function = storage->function;
+    const int64_t *tiled = storage->tiled_extents;
     for (int d = 0; tiled && d < function->rank; d++) {
         int64_t room = tiled[d];
         if (is_constant(extents[d]) && room <= constant_term(extents[d]))
             continue;
-        if (d == function->rank - 1 && function_plan(regions->lw->plan, function)->swizzle)
+        if (d == function->rank - 1 && function_plan(lw->plan, function)->swizzle)
             while (room & (room - 1))
                 room++;
         extents[d] = room ? index_max(ir, extents[d], index_constant(ir, room)) : extents[d];
     }
-    map_put(ir->arena, &regions->tiled_extents, function, NULL);
 }
 
 typedef struct Relayout {
@@ -57,14 +61,14 @@ static const Expr *relay_load(Rewriter *rewriter, const Expr *e) {
 }
 
 // `box` is the extents and then the minimums.
-static const Stmt *zero_everything(Regions *regions, const Buffer *buffer, const Expr *const *box,
+static const Stmt *zero_everything(const Walk *walk, const Buffer *buffer, const Expr *const *box,
                                    int rank) {
-    Ir *ir = regions->lw->ir;
+    Ir *ir = walk->lw->ir;
     const Expr *variables[SCH_MAX_RANK], *indices[SCH_MAX_RANK], *zero = index_constant(ir, 0);
     for (int d = 0; d < rank; d++) {
-        variables[d] = new_inner_variable(
-            regions, format(ir->arena, "zeroed%d", d),
-            (Interval){0, wide_min(wide_max(box[d]->range.hi - 1, 0), INDEX_LIMIT)});
+        variables[d] =
+            make_variable(ir, format(ir->arena, "zeroed%d", d), inner_depth(walk) + d,
+                          (Interval){0, wide_min(wide_max(box[d]->range.hi - 1, 0), INDEX_LIMIT)});
         indices[d] = index_add(ir, box[rank + d], variables[d]);
     }
     const Stmt *s =
@@ -77,13 +81,22 @@ static const Stmt *zero_everything(Regions *regions, const Buffer *buffer, const
     return s;
 }
 
-const Stmt *allocate_function(Regions *regions, const Function *function, const Expr *fills_padding,
-                              const Stmt *body) {
-    Lowering *lw = regions->lw;
+// Padded tiles read a staged copy beyond its region, where it must hold zeros.
+static const Expr *fills_with_zeros(Lowering *lw, const Function *function) {
+    if (!lw->has_padding || !function_plan(lw->plan, function)->is_staged_copy)
+        return make_bool(lw->ir, false);
+    return is_ahead(lw->plan, function) ? phase_is_not(lw, PHASE_REST) : make_bool(lw->ir, true);
+}
+
+static const Stmt *allocate_function(const Walk *walk, const StoragePayload *storage,
+                                     const Stmt *body) {
+    Lowering *lw = walk->lw;
     Ir *ir = lw->ir;
-    Region region = storage_region(regions, function);
+    const Function *function = storage->function;
+    Region region = storage_region(walk->regions, function);
     const FunctionPlan *plan = function_plan(lw->plan, function);
-    const int64_t *folds = map_get(&regions->folds, function);
+    const int64_t *folds = storage->folds;
+    const Expr *fills_padding = fills_with_zeros(lw, function);
     Relayout relayout = {.rewriter = {.ir = ir, .after = relay_load}, .function = function};
     bool is_plain = plan->layout.count == 0;
     const Expr *needed = index_constant(ir, 1), *allocated = needed;
@@ -92,7 +105,7 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
         stored_extents[d] = extents[d] =
             index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
     round_up_extents(&lw->facts, stored_extents, function->rank);
-    make_room_for_tiles(regions, function, stored_extents);
+    make_room_for_tiles(lw, storage, stored_extents);
     for (int d = 0; d < function->rank; d++) {
         const Expr *extent = extents[d];
         APPEND(ir->arena, &relayout.coordinates, stage_variable(ir, "coordinate"));
@@ -124,7 +137,7 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
         allocated = index_mul(ir, allocated, extent);
     }
     // Each unit may use the whole of the stack's budget, so what lies between units uses none.
-    bool is_between_units = lw->suits_units && !regions->stage_depth;
+    bool is_between_units = lw->suits_units && !walk->domain;
     SchMemory memory = plan->memory ? plan->memory->memory : is_between_units ? SCH_MEMORY_HEAP : 0;
     for (int k = 0; k < function->members.count; k++) {
         const Buffer *member = function->members.items[k];
@@ -132,7 +145,7 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
             const Expr *has_padding = make_binary(ir, OP_NE, needed, allocated);
             body = make_pair(ir,
                              make_if(ir, make_binary(ir, OP_AND, fills_padding, has_padding),
-                                     zero_everything(regions, member, box, rank), &empty_stmt),
+                                     zero_everything(walk, member, box, rank), &empty_stmt),
                              body);
         }
         Stmt allocation = {.kind = STMT_ALLOCATE,
@@ -147,8 +160,18 @@ const Stmt *allocate_function(Regions *regions, const Function *function, const 
         allocation.where = plan->memory    ? plan->memory->where
                            : plan->compute ? plan->compute->where
                                            : function->where;
-        describe_gpu_storage(regions, function, &allocation);
+        describe_gpu_storage(walk, function, &allocation);
         body = make_stmt(ir, &allocation);
     }
     return body;
+}
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    if (s->kind != STMT_STORAGE)
+        return walk_children(pass, s, visit);
+    return allocate_function(pass, &s->storage, visit(pass, s->children[0]));
+}
+
+const Stmt *allocate_storage(Lowering *lw, const Stmt *s) {
+    return visit(&(Walk){.lw = lw}, s);
 }

@@ -304,7 +304,7 @@ static void place_constraints(Domain *domain) {
         loop->end = in_loops(domain, loop->end);
         for (int j = 0; j < loop->lets.count; j++) {
             loop->lets.items[j].value = in_loops(domain, loop->lets.items[j].value);
-            note_let(domain->regions, loop->lets.items[j]);
+            note_let(domain->regions->lw, loop->lets.items[j]);
         }
     }
     for (int i = 0; i < domain->constraints.count; i++) {
@@ -319,7 +319,7 @@ static void place_constraints(Domain *domain) {
     }
 }
 
-Domain *make_domain(Regions *regions, const StagePlan *plan, bool in_vector) {
+Domain *make_domain(const Regions *regions, const StagePlan *plan, bool in_vector) {
     Arena *arena = regions->lw->ir->arena;
     Domain *domain = NEW(arena, Domain);
     *domain = (Domain){.regions = regions, .plan = plan};
@@ -333,7 +333,8 @@ Domain *make_domain(Regions *regions, const StagePlan *plan, bool in_vector) {
     make_loops(domain);
     define_variables(domain);
     place_constraints(domain);
-    regions->depth += 2 * plan->loops.count; // each loop has a depth for its lets, and its own
+    // Each loop has a depth for its lets, and its own.
+    domain->depth = regions->depth + 2 * plan->loops.count;
     return domain;
 }
 
@@ -382,17 +383,17 @@ Range tighten_loop(Domain *domain, int position) {
     Ir *ir = domain_ir(domain);
     const DomainLoop *loop = &domain->loops[position];
     Range range = {index_constant(ir, 0), loop->end};
-    int kept = 0;
     for (int i = 0; i < domain->constraints.count; i++) {
-        Constraint constraint = domain->constraints.items[i];
-        const Expr *slack =
-            constraint.level > position ? best_slack(domain, constraint.slack, position) : NULL;
+        Constraint *constraint = &domain->constraints.items[i];
+        bool is_enforced_outside = constraint->enforced_at && constraint->enforced_at <= position;
+        if (constraint->level <= position || is_enforced_outside)
+            continue;
+        const Expr *slack = best_slack(domain, constraint->slack, position);
         bool is_solved = slack && !(slack->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX)) &&
                          solve_for(ir, slack, loop->variable, &range.begin, &range.end);
-        if (!is_solved || slack != constraint.slack)
-            domain->constraints.items[kept++] = constraint;
+        if (is_solved && slack == constraint->slack)
+            constraint->enforced_at = position + 1;
     }
-    domain->constraints.count = kept;
     const Facts *facts = &domain->regions->lw->facts;
     return (Range){simplify(facts, range.begin), simplify(facts, range.end)};
 }
@@ -401,16 +402,9 @@ const Stmt *guard_level(const Domain *domain, int level, VariableSet variables, 
     Ir *ir = domain_ir(domain);
     for (int i = domain->constraints.count; i-- > 0;) {
         const Constraint *constraint = &domain->constraints.items[i];
-        if (constraint->level != level || !(constraint->variables & variables))
-            continue;
-        const Expr *holds = make_nonnegative(ir, constraint->slack);
-        BranchPayload guard = {.is_guard = true, .guards_padding = constraint->guards_padding};
-        body = make_stmt(ir, &(Stmt){.kind = STMT_IF,
-                                     .branch = guard,
-                                     .exprs = &holds,
-                                     .expr_count = 1,
-                                     .children = (const Stmt *[]){body, &empty_stmt},
-                                     .child_count = 2});
+        if (constraint->level == level && constraint->variables & variables &&
+            !constraint->enforced_at)
+            body = make_guard(ir, make_nonnegative(ir, constraint->slack), body);
     }
     return body;
 }

@@ -17,7 +17,7 @@ typedef struct Constraint {
     VariableSet variables; // that it keeps in range
     int level;             // how many loops must be open before it can be tested
     bool is_region_edge;   // beyond it, a pure variable is only outside the stage's region
-    bool guards_padding;   // as in BranchPayload
+    int enforced_at;       // the level of the loop whose range implies it; 0 if it needs a guard
 } Constraint;
 
 typedef struct DomainLoop {
@@ -28,7 +28,8 @@ typedef struct DomainLoop {
 } DomainLoop;
 
 typedef struct Domain {
-    Regions *regions;
+    const Regions *regions; // of the site where it is computed
+    int depth;              // of its innermost loop
     const StagePlan *plan;
     DomainLoop *loops; // as in the plan
     LIST(Constraint) constraints;
@@ -44,7 +45,7 @@ typedef struct Domain {
 } Domain;
 
 // `in_vector` says that the stage lies in another's vector loop.
-Domain *make_domain(Regions *regions, const StagePlan *plan, bool in_vector);
+Domain *make_domain(const Regions *regions, const StagePlan *plan, bool in_vector);
 
 // The stage's variables while the first `level` loops stand still, and their constraints hold. A
 // variable that those loops fix may lie outside its dependent range for all of the loops inside.
@@ -52,7 +53,7 @@ Domain *make_domain(Regions *regions, const StagePlan *plan, bool in_vector);
 const Bounds *variable_bounds(Domain *domain, int level, const Expr **is_needed);
 
 // Narrows the serial or parallel loop at `position` by the constraints. Those that it then
-// enforces by itself are removed.
+// enforces by itself need no guard.
 Range tighten_loop(Domain *domain, int position);
 
 // Wraps `body` in the remaining constraints on any of `variables` that are tested at this level.

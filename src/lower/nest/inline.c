@@ -25,11 +25,6 @@ typedef struct Inliner {
     Inlining *shared;
 } Inliner;
 
-bool is_substituted(const Lowering *lw, const Function *function) {
-    const Directive *placement = function_plan(lw->plan, function)->compute;
-    return is_lazy(function) && (!placement || placement->kind == DIRECTIVE_INLINE);
-}
-
 static const Expr *expand_call(Rewriter *rewriter, const Expr *e);
 
 static const Expr *note_node(Rewriter *rewriter, const Expr *e) {
@@ -51,7 +46,7 @@ static const Expr *expand_call(Rewriter *rewriter, const Expr *e) {
     Inlining *shared = ((Inliner *)rewriter)->shared;
     Ir *ir = rewriter->ir;
     const Function *callee = e->op == OP_LOAD ? loaded_function(shared->lw->program, e) : NULL;
-    if (!callee || !is_substituted(shared->lw, callee))
+    if (!callee || !is_substituted(shared->lw->plan, callee))
         return NULL;
 
     const Expr *indices[SCH_MAX_RANK];
@@ -116,10 +111,10 @@ void inline_pure_funcs(Lowering *lw) {
     CheckKeeper keeper = {.lw = lw};
     for (int i = 0; i < lw->program->order.count; i++) {
         const Function *function = lw->program->order.items[i];
-        for (int k = 0; is_realized(lw, function) && k < function->stages.count; k++)
+        for (int k = 0; is_realized(lw->plan, function) && k < function->stages.count; k++)
             inline_into(lw, &keeper, function->stages.items[k]);
 
-        if (is_substituted(lw, function))
+        if (is_substituted(lw->plan, function))
             check_has_no_directives(lw, function);
     }
 }

@@ -48,7 +48,7 @@ static _Noreturn void refuse_site(Lowering *lw, const Directive *directive, Site
     }
     const StagePlan *user = (outside ? outside : uses.items[0])->stage; // none if it is at the root
     const char *verb = directive->kind == DIRECTIVE_STORE_AT ? "store" : "compute";
-    const char *note = is_substituted(lw, consumer)
+    const char *note = is_substituted(lw->plan, consumer)
                            ? format(arena, "'%s' is inlined, so it has no loops", consumer->name)
                        : consumer->role == SCH_ROLE_INPUT
                            ? format(arena, "'%s' is an input, so it has no loops", consumer->name)
@@ -158,7 +158,7 @@ void place_functions(Lowering *lw, Placement *placement) {
         const Function *function = lw->program->order.items[i];
         // Folding can remove every use, as in 0 * f(x).
         bool is_unused = function->role == SCH_ROLE_INTERMEDIATE && !uses[function->id].count;
-        if (!is_realized(lw, function) || (is_unused && !function->is_pinned))
+        if (!is_realized(lw->plan, function) || (is_unused && !function->is_pinned))
             continue;
         const Site *home = place(lw, placement, function, uses[function->id]);
 

@@ -1,4 +1,12 @@
-#include "lower/nest/prefetch.h"
+// Carries out prefetch.
+//
+//     for k:                        for k:
+//       ... B(k, j..j + 31)    =>     for line in 0..2: prefetch B(k + 8, j + 16 * line)
+//                                     ... B(k, j..j + 31)
+//
+// A prefetch cannot fault, so its addresses need not lie in any buffer.
+
+#include "lower/nest/tree.h"
 
 enum { CACHE_LINE_BYTES = 64, MOST_ROUNDED_LINES = 64 };
 
@@ -27,9 +35,7 @@ static void find_box(Domain *domain, const Directive *directive, int level, cons
     BoundsQuery query =
         stage_query(ir, stage, variable_bounds(domain, level, NULL), stage->variables.count);
     ExprList loads = stage_loads(ir, stage);
-    APPEND(ir->arena, &loads,
-           make_load(ir, stage->function->members.items[0], stage->indices.items,
-                     stage->indices.count));
+    APPEND(ir->arena, &loads, stage_target(ir, stage, 0));
     bool is_read = false;
     for (int i = 0; i < loads.count; i++) {
         if (!is_read_of(domain->regions->lw, loads.items[i], source) ||
@@ -84,15 +90,15 @@ static const Stmt *prefetch_line(Ir *ir, const Lines *lines, const Expr *const *
     return make_stmt(ir, &(Stmt){.kind = STMT_PREFETCH, .exprs = &address, .expr_count = 1});
 }
 
-static const Expr *new_line_variable(Regions *regions) {
-    return new_inner_variable(regions, "line", (Interval){0, INDEX_LIMIT});
+static const Expr *new_line_variable(const Walk *walk, int d) {
+    return make_variable(walk->lw->ir, "line", inner_depth(walk) + d, (Interval){0, INDEX_LIMIT});
 }
 
-static const Stmt *prefetch_all(Regions *regions, const Lines *lines) {
-    Ir *ir = regions->lw->ir;
+static const Stmt *prefetch_all(const Walk *walk, const Lines *lines) {
+    Ir *ir = walk->lw->ir;
     const Expr *variables[SCH_MAX_RANK];
     for (int d = 0; d < lines->rank; d++)
-        variables[d] = new_line_variable(regions);
+        variables[d] = new_line_variable(walk, d);
     const Stmt *s = prefetch_line(ir, lines, variables);
     for (int d = lines->rank; d-- > 0;) {
         bool is_unrolled = d == lines->rank - 1 && is_constant(lines->counts[d]);
@@ -103,8 +109,9 @@ static const Stmt *prefetch_all(Regions *regions, const Lines *lines) {
 }
 
 // The present iteration's part of the lines, among those of the loops in `first`..`end`.
-static const Stmt *prefetch_share(const Domain *domain, const Lines *lines, int first, int end) {
-    Ir *ir = domain->regions->lw->ir;
+static const Stmt *prefetch_share(const Walk *walk, const Lines *lines, int first, int end) {
+    Ir *ir = walk->lw->ir;
+    const Domain *domain = walk->domain;
     const Expr *one = index_constant(ir, 1), *turn = index_constant(ir, 0), *turns = one,
                *total = one;
     for (int i = first; i < end; i++) {
@@ -115,7 +122,7 @@ static const Stmt *prefetch_share(const Domain *domain, const Lines *lines, int 
         total = index_mul(ir, total, lines->counts[d]);
     const Expr *share =
         index_offset(ir, index_div(ir, index_offset(ir, total, -1), index_max(ir, turns, one)), 1);
-    const Expr *start = index_mul(ir, turn, share), *line = new_line_variable(domain->regions);
+    const Expr *start = index_mul(ir, turn, share), *line = new_line_variable(walk, 0);
 
     const Expr *numbers[SCH_MAX_RANK], *rest = index_add(ir, start, line);
     for (int d = lines->rank; d-- > 0; rest = index_div(ir, rest, lines->counts[d]))
@@ -126,9 +133,10 @@ static const Stmt *prefetch_share(const Domain *domain, const Lines *lines, int 
 }
 
 // `ahead` and `level` count the loops that are open at the directive's two loops.
-static const Stmt *build_prefetch(Domain *domain, const Directive *directive, int ahead, int level,
-                                  bool in_vector) {
-    Lowering *lw = domain->regions->lw;
+static const Stmt *build_prefetch(const Walk *walk, const Directive *directive, int ahead,
+                                  int level) {
+    Lowering *lw = walk->lw;
+    Domain *domain = walk->domain;
     Ir *ir = lw->ir;
     const Function *source = find_function(lw->plan, directive->where, directive->consumer.func);
     if (level < ahead)
@@ -137,10 +145,10 @@ static const Stmt *build_prefetch(Domain *domain, const Directive *directive, in
                         "share the requests among the iterations of an inner loop");
     Bounds box[SCH_MAX_RANK];
     find_box(domain, directive, ahead, source, box);
-    if (in_vector)
+    if (walk->in_vector)
         refuse_prefetch(domain, directive, "that is inside a vectorized loop",
                         "prefetch at a loop outside it");
-    if (!domain->regions->is_available[source->id])
+    if (!is_available(walk->regions, source))
         refuse_prefetch(domain, directive, "it is computed inside that loop",
                         "prefetch what it is computed from");
 
@@ -156,22 +164,28 @@ static const Stmt *build_prefetch(Domain *domain, const Directive *directive, in
                                         index_constant(ir, 0));
         }
         APPEND(ir->arena, &members,
-               level == ahead ? prefetch_all(domain->regions, &lines)
-                              : prefetch_share(domain, &lines, ahead, level));
+               level == ahead ? prefetch_all(walk, &lines)
+                              : prefetch_share(walk, &lines, ahead, level));
     }
     return make_block(ir, members);
 }
 
-const Stmt *build_prefetches(Domain *domain, int level, bool in_vector) {
-    Lowering *lw = domain->regions->lw;
-    const StagePlan *plan = domain->plan;
-    StmtList prefetches = {0};
-    for (int i = 0; i < plan->prefetches.count; i++) {
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Walk *walk = pass;
+    Lowering *lw = walk->lw;
+    const Site *site = s->kind == STMT_SITE ? s->site.place : NULL;
+    StmtList steps = {0};
+    for (int i = 0; site && site->stage && i < site->stage->prefetches.count; i++) {
+        const StagePlan *plan = site->stage;
         const Directive *directive = plan->prefetches.items[i];
         int ahead = find_loop(lw->plan, plan, directive->where, directive->loops.items[0]) + 1;
-        if (find_loop(lw->plan, plan, directive->where, LAST(directive->loops)) + 1 == level)
-            APPEND(lw->ir->arena, &prefetches,
-                   build_prefetch(domain, directive, ahead, level, in_vector));
+        if (find_loop(lw->plan, plan, directive->where, LAST(directive->loops)) + 1 == site->level)
+            APPEND(lw->ir->arena, &steps, build_prefetch(walk, directive, ahead, site->level));
     }
-    return make_block(lw->ir, prefetches);
+    s = walk_children(walk, s, visit);
+    return steps.count ? make_pair(lw->ir, make_block(lw->ir, steps), s) : s;
+}
+
+const Stmt *add_prefetches(Lowering *lw, const Stmt *s) {
+    return visit(&(Walk){.lw = lw}, s);
 }

@@ -1,14 +1,9 @@
 #include "lower/nest/regions.h"
 
-#include "lower/nest/slide.h"
+#include "lower/nest/tree.h"
 
 // A larger bound gets a name. Smaller ones stay in the open, where facts can decide them.
 enum { LARGEST_UNNAMED_BOUND = 60 };
-
-typedef struct Undo {
-    const void *key;
-    const Region *previous;
-} Undo;
 
 // The accesses to one Func that have been seen so far.
 typedef struct Demand {
@@ -25,23 +20,19 @@ typedef struct Inference {
     Map slides; // by Function: the Slide of each that is computed at the site
 } Inference;
 
-Regions new_regions(Lowering *lw) {
-    const Program *program = lw->program;
-    Regions regions = {.lw = lw, .depth = 1, .let_values = {.ir = lw->ir}};
-    regions.stored_within = NEW_ARRAY(lw->ir->arena, int, program->functions.count);
-    regions.is_available = NEW_ARRAY(lw->ir->arena, bool, program->functions.count);
-    regions.position = NEW_ARRAY(lw->ir->arena, int, program->functions.count);
-    for (int i = 0; i < program->order.count; i++) {
-        regions.position[program->order.items[i]->id] = i;
-        regions.is_available[program->order.items[i]->id] =
-            program->order.items[i]->role == SCH_ROLE_INPUT;
+static Region estimate_or(const Regions *regions, const void *key, Footprint footprint) {
+    for (; regions; regions = regions->outer) {
+        const Region *estimate = map_get(&regions->estimates, key);
+        if (estimate)
+            return *estimate;
     }
-    return regions;
+    return (Region){footprint.bounds, footprint.is_live};
 }
 
-static Region estimate_or(const Regions *regions, const void *key, Footprint footprint) {
-    const Region *estimate = map_get(&regions->estimates, key);
-    return estimate ? *estimate : (Region){footprint.bounds, footprint.is_live};
+bool is_available(const Regions *regions, const Function *function) {
+    while (regions && !map_get(&regions->computed, function))
+        regions = regions->outer;
+    return regions || function->role == SCH_ROLE_INPUT;
 }
 
 Region stage_region(const Regions *regions, const Stage *stage) {
@@ -54,23 +45,15 @@ Region storage_region(const Regions *regions, const Function *function) {
 
 static void record(Regions *regions, const void *key, Region region) {
     Arena *arena = regions->lw->ir->arena;
-    APPEND(arena, &regions->undo, (Undo){key, map_get(&regions->estimates, key)});
     map_put(arena, &regions->estimates, key, COPY_ARRAY(arena, Region, &region, 1));
 }
 
-void leave_site(Regions *regions, int mark) {
-    for (; regions->undo.count > mark; regions->undo.count--)
-        map_put(regions->lw->ir->arena, &regions->estimates, LAST(regions->undo).key,
-                LAST(regions->undo).previous);
+const Expr *without_lets(Lowering *lw, const Expr *e) {
+    return rewrite(&lw->tree->let_values, e);
 }
 
-const Expr *new_inner_variable(Regions *regions, const char *name, Interval range) {
-    return make_variable(regions->lw->ir, name, ++regions->depth, range);
-}
-
-void note_let(Regions *regions, Binding let) {
-    map_put(regions->lw->ir->arena, &regions->let_values.done, let.variable,
-            rewrite(&regions->let_values, let.value));
+void note_let(Lowering *lw, Binding let) {
+    map_put(lw->ir->arena, &lw->tree->let_values.done, let.variable, without_lets(lw, let.value));
 }
 
 const Stmt *wrap_in_lets(Ir *ir, BindingList lets, const Stmt *body) {
@@ -85,13 +68,6 @@ static const Expr *settle_bound(const Regions *regions, Op op, const Expr *bound
     if (is_loose)
         bound = bound ? make_binary(regions->lw->ir, op, bound, enclosing) : enclosing;
     return simplify(&regions->lw->facts, bound);
-}
-
-BoundsQuery stage_query(Ir *ir, const Stage *stage, const Bounds *variables, int count) {
-    const Expr **symbols = NEW_ARRAY(ir->arena, const Expr *, count);
-    for (int v = 0; v < count; v++)
-        symbols[v] = stage->variables.items[v].symbol;
-    return bounds_query(ir, symbols, variables, count);
 }
 
 Bounds range_bounds(const Regions *regions, const Stage *stage, int v, const Bounds *earlier) {
@@ -178,22 +154,20 @@ static void add_accesses(Inference *inference, const Stage *stage, Region region
     ExprList loads = stage_loads(ir, stage);
     for (int i = 0; i < loads.count; i++) {
         const Function *producer = loaded_function(inference->regions->lw->program, loads.items[i]);
-        if (!inference->regions->is_available[producer->id] && producer->role != SCH_ROLE_STATE)
+        if (!is_available(inference->regions->outer, producer) && producer->role != SCH_ROLE_STATE)
             add_access(inference, demand_on(inference, producer), &query, stage, region.is_live,
                        loads.items[i]);
     }
     if (written && stage->update != SCH_PURE)
-        add_access(inference, written, &query, stage, region.is_live,
-                   make_load(ir, stage->function->members.items[0], stage->indices.items,
-                             stage->indices.count));
+        add_access(inference, written, &query, stage, region.is_live, stage_target(ir, stage, 0));
 }
 
 static const Expr *named(Inference *inference, const char *name, const Expr *value,
                          Interval range) {
     Regions *regions = inference->regions;
     APPEND(inference->ir->arena, &regions->lets,
-           (Binding){new_inner_variable(regions, name, range), value});
-    note_let(regions, LAST(regions->lets));
+           (Binding){make_variable(inference->ir, name, ++regions->depth, range), value});
+    note_let(regions->lw, LAST(regions->lets));
     return LAST(regions->lets).variable;
 }
 
@@ -334,22 +308,23 @@ static void demand_outputs(Inference *inference, FunctionList functions) {
     }
 }
 
-static void propagate(Inference *inference, const Site *site, const Bounds *variables) {
+static void propagate(Inference *inference) {
     Regions *regions = inference->regions;
+    const Site *site = regions->site;
     const Program *program = regions->lw->program;
+    const int *positions = regions->lw->tree->positions;
     int position = program->order.count, last = position;
-    inference->demands = (Map){0};
     if (inference->is_root) {
         demand_outputs(inference, site->computed);
     } else {
-        position = regions->position[site->stage->stage->function->id];
+        position = positions[site->stage->stage->function->id];
         add_accesses(inference, site->stage->stage,
-                     (Region){variables, make_bool(program->ir, true)}, NULL);
+                     (Region){regions->variables, make_bool(program->ir, true)}, NULL);
     }
     if (site->computed.count)
-        last = regions->position[LAST(site->computed)->id];
-    if (site->stored.count && regions->position[LAST(site->stored)->id] < last)
-        last = regions->position[LAST(site->stored)->id];
+        last = positions[LAST(site->computed)->id];
+    if (site->stored.count && positions[LAST(site->stored)->id] < last)
+        last = positions[LAST(site->stored)->id];
 
     while (position-- > last) {
         const Function *function = program->order.items[position];
@@ -366,23 +341,17 @@ static void propagate(Inference *inference, const Site *site, const Bounds *vari
     }
 }
 
-// Windows slide over the regions that would be needed without sliding, so that each depends on the
-// loops in a simple way. A second pass then shrinks what does not slide but feeds what does.
-void infer_regions(Regions *regions, const Site *site, const Bounds *variables) {
-    Arena *arena = regions->lw->ir->arena;
-    Inference inference = {.regions = regions, .ir = regions->lw->ir, .is_root = !site->stage};
-    regions->lets = (BindingList){0};
-    propagate(&inference, site, variables);
-    for (int i = 0; i < site->computed.count; i++) {
-        const Function *function = site->computed.items[i];
-        if (regions->is_available[function->id] || function->role != SCH_ROLE_INTERMEDIATE)
-            continue;
-        Slide *slide = NEW(arena, Slide);
-        *slide = plan_slide(regions, function, site);
-        map_put(arena, &regions->folds, function, slide->folds);
-        if (function_plan(regions->lw->plan, function)->store)
-            map_put(arena, &inference.slides, function, slide);
-    }
-    if (inference.slides.count)
-        propagate(&inference, site, variables);
+void slide_regions(Regions *regions, Map slides) {
+    propagate(&(Inference){
+        .regions = regions, .ir = regions->lw->ir, .is_root = !regions->outer, .slides = slides});
+}
+
+Regions *infer_regions(Regions start) {
+    Arena *arena = start.lw->ir->arena;
+    Regions *regions = COPY_ARRAY(arena, Regions, &start, 1);
+    for (int i = 0; i < start.site->computed.count; i++)
+        if (!is_available(start.outer, start.site->computed.items[i]))
+            map_add(arena, &regions->computed, start.site->computed.items[i]);
+    slide_regions(regions, (Map){0});
+    return regions;
 }

@@ -21,54 +21,42 @@ typedef struct Binding {
 } Binding;
 typedef LIST(Binding) BindingList;
 
-// A loop around the place being built.
-typedef struct OpenLoop {
-    const Expr *variable;
-    Range range;
-    bool is_serial;
-    ExprList guards; // indices that are >= 0, tested inside it but outside the next
-} OpenLoop;
-
+// Those of one site.
 typedef struct Regions {
     Lowering *lw;
-    // The innermost estimate so far of each Stage's variables, and of each Function's storage.
-    Map estimates;
-    LIST(struct Undo) undo;
-    bool *is_available;  // by Function.id: computed already, around the place being built
-    int *position;       // by Function.id: in the program's order
-    int depth;           // of the latest loop or let
-    int stage_depth;     // how many stages are around the place being built
-    BindingList lets;    // that the regions of the latest site use, outermost first
-    Rewriter let_values; // replaces the variable of every let so far
+    const struct Regions *outer; // NULL at the root
+    const Site *site;
+    const Bounds *variables; // of the site's stage; the root has none
+    int depth;               // of the latest loop or let
 
-    // For sliding windows.
-    LIST(OpenLoop) open;
-    int *stored_within; // by Function.id: how many loops were open where it was allocated
-    Map folds;          // by Function: Slide.folds
-
-    Map tiled_extents; // by Function: what tensor cores touch of each dimension, as an int64_t; or
-                       // 0
+    Map estimates;    // by Stage, the Region of its variables; by Function, that of its storage
+    Map computed;     // the Functions that are computed here
+    BindingList lets; // that the estimates use, outermost first
 } Regions;
 
-Regions new_regions(Lowering *lw);
+// What is left of a Func's region once the previous iteration's is taken away.
+typedef struct Slide {
+    Bounds remaining[SCH_MAX_RANK]; // with NULL ends where it does not slide
+    const Expr *is_needed;          // false in an iteration that would only repeat the previous one
+} Slide;
 
-// Estimates every Func from the site's stage back to those computed or stored at the site.
-// `variables` bounds the variables of that stage; the root has none.
-void infer_regions(Regions *regions, const Site *site, const Bounds *variables);
-// Forgets the estimates that were made since `undo.count` was `mark`.
-void leave_site(Regions *regions, int mark);
+// Estimates every Func from the site's stage back to those computed or stored at the site. `start`
+// has the first group of fields.
+Regions *infer_regions(Regions start);
+// Shrinks the Funcs that have a Slide in `slides`, and all that feeds them.
+void slide_regions(Regions *regions, Map slides);
 
+// Whether it is an input, or is computed at this site or one around it.
+bool is_available(const Regions *regions, const Function *function);
+// The innermost estimates.
 Region stage_region(const Regions *regions, const Stage *stage);
 Region storage_region(const Regions *regions, const Function *function);
 
-// For the first `count` variables of the stage.
-BoundsQuery stage_query(Ir *ir, const Stage *stage, const Bounds *variables, int count);
 // The values of reduction variable `v` when the earlier variables lie in `earlier`.
 Bounds range_bounds(const Regions *regions, const Stage *stage, int v, const Bounds *earlier);
 
-// A new variable, deeper than all so far.
-const Expr *new_inner_variable(Regions *regions, const char *name, Interval range);
-void note_let(Regions *regions, Binding let);
+void note_let(Lowering *lw, Binding let);
+const Expr *without_lets(Lowering *lw, const Expr *e);
 const Stmt *wrap_in_lets(Ir *ir, BindingList lets, const Stmt *body);
 
 #endif

@@ -1,7 +1,33 @@
-#include "lower/nest/slide.h"
+// Sliding windows. When a Func is stored outside the loop at which it is computed, an iteration
+// need not compute what the previous one left behind.
+//
+//     for y:                                      for y:
+//       f over rows y - 1 .. y + 1        =>        f over rows (y > 0 ? y + 1 : y - 1) .. y + 1
+//
+// After every iteration, the whole region that it needs is valid; that is all that is relied on.
 
+#include "lower/nest/tree.h"
+
+// A loop around the present place.
+typedef struct OpenLoop {
+    const Expr *variable;
+    Range range;
+    ExprList guards; // indices that are >= 0, tested inside it but outside the next
+} OpenLoop;
+typedef LIST(OpenLoop) OpenLoops;
+
+typedef struct Sliding {
+    Walk walk;
+    OpenLoops open;
+    // By Function.id: how many loops are around its storage, and StoragePayload.folds.
+    int *stored_within;
+    const int64_t **folds;
+} Sliding;
+
+// Decides for one Func, at the site where it is computed.
 typedef struct Slider {
-    Regions *regions;
+    const Regions *regions;
+    OpenLoops open;
     Ir *ir;
     const Function *function;
     Bounds window[SCH_MAX_RANK]; // of the pure stage, free of lets
@@ -11,11 +37,8 @@ typedef struct Slider {
     const Expr *is_live;
     bool is_pure[SCH_MAX_RANK]; // in every stage
     Slide slide;
+    int64_t *folds;
 } Slider;
-
-static const Expr *without_lets(Regions *regions, const Expr *e) {
-    return rewrite(&regions->let_values, e);
-}
 
 static bool moves_with(const Slider *slider, int d, const Expr *variable) {
     for (int i = 0; i < slider->ends[d].count; i++)
@@ -33,7 +56,8 @@ static bool find_ends(Slider *slider) {
         for (int v = 0; v < stage->variables.count; v++) {
             int d = stage->variables.items[v].position;
             for (int end = 0; d >= 0 && end < 2; end++) {
-                const Expr *e = without_lets(slider->regions, end ? bounds[v].hi : bounds[v].lo);
+                const Expr *e =
+                    without_lets(slider->regions->lw, end ? bounds[v].hi : bounds[v].lo);
                 APPEND(slider->ir->arena, &slider->ends[d], e);
                 loads |= e->flags & HAS_LOAD;
             }
@@ -57,20 +81,20 @@ static bool is_pure_dimension(const Function *function, int d) {
 // Whether the previous iteration of open loop `at` reached this site for the same values of the
 // loops inside it.
 static bool repeats_inner_loops(const Slider *slider, int at) {
-    Regions *regions = slider->regions;
-    const Expr *variable = regions->open.items[at].variable;
+    Lowering *lw = slider->regions->lw;
+    const Expr *variable = slider->open.items[at].variable;
     if (uses(slider->ir, slider->is_live, variable))
         return false;
-    for (int i = at; i < regions->open.count; i++) {
-        const OpenLoop *loop = &regions->open.items[i];
-        if (i > at && (uses(slider->ir, without_lets(regions, loop->range.begin), variable) ||
-                       uses(slider->ir, without_lets(regions, loop->range.end), variable)))
+    for (int i = at; i < slider->open.count; i++) {
+        const OpenLoop *loop = &slider->open.items[i];
+        if (i > at && (uses(slider->ir, without_lets(lw, loop->range.begin), variable) ||
+                       uses(slider->ir, without_lets(lw, loop->range.end), variable)))
             return false;
         // A guard that only cuts off the last iterations has let the previous one through.
         for (int g = 0; g < loop->guards.count; g++) {
             int64_t coefficient;
             const Expr *rest;
-            if (!split_linear(slider->ir, without_lets(regions, loop->guards.items[g]), variable,
+            if (!split_linear(slider->ir, without_lets(lw, loop->guards.items[g]), variable,
                               &coefficient, &rest) ||
                 coefficient > 0)
                 return false;
@@ -81,17 +105,16 @@ static bool repeats_inner_loops(const Slider *slider, int at) {
 
 // The one dimension that moves with open loop `at`; the rank if none does; -1 if it cannot slide.
 static int sliding_dimension(const Slider *slider, int at) {
-    const Regions *regions = slider->regions;
     int rank = slider->function->rank, found = rank;
     for (int d = 0; d < rank; d++) {
         bool moves_inside = false;
-        for (int i = at + 1; i < regions->open.count; i++)
-            moves_inside |= moves_with(slider, d, regions->open.items[i].variable);
-        bool moves = moves_with(slider, d, regions->open.items[at].variable);
+        for (int i = at + 1; i < slider->open.count; i++)
+            moves_inside |= moves_with(slider, d, slider->open.items[i].variable);
+        bool moves = moves_with(slider, d, slider->open.items[at].variable);
         // Updates leave unfinished values beside what was asked for, and a ring forgets.
         if ((moves || moves_inside) && !slider->is_pure[d])
             return -1;
-        if ((moves_inside && (moves || slider->slide.folds[d])) || (moves && found < rank))
+        if ((moves_inside && (moves || slider->folds[d])) || (moves && found < rank))
             return -1;
         found = moves ? d : found;
     }
@@ -137,8 +160,7 @@ static void check_explicit_folds(Slider *slider) {
         const Directive *fold = function_plan(lw->plan, slider->function)->folds[d];
         if (!fold)
             continue;
-        int64_t needed,
-            size = slider->slide.folds[d] = evaluate_factor(lw->plan, fold->factors[0], fold);
+        int64_t needed, size = slider->folds[d] = evaluate_factor(lw->plan, fold->factors[0], fold);
         bool is_bounded = find_window_size(slider, d, &needed);
         if (!is_bounded || needed > size)
             fail(slider->ir->arena, fold->where,
@@ -163,51 +185,126 @@ static bool has_vector_loop(Lowering *lw, const Function *function) {
 }
 
 // A power of two, so that the remainder is a mask. Folding the last dimension would break vectors.
-static void fold_automatically(Slider *slider, const Site *site, int d) {
+static void fold_automatically(Slider *slider, int d) {
     Lowering *lw = slider->regions->lw;
-    bool breaks_vectors =
-        d == slider->function->rank - 1 && (has_vector_loop(lw, slider->function) ||
-                                            has_vector_loop(lw, site->stage->stage->function));
+    bool breaks_vectors = d == slider->function->rank - 1 &&
+                          (has_vector_loop(lw, slider->function) ||
+                           has_vector_loop(lw, slider->regions->site->stage->stage->function));
     int64_t needed, size = 1;
-    if (slider->slide.folds[d] || breaks_vectors ||
+    if (slider->folds[d] || breaks_vectors ||
         function_plan(lw->plan, slider->function)->layout.count ||
         !find_window_size(slider, d, &needed))
         return;
     while (size < needed)
         size *= 2;
-    slider->slide.folds[d] = size;
+    slider->folds[d] = size;
 }
 
-Slide plan_slide(Regions *regions, const Function *function, const Site *site) {
-    Ir *ir = regions->lw->ir;
-    Slider slider = {
-        .regions = regions, .ir = ir, .function = function, .slide.is_needed = make_bool(ir, true)};
-    check_explicit_folds(&slider);
-    if (!function_plan(regions->lw->plan, function)->store || !find_ends(&slider))
-        return slider.slide;
-
-    Region region = stage_region(regions, function->stages.items[0]);
-    slider.is_live = without_lets(regions, region.is_live);
+// `outside` loops are around the Func's storage.
+static void plan_slide(Slider *slider, int outside) {
+    Lowering *lw = slider->regions->lw;
+    Ir *ir = lw->ir;
+    const Function *function = slider->function;
+    Region region = stage_region(slider->regions, function->stages.items[0]);
+    slider->is_live = without_lets(lw, region.is_live);
     for (int d = 0; d < function->rank; d++) {
-        slider.window[d].lo = without_lets(regions, region.bounds[d].lo);
-        slider.window[d].hi = without_lets(regions, region.bounds[d].hi);
-        slider.is_pure[d] = is_pure_dimension(function, d);
+        slider->window[d].lo = without_lets(lw, region.bounds[d].lo);
+        slider->window[d].hi = without_lets(lw, region.bounds[d].hi);
+        slider->is_pure[d] = is_pure_dimension(function, d);
     }
 
     int outermost = -1;
-    for (int at = regions->open.count; at-- > regions->stored_within[function->id];) {
-        const OpenLoop *loop = &regions->open.items[at];
-        int d = repeats_inner_loops(&slider, at) ? sliding_dimension(&slider, at) : -1;
+    for (int at = slider->open.count; at-- > outside;) {
+        const OpenLoop *loop = &slider->open.items[at];
+        int d = repeats_inner_loops(slider, at) ? sliding_dimension(slider, at) : -1;
         if (d == function->rank) {
-            slider.slide.is_needed =
-                make_binary(ir, OP_AND, slider.slide.is_needed,
+            slider->slide.is_needed =
+                make_binary(ir, OP_AND, slider->slide.is_needed,
                             make_binary(ir, OP_LE, loop->variable, loop->range.begin));
             outermost = -1; // everything that the inner loops made is needed again
-        } else if (d >= 0 && slide_dimension(&slider, loop, d)) {
+        } else if (d >= 0 && slide_dimension(slider, loop, d)) {
             outermost = d;
         }
     }
     if (outermost >= 0)
-        fold_automatically(&slider, site, outermost);
-    return slider.slide;
+        fold_automatically(slider, outermost);
+}
+
+// Windows slide over the regions that would be needed without sliding, so that each depends on the
+// loops in a simple way. What lies in the site is then bounded again.
+static const Stmt *slide_site(Sliding *sliding, const Stmt *s) {
+    Lowering *lw = sliding->walk.lw;
+    Arena *arena = lw->ir->arena;
+    Regions *regions = s->site.regions;
+    Map slides = {0};
+    for (int i = 0; i < regions->site->computed.count; i++) {
+        const Function *function = regions->site->computed.items[i];
+        if (!map_get(&regions->computed, function) || function->role != SCH_ROLE_INTERMEDIATE)
+            continue;
+        Slider slider = {.regions = regions,
+                         .open = sliding->open,
+                         .ir = lw->ir,
+                         .function = function,
+                         .slide.is_needed = make_bool(lw->ir, true),
+                         .folds = NEW_ARRAY(arena, int64_t, function->rank)};
+        sliding->folds[function->id] = slider.folds;
+        check_explicit_folds(&slider);
+        if (!function_plan(lw->plan, function)->store)
+            continue;
+        if (find_ends(&slider))
+            plan_slide(&slider, sliding->stored_within[function->id]);
+        map_put(arena, &slides, function, COPY_ARRAY(arena, Slide, &slider.slide, 1));
+    }
+    if (!slides.count)
+        return s;
+    slide_regions(regions, slides);
+    return bound_site(sliding->walk, s);
+}
+
+static const Stmt *visit(void *pass, const Stmt *s);
+
+// A window must know of everything that can keep an iteration from reaching its site.
+static const Stmt *visit_guarded(Sliding *sliding, const Stmt *s) {
+    Ir *ir = sliding->walk.lw->ir;
+    ExprList *guards = &LAST(sliding->open).guards;
+    int count = guards->count;
+    if (!split_condition(ir, s->exprs[0], guards))
+        APPEND(ir->arena, guards, make_cast(ir, TYPE_INDEX, s->exprs[0]));
+    s = walk_children(&sliding->walk, s, visit);
+    LAST(sliding->open).guards.count = count;
+    return s;
+}
+
+static const Stmt *visit_storage(Sliding *sliding, const Stmt *s) {
+    int id = s->storage.function->id;
+    sliding->stored_within[id] = sliding->open.count;
+    const Stmt *body = visit(sliding, s->children[0]);
+    Stmt storage = *s;
+    storage.storage.folds = sliding->folds[id];
+    return with_body(sliding->walk.lw->ir, &storage, body);
+}
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Sliding *sliding = pass;
+    if (s->kind == STMT_STORAGE)
+        return visit_storage(sliding, s);
+    if (s->kind == STMT_IF && sliding->open.count)
+        return visit_guarded(sliding, s);
+    if (s->kind == STMT_SITE && s->site.regions)
+        s = slide_site(sliding, s);
+    int open = sliding->open.count;
+    if (s->kind == STMT_LOOP)
+        APPEND(sliding->walk.lw->ir->arena, &sliding->open,
+               (OpenLoop){.variable = s->variable, .range = {s->exprs[0], s->exprs[1]}});
+    s = walk_children(&sliding->walk, s, visit);
+    sliding->open.count = open;
+    return s;
+}
+
+const Stmt *slide_windows(Lowering *lw, const Stmt *s) {
+    int count = lw->program->functions.count;
+    return visit(&(Sliding){.walk.lw = lw,
+                            .stored_within = NEW_ARRAY(lw->ir->arena, int, count),
+                            .folds = NEW_ARRAY(lw->ir->arena, const int64_t *, count)},
+                 s);
 }

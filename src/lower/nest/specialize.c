@@ -54,7 +54,7 @@ static void learn(Knowledge *knowledge, const Expr *condition, bool truth) {
     }
 }
 
-const Stmt *specialize_stage(Lowering *lw, const StagePlan *plan, const Stmt *nest) {
+static const Stmt *specialize_stage(Lowering *lw, const StagePlan *plan, const Stmt *nest) {
     const Stmt *result = nest;
     for (int i = plan->specializations.count; i-- > 0;) {
         const Expr *condition = evaluate_condition(lw->plan, plan->specializations.items[i]);
@@ -64,4 +64,16 @@ const Stmt *specialize_stage(Lowering *lw, const StagePlan *plan, const Stmt *ne
         result = make_if(lw->ir, condition, rewrite_stmt(&knowledge.rewriter, nest), result);
     }
     return result;
+}
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Lowering *lw = pass;
+    s = map_children(lw->ir, s, visit, lw);
+    if (s->kind != STMT_STAGE || !s->stage.plan->specializations.count)
+        return s;
+    return with_body(lw->ir, s, specialize_stage(lw, s->stage.plan, s->children[0]));
+}
+
+const Stmt *specialize_stages(Lowering *lw, const Stmt *s) {
+    return visit(lw, s);
 }

@@ -6,7 +6,7 @@
 //
 // It runs when vectors have the machine's width. The masked vectors of an edge tile keep the loop.
 
-#include "lower/vectors/dot_products.h"
+#include "lower/nest/tree.h"
 
 enum { MOST_PRODUCTS = 256 };
 
@@ -34,8 +34,7 @@ static _Noreturn void refuse_dot_product(Ir *ir, const StagePlan *plan, const Di
 
 static void check_value(Ir *ir, const StagePlan *plan, const Directive *directive) {
     const Stage *stage = plan->stage;
-    const Expr *target = make_load(ir, stage->function->members.items[0], stage->indices.items,
-                                   stage->indices.count);
+    const Expr *target = stage_target(ir, stage, 0);
     const Expr *product = added_product(target, stage->values.items[0]);
     if (!product || stage->values.count > 1 || !plan->merges || stage->condition || plan->atomic ||
         product->flags & HAS_CHECK)
@@ -50,7 +49,8 @@ static void check_value(Ir *ir, const StagePlan *plan, const Directive *directiv
                                "give it a narrower type, or clamp it");
 }
 
-void check_dot_product(const Domain *domain, const Placement *placement, int position) {
+// Refuses a stage that the instruction of its loop at `position` cannot compute.
+static void check_dot_product(const Domain *domain, int position) {
     Ir *ir = domain->regions->lw->ir;
     const StagePlan *plan = domain->plan;
     const Loop *steps = plan->loops.items[position];
@@ -68,7 +68,7 @@ void check_dot_product(const Domain *domain, const Placement *placement, int pos
                 ir, plan, directive,
                 format(ir->arena, "loop '%s' is inside '%s'", inner->name, steps->name),
                 "reorder the tensorized loops innermost");
-        const Site *site = site_of(placement, plan, i + 1);
+        const Site *site = site_of(&domain->regions->lw->tree->placement, plan, i + 1);
         if (site->computed.count)
             refuse_dot_product(ir, plan, directive,
                                format(ir->arena, "'%s' is computed inside '%s'",
@@ -82,6 +82,17 @@ void check_dot_product(const Domain *domain, const Placement *placement, int pos
             ir, plan, directive,
             format(ir->arena, "loop '%s' has %lld iterations", steps->name, (long long)count),
             format(ir->arena, "split it by a multiple of %d, up to %d", group, MOST_PRODUCTS));
+}
+
+static const Stmt *check_visit(void *pass, const Stmt *s) {
+    Walk *walk = pass;
+    if (is_tensorized(s) && s->loop.instruction != SCH_MMA)
+        check_dot_product(walk->domain, loop_position(walk, s));
+    return walk_children(walk, s, check_visit);
+}
+
+const Stmt *check_dot_products(Lowering *lw, const Stmt *s) {
+    return check_visit(&(Walk){.lw = lw}, s);
 }
 
 typedef struct Mapper {

@@ -1,0 +1,112 @@
+// Gives the tree's loops their ranges and guards, and puts its stores in terms of those loops.
+//
+//     for y:                          for y in 0..H:
+//       stage bx:               =>      stage bx:
+//         for y: bx(y) = ...              for bx.y in 0..3: bx(y + bx.y) = ...
+//       by(y) = ...                     by(y) = ...
+//
+// regions.h finds what each site must compute, and domain.h what that makes of one stage's loops.
+
+#include "lower/nest/tree.h"
+
+static const Stmt *visit(void *pass, const Stmt *s);
+
+const Stmt *bound_site(Walk walk, const Stmt *site) {
+    const Regions *own = site->site.regions;
+    walk.regions = own ? own : walk.regions;
+    const Stmt *body = visit(&walk, site->site.unbounded);
+    return with_body(walk.lw->ir, site, own ? wrap_in_lets(walk.lw->ir, own->lets, body) : body);
+}
+
+// Leaves in the facts what holds inside it.
+static const Stmt *enter_site(const Walk *walk, const Stmt *s) {
+    Lowering *lw = walk->lw;
+    const Site *place = s->site.place;
+    Stmt site = *s;
+    site.site = (SitePayload){.place = place, .unbounded = s->children[0]};
+    const Expr *is_needed = make_bool(lw->ir, true);
+    if (place->computed.count || place->stored.count) {
+        const Bounds *variables =
+            place->stage ? variable_bounds(walk->domain, place->level, &is_needed) : NULL;
+        is_needed = simplify(&lw->facts, is_needed);
+        if (!is_constant(is_needed))
+            assume(&lw->facts, is_needed);
+        site.site.regions = infer_regions((Regions){.lw = lw,
+                                                    .outer = walk->regions,
+                                                    .site = place,
+                                                    .variables = variables,
+                                                    .depth = inner_depth(walk) - 1});
+    }
+    return make_if(lw->ir, is_needed, bound_site(*walk, &site), &empty_stmt);
+}
+
+// A site of the present stage, under the guards that can first be tested there.
+static const Stmt *guard_site(const Walk *walk, const Stmt *s) {
+    Facts *facts = &walk->lw->facts;
+    int known = facts->nonnegative.count, level = s->site.place->level;
+    for (int i = 0; i < walk->domain->constraints.count; i++) {
+        const Constraint *constraint = &walk->domain->constraints.items[i];
+        if (constraint->level == level && !constraint->enforced_at)
+            assume_nonnegative(facts, constraint->slack);
+    }
+    const Stmt *body = enter_site(walk, s);
+    facts->nonnegative.count = known;
+    return guard_level(walk->domain, level, ~(VariableSet)0, body);
+}
+
+static Stmt loop_style(Lowering *lw, const StagePlan *plan, const Loop *loop) {
+    const Directive *directive = loop->kind_directive;
+    Stmt style = {.loop = {.kind = loop->kind,
+                           .is_reduction = loop->is_reduction && loop->variables & plan->ordered,
+                           .grain = 1,
+                           .instruction = instruction_of(loop),
+                           .gpu = loop->gpu}};
+    if (is_cpu_parallel(loop) && directive->factors[0])
+        style.loop.grain = evaluate_factor(lw->plan, directive->factors[0], directive);
+    if (style.loop.instruction)
+        style.where = directive->where;
+    return style;
+}
+
+static const Stmt *bound_loop(Walk walk, const Stmt *body_site) {
+    Lowering *lw = walk.lw;
+    int position = body_site->site.place->level - 1;
+    const DomainLoop *open = &walk.domain->loops[position];
+    Stmt style = loop_style(lw, walk.domain->plan, open->loop);
+    bool can_tighten = open->loop->kind == LOOP_SERIAL || is_cpu_parallel(open->loop);
+    Range range = can_tighten ? tighten_loop(walk.domain, position)
+                              : (Range){index_constant(lw->ir, 0), open->end};
+    int known = lw->facts.nonnegative.count;
+    assume_between(&lw->facts, open->variable, range.begin, range.end);
+    walk.in_vector |= open->loop->kind == LOOP_VECTOR;
+    const Stmt *body = guard_site(&walk, body_site);
+    lw->facts.nonnegative.count = known;
+    return wrap_in_lets(lw->ir, open->lets,
+                        make_loop(lw->ir, &style, open->variable, range.begin, range.end, body));
+}
+
+static const Stmt *bound_stage(Walk walk, const Stmt *s) {
+    Lowering *lw = walk.lw;
+    const Expr *is_live = stage_region(walk.regions, s->stage.plan->stage).is_live;
+    int known = lw->facts.nonnegative.count;
+    assume(&lw->facts, is_live);
+    Stmt stage = *s;
+    walk.domain = stage.stage.domain = make_domain(walk.regions, s->stage.plan, walk.in_vector);
+    const Stmt *loops = guard_site(&walk, s->children[0]);
+    lw->facts.nonnegative.count = known;
+    return make_if(lw->ir, is_live, with_body(lw->ir, &stage, loops), &empty_stmt);
+}
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Walk *walk = pass;
+    if (s->kind == STMT_STAGE)
+        return bound_stage(*walk, s);
+    if (s->kind == STMT_SITE)
+        return bound_loop(*walk, s);
+    s = map_children(walk->lw->ir, s, visit, walk);
+    return walk->domain ? rewrite_own_exprs(&walk->domain->to_loops.rewriter, s) : s;
+}
+
+const Stmt *bound_loops(Lowering *lw, const Stmt *s) {
+    return is_empty(s) ? s : enter_site(&(Walk){.lw = lw}, s);
+}

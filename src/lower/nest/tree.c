@@ -1,0 +1,188 @@
+// Builds the tree of stages from the plan, and walks it.
+
+#include "lower/nest/tree.h"
+
+enum { MAX_STAGE_COPIES = 50000, FEWEST_UNITS = 4 };
+
+typedef struct TreeBuilder {
+    Lowering *lw;
+    bool *is_computed; // by Function.id: around the place being built
+    int stage_count;
+} TreeBuilder;
+
+static const Stmt *build_site(TreeBuilder *builder, const Site *site);
+
+static const Stmt *wrap(Ir *ir, Stmt shape, const Stmt *child) {
+    shape.children = &child;
+    shape.child_count = 1;
+    return make_stmt(ir, &shape);
+}
+
+static const Stmt *build_store(Ir *ir, const StagePlan *plan) {
+    const Stage *stage = plan->stage;
+    ExprList pairs = {0};
+    for (int k = 0; k < stage->values.count; k++) {
+        APPEND(ir->arena, &pairs, stage_target(ir, stage, k));
+        APPEND(ir->arena, &pairs, stage->values.items[k]);
+    }
+    const Stmt *store = make_stmt(ir, &(Stmt){.kind = STMT_STORE,
+                                              .exprs = pairs.items,
+                                              .expr_count = pairs.count,
+                                              .store.is_pure = stage->update == SCH_PURE,
+                                              .store.is_atomic = plan->atomic != NULL});
+    return stage->condition ? make_if(ir, stage->condition, store, &empty_stmt) : store;
+}
+
+static const Stmt *build_stage(TreeBuilder *builder, Stage *stage) {
+    Lowering *lw = builder->lw;
+    if (++builder->stage_count > MAX_STAGE_COPIES)
+        fail(lw->ir->arena, stage->where,
+             "inlining '%s' makes a loop nest too large to compile\n"
+             "  help: give some Funcs with updates a place, with compute_root or compute_at",
+             stage->function->name);
+    const StagePlan *plan = stage_plan(lw->plan, stage);
+    lw->has_atomics |= plan->atomic != NULL;
+    StagePayload payload = {.name = stage_name(lw->ir->arena, stage), .plan = plan};
+    return wrap(lw->ir, (Stmt){.kind = STMT_STAGE, .stage = payload},
+                build_site(builder, site_of(&lw->tree->placement, plan, 0)));
+}
+
+static const Stmt *build_function(TreeBuilder *builder, const Function *function, bool is_at_root) {
+    Lowering *lw = builder->lw;
+    StmtList stages = {0};
+    for (int k = 0; k < function->stages.count; k++)
+        APPEND(lw->ir->arena, &stages, build_stage(builder, function->stages.items[k]));
+    const Stmt *own = make_block(lw->ir, stages);
+    if (is_at_root && lw->suits_units && lw->wants_units)
+        own = wrap(lw->ir, (Stmt){.kind = STMT_UNIT, .unit.func = function->name}, own);
+    return is_ahead(lw->plan, function)
+               ? make_if(lw->ir, phase_is_not(lw, PHASE_REST), own, &empty_stmt)
+               : own;
+}
+
+static const Stmt *store_around(Ir *ir, const Function *function, const Stmt *body) {
+    StoragePayload payload = {.name = function->name, .function = function};
+    return wrap(ir, (Stmt){.kind = STMT_STORAGE, .storage = payload}, body);
+}
+
+// The next loop of the site's stage, or its store.
+static const Stmt *build_inside(TreeBuilder *builder, const Site *site) {
+    if (!site->stage)
+        return &empty_stmt;
+    return site->level == site->stage->loops.count ? build_store(builder->lw->ir, site->stage)
+                                                   : build_site(builder, site + 1);
+}
+
+// Computes the first `count` Funcs of the list, from the last to the first, and then what lies
+// inside the site.
+static const Stmt *build_functions(TreeBuilder *builder, const Site *site, FunctionList functions,
+                                   int count) {
+    Lowering *lw = builder->lw;
+    if (count == 0)
+        return build_inside(builder, site);
+    const Function *function = functions.items[count - 1];
+    bool *is_computed = &builder->is_computed[function->id];
+    if (*is_computed) // an inlined Func that an enclosing loop has computed for this use too
+        return build_functions(builder, site, functions, count - 1);
+
+    *is_computed = true;
+    const Stmt *own = build_function(builder, function, !site->stage);
+    const Stmt *rest = build_functions(builder, site, functions, count - 1);
+    *is_computed = false;
+    bool is_last_ahead = is_ahead(lw->plan, function) &&
+                         (count == 1 || !is_ahead(lw->plan, functions.items[count - 2]));
+    if (is_last_ahead)
+        rest = make_if(lw->ir, phase_is_not(lw, PHASE_AHEAD), rest, &empty_stmt);
+    const Stmt *body = make_pair(lw->ir, own, rest);
+    bool is_stored_here =
+        function->role == SCH_ROLE_INTERMEDIATE && !function_plan(lw->plan, function)->store;
+    return is_stored_here ? store_around(lw->ir, function, body) : body;
+}
+
+static const Stmt *build_site(TreeBuilder *builder, const Site *site) {
+    Ir *ir = builder->lw->ir;
+    FunctionList computed =
+        site->stage ? site->computed : order_ahead_funcs(builder->lw, site->computed);
+    const Stmt *body = build_functions(builder, site, computed, computed.count);
+    for (int i = 0; i < site->stored.count; i++)
+        body = store_around(ir, site->stored.items[i], body);
+    SitePayload payload = {.place = site};
+    if (site->stage && site->level) {
+        payload.loop_name = site->stage->loops.items[site->level - 1]->name;
+        payload.loop_kind = site->stage->loops.items[site->level - 1]->kind;
+    }
+    return wrap(ir, (Stmt){.kind = STMT_SITE, .site = payload}, body);
+}
+
+// Each unit costs LLVM a fixed time, which a few small ones would not repay. A Func on the stack or
+// in registers must share a function with its consumers.
+static bool suits_units(const Lowering *lw, const Site *root) {
+    const FunctionList lists[] = {root->computed, root->stored};
+    for (int k = 0; k < COUNT(lists); k++) {
+        for (int i = 0; i < lists[k].count; i++) {
+            const Directive *memory = function_plan(lw->plan, lists[k].items[i])->memory;
+            if (memory && memory->memory != SCH_MEMORY_HEAP)
+                return false;
+        }
+    }
+    return root->computed.count >= FEWEST_UNITS && !lw->target.gpu;
+}
+
+const Stmt *build_tree(Lowering *lw, const Stmt *nothing) {
+    (void)nothing;
+    Arena *arena = lw->ir->arena;
+    const Program *program = lw->program;
+    lw->tree = NEW(arena, Tree);
+    *lw->tree = (Tree){.positions = NEW_ARRAY(arena, int, program->functions.count),
+                       .let_values.ir = lw->ir};
+    for (int i = 0; i < program->order.count; i++) {
+        const Function *function = program->order.items[i];
+        lw->tree->positions[function->id] = i;
+        for (int k = 0; is_realized(lw->plan, function) && k < function->stages.count; k++) {
+            StagePlan *plan = stage_plan(lw->plan, function->stages.items[k]);
+            sink_reduction_lanes(lw, plan);
+            lw->has_padding |= has_pad_tail(plan) && !lw->target.gpu;
+        }
+    }
+    place_functions(lw, &lw->tree->placement);
+    lw->suits_units = suits_units(lw, &lw->tree->placement.root);
+    TreeBuilder builder = {lw, NEW_ARRAY(arena, bool, program->functions.count), 0};
+    return build_site(&builder, &lw->tree->placement.root);
+}
+
+static const Stmt *remove_marks(void *ir, const Stmt *s) {
+    return s->kind == STMT_STAGE || s->kind == STMT_SITE ? remove_marks(ir, s->children[0])
+                                                         : map_children(ir, s, remove_marks, ir);
+}
+
+const Stmt *finish_tree(Lowering *lw, const Stmt *s) {
+    lw->tree = NULL;
+    return simplify_stmt(&lw->facts, remove_marks(lw->ir, s));
+}
+
+const Stmt *walk_children(Walk *walk, const Stmt *s, StmtVisitor *visit) {
+    Walk outside = *walk;
+    if (s->kind == STMT_STAGE)
+        walk->domain = s->stage.domain;
+    else if (s->kind == STMT_SITE && s->site.regions)
+        walk->regions = s->site.regions;
+    else if (s->kind == STMT_LOOP)
+        walk->loop = s;
+    walk->in_vector |= is_loop(s, LOOP_VECTOR);
+    s = map_children_knowing(&walk->lw->facts, s, visit, walk);
+    *walk = outside;
+    return s;
+}
+
+int loop_position(const Walk *walk, const Stmt *s) {
+    for (int i = 0; s->kind == STMT_LOOP && walk->domain && i < walk->domain->plan->loops.count;
+         i++)
+        if (walk->domain->loops[i].variable == s->variable)
+            return i;
+    return -1;
+}
+
+int inner_depth(const Walk *walk) {
+    int depth = walk->regions ? walk->regions->depth : 1;
+    return 1 + (walk->domain && walk->domain->depth > depth ? walk->domain->depth : depth);
+}
