@@ -11,7 +11,7 @@ from pathlib import Path
 
 # What each folder may include, besides itself, the public headers and the system's.
 FOUNDATION = {"src/base", "src/values", "src/runtime", "src/ir"}
-FRONT = FOUNDATION | {"src/algo", "src/schedule"}
+FRONT = FOUNDATION | {"src/algo", "src/analysis", "src/schedule"}
 BACK_ENDS = {"backends/interp", "backends/llvm", "backends/cpu", "backends/cuda"}
 COMPILER = FRONT | BACK_ENDS | {"src/text", "src/lower", "src/compile"}
 CUDA_DRIVER = "backends/cuda/driver"  # part of libsched_runtime
@@ -22,6 +22,7 @@ LAYERS: dict[str, set[str]] = {
     "src/runtime": {"src/base", "src/values"},
     "src/ir": {"src/base", "src/values"},
     "src/algo": FOUNDATION,
+    "src/analysis": FOUNDATION | {"src/algo"},
     "src/schedule": FRONT,
     "src/text": FRONT,
     "src/lower": FRONT,

@@ -237,7 +237,7 @@ static void include_access(Scope *exact, Scope *loose, Stage *stage, const Expr 
     include_box(writer, into, &box, rank);
 }
 
-static Footprint export(Writer *writer, const char *name, const int *dims, int count, int is_live) {
+static Region export(Writer *writer, const char *name, const int *dims, int count, int is_live) {
     Program *program = writer->program;
     Arena *arena = program->ir->arena;
     Bounds *bounds = NEW_ARRAY(arena, Bounds, count);
@@ -258,7 +258,7 @@ static Footprint export(Writer *writer, const char *name, const int *dims, int c
                    .slot = program->slot_count++,
                    .is_liveness = true,
                    .range = {0, 1}};
-    return (Footprint){bounds, make_symbol(program->ir, SCH_BOOL, flag)};
+    return (Region){bounds, make_symbol(program->ir, SCH_BOOL, flag)};
 }
 
 static const char *overflow_message(Writer *writer, Where where, const char *name) {

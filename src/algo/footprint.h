@@ -11,7 +11,7 @@
 #include "algo/program.h"
 #include "values/footprint_program.h"
 
-// Writes the program in `arena`, and sets the Footprint fields of the functions and stages.
+// Writes the program in `arena`, and sets the footprints of the functions and stages.
 FootprintProgram infer_footprints(Program *program, Arena *arena);
 
 #endif

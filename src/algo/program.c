@@ -92,18 +92,6 @@ ExprList collect_in_stage(Ir *ir, const Stage *stage, Op op, Map *seen) {
     return found;
 }
 
-const Expr *stage_target(Ir *ir, const Stage *stage, int member) {
-    return make_load(ir, stage->function->members.items[member], stage->indices.items,
-                     stage->indices.count);
-}
-
-BoundsQuery stage_query(Ir *ir, const Stage *stage, const Bounds *variables, int count) {
-    const Expr **symbols = NEW_ARRAY(ir->arena, const Expr *, count);
-    for (int v = 0; v < count; v++)
-        symbols[v] = stage->variables.items[v].symbol;
-    return bounds_query(ir, symbols, variables, count);
-}
-
 ExprList stage_loads(Ir *ir, const Stage *stage) {
     return collect_in_stage(ir, stage, OP_LOAD, &(Map){0});
 }

@@ -15,12 +15,12 @@ typedef struct Range {
     const Expr *begin, *end;
 } Range;
 
-// A region as the entry checks found it for this run (footprint.c), in argument symbols. When it is
-// not live, nothing in it is needed.
-typedef struct Footprint {
+// A box, which means nothing unless `is_live` holds. A footprint is one in argument symbols, as the
+// entry checks found it for this run (footprint.c).
+typedef struct Region {
     const Bounds *bounds;
     const Expr *is_live;
-} Footprint;
+} Region;
 
 typedef struct Variable {
     const Expr *symbol;
@@ -41,7 +41,7 @@ typedef struct Stage {
     const Expr *condition; // or NULL
     ExprList guards;       // from rfactor: indices that are >= 0 in the iterations that exist
 
-    Footprint footprint; // of its variables
+    Region footprint; // of its variables
     // Its accesses were bounded over its true domain, as in x(i - j) for j in 0..i + 1, so the box
     // of its variables may reach points that no footprint covers.
     bool has_narrowed_footprints;
@@ -59,10 +59,10 @@ typedef struct Function {
     int rank;
     LIST(const Buffer *) members;
     LIST(Stage *) stages;
-    const Range *window;        // of a caller's buffer
-    TermList shape;             // the same as written
-    Footprint required, stored; // what others read of it; all that is read or written
-    int footprint_id;           // of the Func whose footprint the entry checks find for it, or -1
+    const Range *window;     // of a caller's buffer
+    TermList shape;          // the same as written
+    Region required, stored; // what others read of it; all that is read or written
+    int footprint_id;        // of the Func whose footprint the entry checks find for it, or -1
 
     // For `checked`; see schedule/checks.h.
     bool reaches_check;           // in its own definitions, or in the lazy Funcs that they read
@@ -130,10 +130,6 @@ static inline bool is_lazy(const Function *function) {
 const char *stage_name(Arena *arena, const Stage *stage);
 // Like `collect`, over the whole stage, its ranges included.
 ExprList collect_in_stage(Ir *ir, const Stage *stage, Op op, Map *seen);
-// What it writes of one member of its Func, as a load.
-const Expr *stage_target(Ir *ir, const Stage *stage, int member);
-// For the first `count` variables of the stage.
-BoundsQuery stage_query(Ir *ir, const Stage *stage, const Bounds *variables, int count);
 ExprList stage_loads(Ir *ir, const Stage *stage);
 void rewrite_stage(Rewriter *rewriter, Stage *stage);
 

@@ -30,7 +30,7 @@ static void run_request(void *closure) {
     SchSchedule *start = request->given;
     if (!start->algorithm)
         arena_abandon_with(arena, sch_schedule_error_parts(start));
-    scheduler->auto_options = read_auto_options(arena, start, request->auto_options);
+    scheduler->auto_options = read_auto_options(arena, request->auto_options);
     bool may_fall_back = scheduler->auto_options.flags & SCH_AUTO_FALL_BACK;
     if (!schedule_builder(start) && !may_fall_back)
         arena_abandon_with(arena, sch_schedule_error_parts(start));

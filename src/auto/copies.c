@@ -10,11 +10,9 @@ NodeList direct_readers(const Graph *graph, const Node *input) {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
         bool reads = false;
-        for (int k = 0; k < node->defs.count; k++) {
-            ExprList loads = stage_loads(graph->ir, node->defs.items[k]->stage);
-            for (int j = 0; j < loads.count; j++)
-                reads |= loads.items[j]->buffer->func == input->function->id;
-        }
+        for (int k = 0; k < node->defs.count; k++)
+            reads |=
+                stage_loads_of(graph->ir, node->defs.items[k]->stage, input->function).count > 0;
         if (reads)
             APPEND(graph->arena, &readers, node);
     }

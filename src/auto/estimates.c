@@ -1,46 +1,28 @@
 // Numbers for what depends on sizes and parameters.
 
-#include "compile/estimates.h"
-#include "algo/operators.h"
+#include "analysis/estimates.h"
 #include "auto/graph.h"
 
 #include <math.h>
 
-enum { USUAL_INTEGER = 8, LARGEST_EVALUATED = 400 };
-
-static Bits estimate_scalar(const Scheduler *scheduler, const Scalar *scalar, bool is_perturbed) {
-    const Term *term = scalar->term;
-    const SchAutoOptions *options = &scheduler->auto_options;
-    Number number = scalar->number;
-    if (!scalar->is_set &&
-        !find_setting(options->estimates, options->estimate_count, term->name, &number))
-        number = (Number){.integer = term->kind == TERM_SIZE  ? USUAL_SIZE
-                                     : is_integer(term->type) ? USUAL_INTEGER
-                                                              : 1};
-    if (is_perturbed && term->type != SCH_BOOL) {
-        // By a different amount for each, so that N - T changes too.
-        int shift = 5 + 7 * scalar->value->symbol->slot;
-        number.integer = 2 * number.integer + shift;
-        number.real = 2 * number.real + shift;
-    }
-    return number_bits(number, term->type);
-}
+enum { LARGEST_EVALUATED = 400 };
 
 const uint64_t *estimate_slots(const Scheduler *scheduler, const Program *program,
                                const FootprintProgram *footprints, bool are_perturbed) {
-    uint64_t *slots = NEW_ARRAY(scheduler->arena, uint64_t, program->slot_count + 1);
-    for (int i = 0; i < program->algorithm->scalars.count; i++) {
-        const Term *term = program->algorithm->scalars.items[i];
-        const Scalar *scalar = map_get(&program->scalars, term);
-        if ((term->kind == TERM_SIZE || term->kind == TERM_PARAM) && scalar->value->op == OP_SYMBOL)
-            slots[scalar->value->symbol->slot] = estimate_scalar(scheduler, scalar, are_perturbed);
+    const SchAutoOptions *options = &scheduler->auto_options;
+    EstimateList estimates =
+        estimate_arguments(program, (SettingArray){options->estimates, options->estimate_count});
+    for (int i = 0; are_perturbed && i < estimates.count; i++) {
+        const Expr *symbol = estimates.items[i].symbol;
+        if (symbol->op != OP_SYMBOL || symbol->type == SCH_BOOL)
+            continue;
+        // By a different amount for each, so that N - T changes too.
+        int shift = 5 + 7 * symbol->symbol->slot;
+        Number *value = &estimates.items[i].value;
+        value->integer = 2 * value->integer + shift;
+        value->real = 2 * value->real + shift;
     }
-    for (int i = 0; i < program->functions.count; i++) {
-        const Function *function = program->functions.items[i];
-        for (int d = 0; function->window && d < function->rank; d++)
-            slots[end_slot(function->members.items[0]->address_slot, d)] =
-                USUAL_SIZE + are_perturbed;
-    }
+    uint64_t *slots = estimated_slots(program, estimates);
     Interval *registers = NEW_ARRAY(scheduler->arena, Interval, footprints->steps.count);
     return run_footprints(footprints, slots, registers) ? NULL : slots;
 }

@@ -9,7 +9,7 @@
 
 enum { UNKNOWN_EXTENT = 256, RANGE_SAMPLES = 16 };
 
-static Extent estimate_extent(const Graph *graph, const uint64_t *perturbed, Footprint footprint,
+static Extent estimate_extent(const Graph *graph, const uint64_t *perturbed, Region footprint,
                               int position) {
     Bounds bounds = footprint.bounds ? footprint.bounds[position] : (Bounds){0};
     if (!graph->slots || !bounds.lo || !bounds.hi)

@@ -1,5 +1,6 @@
 // Inlines each pure Func that is cheaper to compute again than to store.
 
+#include "analysis/inlining.h"
 #include "auto/steps.h"
 
 #include <math.h>
@@ -9,28 +10,31 @@ enum { SWEEPS = 3, MOST_OPERATIONS = 600, TRIVIAL_OPERATIONS = 2 };
 // Storing a Func also costs a trip through the cache, and a loop.
 static const double cycles_per_stored_byte = 0.05, cycles_per_stored_point = 0.03;
 
-typedef struct Expander {
-    Rewriter rewriter;
-    const Node *callee;
-} Expander;
+typedef struct OneInliner {
+    Inliner inliner;
+    Stage definition; // of the one Func, with what is inlined in it so far
+} OneInliner;
 
-static const Expr *expand_call(Rewriter *rewriter, const Expr *e) {
-    const Node *callee = ((Expander *)rewriter)->callee;
-    if (e->op != OP_LOAD || e->buffer->func != callee->function->id)
-        return e;
-    const Def *def = callee->defs.items[0];
-    const Expr *variables[SCH_MAX_RANK];
-    for (int d = 0; d < callee->rank; d++)
-        variables[d] = def->axes.items[d].symbol;
-    Substitution call = substitution(rewriter->ir, variables, e->args, callee->rank);
-    return rewrite(&call.rewriter, def->body.roots.items[callee->rank + e->buffer->member]);
+static const Stage *one_definition(Inliner *inliner, const Function *callee) {
+    const Stage *definition = &((OneInliner *)inliner)->definition;
+    return callee == definition->function ? definition : NULL;
 }
 
 static Body with_inlined(Graph *graph, Def *user, const Node *callee) {
-    Expander expander = {{.ir = graph->ir, .after = expand_call}, callee};
+    const Def *def = callee->defs.items[0];
+    OneInliner one = {.inliner = {.program = graph->program,
+                                  .definition_of = one_definition,
+                                  .limits = stage_inlining_limits},
+                      .definition.function = callee->function};
+    for (int d = 0; d < callee->rank; d++)
+        APPEND(graph->arena, &one.definition.variables,
+               (Variable){.symbol = def->axes.items[d].symbol});
+    for (int i = callee->rank; i < def->body.roots.count; i++)
+        APPEND(graph->arena, &one.definition.values, def->body.roots.items[i]);
+    Rewriter *rewriter = start_inlining(&one.inliner);
     ExprList roots = {0};
     for (int i = 0; i < user->body.roots.count; i++)
-        APPEND(graph->arena, &roots, rewrite(&expander.rewriter, user->body.roots.items[i]));
+        APPEND(graph->arena, &roots, rewrite(rewriter, user->body.roots.items[i]));
     return make_body(graph, user, roots);
 }
 

@@ -1,9 +1,7 @@
 // Reads the scheduler's options, and describes the machine that they ask for.
 
-#include "algo/operators.h"
 #include "auto/scheduler.h"
 #include "base/struct_size.h"
-#include "compile/estimates.h"
 #include "compile/targets.h"
 #include "cpu/cpu.h"
 
@@ -13,26 +11,7 @@
 
 enum { USUAL_BLOCK_THREADS = 256, FEWEST_BLOCK_THREADS = 32, MOST_BLOCK_THREADS = 1024 };
 
-static void check_scalar_estimates(Arena *arena, const SchSchedule *schedule,
-                                   SettingArray estimates) {
-    check_estimates(arena, estimates);
-    NameList names = {0};
-    for (int i = 0; i < schedule->algorithm->scalars.count; i++) {
-        const Term *term = schedule->algorithm->scalars.items[i];
-        Number value;
-        if (term->kind != TERM_SIZE && term->kind != TERM_PARAM)
-            continue;
-        APPEND(arena, &names, term->name);
-        if (find_setting(estimates.items, estimates.count, term->name, &value))
-            check_estimated_value(arena, term->name,
-                                  term->kind == TERM_SIZE ? TYPE_INDEX : term->type,
-                                  (Interval){0, INT64_MAX}, value);
-    }
-    check_estimated_names(arena, estimates, names);
-}
-
-SchAutoOptions read_auto_options(Arena *arena, const SchSchedule *schedule,
-                                 const SchAutoOptions *given) {
+SchAutoOptions read_auto_options(Arena *arena, const SchAutoOptions *given) {
     SchAutoOptions options = SCH_DEFAULT_AUTO_OPTIONS;
     if (given && !read_struct(&options, sizeof options, given, SIZE_THROUGH(SchAutoOptions, flags)))
         fail_as(arena, SCH_ERROR_OPTIONS,
@@ -49,8 +28,6 @@ SchAutoOptions read_auto_options(Arena *arena, const SchSchedule *schedule,
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "a block cannot have %d threads\n  help: choose a power of two from %d to %d",
                 block, FEWEST_BLOCK_THREADS, MOST_BLOCK_THREADS);
-    check_scalar_estimates(arena, schedule,
-                           (SettingArray){options.estimates, options.estimate_count});
     return options;
 }
 

@@ -52,8 +52,7 @@ typedef struct Scheduler {
 } Scheduler;
 
 // A checked copy with every field filled in. `given` may be NULL.
-SchAutoOptions read_auto_options(Arena *arena, const SchSchedule *schedule,
-                                 const SchAutoOptions *given);
+SchAutoOptions read_auto_options(Arena *arena, const SchAutoOptions *given);
 Machine describe_machine(Arena *arena, const SchOptions *options,
                          const SchAutoOptions *auto_options);
 

@@ -3,13 +3,11 @@
 #ifndef INSPECT_INSPECTION_H
 #define INSPECT_INSPECTION_H
 
-#include "compile/estimates.h"
+#include "analysis/estimates.h"
 #include "cpu/cpu.h"
 #include "inspect/outline.h"
-#include "lower/nest/placement.h"
+#include "lower/lower.h"
 #include "runtime/kernel.h"
-
-typedef enum ValueSource { VALUE_SET, VALUE_ESTIMATED, VALUE_ASSUMED } ValueSource;
 
 // The value that a size, a parameter or anything that was set has on the page.
 typedef struct Assumption {

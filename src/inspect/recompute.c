@@ -1,51 +1,34 @@
 // Recomputation: the points of each stage that the loops compute, and those that the run needs.
 //
 // A stage needs each point of its footprint once, which is what compute_root would do. An inlined
-// Func is computed at each distinct point at which a stage calls it, as in lower/nest/inline.c.
+// Func is computed at each distinct point at which a stage calls it.
 
 #include "algo/footprint.h"
+#include "analysis/inlining.h"
 #include "inspect/count.h"
 #include "inspect/inspection.h"
 
 #include <string.h>
 
-typedef struct CallSurvey {
-    const Lowering *lw;
-    Map calls, points; // loads with their final indices; a point is one of a tuple's first member
+typedef struct CallCounter {
+    Inliner inliner;
+    Plan *plan;
+    Map points;        // as calls of a tuple's first member
     int *point_counts; // by Function.id
-} CallSurvey;
+} CallCounter;
 
-typedef struct CallFinder {
-    Rewriter rewriter;
-    CallSurvey *survey;
-} CallFinder;
-
-static const Expr *follow_call(Rewriter *rewriter, const Expr *e);
-
-static CallFinder call_finder(CallSurvey *survey) {
-    return (CallFinder){{.ir = survey->lw->ir, .after = follow_call, .form = REWRITE_FOLDING_ALL},
-                        survey};
+static const Stage *substituted_definition(Inliner *inliner, const Function *callee) {
+    return is_substituted(((CallCounter *)inliner)->plan, callee) ? callee->stages.items[0] : NULL;
 }
 
-static const Expr *follow_call(Rewriter *rewriter, const Expr *e) {
-    CallSurvey *survey = ((CallFinder *)rewriter)->survey;
-    Ir *ir = rewriter->ir;
-    const Function *callee = e->op == OP_LOAD ? loaded_function(survey->lw->program, e) : NULL;
-    if (!callee || !is_substituted(survey->lw->plan, callee))
-        return e;
-    const Expr *value = map_get(&survey->calls, e);
-    if (value)
-        return value;
-    const Expr *point = make_load(ir, callee->members.items[0], e->args, e->count);
-    survey->point_counts[callee->id] += map_add(ir->arena, &survey->points, point);
-
-    const Stage *stage = callee->stages.items[0];
-    CallFinder inside = call_finder(survey);
-    for (int d = 0; d < e->count; d++)
-        map_put(ir->arena, &inside.rewriter.done, stage->variables.items[d].symbol, e->args[d]);
-    value = rewrite(&inside.rewriter, stage->values.items[e->buffer->member]);
-    map_put(ir->arena, &survey->calls, e, value);
-    return value;
+static void count_call(Inliner *inliner, const Expr *e) {
+    CallCounter *counter = (CallCounter *)inliner;
+    Ir *ir = inliner->program->ir;
+    const Function *callee = e->op == OP_LOAD ? loaded_function(inliner->program, e) : NULL;
+    if (callee && is_substituted(counter->plan, callee))
+        counter->point_counts[callee->id] +=
+            map_add(ir->arena, &counter->points,
+                    make_load(ir, callee->members.items[0], e->args, e->count));
 }
 
 static void add_once(Arena *arena, FunctionList *list, const Function *function) {
@@ -58,17 +41,21 @@ static void add_once(Arena *arena, FunctionList *list, const Function *function)
 static void find_inlined(Inspection *inspection, const Stage *stage, StageFacts *facts) {
     Arena *arena = inspection->arena;
     const Program *program = inspection->lw.program;
-    CallSurvey survey = {.lw = &inspection->lw,
-                         .point_counts = NEW_ARRAY(arena, int, program->functions.count)};
-    CallFinder finder = call_finder(&survey);
+    CallCounter counter = {.inliner = {.program = program,
+                                       .definition_of = substituted_definition,
+                                       .note = count_call,
+                                       .limits = stage_inlining_limits},
+                           .plan = inspection->lw.plan,
+                           .point_counts = NEW_ARRAY(arena, int, program->functions.count)};
+    Rewriter *rewriter = start_inlining(&counter.inliner);
     ExprList loads = stage_loads(&inspection->ir, stage);
     for (int i = 0; i < loads.count; i++)
-        rewrite(&finder.rewriter, loads.items[i]);
+        rewrite(rewriter, loads.items[i]);
     for (int id = 0; id < program->functions.count; id++) {
-        if (!survey.point_counts[id])
+        if (!counter.point_counts[id])
             continue;
         APPEND(arena, &facts->inlined,
-               (InlinedUse){program->functions.items[id], survey.point_counts[id]});
+               (InlinedUse){program->functions.items[id], counter.point_counts[id]});
         add_once(arena, &inspection->funcs[id].hosts, stage->function);
     }
 }
@@ -79,15 +66,11 @@ void find_uses(Inspection *inspection) {
         const Function *function = program->order.items[i];
         FuncFacts *facts = &inspection->funcs[function->id];
         facts->stages = NEW_ARRAY(inspection->arena, StageFacts, function->stages.count);
-        for (int k = 0; function->is_needed && k < function->stages.count; k++) {
-            ExprList loads = stage_loads(&inspection->ir, function->stages.items[k]);
-            for (int j = 0; j < loads.count; j++)
-                if (loads.items[j]->buffer->func != function->id)
-                    add_once(inspection->arena, &facts->producers,
-                             loaded_function(program, loads.items[j]));
-            if (is_realized(inspection->lw.plan, function))
-                find_inlined(inspection, function->stages.items[k], &facts->stages[k]);
-        }
+        if (function->is_needed)
+            facts->producers = producers_of(program, function);
+        for (int k = 0; is_realized(inspection->lw.plan, function) && k < function->stages.count;
+             k++)
+            find_inlined(inspection, function->stages.items[k], &facts->stages[k]);
     }
 }
 

@@ -10,7 +10,9 @@
 #include "schedule/checks.h"
 
 #include "algo/translate.h"
-#include "algo/write_out.h"
+#include "analysis/boxes.h"
+#include "analysis/derived.h"
+#include "analysis/inlining.h"
 
 enum { LANES_OF_A_PASS = 8, THREADS_OF_A_PASS = 128 };
 
@@ -23,12 +25,12 @@ static bool find_reached_checks(const Program *program) {
             const Stage *stage = function->stages.items[k];
             function->reaches_check |=
                 collect_in_stage(program->ir, stage, OP_CHECKED, &(Map){0}).count > 0;
-            ExprList loads = has_any ? stage_loads(program->ir, stage) : (ExprList){0};
-            for (int j = 0; j < loads.count; j++) {
-                const Function *callee = loaded_function(program, loads.items[j]);
-                function->reaches_check |= is_lazy(callee) && callee->reaches_check;
-            }
         }
+        FunctionList producers =
+            has_any && function->is_needed ? producers_of(program, function) : (FunctionList){0};
+        for (int j = 0; j < producers.count; j++)
+            function->reaches_check |=
+                is_lazy(producers.items[j]) && producers.items[j]->reaches_check;
         has_any |= function->reaches_check;
     }
     return has_any;
@@ -44,8 +46,7 @@ typedef struct Pass {
 } Pass;
 
 static bool reads_only_inputs(Ir *ir, const Expr *e) {
-    ExprList loads = {0};
-    collect(ir, e, OP_LOAD, &(Map){0}, &loads);
+    ExprList loads = loads_in(ir, e);
     for (int i = 0; i < loads.count; i++)
         if (!loads.items[i]->buffer->is_input)
             return false;
@@ -65,8 +66,8 @@ static void add_checks_in(const Program *program, Pass *pass, const Expr *e) {
 // are empty matters, and for a fixed one the footprint has said so.
 static Stage domain_of(Ir *ir, const Pass *pass, const Expr *term) {
     const Stage *stage = pass->stage;
-    Stage domain = {.where = stage->where, .condition = pass->condition, .is_derived = true};
-    LIST(Bounds) bounds = {0};
+    Draft domain = {
+        .stage = {.where = stage->where, .condition = pass->condition, .is_derived = true}};
     for (int v = 0; v < pass->variable_count; v++) {
         Variable variable = stage->variables.items[v];
         Bounds box = stage->footprint.bounds[v];
@@ -84,19 +85,18 @@ static Stage domain_of(Ir *ir, const Pass *pass, const Expr *term) {
             continue;
         const Expr *second = raw_binary(ir, OP_ADD, range.begin, index_constant(ir, 1));
         range.end = matters ? range.end : raw_binary(ir, OP_MIN, range.end, second);
-        APPEND(ir->arena, &domain.variables,
-               (Variable){.symbol = symbol, .position = -1, .range = range});
-        APPEND(ir->arena, &bounds, box);
+        add_stage_variable(ir, &domain,
+                           (Variable){.symbol = symbol, .position = -1, .range = range}, box);
     }
-    if (!bounds.count) { // a GPU's kernel needs a loop
+    if (!domain.bounds.count) { // a GPU's kernel needs a loop
         const Expr *zero = index_constant(ir, 0);
         Range once = {zero, index_constant(ir, 1)};
-        APPEND(ir->arena, &domain.variables,
-               (Variable){.symbol = stage_variable(ir, "once"), .position = -1, .range = once});
-        APPEND(ir->arena, &bounds, (Bounds){zero, zero});
+        add_stage_variable(
+            ir, &domain,
+            (Variable){.symbol = stage_variable(ir, "once"), .position = -1, .range = once},
+            (Bounds){zero, zero});
     }
-    domain.footprint = (Footprint){bounds.items, stage->footprint.is_live};
-    return domain;
+    return finish_stage(domain, stage->footprint.is_live);
 }
 
 static void add_pass(Program *program, const Pass *pass) {
@@ -106,20 +106,12 @@ static void add_pass(Program *program, const Pass *pass) {
     const char *name = format(ir->arena, "%s.checks", pass->stage->function->name);
     for (int number = 2; map_get_name(&program->functions_by_name, name); number++)
         name = format(ir->arena, "%s.checks%d", pass->stage->function->name, number);
-    Footprint scalar = {NEW(ir->arena, Bounds), pass->stage->footprint.is_live};
-    Function shape = {.name = name,
-                      .where = pass->stage->where,
-                      .is_needed = true,
-                      .required = scalar,
-                      .stored = scalar,
-                      .footprint_id = -1,
-                      .is_pinned = true,
-                      .is_check_pass = true};
-    Function *function = add_function(program, shape, NULL);
-    add_member(program, function, name, SCH_U32);
-    Stage start = {.where = shape.where, .footprint = scalar};
+    Region scalar = {NEW(ir->arena, Bounds), pass->stage->footprint.is_live};
+    Function *function = add_derived_function(program, name, pass->stage->where, 0, NULL);
+    function->is_pinned = function->is_check_pass = true;
+    Stage start = {.where = function->where, .footprint = scalar};
     APPEND(ir->arena, &start.values, make_integer(ir, SCH_U32, 0));
-    add_stage(program, function, start);
+    add_derived_stage(program, function, start);
 
     // The value means nothing. It only makes the checks part of a reduction, which can take lanes.
     const Expr *term = raw_cast(ir, SCH_U32, pass->checks.items[0]);

@@ -6,25 +6,14 @@
 // - It stores a pure Func over a box, which may hold points that nothing reads. Such a Func only
 //   notes what its checks found, and its readers fail the run (lower/nest/keep_checks.c).
 // - It computes a Func with updates tile by tile, and may skip points that nothing reads. The
-// checks
-//   of such a stage also run in a pass of their own (check_passes.c).
+//   checks of such a stage also run in a pass of their own (check_passes.c).
 //
-// Neither is needed where the reads plainly fill the footprint (coverage.c).
+// Neither is needed where the reads plainly fill the footprint (analysis/coverage.c).
 
 #ifndef SCHEDULE_CHECKS_H
 #define SCHEDULE_CHECKS_H
 
 #include "schedule/plan.h"
-
-// coverage.c
-
-// Sets Function.is_evaluated_everywhere, and returns the set of the stages that every schedule runs
-// over their whole footprint.
-Map find_covered_stages(Program *program);
-// Whether a range is fixed for a run, and its footprint is exactly that range.
-bool is_exact_range(Range range);
-
-// check_passes.c
 
 // Adds the passes, and pins the Funcs whose checks cannot have one. It needs the footprints, and
 // comes before any directive.

@@ -54,11 +54,10 @@ const bool *functions_in_phase(Plan *plan, bool is_ahead_phase, bool counts_chec
             is_used[function->id] = is_ahead_phase;
         else if (always_runs)
             is_used[function->id] = !is_ahead_phase;
-        for (int k = 0; is_used[function->id] && k < function->stages.count; k++) {
-            ExprList loads = stage_loads(program->ir, function->stages.items[k]);
-            for (int j = 0; j < loads.count; j++)
-                is_used[loads.items[j]->buffer->func] = true;
-        }
+        FunctionList producers =
+            is_used[function->id] ? producers_of(program, function) : (FunctionList){0};
+        for (int j = 0; j < producers.count; j++)
+            is_used[producers.items[j]->id] = true;
     }
     return is_used;
 }

@@ -3,13 +3,10 @@
 #ifndef SCHEDULE_PLAN_H
 #define SCHEDULE_PLAN_H
 
-#include "algo/program.h"
+#include "analysis/dependences.h"
 #include "ir/stmt.h"
 #include "ir/target.h"
 #include "schedule/directive.h"
-
-// A set of a stage's variables, by position.
-typedef uint64_t VariableSet;
 
 typedef LIST(const Directive *) DirectiveList;
 
@@ -123,8 +120,6 @@ void apply_online(Plan *plan, const Directive *directive);
 void check_stage(Plan *plan, StagePlan *stage);
 // StagePlan.merges, without judging the loops.
 const Op *find_stage_merges(const Plan *plan, StagePlan *stage);
-// The variables that the left side uses.
-VariableSet addressing_variables(Ir *ir, const Stage *stage);
 
 typedef struct Reduction {
     const Op *ops;     // for each member; of a selection, OP_MIN or OP_MAX for the first

@@ -101,42 +101,33 @@ void sink_reduction_lanes(Lowering *lw, StagePlan *plan) {
 }
 
 static bool only_reads_its_target(Ir *ir, const Stage *stage) {
-    ExprList loads = stage_loads(ir, stage);
+    ExprList loads = stage_loads_of(ir, stage, stage->function);
     for (int i = 0; i < loads.count; i++)
-        for (int d = 0;
-             loads.items[i]->buffer->func == stage->function->id && d < stage->indices.count; d++)
-            if (loads.items[i]->args[d] != stage->indices.items[d])
-                return false;
+        if (loads.items[i] != stage_target(ir, stage, loads.items[i]->buffer->member))
+            return false;
     return true;
 }
 
 // Such a stage may store to points that no earlier one computed, and an accumulator would load
 // them.
 static bool scatters_blindly(Ir *ir, const Stage *stage) {
-    ExprList loads = stage_loads(ir, stage);
-    for (int i = 0; i < loads.count; i++)
-        if (loads.items[i]->buffer->func == stage->function->id)
-            return false;
     int pure = 0;
     for (int v = 0; v < stage->variables.count; v++)
         pure += stage->variables.items[v].position >= 0;
-    return pure < stage->indices.count;
+    return pure < stage->indices.count && !stage_loads_of(ir, stage, stage->function).count;
 }
 
 // How many loops are open once every Func that the left side reads has been computed.
 static int level_of_target(const Domain *domain) {
     Ir *ir = domain->regions->lw->ir;
     const StagePlan *plan = domain->plan;
-    Map seen = {0};
-    ExprList loads = {0};
-    for (int d = 0; d < plan->stage->indices.count; d++)
-        collect(ir, plan->stage->indices.items[d], OP_LOAD, &seen, &loads);
+    ExprList indices = plan->stage->indices;
     for (int level = plan->loops.count; level > 0; level--) {
         FunctionList computed =
             site_of(&domain->regions->lw->tree->placement, plan, level)->computed;
         for (int i = 0; i < computed.count; i++)
-            for (int j = 0; j < loads.count; j++)
-                if (loads.items[j]->buffer->func == computed.items[i]->id)
+            for (int d = 0; d < indices.count; d++)
+                if (reads_function(ir, indices.items[d], computed.items[i]))
                     return level;
     }
     return 0;

@@ -9,23 +9,21 @@
 static void check_producers(Lowering *lw, const Function *ahead, const Function *function,
                             const Map *at_root, Map *seen) {
     Arena *arena = lw->ir->arena;
-    for (int k = 0; k < function->stages.count; k++) {
-        ExprList loads = stage_loads(lw->ir, function->stages.items[k]);
-        for (int i = 0; i < loads.count; i++) {
-            const Function *producer = loaded_function(lw->program, loads.items[i]);
-            if (is_ahead(lw->plan, producer) || !map_add(arena, seen, producer))
-                continue;
-            if (map_get(at_root, producer))
-                fail(arena, function_plan(lw->plan, ahead)->compute->where,
-                     "cannot compute '%s' ahead\n  note: it needs '%s', which every run computes\n"
-                     "  help: %s",
-                     ahead->name, producer->name,
-                     producer->role == SCH_ROLE_INTERMEDIATE
-                         ? format(arena, "compute '%s' ahead too, or inside '%s'", producer->name,
-                                  ahead->name)
-                         : "use compute_root");
-            check_producers(lw, ahead, producer, at_root, seen);
-        }
+    FunctionList producers = producers_of(lw->program, function);
+    for (int i = 0; i < producers.count; i++) {
+        const Function *producer = producers.items[i];
+        if (is_ahead(lw->plan, producer) || !map_add(arena, seen, producer))
+            continue;
+        if (map_get(at_root, producer))
+            fail(arena, function_plan(lw->plan, ahead)->compute->where,
+                 "cannot compute '%s' ahead\n  note: it needs '%s', which every run computes\n"
+                 "  help: %s",
+                 ahead->name, producer->name,
+                 producer->role == SCH_ROLE_INTERMEDIATE
+                     ? format(arena, "compute '%s' ahead too, or inside '%s'", producer->name,
+                              ahead->name)
+                     : "use compute_root");
+        check_producers(lw, ahead, producer, at_root, seen);
     }
 }
 

@@ -5,8 +5,6 @@
 
 #include "lower/passes.h"
 
-typedef LIST(const Function *) FunctionList;
-
 // The top of the body of one loop, the top of a stage, or the root.
 typedef struct Site {
     const struct Site *parent;

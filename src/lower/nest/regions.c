@@ -20,13 +20,13 @@ typedef struct Inference {
     Map slides; // by Function: the Slide of each that is computed at the site
 } Inference;
 
-static Region estimate_or(const Regions *regions, const void *key, Footprint footprint) {
+static Region estimate_or(const Regions *regions, const void *key, Region footprint) {
     for (; regions; regions = regions->outer) {
         const Region *estimate = map_get(&regions->estimates, key);
         if (estimate)
             return *estimate;
     }
-    return (Region){footprint.bounds, footprint.is_live};
+    return footprint;
 }
 
 bool is_available(const Regions *regions, const Function *function) {

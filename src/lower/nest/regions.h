@@ -10,12 +10,6 @@
 
 #include "lower/nest/placement.h"
 
-// A box, which means nothing unless `is_live` holds.
-typedef struct Region {
-    const Bounds *bounds;
-    const Expr *is_live;
-} Region;
-
 typedef struct Binding {
     const Expr *variable, *value;
 } Binding;

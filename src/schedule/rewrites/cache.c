@@ -25,13 +25,10 @@ static bool redirect(Ir *ir, Stage *stage, const Function *from, const Function 
     Redirection redirection = {{.ir = ir, .after = redirect_load, .form = REWRITE_RAW}, from, to};
     Stage body = *stage;
     body.variables.count = body.guards.count = 0;
-    ExprList loads = stage_loads(ir, &body);
+    bool is_read = stage_loads_of(ir, &body, from).count > 0;
     rewrite_stage(&redirection.rewriter, &body);
     stage->condition = body.condition;
-    for (int i = 0; i < loads.count; i++)
-        if (loads.items[i]->buffer->func == from->id)
-            return true;
-    return false;
+    return is_read;
 }
 
 void check_new_func_name(const Plan *plan, const Directive *directive) {

@@ -52,11 +52,9 @@ static void drop_unused_funcs(const Online *online) {
             refuse_earlier_directives(online, function);
             function->is_needed = false;
         }
-        for (int k = 0; function->is_needed && k < function->stages.count; k++) {
-            ExprList loads = stage_loads(online->ir, function->stages.items[k]);
-            for (int j = 0; j < loads.count; j++)
-                is_read[loads.items[j]->buffer->func] = true;
-        }
+        FunctionList producers = producers_of(program, function);
+        for (int j = 0; function->is_needed && j < producers.count; j++)
+            is_read[producers.items[j]->id] = true;
     }
 }
 

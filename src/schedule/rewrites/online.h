@@ -111,8 +111,4 @@ void check_ranges(Group *group);
 // Whether a rescaled sum's exponentials surely fall to 0 away from the extreme.
 bool weights_decay(Ir *ir, const Reducer *reducer);
 
-// needed_box.c. The part of the Func that others read whenever they read any, in terms of sizes and
-// parameters where that is exact, and otherwise as the entry checks find it.
-const Bounds *needed_box(const Program *program, const Function *function, Map *known);
-
 #endif

@@ -52,7 +52,7 @@ static void copy_pure_func(Online *online, const Function *original) {
     Draft draft = new_draft(online, true);
     for (int v = 0; v < stage->variables.count; v++)
         add_pure_variable(online, &draft, stage->variables.items[v].symbol,
-                          bounds_or_none(stage->footprint, v));
+                          footprint_bounds(stage->footprint, v));
     for (int k = 0; k < stage->values.count; k++)
         APPEND(online->ir->arena, &draft.stage.values, in_chunk(online, stage->values.items[k]));
     Function *copy = add_online_func(online, original->name, original->rank + 1);
@@ -163,7 +163,7 @@ void add_chunk_reduction(Online *online, const Reducer *reducer) {
         add_pure_variable(online, &start, original->indices.items[v],
                           online->bounds[reducer->dims[v]]);
         add_pure_variable(online, &update, original->indices.items[v],
-                          bounds_or_none(original->footprint, v));
+                          footprint_bounds(original->footprint, v));
     }
     APPEND(ir->arena, &start.stage.values, reduction_identity(ir, reducer->op, term->type));
     if (counts)
@@ -174,7 +174,7 @@ void add_chunk_reduction(Online *online, const Reducer *reducer) {
 
     Variable axis = LAST(original->variables);
     axis.range = chunk_range(online, axis.range);
-    add_draft_variable(online, &update, axis, bounds_or_none(original->footprint, rank));
+    add_draft_variable(online, &update, axis, footprint_bounds(original->footprint, rank));
     const Expr *old = read_copy(online, reducer->function, 0, original->indices.items);
     APPEND(ir->arena, &update.stage.values, with_term(ir, reducer, old, term));
     if (counts)

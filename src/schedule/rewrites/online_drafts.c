@@ -2,6 +2,7 @@
 
 #include "schedule/rewrites/online_rewrite.h"
 
+#include "analysis/boxes.h"
 #include "ir/shorthand.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@
 
 static void include_box(Online *online, const Reducer *reducer, const Bounds **seen) {
     Ir *ir = online->ir;
-    Footprint own = reducer->function->stages.items[0]->footprint;
+    Region own = reducer->function->stages.items[0]->footprint;
     online->is_live = make_binary(ir, OP_OR, online->is_live, own.is_live);
     for (int v = 0; v < reducer->function->rank; v++) {
         int d = reducer->dims[v];
@@ -86,20 +87,7 @@ Function *add_online_func(Online *online, const char *suffix, int rank) {
                       format(online->ir->arena, "'%s' would have more than %d dimensions",
                              named.new_func, SCH_MAX_RANK),
                       "merge two dimensions in the algorithm");
-    Function shape = {.name = named.new_func,
-                      .where = named.where,
-                      .is_needed = true,
-                      .rank = rank,
-                      .footprint_id = -1};
-    return add_function(online->program, shape, online->next);
-}
-
-static void add_members(const Online *online, Function *function, ExprList values) {
-    for (int k = 0; k < values.count; k++)
-        add_member(online->program, function,
-                   values.count > 1 ? format(online->ir->arena, "%s.%d", function->name, k)
-                                    : function->name,
-                   values.items[k]->type);
+    return add_derived_function(online->program, named.new_func, named.where, rank, online->next);
 }
 
 void add_draft_variable(const Online *online, Draft *draft, Variable variable, Bounds bounds) {
@@ -110,8 +98,7 @@ void add_draft_variable(const Online *online, Draft *draft, Variable variable, B
             refuse_online(&online->group,
                           format(arena, "a new stage would have two variables named '%s'", name),
                           "choose another name");
-    APPEND(arena, &draft->stage.variables, variable);
-    APPEND(arena, &draft->bounds, bounds);
+    add_stage_variable(online->ir, draft, variable, bounds);
     if (variable.position >= 0)
         APPEND(arena, &draft->stage.indices, variable.symbol);
 }
@@ -137,15 +124,6 @@ Draft draft_over_group(const Online *online, bool has_chunk) {
 }
 
 void finish_draft(const Online *online, Function *function, Draft draft, const Expr *is_live) {
-    draft.stage.footprint = (Footprint){is_live ? draft.bounds.items : NULL, is_live};
     draft.stage.is_derived = function->stages.count > 0;
-    if (!function->stages.count) {
-        function->required = function->stored = draft.stage.footprint;
-        add_members(online, function, draft.stage.values);
-    }
-    add_stage(online->program, function, draft.stage);
-}
-
-Bounds bounds_or_none(Footprint footprint, int v) {
-    return footprint.bounds ? footprint.bounds[v] : (Bounds){0};
+    add_derived_stage(online->program, function, finish_stage(draft, is_live));
 }

@@ -2,7 +2,7 @@
 
 #include "schedule/rewrites/online.h"
 
-#include "algo/write_out.h"
+#include "analysis/inlining.h"
 
 void refuse_online(const Group *group, const char *note, const char *help) {
     const Directive *directive = group->directive;
@@ -20,12 +20,6 @@ const Reducer *reducer_read_by(const Group *group, const Expr *e) {
 
 const Expr *initial_value(Ir *ir, const Reducer *reducer) {
     return fold(ir, reducer->function->stages.items[0]->values.items[0]);
-}
-
-static ExprList loads_in(Ir *ir, const Expr *e) {
-    ExprList loads = {0};
-    collect(ir, e, OP_LOAD, &(Map){0}, &loads);
-    return loads;
 }
 
 ExprList reducer_reads(const Group *group, const Expr *e) {
@@ -64,8 +58,7 @@ static const char *read_reduction(const Group *group, Function *function, Reduce
         return "its update is not a +=, *=, min= or max= of a value that does not read it";
 
     const Expr *value = update->values.items[0];
-    const Expr *old =
-        make_load(ir, function->members.items[0], update->indices.items, function->rank);
+    const Expr *old = stage_target(ir, update, 0);
     const Expr *term = value->op == OP_FMA ? make_raw(ir, OP_MUL, value->type, value->args, 2)
                                            : value->args[value->args[0] == old];
     term = value->op == OP_SUB ? make_raw(ir, OP_NEG, term->type, &term, 1) : term;
@@ -151,12 +144,10 @@ static const char *try_to_add(Group *group, Function *function) {
 }
 
 static bool reads_the_group(const Group *group, const Function *function) {
-    for (int k = 0; k < function->stages.count; k++) {
-        ExprList loads = stage_loads(group->ir, function->stages.items[k]);
-        for (int i = 0; i < loads.count; i++)
-            if (group->depends[loads.items[i]->buffer->func])
-                return true;
-    }
+    FunctionList producers = producers_of(group->plan->program, function);
+    for (int i = 0; i < producers.count; i++)
+        if (group->depends[producers.items[i]->id])
+            return true;
     return false;
 }
 

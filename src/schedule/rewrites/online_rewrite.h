@@ -3,6 +3,7 @@
 #ifndef SCHEDULE_REWRITES_ONLINE_REWRITE_H
 #define SCHEDULE_REWRITES_ONLINE_REWRITE_H
 
+#include "analysis/derived.h"
 #include "schedule/rewrites/online.h"
 
 typedef struct Online {
@@ -24,12 +25,6 @@ typedef struct Online {
     Map copies;     // each reducer's Function, and each between them, to its per-chunk copy
 } Online;
 
-// A stage that is being written, and the bounds of its variables.
-typedef struct Draft {
-    Stage stage;
-    LIST(Bounds) bounds;
-} Draft;
-
 // online_drafts.c
 void find_group_regions(Online *online);
 void keep_to_box(const Online *online, const Reducer *reducer, const Expr *const *variables,
@@ -40,7 +35,6 @@ void add_pure_variable(const Online *online, Draft *draft, const Expr *symbol, B
 Draft new_draft(const Online *online, bool has_chunk);
 Draft draft_over_group(const Online *online, bool has_chunk);
 void finish_draft(const Online *online, Function *function, Draft draft, const Expr *is_live);
-Bounds bounds_or_none(Footprint footprint, int v);
 
 // online_chunks.c
 Range chunk_range(const Online *online, Range whole);

@@ -7,6 +7,7 @@
 // The reduction loops, as split so far, become the new stage's variables, and the conditions that
 // kept them in range become its guards. A chunk that they leave empty keeps the identity.
 
+#include "analysis/derived.h"
 #include "schedule/plan.h"
 #include "schedule/storage.h"
 
@@ -67,19 +68,6 @@ static void find_extents(Factoring *factoring) {
     }
 }
 
-// A stage with the original's pure variables, and the enclosing bounds to go with them.
-typedef struct Draft {
-    Stage stage;
-    LIST(Bounds) bounds;
-} Draft;
-
-static const Expr *add_variable(const Factoring *factoring, Draft *draft, Variable variable,
-                                Bounds bounds) {
-    APPEND(factoring->ir->arena, &draft->stage.variables, variable);
-    APPEND(factoring->ir->arena, &draft->bounds, bounds);
-    return variable.symbol;
-}
-
 // Its position is -1 for a reduction variable.
 static const Expr *add_loop_variable(const Factoring *factoring, Draft *draft, const Loop *loop,
                                      const char *name, int position) {
@@ -88,25 +76,22 @@ static const Expr *add_loop_variable(const Factoring *factoring, Draft *draft, c
     Variable variable = {
         .symbol = stage_variable(ir, name), .position = position, .may_overshoot = true};
     variable.range = position < 0 ? (Range){zero, extent} : variable.range;
-    return add_variable(factoring, draft, variable, (Bounds){zero, index_offset(ir, extent, -1)});
+    return add_stage_variable(factoring->ir, draft, variable,
+                              (Bounds){zero, index_offset(ir, extent, -1)});
 }
 
-static Bounds bounds_or_none(Footprint footprint, int d) {
-    return footprint.bounds ? footprint.bounds[d] : (Bounds){0};
-}
-
+// It has the original's pure variables.
 static Draft new_draft(const Factoring *factoring) {
     Draft draft = {.stage = {.where = factoring->directive->where}};
     for (int v = 0; v < factoring->pure_count; v++)
-        add_variable(factoring, &draft, factoring->original.variables.items[v],
-                     bounds_or_none(factoring->original.footprint, v));
+        add_stage_variable(factoring->ir, &draft, factoring->original.variables.items[v],
+                           footprint_bounds(factoring->original.footprint, v));
     return draft;
 }
 
 static Stage finished(const Factoring *factoring, Draft draft) {
-    draft.stage.footprint = (Footprint){draft.bounds.items, factoring->original.footprint.is_live};
     draft.stage.is_derived = true;
-    return draft.stage;
+    return finish_stage(draft, factoring->original.footprint.is_live);
 }
 
 static void add_guard(Ir *ir, Stage *stage, const Expr *smaller, int gap, const Expr *larger) {
@@ -173,16 +158,17 @@ static const Expr *beats(const Factoring *factoring, const Expr *a, const Expr *
                     (const Expr *[]){is_max ? b : a, is_max ? a : b}, 2);
 }
 
-static const Expr *member_identity(const Factoring *factoring, const Buffer *member) {
-    if (factoring->reduction.is_selection && member->member > 0)
-        return make_constant(factoring->ir, member->type, 0);
-    return reduction_identity(factoring->ir, factoring->reduction.ops[member->member],
-                              member->type);
+static const Expr *member_identity(const Factoring *factoring, int member, bool is_ordinal) {
+    Type type = is_ordinal ? SCH_I64 : factoring->original.function->members.items[member]->type;
+    if (factoring->reduction.is_selection && member > 0)
+        return make_constant(factoring->ir, type, 0);
+    return reduction_identity(factoring->ir, factoring->reduction.ops[member], type);
 }
 
-// A pure stage that starts every element at the identity, over what `user` will index.
-static void add_identity_stage(const Factoring *factoring, Function *function, const Draft *user,
-                               ExprList indices) {
+// A Func that starts every element at the identity, over what `user` will index. It has the first
+// `members` of the original's, and perhaps then an ordinal.
+static Function *add_helper(const Factoring *factoring, const char *func, const Draft *user,
+                            ExprList indices, int members, bool has_ordinal) {
     Ir *ir = factoring->ir;
     Draft draft = {.stage = {.where = factoring->directive->where}};
     for (int d = 0; d < indices.count; d++) {
@@ -194,13 +180,15 @@ static void add_identity_stage(const Factoring *factoring, Function *function, c
                                : indices.items[d]->symbol->name;
         Variable variable = {.symbol = stage_variable(ir, name), .position = d};
         APPEND(ir->arena, &draft.stage.indices,
-               add_variable(factoring, &draft, variable, user->bounds.items[v]));
+               add_stage_variable(factoring->ir, &draft, variable, user->bounds.items[v]));
     }
-    for (int k = 0; k < function->members.count; k++)
-        APPEND(ir->arena, &draft.stage.values,
-               member_identity(factoring, function->members.items[k]));
-    Stage *stage = add_stage(factoring->plan->program, function, finished(factoring, draft));
-    function->required = function->stored = stage->footprint;
+    for (int k = 0; k < members + has_ordinal; k++)
+        APPEND(ir->arena, &draft.stage.values, member_identity(factoring, k, k == members));
+    Program *program = factoring->plan->program;
+    Function *helper = add_derived_function(program, func, draft.stage.where, indices.count,
+                                            factoring->original.function);
+    add_derived_stage(program, helper, finished(factoring, draft));
+    return helper;
 }
 
 // Gives `stage` the original's pure loops, and its reduction loops as `variable_of` maps them: by
@@ -327,33 +315,17 @@ static Draft draft_merge(const Factoring *factoring) {
         for (int number = d; is_reserved_word(name) || find_name(taken, name) >= 0; number++)
             name = format(ir->arena, "d%d", number);
         APPEND(ir->arena, &taken, name);
-        Bounds bounds = bounds_or_none(function->stored, d);
+        Bounds bounds = footprint_bounds(function->stored, d);
         Variable variable = {.symbol = stage_variable(ir, name), .position = d};
         if (function->role == SCH_ROLE_STATE) {
             variable.position = -1;
             variable.range = bounds.lo ? (Range){bounds.lo, index_offset(ir, bounds.hi, 1)}
                                        : function->window[d];
         }
-        APPEND(ir->arena, &draft.stage.indices, add_variable(factoring, &draft, variable, bounds));
+        APPEND(ir->arena, &draft.stage.indices,
+               add_stage_variable(factoring->ir, &draft, variable, bounds));
     }
     return draft;
-}
-
-static Function *add_helper(const Factoring *factoring, const char *name, int rank,
-                            int copied_members, bool has_ordinal) {
-    Program *program = factoring->plan->program;
-    const Function *function = factoring->original.function;
-    Function shape = {.name = name,
-                      .where = factoring->directive->where,
-                      .is_needed = true,
-                      .rank = rank,
-                      .footprint_id = -1};
-    Function *helper = add_function(program, shape, function);
-    int count = copied_members + has_ordinal;
-    for (int k = 0; k < count; k++)
-        add_member(program, helper, count > 1 ? format(program->ir->arena, "%s.%d", name, k) : name,
-                   k < copied_members ? function->members.items[k]->type : SCH_I64);
-    return helper;
 }
 
 // The condition that a chunk found the best value, and found it before any other chunk did.
@@ -362,8 +334,7 @@ static const Expr *is_first_best(const Factoring *factoring, const Draft *merge,
     Ir *ir = factoring->ir;
     ExprList indices = merge->stage.indices;
     Function *best = add_helper(factoring, format(ir->arena, "%s.best", factoring->partial->name),
-                                indices.count, 1, true);
-    add_identity_stage(factoring, best, merge, indices);
+                                merge, indices, 1, true);
 
     const Expr *value = member_at(ir, factoring->partial, 0, chunk_indices),
                *best_value = member_at(ir, best, 0, indices);
@@ -442,9 +413,8 @@ void apply_rfactor(Plan *plan, const Directive *directive) {
         add_loop_variable(&factoring, &merge, factoring.factored, factoring.factored->name, -1);
     ExprList chunk_indices = followed_by(ir->arena, merge.stage.indices, chunk);
 
-    factoring.partial = add_helper(&factoring, directive->new_func, chunk_indices.count,
+    factoring.partial = add_helper(&factoring, directive->new_func, &merge, chunk_indices,
                                    stage->values.count, factoring.needs_ordinal);
-    add_identity_stage(&factoring, factoring.partial, &merge, chunk_indices);
     add_partial_update(&factoring);
     rewrite_as_merge(&factoring, stage, merge, chunk_indices, variable_of);
 }

@@ -1,7 +1,7 @@
-// Footprints are numbers that each run supplies. Where a box is plainly the same as a caller's
-// window, this finds it as an expression, which the compiler can compare with others.
+// Where a Func's footprint plainly follows from a caller's window, finds it as an expression, which
+// the compiler can compare with others.
 
-#include "schedule/rewrites/online.h"
+#include "analysis/boxes.h"
 
 static bool is_plain(const Stage *stage) {
     return !stage->is_derived && !stage->has_narrowed_footprints &&
@@ -12,9 +12,9 @@ static bool is_plain(const Stage *stage) {
 static bool spans_what_is_needed(Ir *ir, const Function *function) {
     for (int k = 1; k < function->stages.count; k++) {
         const Stage *stage = function->stages.items[k];
-        ExprList loads = stage_loads(ir, stage);
+        ExprList loads = stage_loads_of(ir, stage, function);
         for (int i = 0; i < loads.count; i++)
-            for (int d = 0; loads.items[i]->buffer->func == function->id && d < function->rank; d++)
+            for (int d = 0; d < function->rank; d++)
                 if (loads.items[i]->args[d] != stage->indices.items[d] ||
                     stage->variables.count <= d || stage->variables.items[d].position != d)
                     return false;
@@ -66,9 +66,9 @@ const Bounds *needed_box(const Program *program, const Function *function, Map *
     for (int i = program->order.count; program->order.items[--i] != function;) {
         const Function *reader = program->order.items[i];
         for (int k = 0; reader->is_needed && k < reader->stages.count; k++) {
-            ExprList loads = stage_loads(ir, reader->stages.items[k]);
+            ExprList loads = stage_loads_of(ir, reader->stages.items[k], function);
             for (int j = 0; j < loads.count; j++)
-                for (int d = 0; loads.items[j]->buffer->func == function->id && d < function->rank;
+                for (int d = 0; d < function->rank;
                      d++)
                     include(&box[d], &differs[d],
                             index_bounds(program, reader->stages.items[k], loads.items[j]->args[d],

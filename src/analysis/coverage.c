@@ -4,7 +4,7 @@
 //     g(x) = f(2 * x)                            does not
 //     g() += f(r) for r in 0..N if keep(r)       does not
 
-#include "schedule/checks.h"
+#include "analysis/boxes.h"
 
 enum { LARGEST_EXACT_INDEX = 200 };
 
@@ -64,13 +64,10 @@ static bool is_widened(Ir *ir, const Function *function, int position) {
     const Stage *stage = function->stages.items[position];
     for (int k = position + 1; k < function->stages.count; k++) {
         const Stage *later = function->stages.items[k];
-        ExprList loads = stage_loads(ir, later);
         unsigned pure_dims = 0;
         for (int v = 0; v < later->variables.count && later->variables.items[v].position >= 0; v++)
             pure_dims |= 1U << later->variables.items[v].position;
-        bool reads_itself = false;
-        for (int i = 0; i < loads.count; i++)
-            reads_itself |= loads.items[i]->buffer->func == function->id;
+        bool reads_itself = stage_loads_of(ir, later, function).count > 0;
         for (int v = 0; reads_itself && v < stage->variables.count; v++) {
             int d = stage->variables.items[v].position;
             if (d >= 0 && !(pure_dims >> d & 1))
