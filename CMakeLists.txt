@@ -49,7 +49,8 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 if(NOT SCHED_BUILD_COMPILER)
-  set_target_properties(sched sched_static sched_objects sched_identity PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(sched sched_static sched_objects sched_identity sched_tune_worker
+                        PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 if(SCHED_BUILD_SCHEDC)

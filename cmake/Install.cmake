@@ -52,10 +52,11 @@ if(SCHED_BUILD_COMPILER)
   file(REAL_PATH ${LLVM_LIBRARY_DIR}/${llvm_soname} llvm_library)
   cmake_path(GET llvm_library PARENT_PATH llvm_folder)
   if(NOT llvm_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
-    set_property(TARGET sched APPEND PROPERTY INSTALL_RPATH ${llvm_folder})
+    set_property(TARGET sched sched_tune_worker APPEND PROPERTY INSTALL_RPATH ${llvm_folder})
   endif()
 
   sched_install_targets(compiler compiler sched sched_static)
+  install(TARGETS sched_tune_worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/libsched COMPONENT compiler)
   sched_install_pkg_config(sched compiler "${PROJECT_DESCRIPTION}"
                            "-L${llvm_folder} -l:${llvm_soname} ${jansson_flag} ${system_flags}")
   install(FILES README.md TYPE DOC COMPONENT compiler)

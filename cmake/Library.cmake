@@ -81,8 +81,23 @@ sched_add_libraries(sched SHARED sched STATIC static
                     LINKS LLVM ${JANSSON_LIBRARY} ${runtime_libraries}
                     OBJCOPY --wildcard --weaken-symbol=sch_*)
 
-# For tests, which also reach the internals.
+# For tests and the tuner's worker, which also reach the internals.
 add_library(sched_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:sched_objects> ${runtime_objects}
                                                    $<TARGET_OBJECTS:sched_identity>)
 target_include_directories(sched_internal PUBLIC include src backends)
 target_link_libraries(sched_internal PUBLIC LLVM ${JANSSON_LIBRARY} ${runtime_libraries})
+
+# The program in which the tuner runs its trials. The library looks for it beside itself, and a
+# static one where it will be installed, or else where it is built.
+add_executable(sched_tune_worker src/tune_worker/main.c)
+target_link_libraries(sched_tune_worker PRIVATE sched_internal)
+set(built_libraries ${CMAKE_CURRENT_BINARY_DIR})
+if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(built_libraries ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()
+set_target_properties(sched_tune_worker PROPERTIES OUTPUT_NAME tune-worker
+                                                   RUNTIME_OUTPUT_DIRECTORY ${built_libraries}/libsched)
+add_dependencies(sched sched_tune_worker)
+add_dependencies(sched_static sched_tune_worker)
+set_property(SOURCE src/tune/process.c PROPERTY COMPILE_DEFINITIONS WORKER_FILE="libsched/tune-worker"
+             WORKER_FOLDER="$<IF:$<BOOL:${SCHED_INSTALL}>,${CMAKE_INSTALL_FULL_LIBDIR},${built_libraries}>")

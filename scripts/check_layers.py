@@ -35,6 +35,7 @@ LAYERS: dict[str, set[str]] = {
     "src/auto": COMPILER,
     "src/inspect": COMPILER,
     "src/tune": COMPILER | {"src/auto"},
+    "src/tune_worker": COMPILER | {"src/tune"},
     "src/output": set(),
     "src/files": {"src/output"},
     "src/cli": {"src/files", "src/output"},

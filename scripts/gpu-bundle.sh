@@ -8,10 +8,11 @@ build=$1 llvm_config=$2 archive=$3
 bundle=$build/libsched-gpu
 
 rm -rf "$bundle"
-mkdir -p "$bundle"/{bin,lib,ptxsim,tests/bench/gpu,tests/gpt}
+mkdir -p "$bundle"/{bin,lib/libsched,ptxsim,tests/bench/gpu,tests/gpt}
 cp "$build"/bin/{fuzz,gpt,gpu_bench,schedc} "$build"/tests/{gpu_{examples,runtime,schedules},gpt_gpu}_test "$bundle/bin"
 cp -L "$build/ptxsim/libcuda.so.1" "$bundle/ptxsim"
 cp -L "$build/lib/libsched.so.0" "$bundle/lib"
+cp "$build/lib/libsched/tune-worker" "$bundle/lib/libsched"
 cp -r "$root/tests/gpt/data" "$bundle/tests/gpt"
 cp "$root/tests/bench/gpu/torch_side.py" "$bundle/tests/bench/gpu"
 cp "$root/scripts/run-gpu-bundle.sh" "$bundle/run"
@@ -29,5 +30,5 @@ c++ -shared -s -o "$bundle/lib/$soname" "-Wl,-soname,$soname,--gc-sections,-z,de
 
 LD_LIBRARY_PATH=$bundle/lib ldd "$bundle"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
     grep -Ev "^$bundle/|/lib(c|m|dl|rt|pthread)\.so" | xargs cp -L -t "$bundle/lib"
-strip "$bundle"/bin/* "$bundle"/lib/libsched.* "$bundle"/ptxsim/*
+strip "$bundle"/bin/* "$bundle"/lib/libsched{.*,/*} "$bundle"/ptxsim/*
 tar -C "$build" -cf - libsched-gpu | xz -1 -T0 >"$archive"

@@ -6,7 +6,8 @@
 
 #include "cpu/cpu.h"
 
-extern const Gpu cuda_gpu;
+// One for each of its targets, and then one with no name.
+extern const Gpu cuda_gpus[];
 
 // Lists the nest's launches in `kernels`, and gives it their code, in the Ir's arena.
 void generate_ptx(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm, DeviceKernels *kernels);

@@ -157,8 +157,8 @@ static int choose_group(const Codegen *cg, const Access *access, int available,
     return access->span && access->span <= (int64_t)cg->lanes * (count < row ? 4 : 1) ? 0 : count;
 }
 
-Group find_group(Codegen *cg, const Access *access, const Map *siblings) {
-    Group group = {0};
+AccessGroup find_group(Codegen *cg, const Access *access, const Map *siblings) {
+    AccessGroup group = {0};
     if (access->span && access->span <= cg->lanes)
         return group;
     int first = 0, end = 1;

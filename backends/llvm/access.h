@@ -24,11 +24,11 @@ typedef struct Access {
 
 // Accesses of one statement to neighbouring elements, lowest first. Each lane has a row of `count`
 // elements, so they can be done as rows and then shuffled.
-typedef struct Group {
+typedef struct AccessGroup {
     const Expr *members[MAX_GROUP];
     int count;           // 0 if there is no gain
     bool is_interleaved; // each row begins where the last ends
-} Group;
+} AccessGroup;
 
 // access.c
 Access locate_access(Codegen *cg, const Expr *load);
@@ -39,7 +39,7 @@ LLVMValueRef lane_address(Codegen *cg, const Access *access, int lane);
 // Finds, if the lanes fill their span, which lane is at each offset.
 bool is_permutation(const Codegen *cg, const Access *access, int64_t *lane_at);
 // The group around the access, among the loads that are keys of `siblings`.
-Group find_group(Codegen *cg, const Access *access, const Map *siblings);
+AccessGroup find_group(Codegen *cg, const Access *access, const Map *siblings);
 
 // `count` is 0 for a scalar.
 LLVMValueRef plain_load(Codegen *cg, const Access *access, LLVMValueRef address, int64_t count);

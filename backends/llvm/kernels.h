@@ -24,8 +24,8 @@ typedef struct DeviceKernel {
     int first_number;
 } DeviceKernel;
 
-static inline bool is_taken_as_true(const DeviceKernel *kernel, const Expr *scalar) {
-    return kernel->assumes_liveness && scalar->symbol->is_liveness;
+static inline bool is_taken_as_true(const DeviceKernel *code, const Expr *scalar) {
+    return code->assumes_liveness && scalar->symbol->is_liveness;
 }
 
 static inline const char *kernel_symbol(Arena *arena, int number) {

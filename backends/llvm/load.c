@@ -63,7 +63,7 @@ static LLVMValueRef load_by_lane(Codegen *cg, const Access *access) {
     return result;
 }
 
-static void load_group(Codegen *cg, const Group *group, LLVMValueRef *values) {
+static void load_group(Codegen *cg, const AccessGroup *group, LLVMValueRef *values) {
     Access first = locate_access(cg, group->members[0]);
     int count = group->count;
     if (group->is_interleaved) {
@@ -84,7 +84,7 @@ static void load_group(Codegen *cg, const Group *group, LLVMValueRef *values) {
 // Leaves the group's other members for their turn.
 static LLVMValueRef load_with_neighbours(Codegen *cg, const Expr *load, const Access *access) {
     Map *siblings = &cg->routine->siblings, *loaded = &cg->routine->loaded_early;
-    Group group = map_get(loaded, load) ? (Group){0} : find_group(cg, access, siblings);
+    AccessGroup group = map_get(loaded, load) ? (AccessGroup){0} : find_group(cg, access, siblings);
     LLVMValueRef values[MAX_GROUP];
     if (group.count)
         load_group(cg, &group, values);

@@ -24,7 +24,7 @@ static void store_lanes(Codegen *cg, const Access *access, LLVMValueRef value) {
                         LLVMBuildExtractElement(cg->builder, value, constant_i32(cg, lane), ""));
 }
 
-static void store_group(Codegen *cg, const Group *group, const Map *values) {
+static void store_group(Codegen *cg, const AccessGroup *group, const Map *values) {
     Access first = locate_access(cg, group->members[0]);
     int count = group->count;
     LLVMValueRef vectors[MAX_GROUP];
@@ -77,7 +77,7 @@ void emit_store(Codegen *cg, const Stmt *store) {
         if (map_get(&stored, target))
             continue;
         Access access = locate_access(cg, target);
-        Group group = may_group ? find_group(cg, &access, &values) : (Group){0};
+        AccessGroup group = may_group ? find_group(cg, &access, &values) : (AccessGroup){0};
         for (int k = 0; k < group.count; k++)
             map_add(cg->ir->arena, &stored, group.members[k]);
         if (group.count)

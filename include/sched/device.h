@@ -1,5 +1,5 @@
-// Memory, streams and graphs on NVIDIA GPUs, for kernels of the target "cuda". docs/gpu.md is the
-// reference. The driver is loaded at the first use, and work goes in each device's primary context.
+// Memory, streams and graphs on GPUs. docs/gpu.md is the reference. A driver is loaded at its first
+// use. With CUDA's, work goes in each device's primary context.
 
 #ifndef SCH_DEVICE_H
 #define SCH_DEVICE_H
@@ -10,13 +10,13 @@
 extern "C" {
 #endif
 
-// 0 if there is no driver.
+// The devices of every back end share one numbering, in which CUDA's keep their own numbers. The
+// count is 0 if there is no driver.
 SCH_API int sch_device_count(void);
 
-// A queue of work on one device, for one thread at a time. Its first error sticks: later functions
-// on it do nothing and return SCH_FAILED or NULL. One from sch_stream_new takes turns with CUDA's
-// default stream.
-typedef struct SchStream SchStream;
+// A SchStream is a queue of work on one device, for one thread at a time. Its first error sticks:
+// later functions on it do nothing and return SCH_FAILED or NULL. One from sch_stream_new takes
+// turns with CUDA's default stream.
 
 // Both return NULL only when the host is out of memory; every function accepts that NULL.
 SCH_API SchStream *sch_stream_new(int device);
@@ -27,6 +27,8 @@ SCH_API void sch_stream_free(SchStream *stream);
 SCH_API const char *sch_stream_error(const SchStream *stream);
 // Such as "NVIDIA H100"; empty if the stream could not be opened.
 SCH_API const char *sch_stream_device_name(const SchStream *stream);
+// The target to compile for it, such as "cuda-sm_90"; likewise empty.
+SCH_API const char *sch_stream_target(const SchStream *stream);
 SCH_API SchStatus sch_stream_wait(SchStream *stream);
 
 // Device memory, for a SchBuffer with SCH_ON_DEVICE. The host must not dereference it.

@@ -7,7 +7,7 @@
 #ifndef SCH_EXPR_H
 #define SCH_EXPR_H
 
-#include <sched/handles.h>
+#include <sched/runtime.h>
 
 #ifdef __cplusplus
 extern "C" {

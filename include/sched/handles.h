@@ -8,7 +8,12 @@
 #ifndef SCH_HANDLES_H
 #define SCH_HANDLES_H
 
-#include <sched/runtime.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define SCH_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
 #include <initializer_list>

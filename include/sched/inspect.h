@@ -13,7 +13,8 @@ extern "C" {
 // recomputation, the loop nest and the assembly. Nothing is run.
 //
 // The estimates are values of sizes and parameters, as from sch_query_sizes. They decide the page's
-// numbers but not its code. Without one, a size counts as 1024 and a parameter as 1.
+// numbers but not its code. Without one, a size counts as 1024, an integer parameter as 8 and any
+// other as 1.
 //
 // Release the page with sch_text_free. On failure returns NULL, and sch_schedule_error says why.
 SCH_API char *sch_show_html(SchSchedule *schedule, const SchOptions *options,

@@ -1,4 +1,5 @@
-// What running a kernel needs: element types, buffers, threads and memory. Stands alone.
+// Running kernels: element types, buffers, calls, threads and memory. This is libsched_runtime,
+// which needs no LLVM; device.h and dlpack.h are its two optional parts.
 //
 // A struct that begins with `struct_size` may gain fields at its end. Set that field to the
 // struct's `sizeof` and zero what you do not use; the library reads and writes no further.
@@ -6,12 +7,7 @@
 #ifndef SCH_RUNTIME_H
 #define SCH_RUNTIME_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-#define SCH_API __attribute__((visibility("default")))
+#include <sched/handles.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -134,9 +130,125 @@ typedef struct SchAllocator {
     void (*release)(void *user, void *memory, size_t bytes);
 } SchAllocator;
 
-// Pipelines that were compiled ahead of time. docs/deploy.md is the guide.
+// Kernels
 
+// A SchKernel is machine code and its entry checks. It outlives its schedule and context, and any
+// number of threads may run it at once, each through its own call.
 typedef struct SchKernel SchKernel;
+
+// For one from sch_compile. Free its calls first.
+SCH_API void sch_kernel_free(SchKernel *kernel);
+// As in its options. For an object with several levels, the one that was chosen for this CPU.
+SCH_API const char *sch_kernel_target(const SchKernel *kernel);
+
+typedef enum SchRole {
+    SCH_ROLE_INTERMEDIATE = 0,
+    SCH_ROLE_INPUT,
+    SCH_ROLE_OUTPUT,
+    SCH_ROLE_STATE,
+    SCH_ROLE_PARAM,
+} SchRole;
+
+// Fixes a size, overrides a knob or a let, or gives a parameter the value that calls start with.
+typedef struct SchSetting {
+    const char *name;
+    SchOperand value; // a number: SCH_OPERAND(768)
+} SchSetting;
+
+// The kernel's buffers and parameters. Out of range, a name is NULL and the rest are 0.
+SCH_API int sch_argument_count(const SchKernel *kernel);
+SCH_API const char *sch_argument_name(const SchKernel *kernel, int position);
+SCH_API SchRole sch_argument_role(const SchKernel *kernel, int position);
+SCH_API SchType sch_argument_type(const SchKernel *kernel, int position);
+SCH_API int sch_argument_rank(const SchKernel *kernel, int position);
+
+// Running
+
+// A SchCall has bound arguments and scratch memory, for one thread at a time. Running it again with
+// other pointers or scalars allocates nothing, unless the run needs more scratch than any before.
+typedef struct SchCall SchCall;
+typedef struct SchStream SchStream; // see device.h
+
+// Returns NULL when out of memory or given NULL; every function accepts that NULL.
+SCH_API SchCall *sch_call_new(const SchKernel *kernel);
+SCH_API void sch_call_free(SchCall *call);
+
+// An argument stays bound until it is bound again. A refused binding also refuses the next run,
+// so checking the run is enough.
+
+// Copies the description, not the data. Member k of a tuple output is named "f.k".
+SCH_API SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *buffer);
+// sch_bind_dense(call, "A", a, SCH_F32, 256, 512): a C array with these extents. These three macros
+// refuse an array of const elements as an output or state. `flags` are those of a SchBuffer.
+SCH_API SchStatus sch_bind_array_fn(SchCall *call, const char *name, const void *data,
+                                    uint64_t flags, SchType type, const int64_t *extents, int rank);
+#define sch_bind_dense(call, name, data, ...)                                         \
+    sch_bind_array_fn(call, name, data, SCH_FLAGS_OF_(data), SCH_FIRST_(__VA_ARGS__), \
+                      SCH_INTEGERS_(__VA_ARGS__))
+// The same for an array in a GPU's memory.
+#define sch_bind_device(call, name, data, ...)                               \
+    sch_bind_array_fn(call, name, data, SCH_FLAGS_OF_(data) | SCH_ON_DEVICE, \
+                      SCH_FIRST_(__VA_ARGS__), SCH_INTEGERS_(__VA_ARGS__))
+// Points a bound buffer at other memory of the same layout. Of the flags, it heeds SCH_READ_ONLY.
+SCH_API SchStatus sch_bind_data_fn(SchCall *call, const char *name, const void *data,
+                                   uint64_t flags);
+#define sch_bind_data(call, name, ...) \
+    sch_bind_data_fn(call, name, (__VA_ARGS__), SCH_FLAGS_OF_((__VA_ARGS__)))
+// The three as plain functions, for languages that have no const arrays.
+SCH_API SchStatus sch_bind_dense_fn(SchCall *call, const char *name, const void *data, SchType type,
+                                    const int64_t *extents, int rank);
+SCH_API SchStatus sch_bind_device_fn(SchCall *call, const char *name, const void *data,
+                                     SchType type, const int64_t *extents, int rank);
+SCH_API SchStatus(sch_bind_data)(SchCall *call, const char *name, const void *data);
+// Gives a parameter a C number. An integer must fit its type, a bool takes 0 or 1, and a finite
+// number must not round to an infinity.
+SCH_API SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value);
+#define sch_bind_param(call, name, value) sch_bind_param_fn(call, name, SCH_OPERAND(value))
+
+// Checks types, shapes, requirements, footprints and overlap, and then computes.
+SCH_API SchStatus sch_run(SchCall *call);
+// Why the latest function on this call did not return SCH_OK, or NULL if it did. The text lasts
+// until the next one.
+SCH_API const char *sch_call_error(const SchCall *call);
+
+// The Funcs that a schedule computes ahead, such as packed weights. Any number of calls of the same
+// kernel may share it, on any threads.
+typedef struct SchPrepared SchPrepared;
+
+// Computes them from the inputs as they are now. Every argument must be bound, but data that they
+// do not read may be NULL. On failure returns NULL, and sch_call_error says why.
+SCH_API SchPrepared *sch_prepare(SchCall *call);
+// Runs then use these values and do not compute them. An input that nothing else reads still gives
+// its shape, but its data may be NULL. A run whose sizes or parameters would make them differ is
+// refused. NULL goes back to computing them in every run, and so does binding data, at any address,
+// to an input that they read. docs/api.md has the details.
+SCH_API SchStatus sch_bind_prepared(SchCall *call, const SchPrepared *prepared);
+// Free it before its kernel, once no call that will be used again has it bound.
+SCH_API void sch_prepared_free(SchPrepared *prepared);
+
+// Both fill in `result`, whose struct_size must be set, as a dense buffer with no data.
+
+// The window that the buffer's declared shape asks for, given the parameters and the sizes of the
+// buffers bound so far. Use it to allocate outputs. A `_` dimension keeps its bound window.
+SCH_API SchStatus sch_query_shape(SchCall *call, const char *name, SchBuffer *result);
+// The box of the buffer that a run may touch. Needs the parameters, the outputs and the buffers
+// that give sizes to be bound, but their data may be NULL.
+SCH_API SchStatus sch_query_footprint(SchCall *call, const char *name, SchBuffer *result);
+
+// The sizes that the buffers bound so far give, without those that were fixed when compiling.
+// Fills in at most `capacity` of them, and returns how many there are. The names are the kernel's.
+SCH_API int sch_query_sizes(SchCall *call, SchSetting *sizes, int capacity);
+
+// The most threads that a parallel loop uses; 0 means sch_default_threads().
+SCH_API SchStatus sch_call_set_threads(SchCall *call, int threads);
+// Both copy the struct; NULL restores the default. A new allocator releases the call's scratch.
+SCH_API SchStatus sch_call_set_executor(SchCall *call, const SchExecutor *executor);
+SCH_API SchStatus sch_call_set_allocator(SchCall *call, const SchAllocator *allocator);
+// Where its GPU work goes. With a stream, a run on device buffers alone may return before it is
+// done. With NULL, the default, every run uses device 0 and waits.
+SCH_API SchStatus sch_call_set_stream(SchCall *call, SchStream *stream);
+
+// Pipelines that were compiled ahead of time. docs/deploy.md is the guide.
 
 // Why the latest function of such an object to return on this thread failed, or NULL if it did
 // not. The text lasts until the thread calls another.

@@ -12,7 +12,7 @@
 #ifndef SCH_SCHEDULE_H
 #define SCH_SCHEDULE_H
 
-#include <sched/handles.h>
+#include <sched/runtime.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -339,14 +339,6 @@ SCH_API SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *n
 // Every definition that an output needs, producers first.
 SCH_API int sch_stage_count(SchSchedule *schedule);
 SCH_API SchStage sch_nth_stage(SchSchedule *schedule, int position);
-
-typedef enum SchRole {
-    SCH_ROLE_INTERMEDIATE = 0,
-    SCH_ROLE_INPUT,
-    SCH_ROLE_OUTPUT,
-    SCH_ROLE_STATE,
-    SCH_ROLE_PARAM,
-} SchRole;
 
 // About the stage's Func, and which of its updates the stage is (or SCH_PURE).
 SCH_API const char *sch_stage_func(SchStage stage);

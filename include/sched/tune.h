@@ -72,13 +72,14 @@ typedef struct SchTuneOptions {
 #define SCH_DEFAULT_TUNE_OPTIONS {sizeof(SchTuneOptions), NULL, 0, 0, 0, 0, 0, NULL, NULL, NULL, 0}
 // clang-format on
 
-// The text of the fastest schedule found, for sch_parse_schedule. Its knobs have the winning values
-// as their defaults; one that `options` sets is not searched. Unless another schedule is measured
-// to be faster, it is the one that the search began with. Release it with sch_text_free. On failure
-// returns NULL, and sch_schedule_error says why.
-//
-// Trials run in a process made with `fork`. So no other thread may be compiling meanwhile, and for
-// the target cuda this process must not have used a GPU yet.
+// A new schedule: the fastest found. Its knobs have the winning values as their defaults; one that
+// `options` sets is not searched. Unless another is measured to be faster, it is the one that the
+// search began with. A failure is the result's error. Trials run in another program, so the
+// caller's threads, signals and GPU are left alone.
+SCH_API SchSchedule *sch_tune_schedule(SchSchedule *schedule, const SchOptions *options,
+                                       const SchTuneOptions *tune_options);
+// The same as text to save, with the comments and layout of the file that the schedule came from.
+// Release it with sch_text_free. On failure returns NULL, and sch_schedule_error says why.
 SCH_API char *sch_tune(SchSchedule *schedule, const SchOptions *options,
                        const SchTuneOptions *tune_options);
 

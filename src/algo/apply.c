@@ -252,11 +252,11 @@ SchExpr sch_literal_fn(SchWhere where, SchContext *context, SchOperand value) {
     return (SchExpr){operand_value(builder, builder_where(builder, where), value)};
 }
 
-static FloatOrigin member_origin(const Func *func, int member) {
+static FloatOrigin member_origin(const FuncDecl *func, int member) {
     return func->float_origins ? func->float_origins[member] : FLOAT_AS_WRITTEN;
 }
 
-static const Term *read_at(Builder *builder, Where where, const Func *func,
+static const Term *read_at(Builder *builder, Where where, const FuncDecl *func,
                            const SchOperand *indices, int count) {
     check_count(builder, where, indices, count, SCH_MAX_RANK, "indices");
     const Term *args[SCH_MAX_RANK];
@@ -271,7 +271,8 @@ static const Term *read_at(Builder *builder, Where where, const Func *func,
 }
 
 SchExpr sch_at_fn(SchWhere at, SchFunc func, const SchOperand *indices, int count) {
-    Builder *builder = func.id ? &((Func *)func.id)->context->builder : owner_of(indices, count);
+    Builder *builder =
+        func.id ? &((FuncDecl *)func.id)->context->builder : owner_of(indices, count);
     ENTER_BUILDER(builder, no_expr);
     Where where = builder_where(builder, at);
     return (SchExpr){read_at(builder, where, own_func(builder, where, func), indices, count)};

@@ -25,7 +25,7 @@ void check_type(Builder *builder, Where where, Type type);
 void check_count(Builder *builder, Where where, const void *items, int count, int limit,
                  const char *what);
 // The Func behind a handle of this builder.
-Func *own_func(Builder *builder, Where where, SchFunc handle);
+FuncDecl *own_func(Builder *builder, Where where, SchFunc handle);
 
 // Keeps `shape`, and derives its height and flags.
 Term *new_term(Builder *builder, Where where, Term shape);

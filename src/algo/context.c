@@ -102,8 +102,8 @@ void check_count(Builder *builder, Where where, const void *items, int count, in
         fail(&builder->arena, where, "%d %s are more than the limit of %d", count, what, limit);
 }
 
-Func *own_func(Builder *builder, Where where, SchFunc handle) {
-    Func *func = handle.id;
+FuncDecl *own_func(Builder *builder, Where where, SchFunc handle) {
+    FuncDecl *func = handle.id;
     if (!func)
         fail(&builder->arena, where, "a SchFunc is null");
     if (&func->context->builder != builder)
@@ -168,7 +168,7 @@ const Term *operand_term(Builder *builder, Where where, SchOperand operand) {
 // A read made before its Func was defined, to be the left side, gets its type when it is used.
 static const Term *typed_read(Builder *builder, Where where, const Term *read) {
     Arena *arena = &builder->arena;
-    const Func *func = read->func;
+    const FuncDecl *func = read->func;
     if (!func->types)
         fail(arena, where,
              "'%s' is read before it is defined\n"

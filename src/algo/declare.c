@@ -13,24 +13,24 @@ const char *sch_var_name(SchVar var) {
 }
 
 const char *sch_func_name(SchFunc func) {
-    return func.id ? ((const Func *)func.id)->name : NULL;
+    return func.id ? ((const FuncDecl *)func.id)->name : NULL;
 }
 
 int sch_func_rank(SchFunc func) {
-    return func.id ? ((const Func *)func.id)->rank : 0;
+    return func.id ? ((const FuncDecl *)func.id)->rank : 0;
 }
 
 int sch_func_member_count(SchFunc func) {
-    return func.id ? ((const Func *)func.id)->members : 0;
+    return func.id ? ((const FuncDecl *)func.id)->members : 0;
 }
 
 SchType sch_func_type(SchFunc func, int member) {
     bool exists = member >= 0 && member < sch_func_member_count(func);
-    return exists ? ((const Func *)func.id)->types[member] : TYPE_NONE;
+    return exists ? ((const FuncDecl *)func.id)->types[member] : TYPE_NONE;
 }
 
 int sch_definition_count(SchFunc func) {
-    return func.id ? ((const Func *)func.id)->definitions.count : 0;
+    return func.id ? ((const FuncDecl *)func.id)->definitions.count : 0;
 }
 
 // The one term of this name in `known`.
@@ -116,13 +116,13 @@ SchWindow sch_window_fn(SchWhere at, SchContext *context, SchOperand lo, SchOper
     return (SchWindow){new_term(builder, where, window)};
 }
 
-static Func *new_func(SchContext *context, SchWhere at, FuncKind kind, const char *name) {
+static FuncDecl *new_func(SchContext *context, SchWhere at, FuncKind kind, const char *name) {
     Builder *builder = &context->builder;
-    Func *func = NEW(&builder->arena, Func);
-    *func = (Func){.context = context,
-                   .kind = kind,
-                   .where = builder_where(builder, at),
-                   .serial = ++builder->serial};
+    FuncDecl *func = NEW(&builder->arena, FuncDecl);
+    *func = (FuncDecl){.context = context,
+                       .kind = kind,
+                       .where = builder_where(builder, at),
+                       .serial = ++builder->serial};
     func->name =
         checked_name(builder, func->where, name, kind == FUNC_COMPUTED ? "a Func" : "a buffer");
     return func;
@@ -138,7 +138,7 @@ static SchFunc new_buffer(SchWhere where, SchContext *context, FuncKind kind, co
                           Type type, const SchOperand *shape, int rank) {
     Builder *builder = context_builder(context);
     ENTER_BUILDER(builder, no_func);
-    Func *func = new_func(context, where, kind, name);
+    FuncDecl *func = new_func(context, where, kind, name);
     check_type(builder, func->where, type);
     func->shape = checked_shape(builder, func->where, shape, rank);
     func->rank = rank;

@@ -43,13 +43,13 @@ static int position_in(const Term *const *terms, int count, const Term *term) {
     return -1;
 }
 
-static Func *target_func(Builder *builder, Where where, SchExpr target) {
+static FuncDecl *target_func(Builder *builder, Where where, SchExpr target) {
     const Term *term = operand_term(builder, where, SCH_OPERAND(target));
     if (term->kind != TERM_READ)
         fail(&builder->arena, where,
              "cannot assign to '%s'\n  help: the left side is sch_at(func, indices...)",
              show_term(&builder->arena, term));
-    Func *func = own_func(builder, where, (SchFunc){(Func *)term->func});
+    FuncDecl *func = own_func(builder, where, (SchFunc){(FuncDecl *)term->func});
     if (func->kind == FUNC_INPUT)
         fail(&builder->arena, where,
              "cannot assign to the input '%s'\n  help: declare it as state to update it in place",
@@ -57,11 +57,11 @@ static Func *target_func(Builder *builder, Where where, SchExpr target) {
     return func;
 }
 
-static bool depends_on(Arena *arena, const Func *from, const Func *sought, Map *seen) {
-    LIST(const Func *) pending = {0};
+static bool depends_on(Arena *arena, const FuncDecl *from, const FuncDecl *sought, Map *seen) {
+    LIST(const FuncDecl *) pending = {0};
     APPEND(arena, &pending, from);
     while (pending.count) {
-        const Func *func = pending.items[--pending.count];
+        const FuncDecl *func = pending.items[--pending.count];
         if (func == sought)
             return true;
         if (!map_add(arena, seen, func))
@@ -73,18 +73,18 @@ static bool depends_on(Arena *arena, const Func *from, const Func *sought, Map *
     return false;
 }
 
-static void add_definition(Arena *arena, Func *func, Definition *definition,
+static void add_definition(Arena *arena, FuncDecl *func, Definition *definition,
                            const Contents *contents) {
     Map listed = {0}, searched = {0};
     if (definition->source)
         APPEND(arena, &definition->producers, definition->source);
     for (int i = 0; i < contents->reads.count; i++) {
-        const Func *read = contents->reads.items[i]->func;
+        const FuncDecl *read = contents->reads.items[i]->func;
         if (read != func && read != definition->source && map_add(arena, &listed, read))
             APPEND(arena, &definition->producers, read);
     }
     for (int i = 0; i < definition->producers.count; i++) {
-        Func *producer = (Func *)definition->producers.items[i];
+        FuncDecl *producer = (FuncDecl *)definition->producers.items[i];
         if (func->is_read && depends_on(arena, producer, func, &searched))
             fail(arena, definition->where,
                  "this update of '%s' reads '%s', which reads '%s'\n"
@@ -122,8 +122,8 @@ static void check_pure_variables(Arena *arena, Where where, const Term *target,
                  contents->vars.items[i]->name, show_term(arena, target));
 }
 
-static Func *undefined_target(Builder *builder, Where where, SchExpr target) {
-    Func *func = target_func(builder, where, target);
+static FuncDecl *undefined_target(Builder *builder, Where where, SchExpr target) {
+    FuncDecl *func = target_func(builder, where, target);
     if (func->kind == FUNC_STATE)
         fail(&builder->arena, where,
              "the state '%s' has no pure definition; it can only be updated", func->name);
@@ -135,8 +135,8 @@ static Func *undefined_target(Builder *builder, Where where, SchExpr target) {
 }
 
 // `types` has one for each member.
-static void add_pure_definition(Arena *arena, Func *func, Definition definition, const Type *types,
-                                int members, bool is_tuple) {
+static void add_pure_definition(Arena *arena, FuncDecl *func, Definition definition,
+                                const Type *types, int members, bool is_tuple) {
     Contents contents = {0};
     add_contents(arena, &contents, definition.value);
     for (int d = 0; d < definition.window.count; d++)
@@ -151,7 +151,7 @@ static void add_pure_definition(Arena *arena, Func *func, Definition definition,
 }
 
 static void define(Builder *builder, Where where, SchExpr target, SchOperand operand, bool is_sum) {
-    Func *func = undefined_target(builder, where, target);
+    FuncDecl *func = undefined_target(builder, where, target);
     const Term *value = operand_value_or_tuple(builder, where, operand);
     Type types[MAX_TUPLE_MEMBERS];
     FloatOrigin *origins = NEW_ARRAY(&builder->arena, FloatOrigin, member_count(value));
@@ -182,8 +182,8 @@ static void pad(Builder *builder, SchExpr target, Definition definition, SchOper
                 const SchOperand *window, int rank) {
     Arena *arena = &builder->arena;
     Where where = definition.where;
-    Func *func = undefined_target(builder, where, target);
-    const Func *source = definition.source;
+    FuncDecl *func = undefined_target(builder, where, target);
+    const FuncDecl *source = definition.source;
     definition.target = operand_term(builder, where, SCH_OPERAND(target));
     const char *name = padding_name((int)definition.padding);
     if (!name)
@@ -221,7 +221,7 @@ void sch_pad_fn(SchWhere at, SchExpr target, SchPadding padding, SchFunc source,
     pad(builder, target, definition, value, window, rank);
 }
 
-static void check_update_value(Builder *builder, const Func *func, const Definition *update) {
+static void check_update_value(Builder *builder, const FuncDecl *func, const Definition *update) {
     Arena *arena = &builder->arena;
     Where where = update->where;
     const char *spelling = update_spelling(update->op);
@@ -315,7 +315,7 @@ static void update(Builder *builder, Definition definition, SchOperand value, Sc
     Arena *arena = &builder->arena;
     Where where = definition.where;
     SchExpr target = {definition.target};
-    Func *func = target_func(builder, where, target);
+    FuncDecl *func = target_func(builder, where, target);
     if (!func->types)
         fail(arena, where,
              "'%s' is updated before it is defined\n  help: give it a starting value first",
@@ -388,7 +388,7 @@ void sch_define_sum_fn(SchWhere at, SchExpr target, SchOperand value, SchOperand
                  .float_origin = FLOAT_BY_DEFAULT, // until the update says otherwise
                  .args = &zero,
                  .count = 1};
-    Func *func = undefined_target(builder, where, target), undefined = *func;
+    FuncDecl *func = undefined_target(builder, where, target), undefined = *func;
     define(builder, where, target, SCH_OPERAND((SchExpr){new_term(builder, where, cast)}), true);
     Definition definition = {.where = where, .target = target.id, .op = SCH_ADD, .is_sum = true};
     if (!try_update(builder, definition, value, condition, rvars, count))

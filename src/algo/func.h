@@ -29,17 +29,17 @@ typedef struct Definition {
 
     // With padding, `value` is NULL except for SCH_PAD_CONSTANT.
     SchPadding padding;
-    const struct Func *source;
+    const struct FuncDecl *source;
     TermList window; // like a shape
 
-    LIST(const struct Func *) producers; // the other Funcs that it reads
-    TermList scalars;                    // the sizes, parameters and lets that it names
+    LIST(const struct FuncDecl *) producers; // the other Funcs that it reads
+    TermList scalars;                        // the sizes, parameters and lets that it names
 } Definition;
 
 typedef enum FuncKind { FUNC_COMPUTED, FUNC_INPUT, FUNC_STATE } FuncKind;
 
 // The `id` of a SchFunc.
-typedef struct Func {
+typedef struct FuncDecl {
     SchContext *context;
     FuncKind kind;
     const char *name;
@@ -53,11 +53,11 @@ typedef struct Func {
     bool is_read;                         // by another Func's definition
     TermList shape;                       // of an input or state: each an extent or a TERM_WINDOW
     LIST(const Definition *) definitions; // only grows; state has no pure one
-} Func;
+} FuncDecl;
 
 typedef struct Output {
     Where where;
-    const Func *func;
+    const FuncDecl *func;
     TermList shape; // empty for state, which has its own
 } Output;
 
@@ -73,14 +73,14 @@ typedef struct Pipeline {
     Where where;
     LIST(Output) outputs;
     LIST(Requirement) requirements;
-    LIST(const Func *) included_funcs;
+    LIST(const FuncDecl *) included_funcs;
     TermList included_scalars;
 } Pipeline;
 
 // A pipeline at one moment: what it contains, checked as a whole.
 
 typedef struct Member {
-    const Func *func;
+    const FuncDecl *func;
     const Definition *const *definitions;
     int definition_count;
     const Output *output; // or NULL

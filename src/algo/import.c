@@ -226,7 +226,7 @@ static void import_stage(Program *program, Function *function, const Definition 
 
 static void import_function(Translator *scalars, const Member *member) {
     Program *program = scalars->program;
-    const Func *func = member->func;
+    const FuncDecl *func = member->func;
     Function shape = {.name = func->name,
                       .where = func->where,
                       .is_needed = member->is_needed,

@@ -25,7 +25,7 @@ static void add_output(Pipeline *pipeline, Where where, SchFunc handle, const Sc
                        int rank) {
     Builder *builder = &pipeline->context->builder;
     Arena *arena = &builder->arena;
-    const Func *func = own_func(builder, where, handle);
+    const FuncDecl *func = own_func(builder, where, handle);
     if (func->kind == FUNC_INPUT)
         fail(arena, where,
              "the input '%s' cannot be an output\n  help: define a Func that copies it",
@@ -69,7 +69,7 @@ void sch_include_func_fn(SchWhere at, SchPipeline pipeline, SchFunc handle) {
     Builder *builder = pipeline_builder(pipeline);
     ENTER_BUILDER(builder, );
     Where where = builder_where(builder, at);
-    const Func *func = own_func(builder, where, handle);
+    const FuncDecl *func = own_func(builder, where, handle);
     if (!func->types)
         fail(&builder->arena, where, "'%s' is included before it is defined", func->name);
     APPEND(&builder->arena, &((Pipeline *)pipeline.id)->included_funcs, func);
@@ -89,7 +89,7 @@ void sch_include_scalar_fn(SchWhere at, SchPipeline pipeline, SchExpr scalar) {
 typedef struct Gatherer {
     Arena *arena;
     Algorithm *algorithm;
-    LIST(const Func *) funcs; // producers first
+    LIST(const FuncDecl *) funcs; // producers first
     Map seen;
     Map places;  // of the declarations, by name
     Map scalars; // by name
@@ -119,7 +119,7 @@ static void gather_scalars(Gatherer *gatherer, const Term *const *terms, int cou
     }
 }
 
-static void gather_func(Gatherer *gatherer, const Func *func) {
+static void gather_func(Gatherer *gatherer, const FuncDecl *func) {
     if (!map_add(gatherer->arena, &gatherer->seen, func))
         return;
     if (++gatherer->func_count > MAX_FUNCS)
@@ -143,7 +143,7 @@ static void list_members(Gatherer *gatherer, const Pipeline *pipeline) {
                 COPY_ARRAY(arena, Output, &pipeline->outputs.items[i], 1));
     for (int inputs_first = 1; inputs_first >= 0; inputs_first--) {
         for (int i = 0; i < gatherer->funcs.count; i++) {
-            const Func *func = gatherer->funcs.items[i];
+            const FuncDecl *func = gatherer->funcs.items[i];
             Member member = {.func = func,
                              .definitions = func->definitions.items,
                              .definition_count = func->definitions.count,
@@ -264,7 +264,7 @@ int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacity) {
     else
         builder_set_error(builder, arena_error(&listing.arena, SCH_ERROR_ALGORITHM));
     for (int i = 0; funcs && i < count && i < capacity; i++)
-        funcs[i] = (SchFunc){(Func *)listing.algorithm->members.items[i].func};
+        funcs[i] = (SchFunc){(FuncDecl *)listing.algorithm->members.items[i].func};
     arena_free(&listing.arena);
     return count;
 }

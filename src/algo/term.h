@@ -81,7 +81,7 @@ typedef struct Term {
     const struct Term *const *args;
     int count;
     SchOp op;
-    const struct Func *func;
+    const struct FuncDecl *func;
     int member;
     bool reversed;
 

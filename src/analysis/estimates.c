@@ -24,10 +24,9 @@ static void check_value(Arena *arena, Estimate estimate) {
     Number value = estimate.value;
     bool is_size = type == TYPE_INDEX;
     double real = value.is_float ? value.real : (double)value.integer;
-    Interval point = {value.integer, value.integer};
     if (!number_gives(value, is_size ? SCH_I64 : type) ||
         overflows_float(SCH_OPERAND(real), type) ||
-        (is_size && !interval_contains(estimate.symbol->range, point)))
+        (is_size && value.integer < 0 && estimate.symbol->range.lo >= 0))
         fail_as(arena, SCH_ERROR_OPTIONS, "cannot estimate '%s' as %s: it is %s", estimate.name,
                 show_number(arena, value), is_size ? "a size" : type_name(type));
 }

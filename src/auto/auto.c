@@ -45,9 +45,10 @@ static void run_request(void *closure) {
     scheduler->user_directives = start->directives.count;
 
     const Scheduler fresh = *scheduler;
-    for (Care care = CARE_NONE; care <= CARE_NO_LOOPS; care++) {
+    for (Restriction restriction = RESTRICT_NOTHING; restriction <= RESTRICT_TO_STORAGE;
+         restriction++) {
         *scheduler = fresh;
-        scheduler->care = care;
+        scheduler->restriction = restriction;
         scheduler->schedule = start;
         schedule_once(scheduler);
         // The tuner finds out for itself, and has no use for a more careful schedule.

@@ -8,7 +8,7 @@ enum { LONGEST_SHUFFLE = 4, SHORT_ROW = 8 };
 static const double vector_move = 0.5, lane_move = 1.1, transposed_move = 0.4, clamp_check = 0.15;
 static const double scalar_latency = 3, lane_merge = 10, edge_load = 4;
 
-double access_stride(const Access *access, int axis) {
+double access_stride(const LinearAccess *access, int axis) {
     if (!(access->uses & axis_bit(axis)))
         return 0;
     const Node *node = access->node;
@@ -30,14 +30,14 @@ double access_stride(const Access *access, int axis) {
 typedef struct Pricing {
     const Machine *machine;
     const Def *def;
-    const Block *block;
+    const RegisterTile *block;
     VariableSet in_lanes, inside; // the second: axes whose loops are inside the lanes' outer loop
     double lanes;                 // how many there are to fill
 } Pricing;
 
 // Unrolled copies share whatever does not depend on their axis.
 static double sharing(const Pricing *pricing, VariableSet uses) {
-    const Block *block = pricing->block;
+    const RegisterTile *block = pricing->block;
     double copies = block->rows == NO_AXIS || uses & axis_bit(block->rows) ? 1 : block->row_count;
     for (VariableSet rest = block->unrolled & ~uses; rest; rest &= rest - 1)
         copies *= pricing->def->axes.items[__builtin_ctzll(rest)].trips;
@@ -55,7 +55,7 @@ static double vector_share(const Pricing *pricing, double bytes) {
 }
 
 // Neighbouring copies then load whole rows, and transpose them.
-static bool has_adjacent_copies(const Pricing *pricing, const Access *access) {
+static bool has_adjacent_copies(const Pricing *pricing, const LinearAccess *access) {
     for (VariableSet rest = pricing->block->unrolled | axis_bit(pricing->block->rows); rest;
          rest &= rest - 1)
         if (access_stride(access, __builtin_ctzll(rest)) == 1)
@@ -63,8 +63,8 @@ static bool has_adjacent_copies(const Pricing *pricing, const Access *access) {
     return false;
 }
 
-static double access_cycles(const Pricing *pricing, const Access *access) {
-    const Block *block = pricing->block;
+static double access_cycles(const Pricing *pricing, const LinearAccess *access) {
+    const RegisterTile *block = pricing->block;
     if (!(access->uses & pricing->in_lanes))
         return vector_move * uniform_share(pricing, access->uses);
     double stride = fabs(access_stride(access, block->lanes)), whole = 1;
@@ -107,11 +107,11 @@ static double scalar_cycles(const Pricing *pricing, const Body *body) {
 // Where a row meets a clamp, a whole block is computed a lane at a time, unless lowering can
 // shorten that to the points at the edge.
 static double edge_cycles(const Pricing *pricing, const Body *body) {
-    const Block *block = pricing->block;
+    const RegisterTile *block = pricing->block;
     bool is_short = pricing->def->stage->update == SCH_PURE;
     double clamped = 0, operations = 0;
     for (int i = 0; i < body->reads.count; i++) {
-        const Access *read = &body->reads.items[i];
+        const LinearAccess *read = &body->reads.items[i];
         for (int d = 0; d < read->node->rank; d++) {
             const Coordinate *coordinate = read->coordinates[d];
             if (coordinate->is_opaque || !(coordinate->uses >> block->lanes & 1))
@@ -128,12 +128,13 @@ static double edge_cycles(const Pricing *pricing, const Body *body) {
                               fmax(points, pricing->def->axes.items[block->lanes].trips);
 }
 
-double block_cycles(const Machine *machine, const Def *def, const Body *body, const Block *block) {
+double block_cycles(const Machine *machine, const Def *def, const Body *body,
+                    const RegisterTile *block) {
     Pricing pricing = {machine, def, block,
                        .in_lanes = axis_bit(block->lanes) | axis_bit(block->interleaved)};
     if (block->lanes == NO_AXIS)
         return scalar_cycles(&pricing, body);
-    const Axis *lanes = &def->axes.items[block->lanes];
+    const LoopAxis *lanes = &def->axes.items[block->lanes];
     pricing.lanes = lanes->trips *
                     (block->interleaved == NO_AXIS ? 1 : def->axes.items[block->interleaved].trips);
     for (int a = 0; a < def->axes.count; a++)
@@ -154,7 +155,7 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body, co
         accumulates &= !is_summed(&def->axes.items[a]) || !(body->write.uses >> a & 1);
     double visits = accumulates ? 1 / summed_trips(def) : 1;
     for (int i = 0; i < body->reads.count; i++) {
-        const Access *read = &body->reads.items[i];
+        const LinearAccess *read = &body->reads.items[i];
         cycles += access_cycles(&pricing, read) / sharing(&pricing, read->uses) *
                   (read->node == def->node ? visits : 1);
     }

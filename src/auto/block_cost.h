@@ -7,8 +7,9 @@
 
 // How many elements apart the access is from one value of the axis to the next. INFINITY if that is
 // not a small constant.
-double access_stride(const Access *access, int axis);
+double access_stride(const LinearAccess *access, int axis);
 
-double block_cycles(const Machine *machine, const Def *def, const Body *body, const Block *block);
+double block_cycles(const Machine *machine, const Def *def, const Body *body,
+                    const RegisterTile *block);
 
 #endif

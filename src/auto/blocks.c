@@ -18,11 +18,11 @@ enum {
 };
 
 static bool may_vectorize(const Def *def, int a) {
-    const Axis *axis = &def->axes.items[a];
+    const LoopAxis *axis = &def->axes.items[a];
     return axis->trips > 1 && !axis->counts_parts && (axis->is_free || def->can_sum_in_lanes);
 }
 
-static bool is_narrow_axis(const Axis *axis) {
+static bool is_narrow_axis(const LoopAxis *axis) {
     return axis->is_free && !axis->counts_parts && axis->trips > 1 && is_narrow(axis->extent);
 }
 
@@ -37,7 +37,7 @@ static bool gains_by_unrolling(const Def *def, const Body *body, int a) {
     return gains;
 }
 
-static double unrolled_copies(const Def *def, const Block *block) {
+static double unrolled_copies(const Def *def, const RegisterTile *block) {
     double copies = 1;
     for (int a = 0; a < def->axes.count; a++)
         copies *= (block->unrolled | axis_bit(block->interleaved)) >> a & 1
@@ -47,15 +47,17 @@ static double unrolled_copies(const Def *def, const Block *block) {
 }
 
 // Rows that share the vectors they load, or rows that together load whole vectors of a transpose.
-static void choose_rows(const Machine *machine, const Def *def, const Body *body, Block *block) {
+static void choose_rows(const Machine *machine, const Def *def, const Body *body,
+                        RegisterTile *block) {
     bool is_long = summed_trips(def) >= LONG_REDUCTION;
     for (int a = 0; a < def->axes.count; a++) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         if (!axis->is_free || axis->trips < 2 || a == block->lanes || a == block->interleaved ||
             block->unrolled >> a & 1 || axis->counts_parts)
             continue;
         for (int i = 0; i <= body->reads.count; i++) {
-            const Access *access = i < body->reads.count ? &body->reads.items[i] : &body->write;
+            const LinearAccess *access =
+                i < body->reads.count ? &body->reads.items[i] : &body->write;
             bool is_own = access->node == def->node;
             if (is_long && !is_own && access->uses >> block->lanes & 1 &&
                 !(access->uses >> a & 1) && body->write.uses >> a & 1) {
@@ -85,12 +87,12 @@ static int power_of_two_up_to(double n) {
 }
 
 static int choose_width(const Machine *machine, const Def *def, const Body *body,
-                        const Block *block) {
+                        const RegisterTile *block) {
     int members = def->node->function->members.count, own_bytes = def->node->bytes / members;
     int narrowest = own_bytes;
     bool gathers = false, is_scan = summed_trips(def) == 1;
     for (int i = 0; i < body->reads.count; i++) {
-        const Access *read = &body->reads.items[i];
+        const LinearAccess *read = &body->reads.items[i];
         double stride = fabs(access_stride(read, block->lanes));
         gathers |= isinf(stride);
         if (stride > 0 && !isinf(stride) && read->bytes < narrowest)
@@ -100,28 +102,29 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
     double width = (double)machine->vector_bytes / narrowest, copies = unrolled_copies(def, block);
     if (gathers || body->operations > LARGE_BODY)
         width = fmin(width, (gathers && body->operations > LARGE_BODY / 2 ? 1 : 2) * machine->vec);
-    if (block->is_register_tile)
-        width =
-            one_vector *
-            (is_summed(&def->axes.items[block->lanes]) ? 2
-                                                       : machine->target.vector_registers / 8.0) /
-            members;
-    else if (def->stage->update != SCH_PURE && !gathers)
-        width = fmax(width, fmin(4 * machine->vec,
-                                 one_vector * (is_scan ? ACCUMULATORS / 2.0 : ACCUMULATORS) /
-                                     members / (block->interleaved == NO_AXIS ? copies : 1)));
-    else if (block->interleaved != NO_AXIS && power_of_two_up_to(copies) == copies)
+    if (block->is_register_tile) {
+        bool lanes_are_summed = is_summed(&def->axes.items[block->lanes]);
+        double vectors_in_a_row = lanes_are_summed ? 2 : machine->target.vector_registers / 8.0;
+        width = one_vector * vectors_in_a_row / members;
+    } else if (def->stage->update != SCH_PURE && !gathers) {
+        // Enough independent accumulators to hide the latency of each addition.
+        double accumulators = is_scan ? ACCUMULATORS / 2.0 : ACCUMULATORS;
+        double unrolled = block->interleaved == NO_AXIS ? copies : 1;
+        double wanted = one_vector * accumulators / members / unrolled;
+        width = fmax(width, fmin(4 * machine->vec, wanted));
+    } else if (block->interleaved != NO_AXIS && power_of_two_up_to(copies) == copies) {
         width /= copies;
+    }
     double trips = def->axes.items[block->lanes].trips;
     width = fmax(width, block->interleaved == NO_AXIS ? fmin(machine->vec, one_vector) : 1);
     return (int)fmin(power_of_two_up_to(width),
                      trips < machine->vec ? exp2(ceil(log2(trips))) : power_of_two_up_to(trips));
 }
 
-static Block make_block_with(const Graph *graph, const Def *def, const Body *body, int lanes,
-                             int interleaved) {
+static RegisterTile make_block_with(const Graph *graph, const Def *def, const Body *body, int lanes,
+                                    int interleaved) {
     const Machine *machine = &graph->scheduler->machine;
-    Block block = {lanes, interleaved, NO_AXIS, 1, 1, 0, false, false, 0};
+    RegisterTile block = {lanes, interleaved, NO_AXIS, 1, 1, 0, false, false, 0};
     for (int a = def->axes.count; a-- > 0;)
         if (a != lanes && a != interleaved && is_narrow_axis(&def->axes.items[a]) &&
             gains_by_unrolling(def, body, a) &&
@@ -143,25 +146,26 @@ static Block make_block_with(const Graph *graph, const Def *def, const Body *bod
     return block;
 }
 
-static Block best_block_along(const Graph *graph, const Def *def, const Body *body, int lanes) {
-    Block best = make_block_with(graph, def, body, lanes, NO_AXIS);
+static RegisterTile best_block_along(const Graph *graph, const Def *def, const Body *body,
+                                     int lanes) {
+    RegisterTile best = make_block_with(graph, def, body, lanes, NO_AXIS);
     for (int a = 0; lanes != NO_AXIS && def->axes.items[lanes].is_free && a < def->axes.count;
          a++) {
         if (a == lanes || !is_narrow_axis(&def->axes.items[a]) ||
             access_stride(&body->write, a) != 1)
             continue;
-        Block block = make_block_with(graph, def, body, lanes, a);
+        RegisterTile block = make_block_with(graph, def, body, lanes, a);
         best = block.cycles < best.cycles ? block : best;
     }
     return best;
 }
 
-Block best_block(const Graph *graph, const Def *def, const Body *body) {
-    Block best = best_block_along(graph, def, body, NO_AXIS);
+RegisterTile best_block(const Graph *graph, const Def *def, const Body *body) {
+    RegisterTile best = best_block_along(graph, def, body, NO_AXIS);
     for (int a = def->axes.count; a-- > 0;) {
         if (!may_vectorize(def, a))
             continue;
-        Block block = best_block_along(graph, def, body, a);
+        RegisterTile block = best_block_along(graph, def, body, a);
         best = block.cycles < 0.97 * best.cycles ? block : best;
     }
     return best;
@@ -169,12 +173,12 @@ Block best_block(const Graph *graph, const Def *def, const Body *body) {
 
 // Summing down the columns of a large matrix, a few vectors at a time, would defeat the prefetcher.
 static bool should_stream(const Machine *machine, const Def *def) {
-    const Block *block = &def->block;
+    const RegisterTile *block = &def->block;
     if (block->is_register_tile || summed_trips(def) < STREAMED_REDUCTION ||
         def->axes.items[block->lanes].trips < 8 * block->width)
         return false;
     for (int i = 0; i < def->body.reads.count; i++) {
-        const Access *read = &def->body.reads.items[i];
+        const LinearAccess *read = &def->body.reads.items[i];
         for (int a = 0; node_bytes(read->node) > machine->l2_bytes && a < def->axes.count; a++)
             if (is_summed(&def->axes.items[a]) && def->axes.items[a].trips >= STREAMED_REDUCTION &&
                 read->uses >> block->lanes & 1 && isinf(access_stride(read, a)))
@@ -185,7 +189,7 @@ static bool should_stream(const Machine *machine, const Def *def) {
 
 static void settle_block(Graph *graph, Def *def) {
     Scheduler *scheduler = graph->scheduler;
-    Block *block = &def->block;
+    RegisterTile *block = &def->block;
     *block = best_block(graph, def, &def->body);
     int64_t axes[MAX_AXES + 1];
     int count = 0;
@@ -199,7 +203,7 @@ static void settle_block(Graph *graph, Def *def) {
     if (block->lanes == NO_AXIS)
         return;
 
-    const Axis *lanes = &def->axes.items[block->lanes];
+    const LoopAxis *lanes = &def->axes.items[block->lanes];
     int64_t vec = scheduler->machine.vec, width = block->width;
     if (block->is_register_tile && lanes->is_free)
         block->width =
@@ -223,12 +227,12 @@ static void choose_chunks(Graph *graph, Def *def) {
     int first = def->node->rank;
     if (!is_pointwise(def) || first == def->axes.count)
         return;
-    const Axis *axis = &def->axes.items[first];
+    const LoopAxis *axis = &def->axes.items[first];
     double inner = summed_trips(def) / axis->trips;
-    if (def->node->purpose == PURPOSE_MERGE) {
+    if (def->node->helper_kind == HELPER_MERGE) {
         def->chunk_size = 1;
     } else if (def->block.is_register_tile && def->block.lanes < first && !axis->is_dependent &&
-               summed_trips(def) >= 2 * TERMS_TO_A_CHUNK && !def->node->purpose) {
+               summed_trips(def) >= 2 * TERMS_TO_A_CHUNK && !def->node->helper_kind) {
         int64_t usual = power_of_two_up_to(TERMS_TO_A_CHUNK / inner);
         def->chunk_size = (double)DECIDE(graph->scheduler, def->name, "depth",
                                          summed_trips(def) >= 8 * TERMS_TO_A_CHUNK ? usual : 0, 0,
@@ -251,12 +255,12 @@ void choose_blocks(Graph *graph) {
             settle_block(graph, graph->nodes.items[i]->defs.items[k]);
             choose_chunks(graph, graph->nodes.items[i]->defs.items[k]);
         }
-    if (graph->scheduler->care < CARE_NO_FUSION)
+    if (graph->scheduler->restriction < RESTRICT_TO_ROOT)
         nest_in_blocks(graph);
 }
 
 double block_extent(const Def *def, int axis) {
-    const Block *block = &def->block;
+    const RegisterTile *block = &def->block;
     return axis == block->lanes  ? block->width
            : axis == block->rows ? block->row_count
            : (block->unrolled | axis_bit(block->interleaved)) >> axis & 1
@@ -269,13 +273,13 @@ void order_axes(const Def *def, int *order) {
     const Node *node = def->node;
     int keys[MAX_AXES], count = def->axes.count;
     for (int a = 0; a < count; a++) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         keys[a] = SCH_MAX_RANK + (def->block.is_streaming ? 0 : 2);
         for (int i = 0; i < node->rank; i++)
             keys[a] = axis->dimension == node->order[i] ? i : keys[a];
         if (a == def->block.lanes && axis->is_free)
             keys[a] = SCH_MAX_RANK + 1;
-        if (a == def->chunk_axis && node->purpose == PURPOSE_MERGE)
+        if (a == def->chunk_axis && node->helper_kind == HELPER_MERGE)
             keys[a] = -1;
         int i = a;
         for (; i > 0 && keys[order[i - 1]] > keys[a]; i--)

@@ -125,10 +125,10 @@ static void add_work(Reader *reader, const Expr *e) {
 
 static void read_expression(Reader *reader, const Expr *e);
 
-static Access read_access(Reader *reader, Node *node, int bytes, const Expr *const *indices) {
+static LinearAccess read_access(Reader *reader, Node *node, int bytes, const Expr *const *indices) {
     const Coordinate **coordinates =
         NEW_ARRAY(reader->graph->arena, const Coordinate *, node->rank + 1);
-    Access access = {node, bytes, 0, coordinates};
+    LinearAccess access = {node, bytes, 0, coordinates};
     for (int d = 0; d < node->rank; d++) {
         coordinates[d] = read_coordinate(reader, indices[d]);
         access.uses |= coordinates[d]->uses;
@@ -160,7 +160,7 @@ static void read_expression(Reader *reader, const Expr *e) {
 Body make_body(Graph *graph, Def *def, ExprList roots) {
     Reader reader = {graph, def, .body.roots = roots};
     Node *node = def->node;
-    Access write = read_access(&reader, node, node->bytes, roots.items);
+    LinearAccess write = read_access(&reader, node, node->bytes, roots.items);
     reader.body.write = write;
     for (int i = node->rank; i < roots.count; i++)
         read_expression(&reader, roots.items[i]);

@@ -21,7 +21,7 @@ NodeList direct_readers(const Graph *graph, const Node *input) {
 
 Copy describe_copy(Graph *graph, const Node *input, const Node *reader, const Def *user,
                    const char *suffix) {
-    const Access *read = user->body.reads.items;
+    const LinearAccess *read = user->body.reads.items;
     while (read->node != input)
         read++;
     Loops loops = {.graph = graph};
@@ -40,7 +40,7 @@ const char *add_copy(Scheduler *scheduler, Copy copy) {
     if (!try_directives(scheduler, format(scheduler->arena, "%s.cache_read(%s, %s(%s))", copy.input,
                                           copy.reader, name, copy.variables)))
         return NULL;
-    set_purpose(scheduler, name, PURPOSE_COPY);
+    set_helper_kind(scheduler, name, HELPER_COPY);
     return name;
 }
 

@@ -16,7 +16,8 @@ static Extent estimate_extent(const Graph *graph, const uint64_t *perturbed, Reg
         return (Extent){{0, UNKNOWN_EXTENT - 1}, false};
     Span span = {evaluate_at(graph->slots, NULL, NULL, bounds.lo),
                  evaluate_at(graph->slots, NULL, NULL, bounds.hi)};
-    bool is_fixed = perturbed && graph->scheduler->care < CARE_NO_FUSION && span.lo <= span.hi &&
+    bool is_fixed = perturbed && graph->scheduler->restriction < RESTRICT_TO_ROOT &&
+                    span.lo <= span.hi &&
                     span.lo == evaluate_at(perturbed, NULL, NULL, bounds.lo) &&
                     span.hi == evaluate_at(perturbed, NULL, NULL, bounds.hi);
     span.hi = fmax(span.lo, span.hi);
@@ -24,7 +25,7 @@ static Extent estimate_extent(const Graph *graph, const uint64_t *perturbed, Reg
 }
 
 // Sets the axis's trips where its range is not empty, and returns how often that is.
-static double sample_range(const Graph *graph, const Def *def, Axis *axis) {
+static double sample_range(const Graph *graph, const Def *def, LoopAxis *axis) {
     if ((axis->range.begin->flags | axis->range.end->flags) & HAS_LOAD) {
         axis->trips = fmax(1, axis->trips / 2);
         return 1;
@@ -83,13 +84,13 @@ static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePl
     for (int v = 0; v < stage->variables.count; v++) {
         const Variable *variable = &stage->variables.items[v];
         const char *name = variable->symbol->symbol->name;
-        Axis axis = {.name = name,
-                     .symbol = make_variable(graph->ir, name, 1, interval_of_indices()),
-                     .extent = estimate_extent(graph, perturbed, stage->footprint, v),
-                     .dimension = variable->position,
-                     .is_pure = variable->position >= 0,
-                     .is_free = !(plan->ordered >> v & 1),
-                     .is_dependent = is_dependent(variable) && graph->slots};
+        LoopAxis axis = {.name = name,
+                         .symbol = make_variable(graph->ir, name, 1, interval_of_indices()),
+                         .extent = estimate_extent(graph, perturbed, stage->footprint, v),
+                         .dimension = variable->position,
+                         .is_pure = variable->position >= 0,
+                         .is_free = !(plan->ordered >> v & 1),
+                         .is_dependent = is_dependent(variable) && graph->slots};
         map_put(graph->arena, &folder.done, variable->symbol, axis.symbol);
         axis.counts_parts = axis.is_pure && axis.dimension == part_dimension(node);
         axis.trips = span_length(axis.extent.span);
@@ -126,7 +127,7 @@ static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *functio
     Node *node = graph->by_id[function->id] = NEW(graph->arena, Node);
     *node = (Node){.function = function,
                    .name = function->name,
-                   .purpose = purpose_of(graph->scheduler, function->name),
+                   .helper_kind = helper_kind_of(graph->scheduler, function->name),
                    .rank = function->rank,
                    .points = 1};
     for (int k = 0; k < function->members.count; k++)
@@ -141,8 +142,9 @@ static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *functio
                new_def(graph, perturbed, node, stage_plan(plan, function->stages.items[k]), plan));
 
     const FunctionPlan *own = function_plan(plan, function);
-    node->stays_at_root = function->is_pinned || node->purpose == PURPOSE_CHUNK_TASKS ||
-                          node->purpose == PURPOSE_WRITTEN_BACK || node->purpose == PURPOSE_PARTIAL;
+    node->stays_at_root = function->is_pinned || node->helper_kind == HELPER_CHUNK_TASKS ||
+                          node->helper_kind == HELPER_WRITTEN_BACK ||
+                          node->helper_kind == HELPER_PARTIAL;
     node->is_placed = own->compute;
     node->is_nested = own->compute && (own->compute->kind == DIRECTIVE_COMPUTE_AT ||
                                        own->compute->kind == DIRECTIVE_INLINE);
@@ -196,7 +198,7 @@ static void find_bound_funcs(Graph *graph, Plan *plan) {
 
 // The box of a Func such as f(chunk, j) is mostly empty: each chunk needs only its own part of j.
 static void discount_empty_parts(Node *node) {
-    for (int u = 0; node->purpose == PURPOSE_PER_CHUNK && u < node->users.count; u++)
+    for (int u = 0; node->helper_kind == HELPER_PER_CHUNK && u < node->users.count; u++)
         if (node->users.items[u]->points < node->points)
             node->defs.items[0]->points = node->points = node->users.items[u]->points;
 }

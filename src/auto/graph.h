@@ -10,7 +10,7 @@
 
 typedef struct Node Node;
 typedef struct Def Def;
-typedef struct Group Group;
+typedef struct TileGroup TileGroup;
 typedef LIST(Node *) NodeList;
 typedef LIST(Def *) DefList;
 
@@ -39,7 +39,7 @@ static inline bool is_narrow(Extent extent) {
     return extent.is_fixed && span_length(extent.span) <= NARROW;
 }
 
-typedef struct Axis {
+typedef struct LoopAxis {
     const char *name;
     const Expr *symbol;
     Extent extent;
@@ -51,7 +51,7 @@ typedef struct Axis {
     bool counts_parts; // of a reduction, so it is for the outermost loop
     bool is_dependent; // then `range` is in terms of earlier axes
     Range range;
-} Axis;
+} LoopAxis;
 
 // One index of an access, taken to be linear where it does not come from data.
 typedef struct Coordinate {
@@ -64,12 +64,12 @@ typedef struct Coordinate {
     const double *slopes;
 } Coordinate;
 
-typedef struct Access {
+typedef struct LinearAccess {
     Node *node;
     int bytes;
     VariableSet uses;
     const Coordinate *const *coordinates;
-} Access;
+} LinearAccess;
 
 // The operations that depend on the same axes. Each counts its scalar cycles once in `cycles`, and
 // once for each byte of its type in `byte_cycles`.
@@ -81,15 +81,15 @@ typedef struct Work {
 // A definition's expressions, with what is inlined so far.
 typedef struct Body {
     ExprList roots; // the indices, then the values, then any condition
-    LIST(Access) reads;
-    Access write;
+    LIST(LinearAccess) reads;
+    LinearAccess write;
     LIST(Work) work;
     int operations;
     bool calls_libm;
 } Body;
 
 // The innermost loops of a definition.
-typedef struct Block {
+typedef struct RegisterTile {
     int lanes;             // the vectorized axis, or NO_AXIS
     int interleaved;       // a narrow axis that is vectorized inside it, or NO_AXIS
     int rows;              // an axis that is unrolled in part, or NO_AXIS
@@ -98,7 +98,7 @@ typedef struct Block {
     bool is_register_tile; // its rows share loads, as in a matrix product
     bool is_streaming;     // the reduction runs outside the lanes' loop
     double cycles;         // for each point
-} Block;
+} RegisterTile;
 
 // Loops of a definition at which others can be computed. Each may be NULL.
 typedef struct Sites {
@@ -109,7 +109,7 @@ struct Def {
     Node *node;
     Stage *stage;
     const char *name;
-    LIST(Axis) axes;
+    LIST(LoopAxis) axes;
     NameList loops; // the same, but rfactor may have left them in another order
     double points;
     bool is_claimed;       // by the user's directives
@@ -118,11 +118,11 @@ struct Def {
     Map coordinates;       // by index
     Body body;
 
-    Block block;
+    RegisterTile block;
     int chunk_axis; // a sum that is taken a chunk at a time, outside the loops of a tile; or
                     // NO_AXIS
     double chunk_size;
-    Group *group; // whose loops are around it, or NULL
+    TileGroup *group; // whose loops are around it, or NULL
     Sites sites;
 };
 
@@ -138,7 +138,7 @@ typedef enum Place {
 struct Node {
     Function *function;
     const char *name;
-    Purpose purpose;
+    HelperKind helper_kind;
     int rank, bytes; // of one point
     Extent dims[SCH_MAX_RANK];
     double points;
@@ -161,7 +161,7 @@ struct Node {
 };
 
 // A definition at the root, cut into tiles, and the Funcs that are computed inside it.
-struct Group {
+struct TileGroup {
     Def *anchor;
     double tile[MAX_AXES]; // by axis: the whole extent or more leaves its loop uncut
     bool slides;
@@ -202,12 +202,12 @@ static inline double node_bytes(const Node *node) {
 
 // The dimension that counts the chunks of an `online` or the parts of an `rfactor`, or -1.
 static inline int part_dimension(const Node *node) {
-    return node->purpose == PURPOSE_PARTIAL ? node->rank - 1
-           : node->purpose == PURPOSE_PER_CHUNK || node->purpose == PURPOSE_CHUNK_TASKS ? 0
-                                                                                        : -1;
+    return node->helper_kind == HELPER_PARTIAL ? node->rank - 1
+           : node->helper_kind == HELPER_PER_CHUNK || node->helper_kind == HELPER_CHUNK_TASKS ? 0
+                                                                                              : -1;
 }
 
-static inline bool is_summed(const Axis *axis) {
+static inline bool is_summed(const LoopAxis *axis) {
     return !axis->is_free && axis->dimension < 0;
 }
 

@@ -25,7 +25,7 @@ static int tile_sizes(const Def *def, int axis, int64_t *sizes) {
     return count;
 }
 
-static void improve_tile(Graph *graph, Group *group) {
+static void improve_tile(Graph *graph, TileGroup *group) {
     const Def *def = group->anchor;
     survey_group(graph, group);
     double least = group->cycles;
@@ -52,7 +52,7 @@ static void improve_tile(Graph *graph, Group *group) {
 }
 
 // Each loop but the lanes' is cut at about `rows`.
-static void start_tile(Group *group, double rows) {
+static void start_tile(TileGroup *group, double rows) {
     const Def *def = group->anchor;
     for (int a = 0; a < def->axes.count; a++) {
         double unit = block_extent(def, a), extent = span_length(def->axes.items[a].extent.span);
@@ -62,8 +62,8 @@ static void start_tile(Group *group, double rows) {
     }
 }
 
-static void search_tiles(Graph *graph, Group *group) {
-    Group best = *group;
+static void search_tiles(Graph *graph, TileGroup *group) {
+    TileGroup best = *group;
     best.cycles = INFINITY;
     int64_t slides = chosen(graph->scheduler, group->anchor->name, "slides", -1);
     for (int start = 0; start < (group->members.count ? 3 : 1); start++) {
@@ -76,13 +76,13 @@ static void search_tiles(Graph *graph, Group *group) {
     *group = best;
 }
 
-static void set_group(const Node *node, Group *group) {
+static void set_group(const Node *node, TileGroup *group) {
     for (int k = 0; k < node->defs.count; k++)
         node->defs.items[k]->group = group;
 }
 
 // The Funcs that are computed in a definition's blocks go wherever it goes.
-static void add_block_members(Graph *graph, Group *group, const Def *host) {
+static void add_block_members(Graph *graph, TileGroup *group, const Def *host) {
     for (int i = 0; i < host->body.reads.count; i++) {
         Node *node = host->body.reads.items[i].node;
         if (node->place == PLACE_BLOCK && node->host == host &&
@@ -102,7 +102,7 @@ static double stand_alone(Graph *graph, Node *node) {
         def->group = NULL;
         if (def->is_claimed)
             continue;
-        def->group = NEW(graph->arena, Group);
+        def->group = NEW(graph->arena, TileGroup);
         def->group->anchor = def;
         add_block_members(graph, def->group, def);
         search_tiles(graph, def->group);
@@ -112,11 +112,11 @@ static double stand_alone(Graph *graph, Node *node) {
 }
 
 // The one group that has all the node's users, or NULL.
-static Group *group_to_join(const Graph *graph, const Node *node) {
+static TileGroup *group_to_join(const Graph *graph, const Node *node) {
     if (!is_intermediate(node) || node->is_claimed || !node->users.count ||
-        graph->scheduler->care >= CARE_NO_FUSION || node->stays_at_root)
+        graph->scheduler->restriction >= RESTRICT_TO_ROOT || node->stays_at_root)
         return NULL;
-    Group *group = node->users.items[0]->group;
+    TileGroup *group = node->users.items[0]->group;
     for (int u = 1; u < node->users.count; u++)
         if (node->users.items[u]->group != group)
             return NULL;
@@ -124,7 +124,7 @@ static Group *group_to_join(const Graph *graph, const Node *node) {
 }
 
 static void place_node(Graph *graph, Node *node) {
-    Group *group = group_to_join(graph, node);
+    TileGroup *group = group_to_join(graph, node);
     double alone = stand_alone(graph, node);
     if (!group)
         return;
@@ -132,12 +132,12 @@ static void place_node(Graph *graph, Node *node) {
         node_bytes(node) <= graph->scheduler->machine.l1_bytes / 4 && alone < TINY_CYCLES;
     // These would be vast at the root, and tiny Funcs gain nothing.
     bool must_join =
-        node->purpose == PURPOSE_PER_CHUNK ||
-        (group->anchor->node->purpose == PURPOSE_WRITTEN_BACK && !group->members.count);
+        node->helper_kind == HELPER_PER_CHUNK ||
+        (group->anchor->node->helper_kind == HELPER_WRITTEN_BACK && !group->members.count);
     if (!must_join && (group->members.count >= MOST_MEMBERS || is_tiny))
         return;
 
-    Group before = *group;
+    TileGroup before = *group;
     node->place = PLACE_TILE;
     set_group(node, group);
     APPEND(graph->arena, &group->members, node);
@@ -151,7 +151,7 @@ static void place_node(Graph *graph, Node *node) {
     stand_alone(graph, node);
 }
 
-static void settle_group(Graph *graph, Group *group) {
+static void settle_group(Graph *graph, TileGroup *group) {
     const Def *def = group->anchor;
     for (int a = 0; a < def->axes.count; a++) {
         int64_t sizes[MOST_SIZES];

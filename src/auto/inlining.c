@@ -60,9 +60,9 @@ static bool is_trivial(const Node *node) {
 
 static bool may_inline(const Node *node) {
     return is_stored(node) && is_intermediate(node) && !has_updates(node->function) &&
-           !node->is_claimed && node->purpose != PURPOSE_COPY &&
-           node->purpose != PURPOSE_CHUNK_TASKS && node->purpose != PURPOSE_WRITTEN_BACK &&
-           node->purpose != PURPOSE_COPIED_OUT;
+           !node->is_claimed && node->helper_kind != HELPER_COPY &&
+           node->helper_kind != HELPER_CHUNK_TASKS && node->helper_kind != HELPER_WRITTEN_BACK &&
+           node->helper_kind != HELPER_COPIED_OUT;
 }
 
 static bool stays_small(const Node *node) {
@@ -110,7 +110,7 @@ void inline_funcs(Graph *graph, bool only_trivial_ones) {
         has_changed = false;
         for (int i = 0; i < graph->nodes.count; i++) {
             Node *node = graph->nodes.items[i];
-            bool is_required = node->must_inline || node->purpose == PURPOSE_CHUNK_TURNS;
+            bool is_required = node->must_inline || node->helper_kind == HELPER_CHUNK_TURNS;
             if (node->is_inlined || !(is_required || may_inline(node)))
                 continue;
             int64_t choice = is_required ? 1 : chosen(scheduler, node->name, "inline", -1);
@@ -122,7 +122,7 @@ void inline_funcs(Graph *graph, bool only_trivial_ones) {
 
     for (int i = 0; !only_trivial_ones && i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (node->is_inlined ? !node->must_inline && !node->purpose : may_inline(node))
+        if (node->is_inlined ? !node->must_inline && !node->helper_kind : may_inline(node))
             DECIDE(scheduler, node->name, "inline", node->is_inlined, 0, 1);
     }
 }

@@ -56,7 +56,7 @@ static double move_with_copies(Graph *graph, Node *node, int last) {
     const Body *body = &LAST(node->defs)->body;
     for (int i = 0; i < body->reads.count; i++) {
         Node *copy = body->reads.items[i].node;
-        if (copy->purpose == PURPOSE_COPY && may_reorder(copy) && node->defs.count > 1) {
+        if (copy->helper_kind == HELPER_COPY && may_reorder(copy) && node->defs.count > 1) {
             improve_layout(graph, copy, true);
             cycles += cycles_of(graph, copy->defs);
         }
@@ -107,7 +107,7 @@ static bool follow_lookups(Graph *graph) {
             for (int r = 0;
                  user->points > SMALL_TABLE_RATIO * node->points && r < user->body.reads.count;
                  r++) {
-                const Access *read = &user->body.reads.items[r];
+                const LinearAccess *read = &user->body.reads.items[r];
                 for (int d = 0; read->node == node &&
                                 read->coordinates[node->rank - 1]->is_opaque && d < node->rank;
                      d++)

@@ -8,7 +8,7 @@ enum { SHORT_ROW_BYTES = 256 };
 int host_axis(const Def *host, const Node *member, int dimension) {
     const Coordinate *shared = NULL;
     for (int i = 0; i < host->body.reads.count; i++) {
-        const Access *read = &host->body.reads.items[i];
+        const LinearAccess *read = &host->body.reads.items[i];
         if (read->node != member)
             continue;
         if (shared && shared != read->coordinates[dimension])
@@ -27,9 +27,10 @@ bool hosts_blocks(const Def *def) {
 }
 
 static bool may_host(const Def *host) {
-    return is_pointwise(host) && !host->node->is_claimed && host->node->purpose != PURPOSE_MERGE &&
-           host->node->purpose != PURPOSE_PER_CHUNK && host->block.lanes != NO_AXIS &&
-           host->axes.items[host->block.lanes].is_pure && !host->block.is_streaming &&
+    return is_pointwise(host) && !host->node->is_claimed &&
+           host->node->helper_kind != HELPER_MERGE && host->node->helper_kind != HELPER_PER_CHUNK &&
+           host->block.lanes != NO_AXIS && host->axes.items[host->block.lanes].is_pure &&
+           !host->block.is_streaming &&
            (host->stage->update == SCH_PURE || !host->block.is_register_tile);
 }
 
@@ -37,7 +38,7 @@ static bool may_host(const Def *host) {
 static Def *find_block_host(const Node *node) {
     Def *host = node->users.count == 1 ? node->users.items[0] : NULL;
     if (!host || !may_host(host) || node->defs.count < 2 || node->is_claimed ||
-        !is_intermediate(node) || node->purpose)
+        !is_intermediate(node) || node->helper_kind)
         return NULL;
     VariableSet followed = 0;
     for (int d = 0; d < node->rank; d++) {
@@ -51,7 +52,7 @@ static Def *find_block_host(const Node *node) {
             return NULL;
     for (int k = 0; k < node->defs.count; k++) {
         const Def *def = node->defs.items[k];
-        const Block *block = &def->block;
+        const RegisterTile *block = &def->block;
         if (!is_pointwise(def) || hosts_blocks(def) || def->chunk_axis != NO_AXIS)
             return NULL;
         if (k > 0 &&
@@ -64,8 +65,8 @@ static Def *find_block_host(const Node *node) {
 
 // The host takes the shape that the reduction needs.
 static void widen_host(Def *host, const Node *member) {
-    const Block *wanted = &LAST(member->defs)->block;
-    Block *block = &host->block;
+    const RegisterTile *wanted = &LAST(member->defs)->block;
+    RegisterTile *block = &host->block;
     if (block->is_register_tile)
         return;
     int rows = wanted->is_register_tile ? host_axis(host, member, wanted->rows) : NO_AXIS;
@@ -85,7 +86,7 @@ static void cut_into_panels(Graph *graph, Node *node) {
     const Def *user = node->users.count == 1 ? node->users.items[0] : NULL;
     if (!user || node->defs.count != 1 || !is_intermediate(node) || node->is_claimed ||
         node->rank < 2 || !user->block.is_register_tile || !is_reused_by(node, user) ||
-        (node->purpose && node->purpose != PURPOSE_COPY))
+        (node->helper_kind && node->helper_kind != HELPER_COPY))
         return;
     int last = node->order[node->rank - 1];
     int width =
@@ -100,7 +101,7 @@ static void cut_into_panels(Graph *graph, Node *node) {
         node->panel = width;
         // Only there do the panels of a Func that is read in several ways start where tiles do.
         node->stays_at_root = node->function->is_pinned || host_axis(user, node, last) == NO_AXIS;
-        Block *block = &node->defs.items[0]->block;
+        RegisterTile *block = &node->defs.items[0]->block;
         block->width = block->lanes == last ? width : block->width;
     }
 }

@@ -16,7 +16,7 @@ static const double bytes_to_start_a_run = 400;
 
 typedef struct Survey {
     Graph *graph;
-    Group *group;
+    TileGroup *group;
     const Machine *machine;
     NodeList reached;
     double rows, chunks;      // in a tile
@@ -24,24 +24,24 @@ typedef struct Survey {
 } Survey;
 
 bool is_tileable(const Def *def, int axis) {
-    const Block *block = &def->block;
+    const RegisterTile *block = &def->block;
     return def->axes.items[axis].is_free &&
            !((block->unrolled | axis_bit(block->interleaved)) >> axis & 1);
 }
 
-bool is_cut(const Group *group, int axis) {
-    const Axis *cut = &group->anchor->axes.items[axis];
+bool is_cut(const TileGroup *group, int axis) {
+    const LoopAxis *cut = &group->anchor->axes.items[axis];
     bool is_lone = axis != group->anchor->block.lanes && group->tile[axis] == 1;
     return is_tileable(group->anchor, axis) &&
            (is_lone || group->tile[axis] < span_length(cut->extent.span));
 }
 
-static double tile_extent(const Group *group, int axis) {
+static double tile_extent(const TileGroup *group, int axis) {
     return is_cut(group, axis) ? group->tile[axis]
                                : span_length(group->anchor->axes.items[axis].extent.span);
 }
 
-int row_axis(const Group *group) {
+int row_axis(const TileGroup *group) {
     const Def *def = group->anchor;
     int order[MAX_AXES];
     order_axes(def, order);
@@ -52,7 +52,7 @@ int row_axis(const Group *group) {
     return NO_AXIS;
 }
 
-static Span coordinate_span(const Def *def, const Span *axes, const Access *access, int d) {
+static Span coordinate_span(const Def *def, const Span *axes, const LinearAccess *access, int d) {
     const Coordinate *coordinate = access->coordinates[d];
     const Node *node = access->node;
     Span whole = node->dims[d].span;
@@ -72,7 +72,7 @@ static Span coordinate_span(const Def *def, const Span *axes, const Access *acce
 }
 
 static void include_access(Survey *survey, const Def *def, const Span *tile, const Span *live,
-                           const Access *access) {
+                           const LinearAccess *access) {
     Node *node = access->node;
     bool is_first = node->survey != survey->graph->surveys;
     if (is_first)
@@ -95,7 +95,7 @@ static void include_access(Survey *survey, const Def *def, const Span *tile, con
 static void bound_dependent_axes(const Graph *graph, const Def *def, Span *spans) {
     double lows[MAX_AXES], highs[MAX_AXES];
     for (int a = 0; a < def->axes.count; a++) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         if (axis->is_dependent &&
             !((axis->range.begin->flags | axis->range.end->flags) & HAS_LOAD)) {
             double lo = fmin(evaluate_at(graph->slots, def, lows, axis->range.begin),
@@ -140,7 +140,7 @@ static double def_cycles(const Def *def, const Span *spans) {
 
 static void member_spans(const Def *def, const Span *box, Span *spans) {
     for (int a = 0; a < def->axes.count; a++) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         spans[a] = axis->is_pure ? box[axis->dimension] : axis->extent.span;
     }
 }
@@ -204,9 +204,9 @@ static Place place_member(const Survey *survey, Node *node) {
     if (around == PLACE_CHUNK) {
         node->host = host;
         bool moves = box_bytes(node, node->live) < 0.9 * box_bytes(node, node->tile);
-        return moves || node->purpose == PURPOSE_PER_CHUNK ? PLACE_CHUNK : PLACE_TILE;
+        return moves || node->helper_kind == HELPER_PER_CHUNK ? PLACE_CHUNK : PLACE_TILE;
     }
-    if (around != PLACE_ROW || node->purpose == PURPOSE_MERGE)
+    if (around != PLACE_ROW || node->helper_kind == HELPER_MERGE)
         return PLACE_TILE;
     if (survey->rows * member_cycles(survey, node, node->live) <=
         1.1 * member_cycles(survey, node, node->tile) + survey->rows * site_overhead)
@@ -289,7 +289,7 @@ static double memory_cycles(const Survey *survey) {
     return cycles + survey->work * 0.004 * log2(1 + in_use / machine->l1_bytes);
 }
 
-void survey_group(Graph *graph, Group *group) {
+void survey_group(Graph *graph, TileGroup *group) {
     static const double position = 0.6; // so that a causal range is well under way
     static const double alignment = 16;
     Survey survey = {graph,          group,     &graph->scheduler->machine,

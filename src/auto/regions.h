@@ -6,12 +6,12 @@
 #include "auto/graph.h"
 
 // For the present tile, sets each member's place, and the group's cycles and is_parallel.
-void survey_group(Graph *graph, Group *group);
+void survey_group(Graph *graph, TileGroup *group);
 
 bool is_tileable(const Def *def, int axis);
 // Whether the axis has a loop over tiles.
-bool is_cut(const Group *group, int axis);
+bool is_cut(const TileGroup *group, int axis);
 // The axis of the outermost loop inside a tile, if it is outside the lanes' loop; or NO_AXIS.
-int row_axis(const Group *group);
+int row_axis(const TileGroup *group);
 
 #endif

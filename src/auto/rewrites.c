@@ -35,8 +35,9 @@ static double wanted_tasks(const Machine *machine) {
 
 // The update of a Func that is one reduction over one range, or NULL.
 static const Def *simple_reduction(const Node *node) {
-    const Def *def =
-        node->defs.count == 2 && is_untouched(node) && !node->purpose ? node->defs.items[1] : NULL;
+    const Def *def = node->defs.count == 2 && is_untouched(node) && !node->helper_kind
+                         ? node->defs.items[1]
+                         : NULL;
     return def && def->can_regroup && def->axes.count == node->rank + 1 &&
                    is_summed(&LAST(def->axes))
                ? def
@@ -97,9 +98,9 @@ static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
         return false;
     }
     for (int id = known; id < program->functions.count; id++)
-        set_purpose(scheduler, program->functions.items[id]->name, PURPOSE_PER_CHUNK);
-    set_purpose(scheduler, merged, is_parallel ? PURPOSE_NONE : PURPOSE_MERGE);
-    set_purpose(scheduler, results, is_parallel ? PURPOSE_CHUNK_TASKS : PURPOSE_CHUNK_TURNS);
+        set_helper_kind(scheduler, program->functions.items[id]->name, HELPER_PER_CHUNK);
+    set_helper_kind(scheduler, merged, is_parallel ? HELPER_NONE : HELPER_MERGE);
+    set_helper_kind(scheduler, results, is_parallel ? HELPER_CHUNK_TASKS : HELPER_CHUNK_TURNS);
     return true;
 }
 
@@ -127,7 +128,7 @@ bool group_reductions_online(Graph *graph) {
 // rfactor
 
 // Splits the axis, and makes its outer or its inner loop the last dimension of the Func `name`.
-static bool apply_rfactor_to(Graph *graph, const Def *def, const Axis *axis, const char *factor,
+static bool apply_rfactor_to(Graph *graph, const Def *def, const LoopAxis *axis, const char *factor,
                              bool takes_inner, const char *name) {
     Loops loops = start_loops(graph, def);
     for (int d = 0; d < def->node->rank; d++)
@@ -146,7 +147,7 @@ static bool factor_reduction(Graph *graph, const Def *def) {
     const Machine *machine = &scheduler->machine;
     double parts =
         machine->target.gpu ? wanted_tasks(machine) : PARTS_PER_THREAD * machine->threads;
-    Block block = best_block(graph, def, &def->body);
+    RegisterTile block = best_block(graph, def, &def->body);
     bool is_vector =
         block.lanes != NO_AXIS && def->axes.items[block.lanes].is_free && !machine->target.gpu;
     // Threads that shared out the lanes would each read a narrow strip.
@@ -156,7 +157,7 @@ static bool factor_reduction(Graph *graph, const Def *def) {
         16 * parts * def->node->points > def->points)
         return false;
     for (int a = 0; a < def->axes.count; a++) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         if (axis->is_free || axis->trips < parts / 2)
             continue;
         int64_t usual = (int64_t)exp2(ceil(log2(fmin(axis->trips / parts, 0x1p26))));
@@ -166,7 +167,7 @@ static bool factor_reduction(Graph *graph, const Def *def) {
             return false;
         const char *name =
             free_func_name(scheduler, format(graph->arena, "%s_parts", def->node->name));
-        set_purpose(scheduler, name, PURPOSE_PARTIAL);
+        set_helper_kind(scheduler, name, HELPER_PARTIAL);
         return apply_rfactor_to(graph, def, axis, format(graph->arena, "%lld", (long long)size),
                                 false, name);
     }
@@ -183,7 +184,7 @@ bool factor_long_reductions(Graph *graph) {
     bool has_changed = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        for (int k = 1; is_untouched(node) && !node->purpose && k < node->defs.count; k++)
+        for (int k = 1; is_untouched(node) && !node->helper_kind && k < node->defs.count; k++)
             if (node->defs.items[k]->can_regroup || is_exact_selection(node->defs.items[k]))
                 has_changed |= factor_reduction(graph, node->defs.items[k]);
     }
@@ -195,7 +196,7 @@ bool factor_long_reductions(Graph *graph) {
 static bool factor_lanes(Graph *graph, const Def *def) {
     Scheduler *scheduler = graph->scheduler;
     int last = def->axes.count - 1, width = 2 * scheduler->machine.vec;
-    const Axis *axis = &def->axes.items[last];
+    const LoopAxis *axis = &def->axes.items[last];
     bool is_contiguous = false;
     for (int i = 0; i < def->body.reads.count; i++)
         // Another reduction can instead be laid out to suit a free axis.
@@ -206,7 +207,7 @@ static bool factor_lanes(Graph *graph, const Def *def) {
         !DECIDE(scheduler, def->name, "by_lanes", true, 0, 1))
         return false;
     const char *name = free_func_name(scheduler, format(graph->arena, "%s_lanes", def->node->name));
-    set_purpose(scheduler, name, PURPOSE_LANES);
+    set_helper_kind(scheduler, name, HELPER_LANES);
     return apply_rfactor_to(graph, def, axis, show_lanes(scheduler, width), true, name);
 }
 
@@ -225,7 +226,7 @@ bool factor_selections(Graph *graph) {
 // A large Func at the root goes through memory once for each definition, unless all are run on one
 // tile after another.
 static bool wants_cache_write(const Graph *graph, const Node *node) {
-    if (!is_stored(node) || !is_untouched(node) || node->purpose || node->place != PLACE_ROOT ||
+    if (!is_stored(node) || !is_untouched(node) || node->helper_kind || node->place != PLACE_ROOT ||
         node->defs.count < 2 || node_bytes(node) < 4 * graph->scheduler->machine.l2_bytes)
         return false;
     for (int d = 0; d < node->rank; d++) {
@@ -243,8 +244,8 @@ static bool wants_cache_write(const Graph *graph, const Node *node) {
 
 // A short sum that is stored spends as long on clearing and reloading its points as on summing.
 static bool wants_registers(const Node *node) {
-    if (!is_stored(node) || !is_untouched(node) || node->purpose || node->place == PLACE_BLOCK ||
-        node->defs.count != 2 || node->points < WORTH_THREADS)
+    if (!is_stored(node) || !is_untouched(node) || node->helper_kind ||
+        node->place == PLACE_BLOCK || node->defs.count != 2 || node->points < WORTH_THREADS)
         return false;
     const Def *update = node->defs.items[1];
     return is_pointwise(update) && summed_trips(update) <= SHORT_SUM &&
@@ -268,8 +269,8 @@ bool keep_updates_in_cache(Graph *graph) {
         if (DECIDE(scheduler, node->name, "in_tiles", pays, 0, 1) &&
             try_directives(scheduler,
                            format(graph->arena, "%s.cache_write(%s)", node->name, name))) {
-            set_purpose(scheduler, node->name,
-                        is_short ? PURPOSE_COPIED_OUT : PURPOSE_WRITTEN_BACK);
+            set_helper_kind(scheduler, node->name,
+                            is_short ? HELPER_COPIED_OUT : HELPER_WRITTEN_BACK);
             has_changed = true;
         }
     }

@@ -68,14 +68,14 @@ bool try_directives(Scheduler *scheduler, const char *text) {
     return !error;
 }
 
-Purpose purpose_of(const Scheduler *scheduler, const char *func) {
-    const Purpose *purpose = map_get_name(&scheduler->purposes, func);
-    return purpose ? *purpose : PURPOSE_NONE;
+HelperKind helper_kind_of(const Scheduler *scheduler, const char *func) {
+    const HelperKind *helper_kind = map_get_name(&scheduler->helper_kinds, func);
+    return helper_kind ? *helper_kind : HELPER_NONE;
 }
 
-void set_purpose(Scheduler *scheduler, const char *func, Purpose purpose) {
-    map_put_name(scheduler->arena, &scheduler->purposes, func,
-                 COPY_ARRAY(scheduler->arena, Purpose, &purpose, 1));
+void set_helper_kind(Scheduler *scheduler, const char *func, HelperKind helper_kind) {
+    map_put_name(scheduler->arena, &scheduler->helper_kinds, func,
+                 COPY_ARRAY(scheduler->arena, HelperKind, &helper_kind, 1));
 }
 
 static bool names_scalar(const Scheduler *scheduler, const char *name) {

@@ -15,36 +15,36 @@ typedef struct Machine {
 } Machine;
 
 // Why a rewrite made a Func.
-typedef enum Purpose {
-    PURPOSE_NONE,
-    PURPOSE_MERGE,        // of an `online`
-    PURPOSE_PER_CHUNK,    // likewise, and its first index counts the chunks
-    PURPOSE_CHUNK_TASKS,  // the results of chunks that run in parallel
-    PURPOSE_CHUNK_TURNS,  // those of chunks that take turns
-    PURPOSE_PARTIAL,      // of an `rfactor`
-    PURPOSE_LANES,        // of one that is for vectors
-    PURPOSE_COPY,         // of an input
-    PURPOSE_WRITTEN_BACK, // what `cache_write` leaves behind, to stay at the root
-    PURPOSE_COPIED_OUT,   // likewise, to go anywhere
-} Purpose;
+typedef enum HelperKind {
+    HELPER_NONE,
+    HELPER_MERGE,        // of an `online`
+    HELPER_PER_CHUNK,    // likewise, and its first index counts the chunks
+    HELPER_CHUNK_TASKS,  // the results of chunks that run in parallel
+    HELPER_CHUNK_TURNS,  // those of chunks that take turns
+    HELPER_PARTIAL,      // of an `rfactor`
+    HELPER_LANES,        // of one that is for vectors
+    HELPER_COPY,         // of an input
+    HELPER_WRITTEN_BACK, // what `cache_write` leaves behind, to stay at the root
+    HELPER_COPIED_OUT,   // likewise, to go anywhere
+} HelperKind;
 
-// A schedule that the compiler refuses is planned again, more carefully.
-typedef enum Care {
-    CARE_NONE,
-    CARE_FACTORS,   // does not count on lowering to find a loop's constant bound
-    CARE_NO_FUSION, // nor rewrites, nor layouts
-    CARE_NO_LOOPS,  // only says which Funcs are stored
-} Care;
+// A schedule that the compiler refuses is planned again, with fewer kinds of directive.
+typedef enum Restriction {
+    RESTRICT_NOTHING,
+    RESTRICT_TO_FACTORS, // does not count on lowering to find a loop's constant bound
+    RESTRICT_TO_ROOT,    // nor rewrites, nor layouts
+    RESTRICT_TO_STORAGE, // only says which Funcs are stored
+} Restriction;
 
 typedef struct Scheduler {
     Arena *arena;
     SchOptions options;
     SchAutoOptions auto_options;
     Machine machine;
-    Care care;
+    Restriction restriction;
     SchSchedule *schedule; // the result so far
     int user_directives;   // how many of its directives were given
-    Map purposes;          // by the Func's name
+    Map helper_kinds;      // by the Func's name
 
     ChoiceList choices;
     DecisionList decisions;
@@ -56,7 +56,8 @@ SchAutoOptions read_auto_options(Arena *arena, const SchAutoOptions *given);
 Machine describe_machine(Arena *arena, const SchOptions *options,
                          const SchAutoOptions *auto_options);
 
-// Takes every step, with the present care. Sets the schedule to NULL if its directives are refused.
+// Takes every step, under the present restriction. Sets the schedule to NULL if its directives are
+// refused.
 void schedule_once(Scheduler *scheduler);
 
 // Returns the choice for "func.aspect" if there is one among `values`, and otherwise `best`. `func`
@@ -72,8 +73,8 @@ int64_t chosen(const Scheduler *scheduler, const char *func, const char *aspect,
 // Adds directives to the schedule. Returns false, and changes nothing, if they are refused.
 bool try_directives(Scheduler *scheduler, const char *text);
 
-Purpose purpose_of(const Scheduler *scheduler, const char *func);
-void set_purpose(Scheduler *scheduler, const char *func, Purpose purpose);
+HelperKind helper_kind_of(const Scheduler *scheduler, const char *func);
+void set_helper_kind(Scheduler *scheduler, const char *func, HelperKind helper_kind);
 
 // `stem`, or the like with a number, such that no Func or scalar has it.
 const char *free_func_name(const Scheduler *scheduler, const char *stem);

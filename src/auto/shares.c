@@ -32,7 +32,7 @@ void weigh_decisions(Graph *graph) {
     for (int i = 0; i < scheduler->decisions.count; i++) {
         Decision *decision = &scheduler->decisions.items[i];
         const Node *node = find_node(graph, scheduler->decision_funcs.items[i]);
-        const Group *group = node && is_stored(node) ? LAST(node->defs)->group : NULL;
+        const TileGroup *group = node && is_stored(node) ? LAST(node->defs)->group : NULL;
         double cycles = node ? cycles_by_id[node->function->id] : total;
         for (int m = 0; group && group->anchor->node == node && strstr(decision->name, ".tile.") &&
                         m < group->members.count;

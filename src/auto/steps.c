@@ -7,7 +7,7 @@ enum { MOST_ONLINE_GROUPS = 16 };
 static Graph *plan_storage(Graph *graph) {
     inline_funcs(graph, true);
     bool has_layouts =
-        !graph->scheduler->machine.target.gpu && graph->scheduler->care < CARE_NO_FUSION;
+        !graph->scheduler->machine.target.gpu && graph->scheduler->restriction < RESTRICT_TO_ROOT;
     if (has_layouts)
         choose_layouts(graph);
     inline_funcs(graph, false);
@@ -17,7 +17,7 @@ static Graph *plan_storage(Graph *graph) {
 }
 
 static Graph *after(Graph *graph, bool (*rewrite_funcs)(Graph *graph)) {
-    return graph->scheduler->care < CARE_NO_FUSION && rewrite_funcs(graph)
+    return graph->scheduler->restriction < RESTRICT_TO_ROOT && rewrite_funcs(graph)
                ? build_graph(graph->scheduler)
                : graph;
 }
@@ -33,7 +33,8 @@ static Graph *plan_with_copies(Graph *graph) {
     Scheduler *scheduler = graph->scheduler;
     int decided = scheduler->decisions.count;
     plan_blocks(graph);
-    CopyList copies = scheduler->care < CARE_NO_FUSION ? find_reused_inputs(graph) : (CopyList){0};
+    CopyList copies =
+        scheduler->restriction < RESTRICT_TO_ROOT ? find_reused_inputs(graph) : (CopyList){0};
     if (!copies.count)
         return graph;
     SchSchedule *without = scheduler->schedule;

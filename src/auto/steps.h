@@ -42,7 +42,7 @@ void choose_layouts(Graph *graph);
 // In blocks.c.
 
 // The cheapest, for the present layouts.
-Block best_block(const Graph *graph, const Def *def, const Body *body);
+RegisterTile best_block(const Graph *graph, const Def *def, const Body *body);
 // Settles each definition's block, and the Funcs that are computed for one block at a time.
 void choose_blocks(Graph *graph);
 // Its block's extent along an axis.

@@ -13,7 +13,7 @@ enum { TASKS_PER_THREAD = 8, MOST_UNROLLED_OPERATIONS = 400, SHORT_SUM = 7 };
 typedef struct Nest {
     Loops loops;
     Def *def;
-    Block block;
+    RegisterTile block;
     int order[MAX_AXES];
     // By axis. Each may be NULL.
     const char *tiles[MAX_AXES], *middle[MAX_AXES], *inner[MAX_AXES];
@@ -39,7 +39,7 @@ static bool is_anchor(const Def *def) {
 
 // A tile that is some iterations of the outermost loop needs no split, only a grain.
 static bool is_only_a_grain(const Nest *nest, int axis) {
-    const Group *group = nest->def->group;
+    const TileGroup *group = nest->def->group;
     for (int i = 0; i < group->members.count; i++)
         if (group->members.items[i]->place != PLACE_BLOCK)
             return false;
@@ -50,7 +50,7 @@ static bool is_only_a_grain(const Nest *nest, int axis) {
 }
 
 static void cut_tiles(Nest *nest) {
-    const Group *group = nest->def->group;
+    const TileGroup *group = nest->def->group;
     for (int a = 0; a < nest->def->axes.count; a++) {
         if (!is_cut(group, a))
             continue;
@@ -71,7 +71,7 @@ static void cut_chunks(Nest *nest) {
 
 static bool clamps_along(const Def *def, int axis) {
     for (int i = 0; i < def->body.reads.count; i++) {
-        const Access *read = &def->body.reads.items[i];
+        const LinearAccess *read = &def->body.reads.items[i];
         for (int d = 0; d < read->node->rank; d++)
             if (read->coordinates[d]->is_clamped && read->coordinates[d]->uses >> axis & 1)
                 return true;
@@ -81,12 +81,13 @@ static bool clamps_along(const Def *def, int axis) {
 
 static const char *choose_tail(const Nest *nest, int axis) {
     const Def *def = nest->def;
-    const Block *block = &nest->block;
+    const RegisterTile *block = &nest->block;
     if (!def->axes.items[axis].is_pure)
         return NULL;
     if (block->is_register_tile)
-        return def->stage->update != SCH_PURE && !def->node->purpose && !hosts_blocks(def) ? "pad"
-                                                                                           : NULL;
+        return def->stage->update != SCH_PURE && !def->node->helper_kind && !hosts_blocks(def)
+                   ? "pad"
+                   : NULL;
     if (def->stage->update != SCH_PURE || axis != block->lanes || def->node->panel ||
         nest->tiles[axis] == nest->middle[axis])
         return NULL;
@@ -98,7 +99,7 @@ static const char *choose_tail(const Nest *nest, int axis) {
 }
 
 static void take_whole(Nest *nest, int axis, const char *kind, double extent) {
-    if (nest->loops.graph->scheduler->care >= CARE_FACTORS) {
+    if (nest->loops.graph->scheduler->restriction >= RESTRICT_TO_FACTORS) {
         nest->inner[axis] =
             split_off_as(&nest->loops, kind, nest->middle[axis], show_count(nest, axis, extent));
         return;
@@ -109,7 +110,7 @@ static void take_whole(Nest *nest, int axis, const char *kind, double extent) {
 }
 
 static void cut_block_axis(Nest *nest, int axis, const char *kind, int count) {
-    const Axis *cut = &nest->def->axes.items[axis];
+    const LoopAxis *cut = &nest->def->axes.items[axis];
     if (cut->extent.is_fixed && cut->trips <= count && !nest->tiles[axis] &&
         !hosts_blocks(nest->def)) {
         take_whole(nest, axis, kind, cut->trips);
@@ -124,14 +125,14 @@ static void cut_block_axis(Nest *nest, int axis, const char *kind, int count) {
 }
 
 // In its host's block, a Func's extents are the block's.
-static Block block_of_host(const Def *def) {
+static RegisterTile block_of_host(const Def *def) {
     const Def *host = def->node->host;
-    Block block = {NO_AXIS,
-                   NO_AXIS,
-                   NO_AXIS,
-                   .width = host->block.width,
-                   .row_count = host->block.row_count,
-                   .is_register_tile = host->block.is_register_tile};
+    RegisterTile block = {NO_AXIS,
+                          NO_AXIS,
+                          NO_AXIS,
+                          .width = host->block.width,
+                          .row_count = host->block.row_count,
+                          .is_register_tile = host->block.is_register_tile};
     for (int d = 0; d < def->node->rank; d++) {
         int axis = host_axis(host, def->node, d);
         if (axis == host->block.lanes)
@@ -145,7 +146,7 @@ static Block block_of_host(const Def *def) {
 }
 
 static void cut_block(Nest *nest) {
-    const Block *block = &nest->block;
+    const RegisterTile *block = &nest->block;
     for (int a = 0; a < nest->def->axes.count; a++) {
         const Node *node = nest->def->node;
         bool is_in_block = node->place == PLACE_BLOCK && a < node->rank;
@@ -170,7 +171,7 @@ static void unroll_sums(Nest *nest) {
         def->body.operations * fmax(1, (double)nest->block.width / scheduler->machine.vec);
     for (int i = def->axes.count; !hosts_blocks(def) && i-- > 0;) {
         int a = nest->order[i];
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         if (!axis->is_free && !is_summed(axis))
             return; // copies of an outer sum could not move inside this scan
         if (!is_summed(axis) || a == nest->block.lanes || nest->middle[a] == nest->chunks)
@@ -178,7 +179,7 @@ static void unroll_sums(Nest *nest) {
         operations *= axis->trips;
         if (axis->extent.is_fixed && axis->trips <= SHORT_SUM &&
             operations <= MOST_UNROLLED_OPERATIONS && !nest->block.is_streaming &&
-            scheduler->care == CARE_NONE) {
+            scheduler->restriction == RESTRICT_NOTHING) {
             nest->unrolled_sums |= axis_bit(a);
             continue;
         }
@@ -205,7 +206,7 @@ static void append_name(const Nest *nest, NameList *names, const char *name) {
 // Returns how many loops run over tiles.
 static int arrange_loops(Nest *nest) {
     Def *def = nest->def;
-    const Block *block = &nest->block;
+    const RegisterTile *block = &nest->block;
     NameList order = {0};
     for (int i = 0; i < def->axes.count; i++)
         append_name(nest, &order, nest->tiles[nest->order[i]]);
@@ -236,7 +237,7 @@ static int arrange_loops(Nest *nest) {
 
 static void share_out_tiles(Nest *nest, int tile_loops) {
     Def *def = nest->def;
-    const Group *group = def->group;
+    const TileGroup *group = def->group;
     int row = row_axis(group), fused = 0;
     def->sites.row = row == NO_AXIS ? NULL : nest->middle[row];
     def->sites.tile = tile_loops ? nest->loops.names.items[tile_loops - 1] : NULL;
@@ -285,7 +286,7 @@ static void add_place(Loops *loops, const Node *node) {
 
 static void add_layout(Loops *loops, const Node *node) {
     Arena *arena = loops->graph->arena;
-    const Axis *dims = node->defs.items[0]->axes.items;
+    const LoopAxis *dims = node->defs.items[0]->axes.items;
     NameList order = {0};
     if (node->panel) {
         const char *last = dims[node->order[node->rank - 1]].name,
@@ -311,7 +312,7 @@ static void write_def(Graph *graph, Def *def, Text *schedule) {
         add_place(&nest.loops, def->node);
         add_layout(&nest.loops, def->node);
     }
-    if (!def->is_claimed && graph->scheduler->care != CARE_NO_LOOPS) {
+    if (!def->is_claimed && graph->scheduler->restriction != RESTRICT_TO_STORAGE) {
         order_axes(def, nest.order);
         for (int a = 0; a < def->axes.count; a++)
             nest.middle[a] = def->axes.items[a].name;

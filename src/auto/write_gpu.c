@@ -21,7 +21,7 @@ enum {
 };
 
 static bool is_summed_by_warps(const Def *def, int a) {
-    const Axis *axis = &def->axes.items[a];
+    const LoopAxis *axis = &def->axes.items[a];
     if (!def->can_sum_in_lanes || axis->is_free || axis->trips < WORTH_A_WARP)
         return false;
     // Only if threads for neighbouring points would read far apart.
@@ -29,7 +29,7 @@ static bool is_summed_by_warps(const Def *def, int a) {
     for (int b = 0; b < def->axes.count; b++)
         last = def->axes.items[b].is_free && def->axes.items[b].trips > 1 ? b : last;
     for (int i = 0; i < def->body.reads.count; i++) {
-        const Access *read = &def->body.reads.items[i];
+        const LinearAccess *read = &def->body.reads.items[i];
         if (access_stride(read, a) == 1 &&
             (last == NO_AXIS || fabs(access_stride(read, last)) > NARROW))
             return true;
@@ -39,13 +39,13 @@ static bool is_summed_by_warps(const Def *def, int a) {
 
 // Block.lanes is the axis that warps sum along, and Block.rows one of which each thread takes
 // several points. Along the rest, the tile counts threads.
-static Group *start_kernel(Graph *graph, Def *def) {
-    Group *group = def->group = NEW(graph->arena, Group);
+static TileGroup *start_kernel(Graph *graph, Def *def) {
+    TileGroup *group = def->group = NEW(graph->arena, TileGroup);
     group->anchor = def;
-    def->block = (Block){NO_AXIS, NO_AXIS, NO_AXIS, .width = 1};
+    def->block = (RegisterTile){NO_AXIS, NO_AXIS, NO_AXIS, .width = 1};
     int wide = 0;
     for (int a = 0; a < def->axes.count; a++) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         group->tile[a] = 1;
         def->block.lanes = is_summed_by_warps(def, a) ? a : def->block.lanes;
         wide += axis->is_free && !is_narrow(axis->extent) && axis->trips > 1;
@@ -59,7 +59,7 @@ static Group *start_kernel(Graph *graph, Def *def) {
         (def->block.lanes == NO_AXIS ? 1 : graph->scheduler->machine.target.gpu->warp_lanes);
     bool is_first = def->block.lanes == NO_AXIS;
     for (int a = def->axes.count, taken = 0; a-- > 0 && taken < 3;) {
-        const Axis *axis = &def->axes.items[a];
+        const LoopAxis *axis = &def->axes.items[a];
         if (!axis->is_free || axis->trips <= 1 || (is_narrow(axis->extent) && wide))
             continue;
         double most =
@@ -79,7 +79,7 @@ static Group *start_kernel(Graph *graph, Def *def) {
 }
 
 static bool is_within_thread(const Def *anchor, int a) {
-    const Axis *axis = &anchor->axes.items[a];
+    const LoopAxis *axis = &anchor->axes.items[a];
     bool has_threads = false;
     for (int b = 0; b < anchor->axes.count; b++)
         has_threads |= anchor->group->tile[b] > 1;
@@ -94,7 +94,7 @@ static bool find_block_region(Node *node) {
     for (int u = 0; u < node->users.count; u++) {
         const Def *user = node->users.items[u];
         for (int i = 0; i < user->body.reads.count; i++) {
-            const Access *read = &user->body.reads.items[i];
+            const LinearAccess *read = &user->body.reads.items[i];
             for (int d = 0; read->node == node && d < node->rank; d++) {
                 const Coordinate *coordinate = read->coordinates[d];
                 first = first ? first : read->coordinates;
@@ -103,7 +103,7 @@ static bool find_block_region(Node *node) {
                     return false;
                 Span span = {coordinate->origin, coordinate->origin};
                 for (int a = 0; a < user->axes.count; a++) {
-                    const Axis *axis = &user->axes.items[a];
+                    const LoopAxis *axis = &user->axes.items[a];
                     if (!(coordinate->uses >> a & 1))
                         continue;
                     bool is_whole =
@@ -146,8 +146,8 @@ static double block_points(const Def *def) {
 }
 
 // The kernel in whose shared memory the node is worth keeping, or NULL.
-static Group *kernel_to_join(Node *node) {
-    Group *group = node->users.count ? node->users.items[0]->group : NULL;
+static TileGroup *kernel_to_join(Node *node) {
+    TileGroup *group = node->users.count ? node->users.items[0]->group : NULL;
     double reads = 0, bytes = 0;
     for (int u = 0; u < node->users.count; u++) {
         const Def *user = node->users.items[u];
@@ -171,8 +171,8 @@ static Group *kernel_to_join(Node *node) {
 
 // Each of its points is made by one thread.
 static bool may_stage(const Graph *graph, const Node *node) {
-    bool may =
-        graph->scheduler->care < CARE_NO_FUSION && is_intermediate(node) && !node->is_claimed;
+    bool may = graph->scheduler->restriction < RESTRICT_TO_ROOT && is_intermediate(node) &&
+               !node->is_claimed;
     for (int k = 0; k < node->defs.count; k++) {
         const Def *def = node->defs.items[k];
         may &= is_pointwise(def) && !def->body.calls_libm;
@@ -187,7 +187,7 @@ static void form_kernels(Graph *graph) {
         Node *node = graph->nodes.items[i];
         if (!is_stored(node) || node->is_nested)
             continue;
-        Group *group = may_stage(graph, node) ? kernel_to_join(node) : NULL;
+        TileGroup *group = may_stage(graph, node) ? kernel_to_join(node) : NULL;
         if (group && DECIDE(graph->scheduler, node->name, "shared", true, 0, 1)) {
             node->place = PLACE_TILE;
             for (int k = 0; k < node->defs.count; k++)
@@ -207,7 +207,7 @@ bool stage_inputs_for_gpu(Graph *graph) {
     bool has_changed = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *input = graph->nodes.items[i];
-        Group *group = input->defs.count ? NULL : kernel_to_join(input);
+        TileGroup *group = input->defs.count ? NULL : kernel_to_join(input);
         NodeList readers = group ? direct_readers(graph, input) : (NodeList){0};
         if (readers.count == 1 && !readers.items[0]->is_claimed &&
             DECIDE(scheduler, input->name, "staged", true, 0, 1))
@@ -220,8 +220,9 @@ bool stage_inputs_for_gpu(Graph *graph) {
 
 static void unroll_short_loops(Loops *loops, const Def *def) {
     double operations = def->body.operations;
-    for (int a = def->axes.count; loops->graph->scheduler->care == CARE_NONE && a-- > 0;) {
-        const Axis *axis = &def->axes.items[a];
+    for (int a = def->axes.count;
+         loops->graph->scheduler->restriction == RESTRICT_NOTHING && a-- > 0;) {
+        const LoopAxis *axis = &def->axes.items[a];
         bool is_inside = def->group->anchor == def ? is_within_thread(def, a) : !axis->is_pure;
         if (!is_inside || !axis->extent.is_fixed || axis->trips > SHORT_SUM)
             continue;
@@ -233,7 +234,7 @@ static void unroll_short_loops(Loops *loops, const Def *def) {
 
 static void write_kernel(Loops *loops, Def *def) {
     Arena *arena = loops->graph->arena;
-    const Group *group = def->group;
+    const TileGroup *group = def->group;
     NameList order = {0}, threads = {0}, inside = {0};
     for (int a = 0; a < def->axes.count; a++) {
         const char *name = def->axes.items[a].name;
@@ -295,7 +296,7 @@ const char *write_gpu_schedule(Graph *graph) {
             else if (is_intermediate(node) && !node->is_placed && node->defs.count == 1)
                 put_directive(&loops, "compute_root()");
             if (def->group && def->group->anchor == def && def->group->is_parallel &&
-                graph->scheduler->care != CARE_NO_LOOPS)
+                graph->scheduler->restriction != RESTRICT_TO_STORAGE)
                 write_kernel(&loops, def);
             finish_loops(&loops, &schedule);
         }

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 128 && sizeof(Func) == 104 &&
+_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 128 && sizeof(FuncDecl) == 104 &&
                    sizeof(Directive) == 136 && sizeof(SchOptions) == 40,
                "a new field that can change the generated code must be added to the key");
 
@@ -109,7 +109,7 @@ static void add_definition(KeyWriter *writer, const Definition *definition) {
 }
 
 static void add_func(KeyWriter *writer, const Member *member) {
-    const Func *func = member->func;
+    const FuncDecl *func = member->func;
     add_string(writer, func->name);
     add_int(writer, func->kind);
     add_int(writer, func->rank);

@@ -55,9 +55,9 @@ static void check_target(Arena *arena, const Directive *directive, const Cpu *cp
              directive_name(directive->kind), cpu->name);
     if (directive->kind == DIRECTIVE_COMPUTE_AHEAD && cpu->target.gpu)
         fail(arena, directive->where,
-             "cannot compute '%s' ahead for the target cuda\n"
+             "cannot compute '%s' ahead for the target %s\n"
              "  help: make it the output of another pipeline, in a device buffer",
-             directive->stage.func);
+             directive->stage.func, cpu->target.gpu->name);
 }
 
 Plan *make_plan(Program *program, const SchSchedule *schedule, const SchOptions *options,

@@ -5,25 +5,32 @@
 #include <string.h>
 
 typedef struct GpuBackEnd {
-    const Gpu *gpu;
+    const Gpu *gpus; // up to one with no name
     void (*generate)(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm,
                      DeviceKernels *kernels);
 } GpuBackEnd;
 
-static const GpuBackEnd back_ends[] = {{&cuda_gpu, generate_ptx}};
+static const GpuBackEnd back_ends[] = {{cuda_gpus, generate_ptx}};
 
-// Or NULL.
-static const GpuBackEnd *find_back_end(const char *name) {
+typedef struct GpuTarget {
+    const GpuBackEnd *back_end;
+    const Gpu *gpu;
+} GpuTarget;
+
+// Zero if there is none.
+static GpuTarget find_gpu(const char *name) {
     for (int i = 0; i < COUNT(back_ends); i++)
-        if (strcmp(back_ends[i].gpu->name, name) == 0)
-            return &back_ends[i];
-    return NULL;
+        for (const Gpu *gpu = back_ends[i].gpus; gpu->name; gpu++)
+            if (strcmp(gpu->name, name) == 0)
+                return (GpuTarget){&back_ends[i], gpu};
+    return (GpuTarget){0};
 }
 
 const DeviceKernels *generate_kernels(const Lowering *lw, const Stmt *nest, bool keeps_llvm) {
     DeviceKernels *kernels = NEW(lw->ir->arena, DeviceKernels);
     kernels->block_count = lw->block_count;
-    find_back_end(lw->target.gpu->name)->generate(lw->ir, nest, lw->target, keeps_llvm, kernels);
+    find_gpu(lw->target.gpu->name)
+        .back_end->generate(lw->ir, nest, lw->target, keeps_llvm, kernels);
     return kernels;
 }
 
@@ -31,13 +38,22 @@ Cpu find_target(Arena *arena, const char *name) {
     Cpu host = this_cpu(arena);
     if (strcmp(name, host.name) == 0)
         return host;
-    if (find_back_end(name))
-        return with_gpu(host, find_back_end(name)->gpu);
+    if (find_gpu(name).gpu)
+        return with_gpu(host, find_gpu(name).gpu);
     NameList levels = cpu_levels(arena), gpus = {0};
     if (find_name(levels, name) >= 0)
         return find_level(arena, name, host);
-    for (int i = 0; i < COUNT(back_ends); i++)
-        APPEND(arena, &gpus, back_ends[i].gpu->name);
+    for (int i = 0; i < COUNT(back_ends); i++) {
+        const Gpu *plain = back_ends[i].gpus;
+        APPEND(arena, &gpus, plain->name);
+        if (strncmp(name, plain->name, strlen(plain->name)) != 0)
+            continue;
+        NameList own = {0};
+        for (const Gpu *gpu = plain; gpu->name; gpu++)
+            APPEND(arena, &own, gpu->name);
+        fail_as(arena, SCH_ERROR_OPTIONS, "there is no target '%s'\n  help: choose one of %s", name,
+                join_names(arena, own));
+    }
     fail_as(arena, SCH_ERROR_OPTIONS,
             "there is no target '%s'\n  help: the targets are host, interp, %s, %s", name,
             join_names(arena, gpus), join_names(arena, levels));

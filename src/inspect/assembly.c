@@ -11,14 +11,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Block {
+typedef struct BasicBlock {
     const char *symbol;
     const char *label;  // "BB1_2"
     const char *parent; // the label of the loop around it
     bool is_header, is_innermost;
     const Section *origin, *routine; // by the tags in its name and in its function's, or NULL
     NameList lines;
-} Block;
+} BasicBlock;
 
 typedef struct Lister {
     Inspection *inspection;
@@ -27,7 +27,7 @@ typedef struct Lister {
     LIST(Section *) loops;  // by tag; they have no text
     Map by_variable;
     LIST(const Stmt *) launches;
-    LIST(Block *) blocks;
+    LIST(BasicBlock *) blocks;
     Map by_label;
 } Lister;
 
@@ -136,7 +136,7 @@ static bool is_comment(const char *text) {
     return *text == '#' || starts_with(text, "//");
 }
 
-static void read_loop_comment(const Lister *lister, Block *block, const char *line) {
+static void read_loop_comment(const Lister *lister, BasicBlock *block, const char *line) {
     const char *parent = word_after(lister->arena, line, "in Loop: Header=");
     parent = parent ? parent : word_after(lister->arena, line, "Parent Loop ");
     block->parent = parent ? parent : block->parent;
@@ -144,9 +144,9 @@ static void read_loop_comment(const Lister *lister, Block *block, const char *li
     block->is_innermost |= strstr(line, "Inner Loop Header") != NULL;
 }
 
-static Block *start_block(Lister *lister, const char *line, Block shape) {
+static BasicBlock *start_block(Lister *lister, const char *line, BasicBlock shape) {
     Arena *arena = lister->arena;
-    Block *block = COPY_ARRAY(arena, Block, &shape, 1);
+    BasicBlock *block = COPY_ARRAY(arena, BasicBlock, &shape, 1);
     APPEND(arena, &lister->blocks, block);
     if (starts_with(line, ".LBB")) {
         block->label = word_after(arena, line, ".L");
@@ -168,20 +168,20 @@ static const char *function_name(Arena *arena, const char *directive) {
 
 // Keeps only the functions' labels and instructions.
 static void read_blocks(Lister *lister, char *text) {
-    Block *block = NULL;
+    BasicBlock *block = NULL;
     const Section *routine = NULL;
     for (char *line; (line = strsep(&text, "\n"));) {
         const Section *tagged = take_tags(lister, line);
         const char *start = line + strspn(line, " \t");
         if (starts_with(start, ".type") && strstr(line, "@function")) {
             routine = tagged;
-            block = start_block(lister, line, (Block){.routine = routine});
+            block = start_block(lister, line, (BasicBlock){.routine = routine});
             block->symbol = function_name(lister->arena, start);
         } else if (starts_with(line, ".Lfunc_end")) {
             block = NULL;
         } else if (block &&
                    (starts_with(line, ".LBB") || (is_comment(line) && strstr(line, "%bb.")))) {
-            block = start_block(lister, line, (Block){.origin = tagged, .routine = routine});
+            block = start_block(lister, line, (BasicBlock){.origin = tagged, .routine = routine});
             read_loop_comment(lister, block, line);
         } else if (block && is_comment(start)) {
             read_loop_comment(lister, block, line);
@@ -192,7 +192,7 @@ static void read_blocks(Lister *lister, char *text) {
 }
 
 // The first block of the innermost loop around the block that came from a loop of the nest.
-static const Block *enclosing_loop(const Lister *lister, const Block *block) {
+static const BasicBlock *enclosing_loop(const Lister *lister, const BasicBlock *block) {
     while (block && !(block->is_header && block->origin))
         block = block->parent ? map_get_name(&lister->by_label, block->parent) : NULL;
     return block;
@@ -200,9 +200,9 @@ static const Block *enclosing_loop(const Lister *lister, const Block *block) {
 
 static void join_blocks(const Lister *lister) {
     Inspection *inspection = lister->inspection;
-    const Block *previous = NULL;
+    const BasicBlock *previous = NULL;
     for (int i = 0; i < lister->blocks.count; i++) {
-        const Block *block = lister->blocks.items[i], *loop = enclosing_loop(lister, block);
+        const BasicBlock *block = lister->blocks.items[i], *loop = enclosing_loop(lister, block);
         if (block->symbol || loop != previous) {
             const Section *origin = loop ? loop->origin : block->routine;
             Section section = origin ? *origin : (Section){.line = -1};

@@ -24,10 +24,10 @@ typedef struct Counter {
 } Counter;
 
 // Part of a loop's variable: `step` times a number from 0 to `extent`, without it.
-typedef struct Axis {
+typedef struct CountedLoop {
     int64_t step, extent;
-    const struct Axis *inner; // or NULL
-} Axis;
+    const struct CountedLoop *inner; // or NULL
+} CountedLoop;
 
 // runs[0] is for line `first`.
 static void count_lines(Counter *counter, int first, int end, double *runs);
@@ -39,11 +39,12 @@ static void doubt(const Counter *counter, int first, int end, Certainty certaint
     }
 }
 
-static void count_axis(Counter *counter, int position, Affine start, Axis axis, double *runs);
+static void count_axis(Counter *counter, int position, Affine start, CountedLoop axis,
+                       double *runs);
 
 // Counts one iteration of the axis, from `start`, into the body of the present depth. Returns how
 // many behave like it.
-static Stretch count_stretch(Counter *counter, int position, Affine start, Axis axis) {
+static Stretch count_stretch(Counter *counter, int position, Affine start, CountedLoop axis) {
     const Line *line = &counter->lines.items[position];
     Evaluator *evaluator = &counter->evaluator;
     int loop = counter->depth++;
@@ -71,24 +72,25 @@ static int64_t sample_step(const Counter *counter, int64_t extent, int64_t done)
 }
 
 // Counts as many whole periods as the axis has, and returns their iterations.
-static int64_t count_periods(Counter *counter, int position, Affine start, Axis axis,
+static int64_t count_periods(Counter *counter, int position, Affine start, CountedLoop axis,
                              int64_t period, double *runs) {
-    Axis within = {axis.step, period, axis.inner};
+    CountedLoop within = {axis.step, period, axis.inner};
     counter->splits++;
-    count_axis(counter, position, start, (Axis){axis.step * period, axis.extent / period, &within},
-               runs);
+    count_axis(counter, position, start,
+               (CountedLoop){axis.step * period, axis.extent / period, &within}, runs);
     counter->splits--;
     return axis.extent / period * period;
 }
 
 // runs[0] is for the first line inside the loop.
-static void count_axis(Counter *counter, int position, Affine start, Axis axis, double *runs) {
+static void count_axis(Counter *counter, int position, Affine start, CountedLoop axis,
+                       double *runs) {
     Evaluator *evaluator = &counter->evaluator;
     int end = counter->lines.items[position].end;
     for (int64_t done = 0, stretches = 0; done < axis.extent && --evaluator->budget > 0;
          stretches++) {
         Affine here = affine_sum(evaluator, start, (Affine){.constant = done}, axis.step);
-        Axis rest = {axis.step, axis.extent - done, axis.inner};
+        CountedLoop rest = {axis.step, axis.extent - done, axis.inner};
         Stretch stretch = count_stretch(counter, position, here, rest);
         if (stretch.period > 1 && rest.extent / stretch.period > 2 &&
             counter->splits < MAX_SPLITS) {
@@ -120,7 +122,7 @@ static void count_loop(Counter *counter, int position, double *runs) {
         extent = is_nonnegative(evaluator, length) ? fix_value(evaluator, length) : 0;
     }
     runs[0] += (double)extent;
-    count_axis(counter, position, begin, (Axis){1, extent, NULL}, runs + 1);
+    count_axis(counter, position, begin, (CountedLoop){1, extent, NULL}, runs + 1);
 }
 
 static void count_branches(Counter *counter, int position, double *runs) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 AheadBlocks *take_blocks(Workspace *workspace, int count) {
-    size_t bytes = (size_t)count * sizeof(Block);
+    size_t bytes = (size_t)count * sizeof(ScratchBlock);
     AheadBlocks *taken = malloc(sizeof *taken + bytes);
     if (!taken)
         return NULL;

@@ -26,16 +26,26 @@ bool check_driver(const Device *device, Problem *problem, int code, const char *
     return false;
 }
 
+// In the order in which their devices are numbered.
+static const Driver *(*const drivers[])(void) = {cuda_driver};
+enum { DRIVER_COUNT = sizeof drivers / sizeof *drivers };
+
 int sch_device_count(void) {
     CancelState before = defer_cancellation();
-    int count = default_driver()->count_devices();
+    int count = 0;
+    for (int i = 0; i < DRIVER_COUNT; i++)
+        count += drivers[i]()->count_devices();
     restore_cancellation(before);
     return count;
 }
 
+// The last driver explains a number that is too high.
 const Device *open_device(int number, Problem *problem) {
     CancelState before = defer_cancellation();
-    const Device *device = default_driver()->open_device(number, problem);
+    int i = 0;
+    while (i + 1 < DRIVER_COUNT && number >= drivers[i]()->count_devices())
+        number -= drivers[i++]()->count_devices();
+    const Device *device = drivers[i]()->open_device(number, problem);
     restore_cancellation(before);
     return device;
 }

@@ -23,6 +23,7 @@ typedef struct Device {
     int number;
     void *context; // the driver's own
     char name[256];
+    const char *target; // that suits it best
     int most_shared_bytes, most_blocks[3];
 } Device;
 
@@ -39,7 +40,6 @@ struct Launch;
 // `enter` are called with a device entered. Work goes on in the order that it was queued, after the
 // function has returned.
 typedef struct Driver {
-    bool (*is_loaded)(void);
     int (*count_devices)(void);
     const Device *(*open_device)(int number, Problem *problem);
     // Notes why `action` failed.
@@ -77,8 +77,8 @@ typedef struct Driver {
                   void **arguments);
 } Driver;
 
-// That of <sched/device.h>'s devices.
-const Driver *default_driver(void);
+// One for each back end. driver.c lists them.
+const Driver *cuda_driver(void);
 
 // Whether `code` is success. `action` is "launch 'f'".
 __attribute__((format(printf, 4, 5))) bool check_driver(const Device *device, Problem *problem,

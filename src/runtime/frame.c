@@ -15,7 +15,7 @@ static void *allocate_aligned(size_t alignment, size_t bytes) {
 
 // Blocks
 
-void release_block(const SchAllocator *allocator, Block *block) {
+void release_block(const SchAllocator *allocator, ScratchBlock *block) {
     if (!allocator->allocate) {
         free(block->memory);
     } else if (block->memory) {
@@ -37,7 +37,7 @@ static void *allocate_block(size_t bytes) {
     return memory;
 }
 
-static bool resize_block(const SchAllocator *allocator, Block *block, size_t bytes) {
+static bool resize_block(const SchAllocator *allocator, ScratchBlock *block, size_t bytes) {
     release_block(allocator, block);
     CancelState before = defer_cancellation();
     block->memory =
@@ -49,7 +49,7 @@ static bool resize_block(const SchAllocator *allocator, Block *block, size_t byt
 
 // Our own blocks grow by at least half, for sizes that creep up from run to run. A user's allocator
 // is asked for exactly what is needed.
-static bool grow_block(const SchAllocator *allocator, Block *block, size_t bytes) {
+static bool grow_block(const SchAllocator *allocator, ScratchBlock *block, size_t bytes) {
     size_t roomy = block->capacity + block->capacity / 2;
     return (!allocator->allocate && roomy > bytes && resize_block(allocator, block, roomy)) ||
            resize_block(allocator, block, bytes);
@@ -58,7 +58,7 @@ static bool grow_block(const SchAllocator *allocator, Block *block, size_t bytes
 void *frame_scratch(Frame *frame, int32_t block, int64_t bytes, const char *name) {
     static alignas(SCRATCH_ALIGNMENT) char no_bytes[1];
     Workspace *workspace = frame->workspace;
-    Block *held = &frame->blocks[block];
+    ScratchBlock *held = &frame->blocks[block];
     if (workspace->lent && block < workspace->lent->count)
         return workspace->lent->blocks[block].memory ? workspace->lent->blocks[block].memory
                                                      : no_bytes;
@@ -83,7 +83,7 @@ void *frame_scratch(Frame *frame, int32_t block, int64_t bytes, const char *name
 // Frames
 
 Frame *frame_new(Workspace *workspace, const Services *services) {
-    size_t bytes = sizeof(Frame) + (size_t)workspace->block_count * sizeof(Block);
+    size_t bytes = sizeof(Frame) + (size_t)workspace->block_count * sizeof(ScratchBlock);
     Frame *frame = allocate_aligned(alignof(Frame), bytes);
     if (!frame)
         return NULL;
@@ -132,8 +132,8 @@ int frame_provide_children(Frame *frame, int count) {
 // Running out of memory here is no failure: a later run that needs the block will ask again.
 static void match(Frame *to, const Frame *from, int position, int threads) {
     for (int i = 0; i < to->workspace->block_count; i++) {
-        Block *block = &to->blocks[i];
-        const Block *model = &from->blocks[i];
+        ScratchBlock *block = &to->blocks[i];
+        const ScratchBlock *model = &from->blocks[i];
         if (position >= model->siblings)
             continue;
         if (block->siblings < model->siblings)

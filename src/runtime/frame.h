@@ -11,11 +11,11 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-typedef struct Block {
+typedef struct ScratchBlock {
     void *memory; // NULL while the capacity is 0
     size_t capacity;
     int siblings; // the most that its frame has had while using it
-} Block;
+} ScratchBlock;
 
 struct Frame {
     const Services *services;
@@ -30,13 +30,13 @@ struct Frame {
     // too.
     alignas(CACHE_DISTANCE) _Atomic uint64_t claimed;
 
-    alignas(CACHE_DISTANCE) Block blocks[];
+    alignas(CACHE_DISTANCE) ScratchBlock blocks[];
 };
 
 struct AheadBlocks {
     SchAllocator allocator;
     int count;
-    Block blocks[];
+    ScratchBlock blocks[];
 };
 
 typedef struct DeviceRun DeviceRun;
@@ -61,7 +61,7 @@ __attribute__((format(printf, 2, 3))) void record_failure(Workspace *workspace, 
 
 // Frames and their blocks (frame.c)
 
-void release_block(const SchAllocator *allocator, Block *block);
+void release_block(const SchAllocator *allocator, ScratchBlock *block);
 
 // NULL when out of memory.
 Frame *frame_new(Workspace *workspace, const Services *services);

@@ -9,7 +9,7 @@
 #include "values/slots.h"
 #include "values/step.h"
 
-#include <sched/kernel.h>
+#include <sched/runtime.h>
 
 // One end of a declared window.
 typedef struct WindowEnd {

@@ -85,6 +85,10 @@ const char *sch_stream_device_name(const SchStream *stream) {
     return stream && stream->device ? stream->device->name : "";
 }
 
+const char *sch_stream_target(const SchStream *stream) {
+    return stream && stream->device ? stream->device->target : "";
+}
+
 SchStatus sch_stream_wait(SchStream *stream) {
     return enter_unless_recording(stream, "wait")
                ? leave(stream, driver_of(stream)->wait(&stream->queue), "finish the GPU's work")

@@ -37,13 +37,13 @@ static bool find_reached_checks(const Program *program) {
 }
 
 // Some checks of a stage, and the part of its domain over which the interpreter evaluates them.
-typedef struct Pass {
+typedef struct CheckPass {
     const Stage *stage;
     int variable_count; // the first so many
     ExprList checks;
     const Expr *condition; // or NULL
     bool needs_more_than_inputs;
-} Pass;
+} CheckPass;
 
 static bool reads_only_inputs(Ir *ir, const Expr *e) {
     ExprList loads = loads_in(ir, e);
@@ -53,7 +53,7 @@ static bool reads_only_inputs(Ir *ir, const Expr *e) {
     return true;
 }
 
-static void add_checks_in(const Program *program, Pass *pass, const Expr *e) {
+static void add_checks_in(const Program *program, CheckPass *pass, const Expr *e) {
     WrittenOut written = write_out(program, e, NULL);
     pass->needs_more_than_inputs |= written.too_large != NULL;
     for (int i = 0; i < written.checks.count; i++) {
@@ -64,7 +64,7 @@ static void add_checks_in(const Program *program, Pass *pass, const Expr *e) {
 
 // The variables that matter run as they do in the stage. Of the others, only whether their ranges
 // are empty matters, and for a fixed one the footprint has said so.
-static Stage domain_of(Ir *ir, const Pass *pass, const Expr *term) {
+static Stage domain_of(Ir *ir, const CheckPass *pass, const Expr *term) {
     const Stage *stage = pass->stage;
     Draft domain = {
         .stage = {.where = stage->where, .condition = pass->condition, .is_derived = true}};
@@ -99,7 +99,7 @@ static Stage domain_of(Ir *ir, const Pass *pass, const Expr *term) {
     return finish_stage(domain, stage->footprint.is_live);
 }
 
-static void add_pass(Program *program, const Pass *pass) {
+static void add_pass(Program *program, const CheckPass *pass) {
     Ir *ir = program->ir;
     if (!pass->checks.count)
         return;
@@ -133,7 +133,7 @@ static void move_checks_of_ranges(Program *program, Stage *stage) {
         Range *range = &stage->variables.items[v].range;
         if (!range->begin)
             continue;
-        Pass pass = {.stage = stage, .variable_count = v};
+        CheckPass pass = {.stage = stage, .variable_count = v};
         add_checks_in(program, &pass, range->begin);
         add_checks_in(program, &pass, range->end);
         add_pass(program, &pass);
@@ -143,7 +143,7 @@ static void move_checks_of_ranges(Program *program, Stage *stage) {
 }
 
 static void cover_stage(Program *program, const Stage *stage) {
-    Pass always = {.stage = stage, .variable_count = stage->variables.count}, guarded = always;
+    CheckPass always = {.stage = stage, .variable_count = stage->variables.count}, guarded = always;
     for (int d = 0; d < stage->indices.count; d++)
         add_checks_in(program, &guarded, stage->indices.items[d]);
     for (int k = 0; k < stage->values.count; k++)

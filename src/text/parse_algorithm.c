@@ -82,20 +82,20 @@ static void parse_output(Scope *scope) {
 
 // Definitions
 
-typedef struct Range {
+typedef struct RangeClause {
     const Token *name;
     const Syntax *lo, *hi;
     bool reversed;
-} Range;
+} RangeClause;
 
 // `value for r in lo..hi, ... if condition`.
 typedef struct RightSide {
     const Syntax *value, *condition;
-    LIST(Range) ranges;
+    LIST(RangeClause) ranges;
 } RightSide;
 
-static Range parse_range(Parser *parser) {
-    Range range = {.name = expect_name(parser, "a reduction variable")};
+static RangeClause parse_range(Parser *parser) {
+    RangeClause range = {.name = expect_name(parser, "a reduction variable")};
     expect_token(parser, "in");
     range.reversed = accept_token(parser, "reversed");
     if (range.reversed)
@@ -159,7 +159,7 @@ static void declare_pure_variables(Scope *scope, const Syntax *left, const Right
 static const SchVar *declare_reduction_variables(Scope *scope, const RightSide *right) {
     SchVar *rvars = NEW_ARRAY(scope->parser->arena, SchVar, right->ranges.count);
     for (int i = 0; i < right->ranges.count; i++) {
-        const Range *range = &right->ranges.items[i];
+        const RangeClause *range = &right->ranges.items[i];
         SchOperand lo = build_value(scope, range->lo);
         SchOperand hi = build_value(scope, range->hi);
         rvars[i] = sch_rvar_fn(place_of(range->name), scope->context, range->name->text, lo, hi,

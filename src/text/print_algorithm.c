@@ -121,7 +121,7 @@ static void print_statement(Text *text, const Definition *definition) {
     end_line(text);
 }
 
-static void declare_func(AlgorithmPrinter *printer, const Func *func) {
+static void declare_func(AlgorithmPrinter *printer, const FuncDecl *func) {
     Arena *arena = printer->text->arena;
     if (!map_add(arena, &printer->declared, func))
         return;
@@ -151,7 +151,7 @@ static void declare_func(AlgorithmPrinter *printer, const Func *func) {
 // A Func, a parameter or a let.
 typedef struct Declaration {
     int serial;
-    const Func *func;
+    const FuncDecl *func;
     const Term *scalar;
 } Declaration;
 
@@ -164,7 +164,7 @@ static void declare_all(AlgorithmPrinter *printer, const Algorithm *algorithm) {
                                           algorithm->members.count + algorithm->scalars.count);
     size_t count = 0;
     for (int i = 0; i < algorithm->members.count; i++) {
-        const Func *func = algorithm->members.items[i].func;
+        const FuncDecl *func = algorithm->members.items[i].func;
         declarations[count++] = (Declaration){.serial = func->serial, .func = func};
     }
     for (int i = 0; i < algorithm->scalars.count; i++) {
@@ -220,7 +220,7 @@ char *sch_print_algorithm(SchPipeline pipeline) {
 }
 
 char *sch_print_definition(SchFunc handle, int position) {
-    const Func *func = handle.id;
+    const FuncDecl *func = handle.id;
     if (position < 0 || position >= sch_definition_count(handle))
         return NULL;
     return print_in_context(func->context, print_definition, func->definitions.items[position]);

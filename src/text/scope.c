@@ -20,7 +20,7 @@ static void check_no_term_has(Scope *scope, const Names *names, const Token *nam
 }
 
 static void check_name_is_free(Scope *scope, const Token *name) {
-    const Func *func = map_get_name(&scope->funcs.handles, name->text);
+    const FuncDecl *func = map_get_name(&scope->funcs.handles, name->text);
     if (func)
         fail_as_taken(scope, name, func->where.line);
     check_no_term_has(scope, &scope->scalars, name);
@@ -74,7 +74,7 @@ SchFunc func_named(Scope *scope, const Token *name) {
 
 static _Noreturn void fail_on_name(Scope *scope, const Token *name) {
     Arena *arena = scope->parser->arena;
-    const Func *func = map_get_name(&scope->funcs.handles, name->text);
+    const FuncDecl *func = map_get_name(&scope->funcs.handles, name->text);
     if (func)
         fail(arena, name->where, "'%s' is a %s\n  help: read it as %s(%s)", name->text,
              func->kind == FUNC_COMPUTED ? "Func" : "buffer", name->text, func->rank ? "..." : "");

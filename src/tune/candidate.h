@@ -5,15 +5,15 @@
 
 #include "auto/variant.h"
 
-typedef enum Ending {
-    ENDING_NONE, // not tried yet, or given up when the search was stopped
-    ENDING_TIMED,
-    ENDING_REFUSED,
-    ENDING_WRONG,
-    ENDING_CRASHED,
-    ENDING_TIMED_OUT,
-    ENDING_COUNT,
-} Ending;
+typedef enum TrialStatus {
+    TRIAL_NONE, // not tried yet, or given up when the search was stopped
+    TRIAL_TIMED,
+    TRIAL_REFUSED,
+    TRIAL_WRONG,
+    TRIAL_CRASHED,
+    TRIAL_TIMED_OUT,
+    TRIAL_STATUS_COUNT,
+} TrialStatus;
 
 typedef struct Candidate {
     const struct Candidate *parent; // of which it is a variation; NULL for the starting schedule
@@ -23,7 +23,7 @@ typedef struct Candidate {
     DecisionList decisions;
 
     int number; // of its trial; 0 for the starting schedule
-    Ending ending;
+    TrialStatus status;
     const char *message; // why it was not timed, or NULL
     // The logarithm of its time over the starting schedule's. It is measured against the leader of
     // the moment, whose own score is added, so a drift in the machine's speed cancels.

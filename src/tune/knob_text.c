@@ -6,9 +6,9 @@
 #include <string.h>
 
 // One of a knob's values, as written.
-typedef struct Span {
+typedef struct TextSpan {
     int begin, end;
-} Span;
+} TextSpan;
 
 static int offset_of(const char *text, Where where) {
     const char *at = text;
@@ -25,10 +25,10 @@ static bool is_word(const Token *token, const char *word) {
     return strcmp(token->text, word) == 0;
 }
 
-static Span span_of(const char *text, const Token *number) {
+static TextSpan span_of(const char *text, const Token *number) {
     const Token *first = is_word(number - 1, "-") ? number - 1 : number;
-    return (Span){offset_of(text, first->where),
-                  offset_of(text, number->where) + (int)strlen(number->text)};
+    return (TextSpan){offset_of(text, first->where),
+                      offset_of(text, number->where) + (int)strlen(number->text)};
 }
 
 // `tokens` are those of `knob NAME in {...}`.
@@ -43,10 +43,10 @@ static const char *rewrite(Arena *arena, const char *text, const Token *tokens, 
     }
     if (wanted == first)
         return text;
-    Span a = span_of(text, first);
+    TextSpan a = span_of(text, first);
     if (!wanted)
         return format(arena, "%.*s%" PRId64 ", %s", a.begin, text, value, text + a.begin);
-    Span b = span_of(text, wanted);
+    TextSpan b = span_of(text, wanted);
     return format(arena, "%.*s%.*s%.*s%.*s%s", a.begin, text, b.end - b.begin, text + b.begin,
                   b.begin - a.end, text + a.end, a.end - a.begin, text + a.begin, text + b.end);
 }

@@ -34,9 +34,9 @@ static const char *const field_names[] = {
     [STUDY_GPU] = "gpu",
 };
 
-static const char *const ending_names[] = {
-    [ENDING_TIMED] = "timed",     [ENDING_REFUSED] = "refused",     [ENDING_WRONG] = "wrong",
-    [ENDING_CRASHED] = "crashed", [ENDING_TIMED_OUT] = "timed_out",
+static const char *const status_names[] = {
+    [TRIAL_TIMED] = "timed",     [TRIAL_REFUSED] = "refused",     [TRIAL_WRONG] = "wrong",
+    [TRIAL_CRASHED] = "crashed", [TRIAL_TIMED_OUT] = "timed_out",
 };
 
 struct Log {
@@ -259,12 +259,12 @@ static Candidate *read_trial(const Log *log, const json_t *record, CandidateList
     Candidate trial = {.parent = find_trial(earlier, start, number_in(record, "parent")),
                        .text = string_in(record, "schedule")};
     const char *outcome = string_in(record, "outcome");
-    for (Ending ending = ENDING_TIMED; outcome && ending < ENDING_COUNT; ending++)
-        if (strcmp(outcome, ending_names[ending]) == 0)
-            trial.ending = ending;
-    trial.score = trial.ending == ENDING_TIMED ? score_of(record) : 0;
+    for (TrialStatus status = TRIAL_TIMED; outcome && status < TRIAL_STATUS_COUNT; status++)
+        if (strcmp(outcome, status_names[status]) == 0)
+            trial.status = status;
+    trial.score = trial.status == TRIAL_TIMED ? score_of(record) : 0;
     int64_t number = integer_in(record, "trial");
-    if (!trial.text || !trial.ending || !isfinite(trial.score) || number > INT_MAX / 2 ||
+    if (!trial.text || !trial.status || !isfinite(trial.score) || number > INT_MAX / 2 ||
         number <= (earlier.count ? LAST(earlier)->number : 0))
         return NULL;
     trial.number = (int)number;
@@ -283,7 +283,7 @@ static Candidate *read_trial(const Log *log, const json_t *record, CandidateList
 static void read_standing(const json_t *record, History *history, Candidate *start) {
     Standing standing = {find_trial(history->trials, start, number_in(record, "best")),
                          number_in(record, "best_ratio"), number_in(record, "start_ms") / 1e3};
-    if (standing.best && standing.best->ending == ENDING_TIMED && standing.ratio > 0 &&
+    if (standing.best && standing.best->status == TRIAL_TIMED && standing.ratio > 0 &&
         standing.start_seconds >= 0)
         history->standing = standing;
 }
@@ -300,7 +300,7 @@ History log_resume(Log *log, Candidate *start) {
         if (trial)
             APPEND(log->arena, &history.trials, trial);
         log->damaged_lines += is_trial && !trial;
-        if (trial || has_type(record, "result"))
+        if (trial || has_type(record, "outcome"))
             read_standing(record, &history, start);
     }
     if (differences.count > 0)
@@ -351,8 +351,8 @@ static void add_outcome(Arena *arena, json_t *record, const Candidate *trial,
                         double start_seconds) {
     set_member(arena, record, "trial", json_integer(trial->number));
     set_member(arena, record, "parent", json_integer(trial->parent->number));
-    set_string(arena, record, "outcome", ending_names[trial->ending]);
-    if (trial->ending == ENDING_TIMED) {
+    set_string(arena, record, "outcome", status_names[trial->status]);
+    if (trial->status == TRIAL_TIMED) {
         set_number(arena, record, "ms", 1e3 * start_seconds * exp(trial->score));
         set_number(arena, record, "ratio", exp(trial->score));
     }
@@ -381,7 +381,7 @@ const char *log_append(Log *log, const Candidate *trial, Standing standing) {
         add_line(&lines, study);
         log->has_study = true;
     }
-    json_t *record = new_record(log, trial ? "trial" : "result");
+    json_t *record = new_record(log, trial ? "trial" : "outcome");
     if (trial)
         add_outcome(arena, record, trial, standing.start_seconds);
     set_member(arena, record, "best", json_integer(standing.best->number));

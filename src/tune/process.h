@@ -3,7 +3,7 @@
 #ifndef TUNE_PROCESS_H
 #define TUNE_PROCESS_H
 
-#include "tune/serve.h"
+#include "tune/protocol.h"
 
 #include <sys/types.h>
 
@@ -14,17 +14,17 @@ typedef struct Process {
 } Process;
 
 // What a wait asks, every so often.
-typedef struct Patience {
+typedef struct StopCheck {
     bool (*may_go_on)(void *user); // or NULL
     void *user;
-} Patience;
+} StopCheck;
 
 // Fails through the arena. The process does not outlive the thread that starts it.
-Process start_process(Arena *arena, const Assignment *assignment);
+Process start_process(Arena *arena, WorkerSetup *setup);
 void end_process(Process *process);
 
-// The next reply. If the process dies, takes longer than `seconds`, or outlasts the patience, it is
+// The next reply. If the process dies, takes longer than `seconds`, or is told to stop, it is
 // ended, and the reply is made up to say so. `activity` is "the compile".
-Reply await_reply(Process *process, double seconds, Patience patience, const char *activity);
+Reply await_reply(Process *process, double seconds, StopCheck stop_check, const char *activity);
 
 #endif

@@ -31,27 +31,27 @@ static double trimmed_mean(double *values, int count, double *error) {
     return mean;
 }
 
-static Placing place(const Laps *laps, int entrant) {
+static Timing place(const Laps *laps, int entrant) {
     double times[MOST_ROUNDS], gaps[MOST_ROUNDS];
     for (int round = 0; round < laps->rounds; round++) {
         times[round] = laps->log_seconds[entrant][round];
         gaps[round] = times[round] - laps->log_seconds[0][round];
     }
-    Placing placing;
-    placing.seconds = exp(trimmed_mean(times, laps->rounds, &placing.error));
-    placing.gap = trimmed_mean(gaps, laps->rounds, &placing.error);
-    return placing;
+    Timing timing;
+    timing.seconds = exp(trimmed_mean(times, laps->rounds, &timing.error));
+    timing.gap = trimmed_mean(gaps, laps->rounds, &timing.error);
+    return timing;
 }
 
 static bool is_settled(const Laps *laps) {
-    Placing second = place(laps, 1);
+    Timing second = place(laps, 1);
     if (laps->rounds == 1)
         return second.gap > hopeless_gap;
     return second.gap > second.error - 0.005 ||
            (laps->rounds >= 3 && second.gap < -3 * second.error);
 }
 
-bool run_race(RacePlan plan, Stopwatch stopwatch, Placing *placings) {
+bool run_race(RacePlan plan, Stopwatch stopwatch, Timing *timings) {
     Laps laps = {.rounds = 0};
     double start = stopwatch.now(stopwatch.user);
     bool is_over = false;
@@ -71,6 +71,6 @@ bool run_race(RacePlan plan, Stopwatch stopwatch, Placing *placings) {
                   (laps.rounds >= plan.least_rounds && after_next > plan.seconds);
     }
     for (int entrant = 0; entrant < plan.entrants; entrant++)
-        placings[entrant] = place(&laps, entrant);
+        timings[entrant] = place(&laps, entrant);
     return true;
 }

@@ -19,11 +19,11 @@ typedef struct RacePlan {
     bool is_duel;
 } RacePlan;
 
-typedef struct Placing {
+typedef struct Timing {
     double seconds; // of one run
     double gap;     // the logarithm of its time over the first entrant's
     double error;   // the standard error of `gap`
-} Placing;
+} Timing;
 
 typedef struct Stopwatch {
     void *user;
@@ -33,6 +33,6 @@ typedef struct Stopwatch {
 } Stopwatch;
 
 // Fills in one placing for each entrant, unless it is abandoned.
-bool run_race(RacePlan plan, Stopwatch stopwatch, Placing *placings);
+bool run_race(RacePlan plan, Stopwatch stopwatch, Timing *timings);
 
 #endif

@@ -125,8 +125,8 @@ void record_trial(Search *search, Candidate *candidate) {
     search->random = hash_combine(search->random, (uint64_t)candidate->number);
     if (candidate->parent)
         learn(search, only_move(candidate),
-              candidate->ending == ENDING_TIMED ? candidate->score - candidate->parent->score
-                                                : effect_of_failure);
+              candidate->status == TRIAL_TIMED ? candidate->score - candidate->parent->score
+                                               : effect_of_failure);
 }
 
 void set_leader(Search *search, Candidate *candidate) {
@@ -150,7 +150,7 @@ int find_runners_up(const Search *search, Candidate **found, int capacity) {
     int count = 0;
     for (int i = 0; i < search->tried.count; i++) {
         Candidate *candidate = search->tried.items[i];
-        if (candidate->ending != ENDING_TIMED || candidate == search->best ||
+        if (candidate->status != TRIAL_TIMED || candidate == search->best ||
             candidate == search->start)
             continue;
         int place = count;
@@ -308,7 +308,7 @@ static const Candidate *draw_base(Search *search) {
     for (int i = 0; i < search->tried.count; i++) {
         const Candidate *candidate = search->tried.items[i];
         double behind = fmax(0, candidate->score - search->best->score);
-        double weight = candidate->ending == ENDING_TIMED ? exp(-behind / 0.15) : 0;
+        double weight = candidate->status == TRIAL_TIMED ? exp(-behind / 0.15) : 0;
         total += weight;
         if (random_fraction(search) * total < weight)
             drawn = candidate;
@@ -361,7 +361,7 @@ static bool admit(Search *search, Candidate *candidate) {
         map_put_name(search->arena, &search->by_text, candidate->text, candidate);
         return true;
     }
-    bool is_measured = twin && twin != candidate->parent && twin->ending == ENDING_TIMED;
+    bool is_measured = twin && twin != candidate->parent && twin->status == TRIAL_TIMED;
     learn(search, only_move(candidate),
           is_measured ? fmax(0, twin->score - candidate->parent->score) : effect_of_nothing);
     return false;
@@ -387,7 +387,7 @@ bool begin_search(Search *search) {
     search->start = search->best = make_candidate(search, NULL, (ChoiceList){0});
     if (!search->start->text)
         return false;
-    search->start->ending = ENDING_TIMED;
+    search->start->status = TRIAL_TIMED;
     record_trial(search, search->start);
     return true;
 }

@@ -9,9 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-SchSchedule *parse_candidate(const Space *space, const char *text) {
-    SchSchedule empty = {.builder.context = space->schedule->builder.context,
-                         .algorithm = space->schedule->algorithm};
+SchSchedule *parse_candidate(const SchSchedule *like, const char *text) {
+    SchSchedule empty = {.builder.context = like->builder.context, .algorithm = like->algorithm};
     SchSchedule *schedule = sch_schedule_copy(&empty);
     sch_parse_schedule(schedule, "candidate", text, strlen(text));
     return schedule;
@@ -109,7 +108,7 @@ Space *make_space(Arena *arena, SchSchedule *schedule, SchOptions options, bool 
 static const char *add_automatic_part(Space *space, const char *text, ChoiceList choices,
                                       DecisionList *made) {
     Arena *arena = space->arena, *scratch = &space->scratch;
-    SchSchedule *given = owned_by(scratch, parse_candidate(space, text));
+    SchSchedule *given = owned_by(scratch, parse_candidate(space->schedule, text));
     DecisionList decisions = {0};
     SchSchedule *variant =
         auto_variant(given, &space->options, &space->auto_options, choices, scratch, &decisions);
@@ -155,7 +154,7 @@ static const char *source_of(const SchSchedule *schedule) {
 // The directives that the automatic scheduler put after the schedule's own. They are not simply the
 // end of `text`, where the first of them may continue the schedule's last line.
 static const char *print_additions(Space *space, const char *text) {
-    SchSchedule *whole = owned_by(&space->scratch, parse_candidate(space, text));
+    SchSchedule *whole = owned_by(&space->scratch, parse_candidate(space->schedule, text));
     int own_count = space->schedule->directives.count;
     if (sch_schedule_error(whole) || whole->directives.count <= own_count)
         return "";
@@ -179,6 +178,7 @@ const char *restore_layout(Space *space, ChoiceList choices, const char *text) {
                                               : "\n\n",
                                   added);
     // The schedule may have gone on in C, or in another file.
-    const char *printed = print_in(scratch, owned_by(scratch, parse_candidate(space, restored)));
+    const char *printed =
+        print_in(scratch, owned_by(scratch, parse_candidate(space->schedule, restored)));
     return printed && strcmp(printed, text) == 0 ? restored : text;
 }

@@ -27,7 +27,7 @@ Space *make_space(Arena *arena, SchSchedule *schedule, SchOptions options, bool 
 const char *realize_choices(void *closure, ChoiceList choices, DecisionList *made);
 
 // A new schedule of the same algorithm, from text. Any thread may call it.
-SchSchedule *parse_candidate(const Space *space, const char *text);
+SchSchedule *parse_candidate(const SchSchedule *like, const char *text);
 
 // The text that `choices` gave, with the comments and layout of the file that the schedule came
 // from, if it did.

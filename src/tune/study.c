@@ -7,29 +7,12 @@
 #include "schedule/directive.h"
 
 #include <inttypes.h>
-#include <sched/text.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 // A hash of its printed text, which has no comments or places in it.
-static const char *identify_algorithm(Arena *arena, const Algorithm *algorithm) {
-    SchContext stand_in = {0}; // takes the error if the text is too long to print
-    Pipeline pipeline = {.context = &stand_in, .name = algorithm->name};
-    for (int i = 0; i < algorithm->members.count; i++) {
-        const Member *member = &algorithm->members.items[i];
-        APPEND(arena, &pipeline.included_funcs, member->func);
-        if (member->output)
-            APPEND(arena, &pipeline.outputs, *member->output);
-    }
-    for (int i = 0; i < algorithm->requirements.count; i++)
-        APPEND(arena, &pipeline.requirements, algorithm->requirements.items[i]);
-    pipeline.included_scalars = algorithm->scalars;
-
-    char *printed = sch_print_algorithm((SchPipeline){&pipeline});
-    const char *text = printed ? printed : algorithm->name;
+static const char *identify_algorithm(Arena *arena, const char *text) {
     Digest digest = digest_of(text, strlen(text));
-    sch_text_free(printed);
-    arena_free(&stand_in.builder.arena);
     return format(arena, "%016" PRIx64 "%016" PRIx64, digest.high, digest.low);
 }
 
@@ -69,25 +52,24 @@ static const char *describe_search(const Space *space) {
     return join_names(space->arena, parts);
 }
 
-Study describe_study(const Assignment *assignment, const Candidate *start, const char *gpu) {
+Study describe_study(const Space *space, const WorkerSetup *setup, const Candidate *start,
+                     const char *gpu) {
     static const char *const math_names[] = {
         [SCH_MATH_REPRO] = "repro", [SCH_MATH_STRICT] = "strict", [SCH_MATH_FAST] = "fast"};
-    const Space *space = assignment->space;
     Arena *arena = space->arena;
     Text shapes = {.arena = arena};
-    for (int i = 0; i < assignment->workloads.count; i++)
-        text_add(&shapes, "%s%s", i ? "; " : "",
-                 show_workload(arena, &assignment->workloads.items[i]));
+    for (int i = 0; i < setup->workloads.count; i++)
+        text_add(&shapes, "%s%s", i ? "; " : "", show_workload(arena, &setup->workloads.items[i]));
     return (Study){{
-        [STUDY_ALGORITHM] = identify_algorithm(arena, space->schedule->algorithm),
+        [STUDY_ALGORITHM] = identify_algorithm(arena, setup->algorithm),
         [STUDY_START] = start->text,
         [STUDY_SEARCH] = describe_search(space),
         [STUDY_SETTINGS] = describe_settings(space),
         [STUDY_TARGET] = space->options.target,
         [STUDY_MATH] = math_names[space->options.math],
         [STUDY_SHAPES] = text_string(&shapes),
-        [STUDY_INPUTS] = assignment->options.has_cold_inputs ? "cold" : "warm",
-        [STUDY_THREADS] = format(arena, "%d", assignment->options.threads),
+        [STUDY_INPUTS] = setup->options.has_cold_inputs ? "cold" : "warm",
+        [STUDY_THREADS] = format(arena, "%d", setup->options.threads),
         [STUDY_CPU] = find_cpu_model(arena),
         [STUDY_GPU] = gpu,
     }};

@@ -4,9 +4,10 @@
 #define TUNE_STUDY_H
 
 #include "tune/log.h"
-#include "tune/serve.h"
+#include "tune/protocol.h"
 
 // `gpu` is empty for a CPU target.
-Study describe_study(const Assignment *assignment, const Candidate *start, const char *gpu);
+Study describe_study(const Space *space, const WorkerSetup *setup, const Candidate *start,
+                     const char *gpu);
 
 #endif

@@ -40,7 +40,7 @@ static bool is_step(const Term *term) {
            (compares(term->op) || source_operator(term->op)->kind == OPERATOR_ROUNDING);
 }
 
-static void trace_func(Tracer *tracer, const Func *func);
+static void trace_func(Tracer *tracer, const FuncDecl *func);
 
 static void trace_term(Tracer *tracer, const Term *term) {
     if (!term || !map_add(tracer->arena, &tracer->seen, term))
@@ -54,7 +54,7 @@ static void trace_term(Tracer *tracer, const Term *term) {
         trace_term(tracer, term->args[i]);
 }
 
-static void trace_func(Tracer *tracer, const Func *func) {
+static void trace_func(Tracer *tracer, const FuncDecl *func) {
     if (!func || !map_add(tracer->arena, &tracer->seen, func))
         return;
     for (int i = 0; i < func->definitions.count; i++) {

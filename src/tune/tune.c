@@ -1,19 +1,20 @@
 // sch_tune: checks the request, and puts together the parts of a search.
 //
-//     space  <--  search  <--  tuner  -->  worker  ==>  serve  -->  rig
-//     what        what to      races and   a socket to another process, which
-//     there is    try next     the log     compiles, checks and times
+// space.c has the schedules that there are, search.c picks the next to try, and tuner.c runs the
+// races and keeps the log. worker.c sends candidates to another program, src/tune_worker, which
+// compiles, checks and times them.
 
 #include "base/cancellation.h"
 #include "base/struct_size.h"
 #include "compile/request.h"
 #include "compile/targets.h"
-#include "runtime/driver.h"
 #include "tune/study.h"
 #include "tune/tuner.h"
 #include "tune/worker.h"
 
 #include <math.h>
+#include <sched/text.h>
+#include <stdlib.h>
 
 _Static_assert(
     sizeof(SchTuneOptions) == offsetof(SchTuneOptions, flags) + sizeof(uint64_t),
@@ -48,13 +49,36 @@ static bool is_for_gpu(Arena *arena, const char *target) {
         fail_as(arena, SCH_ERROR_OPTIONS,
                 "cannot tune for the interpreter, which ignores schedules\n"
                 "  help: choose the target host");
-    bool has_gpu = find_target(arena, target).target.gpu != NULL;
-    if (has_gpu && default_driver()->is_loaded())
-        fail_as(arena, SCH_ERROR_OPTIONS,
-                "cannot tune for a GPU in a process that has already used one\n"
-                "  note: trials run in a forked process, where CUDA would not work\n"
-                "  help: tune first, or give the printed algorithm to `schedc tune`");
-    return has_gpu;
+    return find_target(arena, target).target.gpu != NULL;
+}
+
+static void release_context(void *context) {
+    arena_free(&((SchContext *)context)->builder.arena);
+}
+
+// For the worker program.
+static const char *print_algorithm(Arena *arena, const Algorithm *algorithm) {
+    SchContext *stand_in = NEW(arena, SchContext); // takes the error if the text is too long
+    arena_defer(arena, release_context, stand_in);
+    Pipeline pipeline = {.context = stand_in, .name = algorithm->name};
+    for (int i = 0; i < algorithm->members.count; i++) {
+        const Member *member = &algorithm->members.items[i];
+        APPEND(arena, &pipeline.included_funcs, member->func);
+        if (member->output)
+            APPEND(arena, &pipeline.outputs, *member->output);
+    }
+    for (int i = 0; i < algorithm->requirements.count; i++)
+        APPEND(arena, &pipeline.requirements, algorithm->requirements.items[i]);
+    pipeline.included_scalars = algorithm->scalars;
+
+    char *text = sch_print_algorithm((SchPipeline){&pipeline});
+    arena_defer(arena, free, text);
+    if (!text)
+        fail_as(arena, SCH_ERROR_ALGORITHM,
+                "cannot tune an algorithm that has no text form\n  note: %s\n"
+                "  help: make a Func of each large expression that is used several times",
+                sch_context_error(stand_in));
+    return text;
 }
 
 static void check_knobs(const Space *space) {
@@ -74,8 +98,8 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
     tuner->began_at = seconds_now();
     SchTuneOptions options = tuner->options = read_tune_options(arena, tune_options);
     SchOptions compile_options = read_options(arena, schedule, given);
-    RigOptions rig_options = {options.threads, options.flags & SCH_TUNE_COLD_INPUTS,
-                              is_for_gpu(arena, compile_options.target)};
+    TrialOptions trial_options = {options.threads, options.flags & SCH_TUNE_COLD_INPUTS,
+                                  is_for_gpu(arena, compile_options.target)};
     Space *space = make_space(arena, schedule, compile_options, options.flags & SCH_TUNE_AUTO);
     if (!space->is_automatic) {
         // Here a refusal points into the user's own file.
@@ -84,8 +108,9 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
         check_knobs(space);
     }
 
-    Assignment assignment = {space, read_workloads(space, &options), rig_options};
-    SettingList estimates = assignment.workloads.items[0].estimates;
+    WorkerSetup setup = {print_algorithm(arena, schedule->algorithm), space->options,
+                         read_workloads(space, &options), trial_options};
+    SettingList estimates = setup.workloads.items[0].estimates;
     space->auto_options = (SchAutoOptions){.struct_size = sizeof(SchAutoOptions),
                                            .estimates = estimates.items,
                                            .estimate_count = estimates.count,
@@ -96,11 +121,11 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
     if (!begin_search(search))
         arena_abandon(arena, space->error);
 
-    tuner->track = make_worker(arena, assignment, search->start, (Patience){may_go_on, tuner});
-    const char *gpu = rig_options.is_for_gpu ? find_gpu_name(tuner->track) : "";
+    tuner->runner = make_worker(arena, setup, search->start, (StopCheck){may_go_on, tuner});
+    const char *gpu = trial_options.is_for_gpu ? find_gpu_name(tuner->runner) : "";
     if (options.log_path)
         tuner->log =
-            log_open(arena, options.log_path, describe_study(&assignment, search->start, gpu));
+            log_open(arena, options.log_path, describe_study(space, &setup, search->start, gpu));
     run_tuner(tuner);
     return restore_layout(space, search->best->choices, search->best->text);
 }
@@ -127,4 +152,14 @@ char *sch_tune(SchSchedule *schedule, const SchOptions *options,
     }
     arena_free(&arena);
     return text;
+}
+
+SchSchedule *sch_tune_schedule(SchSchedule *schedule, const SchOptions *options,
+                               const SchTuneOptions *tune_options) {
+    char *text = sch_tune(schedule, options, tune_options);
+    SchSchedule *best = text       ? parse_candidate(schedule, text)
+                        : schedule ? failed_schedule(sch_schedule_error_parts(schedule))
+                                   : NULL;
+    free(text);
+    return best;
 }

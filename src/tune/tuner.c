@@ -17,13 +17,13 @@ static const double final_share = 0.08;   // of the budget
 static const double longest_final = 10.0; // seconds
 
 static double elapsed(const Tuner *tuner) {
-    return tuner->track.now(tuner->track.self) - tuner->began_at;
+    return tuner->runner.now(tuner->runner.self) - tuner->began_at;
 }
 
 static int count_trials(const Tuner *tuner) {
     int count = 0;
-    for (Ending ending = ENDING_TIMED; ending < ENDING_COUNT; ending++)
-        count += tuner->endings[ending];
+    for (TrialStatus status = TRIAL_TIMED; status < TRIAL_STATUS_COUNT; status++)
+        count += tuner->status_counts[status];
     return count;
 }
 
@@ -37,11 +37,11 @@ static void report(Tuner *tuner, SchTuneEvent event, const char *message) {
         .best_ms = 1e3 * tuner->start_seconds * tuner->best_ratio,
         .resumed = tuner->resumed,
         .trials = count_trials(tuner),
-        .timed = tuner->endings[ENDING_TIMED],
-        .refused = tuner->endings[ENDING_REFUSED],
-        .wrong = tuner->endings[ENDING_WRONG],
-        .crashed = tuner->endings[ENDING_CRASHED],
-        .timed_out = tuner->endings[ENDING_TIMED_OUT],
+        .timed = tuner->status_counts[TRIAL_TIMED],
+        .refused = tuner->status_counts[TRIAL_REFUSED],
+        .wrong = tuner->status_counts[TRIAL_WRONG],
+        .crashed = tuner->status_counts[TRIAL_CRASHED],
+        .timed_out = tuner->status_counts[TRIAL_TIMED_OUT],
     };
     if (tuner->options.progress && !tuner->options.progress(tuner->options.user, &progress))
         tuner->is_stopped = true;
@@ -80,25 +80,25 @@ static void resume(Tuner *tuner) {
 
 // Returns false if the search was stopped first.
 static bool time_start(Tuner *tuner) {
-    const Track *track = &tuner->track;
+    const TrialRunner *runner = &tuner->runner;
     Candidate *start = tuner->search.start;
     double before = elapsed(tuner);
-    Finding finding = track->check(track->self, start);
-    tuner->compile_seconds = fmax(0, elapsed(tuner) - before - finding.run_seconds);
+    TrialResult result = runner->check(runner->self, start);
+    tuner->compile_seconds = fmax(0, elapsed(tuner) - before - result.run_seconds);
 
     RacePlan plan = {.entrants = 1, .least_rounds = 3, .most_rounds = 3};
-    Placing placing = {0};
+    Timing timing = {0};
     before = elapsed(tuner);
-    if (finding.ending == ENDING_TIMED)
-        finding = track->race(track->self, plan, &start, &placing);
-    if (finding.ending == ENDING_NONE)
+    if (result.status == TRIAL_TIMED)
+        result = runner->race(runner->self, plan, &start, &timing);
+    if (result.status == TRIAL_NONE)
         return false;
-    if (finding.ending != ENDING_TIMED)
+    if (result.status != TRIAL_TIMED)
         fail(tuner->search.arena, (Where){0}, "the starting schedule cannot be run: %s",
-             finding.message);
+             result.message);
     tuner->sample_seconds = (elapsed(tuner) - before) / plan.most_rounds;
     tuner->trial_seconds = tuner->compile_seconds + 4 * tuner->sample_seconds;
-    tuner->start_seconds = placing.seconds;
+    tuner->start_seconds = timing.seconds;
     report(tuner, SCH_TUNE_STARTED, NULL);
     return true;
 }
@@ -106,24 +106,24 @@ static bool time_start(Tuner *tuner) {
 // Trials
 
 // A leader that comes from a log may not work in this release, or on today's data.
-static Finding check_leader(Tuner *tuner) {
+static TrialResult check_leader(Tuner *tuner) {
     Candidate *best = tuner->search.best;
-    Finding finding = tuner->track.check(tuner->track.self, best);
-    if (finding.ending == ENDING_TIMED || finding.ending == ENDING_NONE)
-        return finding;
+    TrialResult result = tuner->runner.check(tuner->runner.self, best);
+    if (result.status == TRIAL_TIMED || result.status == TRIAL_NONE)
+        return result;
     Arena *arena = tuner->search.arena;
     if (best == tuner->search.start) {
         report(tuner, SCH_TUNE_NOTICE,
-               format(arena, "the starting schedule no longer runs: %s", finding.message));
+               format(arena, "the starting schedule no longer runs: %s", result.message));
         tuner->is_stopped = true;
-        return (Finding){ENDING_NONE, NULL, 0};
+        return (TrialResult){TRIAL_NONE, NULL, 0};
     }
-    best->ending = finding.ending;
+    best->status = result.status;
     lead(tuner, tuner->search.start, 1);
     write_down(tuner, NULL);
     report(tuner, SCH_TUNE_NOTICE,
            format(arena, "trial %d no longer works, and has lost the lead: %s", best->number,
-                  finding.message));
+                  result.message));
     return check_leader(tuner);
 }
 
@@ -133,60 +133,61 @@ static double duel_seconds(const Tuner *tuner) {
 }
 
 // Whether it is ahead of `other` by more than `errors` standard errors.
-static bool is_ahead(Placing placing, Placing other, double errors) {
-    double error = other.gap == 0 ? placing.error : hypot(placing.error, other.error);
-    return other.gap - placing.gap > fmax(least_gain, errors * error);
+static bool is_ahead(Timing timing, Timing other, double errors) {
+    double error = other.gap == 0 ? timing.error : hypot(timing.error, other.error);
+    return other.gap - timing.gap > fmax(least_gain, errors * error);
 }
 
 // The second race. Sets the candidate's score, and its ratio if it should take the lead.
-static Finding confirm(Tuner *tuner, Candidate *candidate, double *ratio) {
+static TrialResult confirm(Tuner *tuner, Candidate *candidate, double *ratio) {
     const Search *search = &tuner->search;
-    Candidate *field[] = {search->best, candidate, search->start};
+    Candidate *entrants[] = {search->best, candidate, search->start};
     bool has_start = search->best != search->start && tuner->best_ratio > far_ahead;
     RacePlan plan = {2 + has_start, 4, 40, 2 * duel_seconds(tuner), true};
-    Placing placings[COUNT(field)];
-    Finding finding = tuner->track.race(tuner->track.self, plan, field, placings);
-    if (finding.ending != ENDING_TIMED)
-        return finding;
-    candidate->score = search->best->score + placings[1].gap;
-    if (is_ahead(placings[1], placings[0], search->best == search->start ? 2 : 0.5) &&
-        (!has_start || is_ahead(placings[1], placings[2], 1)))
-        *ratio = has_start ? exp(placings[1].gap - placings[2].gap)
-                           : tuner->best_ratio * exp(placings[1].gap);
-    return finding;
+    Timing timings[COUNT(entrants)];
+    TrialResult result = tuner->runner.race(tuner->runner.self, plan, entrants, timings);
+    if (result.status != TRIAL_TIMED)
+        return result;
+    candidate->score = search->best->score + timings[1].gap;
+    if (is_ahead(timings[1], timings[0], search->best == search->start ? 2 : 0.5) &&
+        (!has_start || is_ahead(timings[1], timings[2], 1)))
+        *ratio = has_start ? exp(timings[1].gap - timings[2].gap)
+                           : tuner->best_ratio * exp(timings[1].gap);
+    return result;
 }
 
-static Finding measure(Tuner *tuner, Candidate *candidate, double *ratio) {
-    const Track *track = &tuner->track;
-    Finding leader = check_leader(tuner);
-    Finding finding = leader.ending == ENDING_TIMED ? track->check(track->self, candidate) : leader;
-    if (finding.ending != ENDING_TIMED)
-        return finding;
-    Candidate *field[] = {tuner->search.best, candidate};
+static TrialResult measure(Tuner *tuner, Candidate *candidate, double *ratio) {
+    const TrialRunner *runner = &tuner->runner;
+    TrialResult leader = check_leader(tuner);
+    TrialResult result =
+        leader.status == TRIAL_TIMED ? runner->check(runner->self, candidate) : leader;
+    if (result.status != TRIAL_TIMED)
+        return result;
+    Candidate *entrants[] = {tuner->search.best, candidate};
     // A first run that is long, and far longer than the leader's, is not worth repeating.
-    if (finding.run_seconds > 3 * leader.run_seconds + 0.1) {
-        candidate->score = field[0]->score + log(finding.run_seconds / leader.run_seconds);
-        return finding;
+    if (result.run_seconds > 3 * leader.run_seconds + 0.1) {
+        candidate->score = entrants[0]->score + log(result.run_seconds / leader.run_seconds);
+        return result;
     }
-    Placing placings[COUNT(field)];
-    finding =
-        track->race(track->self, (RacePlan){2, 3, 16, duel_seconds(tuner), true}, field, placings);
-    if (finding.ending != ENDING_TIMED)
-        return finding;
-    candidate->score = field[0]->score + placings[1].gap;
-    return is_ahead(placings[1], placings[0], 0.7) ? confirm(tuner, candidate, ratio) : finding;
+    Timing timings[COUNT(entrants)];
+    result = runner->race(runner->self, (RacePlan){2, 3, 16, duel_seconds(tuner), true}, entrants,
+                          timings);
+    if (result.status != TRIAL_TIMED)
+        return result;
+    candidate->score = entrants[0]->score + timings[1].gap;
+    return is_ahead(timings[1], timings[0], 0.7) ? confirm(tuner, candidate, ratio) : result;
 }
 
 static void run_trial(Tuner *tuner, Candidate *candidate) {
     Search *search = &tuner->search;
     double ratio = 0;
-    Finding finding = measure(tuner, candidate, &ratio);
-    if (finding.ending == ENDING_NONE)
+    TrialResult result = measure(tuner, candidate, &ratio);
+    if (result.status == TRIAL_NONE)
         return;
-    candidate->ending = finding.ending;
-    candidate->message = finding.message;
+    candidate->status = result.status;
+    candidate->message = result.message;
     candidate->number = LAST(search->tried)->number + 1;
-    tuner->endings[finding.ending]++;
+    tuner->status_counts[result.status]++;
     record_trial(search, candidate);
     if (ratio > 0)
         lead(tuner, candidate, ratio);
@@ -197,7 +198,7 @@ static void run_trial(Tuner *tuner, Candidate *candidate) {
         report(tuner, SCH_TUNE_IMPROVED, choices);
     else
         report(tuner, SCH_TUNE_TRIED,
-               finding.message ? format(search->arena, "%s: %s", choices, finding.message) : NULL);
+               result.message ? format(search->arena, "%s: %s", choices, result.message) : NULL);
 }
 
 // Returns false if there was nothing to try.
@@ -205,7 +206,7 @@ static bool run_batch(Tuner *tuner) {
     enum { RIVALS = 2 };
     Search *search = &tuner->search;
     double before = elapsed(tuner);
-    int wanted = (int)fmin(tuner->track.width, MOST_ENTRANTS - RIVALS), count = 0;
+    int wanted = (int)fmin(tuner->runner.width, MOST_ENTRANTS - RIVALS), count = 0;
     if (tuner->options.trials)
         wanted = (int)fmin(wanted, tuner->options.trials - count_trials(tuner));
     Candidate *batch[MOST_ENTRANTS];
@@ -214,10 +215,10 @@ static bool run_batch(Tuner *tuner) {
             count++;
 
     for (int i = 0; i < count && may_go_on(tuner); i++) {
-        Candidate *field[MOST_ENTRANTS] = {search->start, search->best};
+        Candidate *entrants[MOST_ENTRANTS] = {search->start, search->best};
         for (int k = i; k < count; k++)
-            field[RIVALS + k - i] = batch[k];
-        tuner->track.expect(tuner->track.self, field, RIVALS + count - i);
+            entrants[RIVALS + k - i] = batch[k];
+        tuner->runner.expect(tuner->runner.self, entrants, RIVALS + count - i);
         run_trial(tuner, batch[i]);
     }
     if (count > 0)
@@ -228,56 +229,56 @@ static bool run_batch(Tuner *tuner) {
 // The final
 
 // Puts the leader first, and then the start unless it leads. Returns how many there are.
-static int choose_finalists(const Tuner *tuner, Candidate **field) {
+static int choose_finalists(const Tuner *tuner, Candidate **entrants) {
     const Search *search = &tuner->search;
     int count = 0;
-    field[count++] = search->best;
+    entrants[count++] = search->best;
     if (search->best != search->start)
-        field[count++] = search->start;
-    int end = count + find_runners_up(search, field + count, FINALISTS);
-    while (count < end && field[count]->score < search->best->score + 0.03)
+        entrants[count++] = search->start;
+    int end = count + find_runners_up(search, entrants + count, FINALISTS);
+    while (count < end && entrants[count]->score < search->best->score + 0.03)
         count++;
     return count;
 }
 
 // What the final needs, at the least, to compile and check its runners-up and be worth running.
 static double least_final_seconds(const Tuner *tuner, int entrants) {
-    double compiles = ceil(fmax(0, entrants - 2) / tuner->track.width);
+    double compiles = ceil(fmax(0, entrants - 2) / tuner->runner.width);
     return 1.5 * compiles * tuner->compile_seconds +
            7 * tuner->sample_seconds * (1 + (entrants - 1) * tuner->best_ratio);
 }
 
 static void run_final(Tuner *tuner) {
-    const Track *track = &tuner->track;
-    if (!may_go_on(tuner) || check_leader(tuner).ending != ENDING_TIMED)
+    const TrialRunner *runner = &tuner->runner;
+    if (!may_go_on(tuner) || check_leader(tuner).status != TRIAL_TIMED)
         return;
-    Candidate *finalists[MOST_ENTRANTS], *field[MOST_ENTRANTS];
+    Candidate *finalists[MOST_ENTRANTS], *entrants[MOST_ENTRANTS];
     int finalist_count = choose_finalists(tuner, finalists), count = 0;
     while (finalist_count > 2 &&
            least_final_seconds(tuner, finalist_count) > tuner->deadline - elapsed(tuner))
         finalist_count--;
-    track->expect(track->self, finalists, finalist_count);
+    runner->expect(runner->self, finalists, finalist_count);
     for (int i = 0; i < finalist_count; i++)
-        if (i == 0 || track->check(track->self, finalists[i]).ending == ENDING_TIMED)
-            field[count++] = finalists[i];
-    int start = field[0] != tuner->search.start;
-    if (count < 2 || field[start] != tuner->search.start)
+        if (i == 0 || runner->check(runner->self, finalists[i]).status == TRIAL_TIMED)
+            entrants[count++] = finalists[i];
+    int start = entrants[0] != tuner->search.start;
+    if (count < 2 || entrants[start] != tuner->search.start)
         return;
 
     double seconds = fmin(longest_final, 0.9 * (tuner->deadline - elapsed(tuner)));
     RacePlan plan = {count, 5, MOST_ROUNDS, seconds, false};
-    Placing placings[MOST_ENTRANTS];
-    if (track->race(track->self, plan, field, placings).ending != ENDING_TIMED)
+    Timing timings[MOST_ENTRANTS];
+    if (runner->race(runner->self, plan, entrants, timings).status != TRIAL_TIMED)
         return;
     // The leader has won two races already, so a tie goes to it.
     int winner = 0;
     for (int i = 1; i < count; i++)
-        if (is_ahead(placings[i], placings[0], 1) && placings[i].gap < placings[winner].gap)
+        if (is_ahead(timings[i], timings[0], 1) && timings[i].gap < timings[winner].gap)
             winner = i;
-    if (!is_ahead(placings[winner], placings[start], winner == 0 ? 0 : 2))
+    if (!is_ahead(timings[winner], timings[start], winner == 0 ? 0 : 2))
         winner = start;
-    tuner->start_seconds = placings[start].seconds;
-    lead(tuner, field[winner], exp(placings[winner].gap - placings[start].gap));
+    tuner->start_seconds = timings[start].seconds;
+    lead(tuner, entrants[winner], exp(timings[winner].gap - timings[start].gap));
     write_down(tuner, NULL);
 }
 

@@ -5,17 +5,17 @@
 
 #include "tune/log.h"
 #include "tune/search.h"
-#include "tune/track.h"
+#include "tune/trial_runner.h"
 
 #include <sched/tune.h>
 
 // Fill in the first group, with a search that has begun.
 typedef struct Tuner {
     Search search;
-    Track track;
+    TrialRunner runner;
     SchTuneOptions options;
     Log *log;        // or NULL
-    double began_at; // by the track's clock
+    double began_at; // by the runner's clock
 
     double best_ratio; // the leader's time over the start's, as last measured
     double start_seconds;
@@ -23,7 +23,7 @@ typedef struct Tuner {
         sample_seconds;   // of the start: what a step of a trial is likely to cost
     double trial_seconds; // a running mean
     double deadline, last_report;
-    int resumed, endings[ENDING_COUNT];
+    int resumed, status_counts[TRIAL_STATUS_COUNT];
     bool is_stopped;
 } Tuner;
 
@@ -31,7 +31,7 @@ typedef struct Tuner {
 // starting schedule cannot be run.
 void run_tuner(Tuner *tuner);
 
-// For a track to ask while it waits. It also keeps the user's callback informed.
+// For a runner to ask while it waits. It also keeps the user's callback informed.
 bool may_go_on(void *tuner);
 
 #endif

@@ -47,7 +47,7 @@ static void release_schedule(void *schedule) {
 static const SchKernel *make_interpreter_kernel(const Space *space) {
     SchOptions options = space->options;
     options.target = "interp";
-    SchSchedule *schedule = parse_candidate(space, "");
+    SchSchedule *schedule = parse_candidate(space->schedule, "");
     arena_defer(space->arena, release_schedule, schedule);
     SchKernel *kernel = sch_compile(schedule, &options);
     if (!kernel)

@@ -312,6 +312,35 @@ START_TEST(each_shortage_has_its_own_message)
 }
 END_TEST
 
+START_TEST(an_architecture_has_its_shortage_found_when_compiling)
+{
+    setenv("PTXSIM_CAPABILITY", "8.6", 1);
+    SchStream *own = sch_stream_new(0);
+    SchOptions options = SCH_DEFAULT_OPTIONS;
+    options.target = sch_stream_target(own);
+    ck_assert_str_eq(options.target, "cuda-sm_86");
+
+    const char *algorithm = shortages[COUNT(shortages) - 1].algorithm,
+               *text = shortages[COUNT(shortages) - 1].schedule;
+    SchContext *names = sch_context_new();
+    SchSchedule *large =
+        sch_schedule_new(sch_parse_algorithm(names, "a", algorithm, strlen(algorithm)));
+    sch_parse_schedule(large, "s", text, strlen(text));
+    ck_assert(!sch_schedule_check(large, &options));
+    ck_assert_ptr_nonnull(strstr(sch_schedule_error(large), "shared memory"));
+    options.target = "cuda-sm_90";
+    ck_assert(sch_schedule_check(large, &options));
+    options.target = "cuda-sm_70";
+    ck_assert(!sch_schedule_check(large, &options));
+    ck_assert_str_eq(sch_schedule_error(large),
+                     "there is no target 'cuda-sm_70'\n  help: choose one of cuda, cuda-sm_80, "
+                     "cuda-sm_86, cuda-sm_89, cuda-sm_90");
+    sch_schedule_free(large);
+    sch_context_free(names);
+    sch_stream_free(own);
+}
+END_TEST
+
 START_TEST(any_driver_call_may_fail)
 {
     PtxsimFailCall *fail_call;
@@ -352,5 +381,6 @@ void add_tests(TCase *tests) {
         return;
     tcase_add_test(tests, a_rerun_only_launches);
     tcase_add_loop_test(tests, each_shortage_has_its_own_message, 0, COUNT(shortages));
+    tcase_add_test(tests, an_architecture_has_its_shortage_found_when_compiling);
     tcase_add_test(tests, any_driver_call_may_fail);
 }

@@ -61,16 +61,16 @@ static void receive_from_guest(void *bytes, size_t size) {
 
 // Running
 
-static Region find_region(const SchCall *call, int position) {
+static GuestMemory find_region(const SchCall *call, int position) {
     const Argument *argument = &call->signature->arguments.items[position];
     const BoundArgument *bound = &call->arguments[position];
     const SchBuffer *buffer = bound->is_staged ? &bound->staged : &bound->buffer;
     ByteSpan span;
     if (argument->role == SCH_ROLE_PARAM || !buffer_span(buffer, &span) || span.begin == span.end)
-        return (Region){0};
+        return (GuestMemory){0};
     uint64_t begin = ((uintptr_t)buffer->data + (uint64_t)span.begin) / PAGE * PAGE;
     uint64_t end = (uintptr_t)buffer->data + (uint64_t)span.end;
-    return (Region){begin, whole_pages(end - begin), argument->address_slot};
+    return (GuestMemory){begin, whole_pages(end - begin), argument->address_slot};
 }
 
 static double evaluate(Reply reply) {
@@ -85,7 +85,7 @@ static int32_t run_in_guest(Frame *frame, const uint64_t *slots) {
     send_to_guest(&guest.request, sizeof guest.request);
     send_to_guest(slots, (size_t)guest.request.slot_count * sizeof *slots);
     for (int i = 0; i < guest.request.region_count; i++) {
-        Region region = find_region(guest.call, i);
+        GuestMemory region = find_region(guest.call, i);
         send_to_guest(&region, sizeof region);
         send_to_guest((void *)region.address, region.bytes);
     }
@@ -101,7 +101,7 @@ static int32_t run_in_guest(Frame *frame, const uint64_t *slots) {
     insist(reply.error_length < sizeof error, "the guest's message is too long");
     receive_from_guest(error, reply.error_length);
     for (int i = 0; i < guest.request.region_count; i++) {
-        Region region = find_region(guest.call, i);
+        GuestMemory region = find_region(guest.call, i);
         receive_from_guest((void *)region.address, region.bytes);
     }
     if (reply.kind == REPLY_FAILED)

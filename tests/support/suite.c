@@ -15,6 +15,9 @@ const char *__tsan_default_suppressions(void) {
 int main(int argc, char **argv) {
     // No test may touch the user's disk cache or pass because of it, nor may a program it starts.
     setenv("SCHED_CACHE_DIR", "", 1);
+#ifdef BIN_DIR // it has the library linked in statically
+    setenv("SCHED_TUNE_WORKER", BIN_DIR "/../lib/libsched/tune-worker", 1);
+#endif
 
     Suite *suite = suite_create(argc > 0 ? argv[0] : "tests");
     TCase *tests = tcase_create("all");

@@ -4,12 +4,12 @@
 #include "support/suite.h"
 #include "tune/knob_text.h"
 
+#include <fcntl.h>
 #include <sched/sch.h>
 #include <sched/tune.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { N = 512 };
@@ -26,7 +26,7 @@ static SchContext *context;
 static SchSchedule *schedule;
 static SchKernel *interpreter;
 static SchCall *call;
-static int32_t *input, output[N], total;
+static int32_t input[N + 256], output[N], total;
 static SchOptions options;
 static SchTuneOptions tuning;
 static char *result;
@@ -53,9 +53,6 @@ static void set_up(void) {
     options.target = "interp";
     interpreter = sch_compile(schedule, &options);
     options.target = NULL;
-    // Shared, so that a test can change it under the trials.
-    input = mmap(NULL, sizeof(int32_t[N + 256]), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-                 -1, 0);
     for (int i = 0; i < N + 256; i++)
         input[i] = i;
     total = 5;
@@ -102,6 +99,22 @@ START_TEST(the_winner_becomes_the_default_and_the_arguments_are_untouched)
 }
 END_TEST
 
+START_TEST(the_result_can_be_a_schedule)
+{
+    const char text[] = "knob width in {1, 512}\n" DIRECTIVES;
+    sch_parse_schedule(schedule, "test.sched", text, strlen(text));
+    SchSchedule *best = sch_tune_schedule(schedule, &options, &tuning);
+    result = sch_print_schedule(best);
+    ck_assert_str_eq(result, "knob width in {512, 1}\n" DIRECTIVES);
+    sch_schedule_free(best);
+
+    tuning.trials = 0;
+    best = sch_tune_schedule(schedule, &options, &tuning);
+    ck_assert_int_eq(sch_schedule_error_parts(best).kind, SCH_ERROR_OPTIONS);
+    sch_schedule_free(best);
+}
+END_TEST
+
 START_TEST(a_schedule_built_in_c_that_is_best_comes_back)
 {
     SchStage f = sch_stage(schedule, "f");
@@ -125,20 +138,6 @@ START_TEST(a_knob_that_is_set_is_not_searched)
 }
 END_TEST
 
-static void change_input(void) {
-    input[300] = 0;
-}
-
-START_TEST(a_candidate_with_another_output_is_dropped)
-{
-    when_started = change_input;
-    ck_assert_str_eq(tune("knob width in {1, 512}\n" DIRECTIVES),
-                     "knob width in {1, 512}\n" DIRECTIVES);
-    ck_assert_int_eq(last.wrong, 1);
-    ck_assert_str_eq(last_message, "width=512: f(44) is 14, and the starting schedule gives 113");
-}
-END_TEST
-
 // This process's only child is the worker.
 static pid_t find_worker(void) {
     char path[64], line[64] = "";
@@ -150,6 +149,43 @@ static pid_t find_worker(void) {
     ck_assert_int_gt(worker, 1);
     return worker;
 }
+
+// Does to the worker's copy of the input what a stray store might.
+static void change_input(void) {
+    enum { LARGEST_SEARCHED = 64 << 20 };
+    char path[64], line[512];
+    snprintf(path, sizeof path, "/proc/%d/mem", (int)find_worker());
+    int memory = open(path, O_RDWR);
+    snprintf(path, sizeof path, "/proc/%d/maps", (int)find_worker());
+    FILE *maps = fopen(path, "r");
+    char *copy = malloc(LARGEST_SEARCHED);
+    ck_assert(memory >= 0 && maps && copy);
+    while (fgets(line, sizeof line, maps)) {
+        char *rest;
+        off_t begin = (off_t)strtoull(line, &rest, 16), end = (off_t)strtoull(rest + 1, &rest, 16);
+        bool is_searched = rest[2] == 'w' && end - begin <= LARGEST_SEARCHED;
+        ssize_t size = is_searched ? pread(memory, copy, (size_t)(end - begin), begin) : 0;
+        const char *found = size > 0 ? memmem(copy, (size_t)size, input, sizeof input) : NULL;
+        int32_t value = 0;
+        if (found)
+            ck_assert_int_eq(pwrite(memory, &value, sizeof value,
+                                    begin + (found - copy) + 300 * (off_t)sizeof value),
+                             sizeof value);
+    }
+    free(copy);
+    fclose(maps);
+    close(memory);
+}
+
+START_TEST(a_candidate_with_another_output_is_dropped)
+{
+    when_started = change_input;
+    ck_assert_str_eq(tune("knob width in {1, 512}\n" DIRECTIVES),
+                     "knob width in {1, 512}\n" DIRECTIVES);
+    ck_assert_int_eq(last.wrong, 1);
+    ck_assert_str_eq(last_message, "width=512: f(44) is 14, and the starting schedule gives 113");
+}
+END_TEST
 
 static void crash_worker(void) {
     kill(find_worker(), SIGSEGV);
@@ -176,12 +212,28 @@ START_TEST(the_search_goes_on_after_a_crash)
 }
 END_TEST
 
-START_TEST(a_gpu_that_is_in_use_is_refused)
+START_TEST(a_process_that_has_used_a_gpu_can_tune_for_it)
 {
     use_test_gpu();
-    ck_assert_int_gt(sch_device_count(), 0);
+    sch_stream_free(sch_stream_new(0));
     options.target = "cuda";
-    ck_assert_ptr_nonnull(strstr(tune(""), "a process that has already used one"));
+    tuning.trials = 1;
+    ck_assert_ptr_nonnull(strstr(tune(""), "gpu_blocks"));
+    ck_assert_int_eq(last.timed, 1);
+}
+END_TEST
+
+START_TEST(a_worker_that_is_missing_or_foreign_is_named)
+{
+    setenv("SCHED_TUNE_WORKER", "/no/such/worker", 1);
+    ck_assert_str_eq(
+        tune("knob width in {1, 512}\n" DIRECTIVES),
+        "cannot start the program that runs the trials, /no/such/worker: No such file or "
+        "directory\n"
+        "  help: set SCHED_TUNE_WORKER to the path of this build's libsched/tune-worker");
+    setenv("SCHED_TUNE_WORKER", "/bin/true", 1);
+    ck_assert_ptr_nonnull(
+        strstr(tune(""), "/bin/true: it ended at once, or comes from another build"));
 }
 END_TEST
 
@@ -244,12 +296,14 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, the_winner_becomes_the_default_and_the_arguments_are_untouched);
+    tcase_add_test(tests, the_result_can_be_a_schedule);
     tcase_add_test(tests, a_schedule_built_in_c_that_is_best_comes_back);
     tcase_add_test(tests, a_knob_that_is_set_is_not_searched);
     tcase_add_test(tests, a_candidate_with_another_output_is_dropped);
     tcase_add_test(tests, a_crash_loses_one_trial);
     tcase_add_test(tests, the_search_goes_on_after_a_crash);
-    tcase_add_test(tests, a_gpu_that_is_in_use_is_refused);
+    tcase_add_test(tests, a_process_that_has_used_a_gpu_can_tune_for_it);
+    tcase_add_test(tests, a_worker_that_is_missing_or_foreign_is_named);
     tcase_add_loop_test(tests, mistakes_are_refused, 0, 10);
     tcase_add_test(tests, defaults_are_changed_in_place);
 }

@@ -29,7 +29,7 @@ typedef struct World {
     double clock, slowness;
     uint64_t random;
     Map checked; // by text
-    Candidate *const *field;
+    Candidate *const *entrants;
     int stop_after; // trials, unless 0
     SchTuneProgress result;
 
@@ -86,36 +86,37 @@ static double time_one_run(World *world, const char *text) {
     return seconds;
 }
 
-static void expect(void *closure, Candidate *const *field, int count) {
-    (void)closure, (void)field;
+static void expect(void *closure, Candidate *const *entrants, int count) {
+    (void)closure, (void)entrants;
     ck_assert_int_le(count, MOST_ENTRANTS);
 }
 
-static Finding check(void *closure, const Candidate *candidate) {
+static TrialResult check(void *closure, const Candidate *candidate) {
     World *world = closure;
     if (!may_go_on(&world->tuner))
-        return (Finding){0};
+        return (TrialResult){0};
     if (map_get_name(&world->checked, candidate->text)) {
         ck_assert_ptr_eq(map_get_name(&world->checked, candidate->text), candidate);
-        return (Finding){ENDING_TIMED, NULL, world->run_seconds * cost_of(world, candidate->text)};
+        return (TrialResult){TRIAL_TIMED, NULL,
+                             world->run_seconds * cost_of(world, candidate->text)};
     }
     map_put_name(&world->arena, &world->checked, candidate->text, candidate);
     world->clock += world->compile_seconds;
     if (world->has_hazards && strchr(candidate->text, '0'))
-        return (Finding){candidate->text[0] == '0' ? ENDING_CRASHED : ENDING_REFUSED, "no", 0};
-    return (Finding){ENDING_TIMED, NULL, time_one_run(world, candidate->text)};
+        return (TrialResult){candidate->text[0] == '0' ? TRIAL_CRASHED : TRIAL_REFUSED, "no", 0};
+    return (TrialResult){TRIAL_TIMED, NULL, time_one_run(world, candidate->text)};
 }
 
 static double sample(void *closure, int entrant) {
     World *world = closure;
-    return may_go_on(&world->tuner) ? time_one_run(world, world->field[entrant]->text) : -1;
+    return may_go_on(&world->tuner) ? time_one_run(world, world->entrants[entrant]->text) : -1;
 }
 
-static Finding race(void *closure, RacePlan plan, Candidate *const *field, Placing *placings) {
+static TrialResult race(void *closure, RacePlan plan, Candidate *const *entrants, Timing *timings) {
     World *world = closure;
-    world->field = field;
-    bool is_whole = run_race(plan, (Stopwatch){world, sample, read_clock}, placings);
-    return (Finding){is_whole ? ENDING_TIMED : ENDING_NONE, NULL, 0};
+    world->entrants = entrants;
+    bool is_whole = run_race(plan, (Stopwatch){world, sample, read_clock}, timings);
+    return (TrialResult){is_whole ? TRIAL_TIMED : TRIAL_NONE, NULL, 0};
 }
 
 static bool keep_progress(void *closure, const SchTuneProgress *progress) {
@@ -141,14 +142,14 @@ static double tune(World *world, double seconds) {
     Tuner *tuner = &world->tuner;
     *tuner = (Tuner){
         .search = {.arena = arena, .realize = realize, .space = world},
-        .track = {world, 2, read_clock, expect, check, race},
+        .runner = {world, 2, read_clock, expect, check, race},
         .options = {.seconds = seconds, .progress = keep_progress, .user = world},
     };
     ck_assert(begin_search(&tuner->search));
     run_tuner(tuner);
     ck_assert_int_eq(world->result.event, SCH_TUNE_FINISHED);
     ck_assert_double_le(world->result.best_ms, world->result.start_ms);
-    // A real track is also stopped in the middle of a compile or a run.
+    // A real runner is also stopped in the middle of a compile or a run.
     ck_assert_double_le(world->clock, seconds + world->compile_seconds + 5 * world->run_seconds);
     double cost = cost_of(world, tuner->search.best->text);
     arena_free(arena);
@@ -249,12 +250,12 @@ END_TEST
 START_TEST(a_clear_loser_gets_one_round)
 {
     World world = {.decisions = 1, .shares = {1}, .steepness = 1, .run_seconds = 1};
-    world.tuner = (Tuner){.track = {.self = &world, .now = read_clock}, .deadline = INFINITY};
-    Candidate leader = {.text = "0"}, loser = {.text = "1"}, *field[] = {&leader, &loser};
-    Placing placings[2];
-    race(&world, (RacePlan){2, 3, 16, 100, true}, field, placings);
+    world.tuner = (Tuner){.runner = {.self = &world, .now = read_clock}, .deadline = INFINITY};
+    Candidate leader = {.text = "0"}, loser = {.text = "1"}, *entrants[] = {&leader, &loser};
+    Timing timings[2];
+    race(&world, (RacePlan){2, 3, 16, 100, true}, entrants, timings);
     ck_assert_double_eq(world.clock, 1 + 2);
-    ck_assert_double_eq_tol(placings[1].gap, log(2), 1e-12);
+    ck_assert_double_eq_tol(timings[1].gap, log(2), 1e-12);
 }
 END_TEST
 

@@ -2,12 +2,19 @@
 
 #include "cpu/machine.h"
 #include "cuda/codegen/nvptx.h"
+#include "cuda/driver/architectures.h"
 
-const Gpu cuda_gpu = {.name = "cuda",
-                      .warp_lanes = WARP_LANES,
-                      .most_threads = 1024,
-                      .most_shared_bytes = 227 << 10,
-                      .most_private_bytes = 16 << 10};
+#define GPU(target, shared_kibibytes)               \
+    {.name = (target),                              \
+     .warp_lanes = WARP_LANES,                      \
+     .most_threads = 1024,                          \
+     .most_shared_bytes = (shared_kibibytes) << 10, \
+     .most_private_bytes = 16 << 10},
+#define ARCHITECTURE(capability, shared_kibibytes) \
+    GPU(CUDA_TARGET_NAME(capability), shared_kibibytes)
+
+// The plain target allows what the most generous architecture does.
+const Gpu cuda_gpus[] = {GPU("cuda", 227) CUDA_ARCHITECTURES(ARCHITECTURE){0}};
 
 // The driver compiles this for any later GPU too. PTX 7.1 has every instruction that we use.
 static const Cpu oldest_gpu = {

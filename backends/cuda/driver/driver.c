@@ -9,10 +9,6 @@
 // What a queue keeps in `spare`. While one of ours records, USUAL_STREAM is the handle that it had.
 enum { START_EVENT, STOP_EVENT, USUAL_STREAM };
 
-static bool is_loaded(void) {
-    return cuda.cuInit != NULL;
-}
-
 static int enter(const Device *device) {
     return cuda.cuCtxPushCurrent_v2(device->context);
 }
@@ -177,9 +173,8 @@ static int start_kernel(const DeviceQueue *queue, void *kernel, const Launch *la
                                (unsigned)launch->shared_bytes, queue->handle, arguments, NULL);
 }
 
-const Driver *default_driver(void) {
+const Driver *cuda_driver(void) {
     static const Driver driver = {
-        .is_loaded = is_loaded,
         .count_devices = count_cuda_devices,
         .open_device = open_cuda_device,
         .explain = explain_cuda_error,

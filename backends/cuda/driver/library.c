@@ -1,5 +1,7 @@
 #include "cuda/driver/library.h"
 
+#include "cuda/driver/architectures.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
@@ -66,6 +68,17 @@ int count_cuda_devices(void) {
     return device_count;
 }
 
+static const char *target_for(int capability) {
+#define CASE(own, shared_kibibytes) \
+    case own:                       \
+        return CUDA_TARGET_NAME(own);
+    switch (capability) {
+        CUDA_ARCHITECTURES(CASE)
+    default:
+        return "cuda";
+    }
+}
+
 static bool describe_device(Device *device, int number, Problem *problem) {
     int handle = 0, major = 0, minor = 0;
     const struct {
@@ -86,8 +99,9 @@ static bool describe_device(Device *device, int number, Problem *problem) {
             number, device->name, major, minor, OLDEST_MAJOR);
     void *context = NULL;
     result = result ? result : cuda.cuDevicePrimaryCtxRetain(&context, handle);
-    device->driver = default_driver();
+    device->driver = cuda_driver();
     device->number = number;
+    device->target = target_for(10 * major + minor);
     device->context = result ? NULL : context;
     return check_driver(device, problem, result, "open GPU %d", number);
 }

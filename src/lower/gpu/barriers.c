@@ -16,15 +16,15 @@ typedef struct Traffic {
     uint64_t read, written;
 } Traffic;
 
-typedef struct Block {
+typedef struct ThreadBlock {
     Ir *ir;
     Map bits; // by Buffer: an index constant
     Map exempt;
     int buffer_count;
     Traffic pending;
-} Block;
+} ThreadBlock;
 
-static Traffic traffic_of(Block *block, BufferUses uses) {
+static Traffic traffic_of(ThreadBlock *block, BufferUses uses) {
     Traffic traffic = {0};
     for (int i = 0; i < uses.count; i++) {
         const Buffer *buffer = uses.items[i].buffer;
@@ -46,7 +46,7 @@ static Traffic both(Traffic a, Traffic b) {
 }
 
 // The barrier that must come before this traffic, or nothing.
-static const Stmt *admit(Block *block, BufferUses uses) {
+static const Stmt *admit(ThreadBlock *block, BufferUses uses) {
     Traffic next = traffic_of(block, uses), pending = block->pending;
     bool conflicts = next.written & (pending.read | pending.written) || next.read & pending.written;
     block->pending = conflicts ? next : both(pending, next);
@@ -108,7 +108,7 @@ static const Stmt *on_one_thread(Ir *ir, const Stmt *s) {
 static const Stmt *order(void *pass, const Stmt *s);
 
 // What is pending at the end of one iteration is so at the start of the next.
-static const Stmt *order_loop(Block *block, const Stmt *loop) {
+static const Stmt *order_loop(ThreadBlock *block, const Stmt *loop) {
     for (Traffic entry = block->pending;; entry = block->pending) {
         const Stmt *body = order(block, loop->children[0]);
         block->pending = both(block->pending, entry);
@@ -117,7 +117,7 @@ static const Stmt *order_loop(Block *block, const Stmt *loop) {
     }
 }
 
-static const Stmt *order_branches(Block *block, const Stmt *s) {
+static const Stmt *order_branches(ThreadBlock *block, const Stmt *s) {
     Traffic entry = block->pending, after = {0};
     const Stmt *branches[2];
     for (int i = 0; i < 2; i++) {
@@ -133,7 +133,7 @@ static const Stmt *order_branches(Block *block, const Stmt *s) {
 
 // gpu/registers.c proves that no two threads share an element in registers, and a pipeline has
 // barriers of its own.
-static const Stmt *order_allocation(Block *block, const Stmt *s) {
+static const Stmt *order_allocation(ThreadBlock *block, const Stmt *s) {
     if (s->allocation.memory == SCH_MEMORY_STACK)
         fail(block->ir->arena, s->where,
              "cannot store '%s' on the stack\n  note: a block's threads share it\n"
@@ -155,7 +155,7 @@ static const Stmt *order_allocation(Block *block, const Stmt *s) {
 }
 
 static const Stmt *order(void *pass, const Stmt *s) {
-    Block *block = pass;
+    ThreadBlock *block = pass;
     Ir *ir = block->ir;
     if (s->kind == STMT_BARRIER)
         block->pending = (Traffic){0};
@@ -175,7 +175,7 @@ static const Stmt *order(void *pass, const Stmt *s) {
 
 static const Stmt *on_host(void *ir, const Stmt *s) {
     if (s->kind == STMT_LAUNCH)
-        return map_children(ir, s, order, &(Block){.ir = ir});
+        return map_children(ir, s, order, &(ThreadBlock){.ir = ir});
     if (s->kind == STMT_ALLOCATE && s->allocation.memory == SCH_MEMORY_SHARED)
         refuse_shared(ir, s);
     return map_children(ir, s, on_host, ir);

@@ -1,5 +1,12 @@
 #include "lower/nest/domain.h"
 
+// A loop has a depth for its lets, and then its own.
+enum { DEPTHS_OF_A_LOOP = 2 };
+
+static int loop_depth(const Domain *domain, int position) {
+    return domain->regions->depth + DEPTHS_OF_A_LOOP * (position + 1);
+}
+
 static Ir *domain_ir(const Domain *domain) {
     return domain->regions->lw->ir;
 }
@@ -51,7 +58,8 @@ static bool can_use_own_range(const Domain *domain, int v, bool in_vector) {
     return !(loads && in_vector); // a lane that is masked off must not load
 }
 
-// So that constraints and bounds are free of loads.
+// Binds a range's end to a variable if it loads from memory, so that constraints and bounds hold no
+// loads.
 static const Expr *loaded_once(Domain *domain, int v, const char *end_name, const Expr *end) {
     if (!(end->flags & HAS_LOAD))
         return end;
@@ -59,8 +67,7 @@ static const Expr *loaded_once(Domain *domain, int v, const char *end_name, cons
     const char *name = format(ir->arena, "%s.%s", domain->plan->all.items[v]->name, end_name);
     int position = first_loop(domain->plan, v);
     Interval range = {wide_max(end->range.lo, -INDEX_LIMIT), wide_min(end->range.hi, INDEX_LIMIT)};
-    const Expr *variable =
-        make_variable(ir, name, domain->regions->depth + 2 * position + 1, range);
+    const Expr *variable = make_variable(ir, name, loop_depth(domain, position) - 1, range);
     APPEND(ir->arena, &domain->loops[position].lets, (Binding){variable, end});
     return variable;
 }
@@ -171,7 +178,7 @@ static void make_loops(Domain *domain) {
             domain->regions->depth > 1
                 ? format(ir->arena, "%s.%s", domain->plan->stage->function->name, loop->name)
                 : loop->name;
-        open->variable = make_variable(ir, name, domain->regions->depth + 2 * i + 2, range);
+        open->variable = make_variable(ir, name, loop_depth(domain, i), range);
         if (open->end != domain->extents[loop->id])
             keep_in_extent(domain, open->variable, loop);
     }
@@ -310,8 +317,8 @@ static void place_constraints(Domain *domain) {
     for (int i = 0; i < domain->constraints.count; i++) {
         Constraint *constraint = &domain->constraints.items[i];
         constraint->slack = in_loops(domain, constraint->slack);
-        constraint->level =
-            constraint->slack->depth > base ? (constraint->slack->depth - base + 1) / 2 : 0;
+        int deeper = constraint->slack->depth - base;
+        constraint->level = deeper > 0 ? (deeper + DEPTHS_OF_A_LOOP - 1) / DEPTHS_OF_A_LOOP : 0;
         // A load is safe only once the variables in its index are known to be in range.
         if (constraint->slack->flags & HAS_LOAD && constraint->level < latest)
             constraint->level = latest;
@@ -333,8 +340,7 @@ Domain *make_domain(const Regions *regions, const StagePlan *plan, bool in_vecto
     make_loops(domain);
     define_variables(domain);
     place_constraints(domain);
-    // Each loop has a depth for its lets, and its own.
-    domain->depth = regions->depth + 2 * plan->loops.count;
+    domain->depth = loop_depth(domain, plan->loops.count - 1);
     return domain;
 }
 

@@ -111,7 +111,8 @@ static int sliding_dimension(const Slider *slider, int at) {
         for (int i = at + 1; i < slider->open.count; i++)
             moves_inside |= moves_with(slider, d, slider->open.items[i].variable);
         bool moves = moves_with(slider, d, slider->open.items[at].variable);
-        // Updates leave unfinished values beside what was asked for, and a ring forgets.
+        // Only a pure dimension can slide: an update leaves unfinished values beside what was asked
+        // for. Nor may an inner loop come back to rows that a folded buffer has overwritten.
         if ((moves || moves_inside) && !slider->is_pure[d])
             return -1;
         if ((moves_inside && (moves || slider->folds[d])) || (moves && found < rank))

@@ -59,7 +59,7 @@ static void drop_unused_funcs(const Online *online) {
 }
 
 static void check_group(Online *online) {
-    Group *group = &online->group;
+    ReducerGroup *group = &online->group;
     Arena *arena = online->ir->arena;
     for (int i = 0; i < group->count; i++)
         choose_merge(group, &group->reducers[i]);
@@ -95,7 +95,7 @@ void apply_online(Plan *plan, const Directive *directive) {
     Online online = {.group = {.plan = plan, .ir = ir, .directive = directive},
                      .ir = ir,
                      .program = plan->program};
-    Group *group = &online.group;
+    ReducerGroup *group = &online.group;
     Function *first = find_function(plan, directive->where, directive->stage.func);
     find_stage(plan, directive->where, directive->stage);
     find_group_members(group, first);

@@ -47,7 +47,7 @@ typedef struct Reducer {
     const Expr *base_weight; // the base's term is this times the sample
 } Reducer;
 
-typedef struct Group {
+typedef struct ReducerGroup {
     Plan *plan;
     Ir *ir;
     const Directive *directive;
@@ -67,7 +67,7 @@ typedef struct Group {
     bool scales_weights; // every exponential is scaled down
     int excess_bits;
     bool has_f16_weights;
-} Group;
+} ReducerGroup;
 
 // A bit for each of the group's dimensions that it has.
 static inline unsigned dimensions_of(const Reducer *reducer) {
@@ -86,19 +86,19 @@ static inline bool is_float_cast(const Expr *e) {
 }
 
 // online_group.c
-void find_group_members(Group *group, Function *first);
+void find_group_members(ReducerGroup *group, Function *first);
 // NULL unless `e` is a read of one.
-const Reducer *reducer_read_by(const Group *group, const Expr *e);
-ExprList reducer_reads(const Group *group, const Expr *e);
+const Reducer *reducer_read_by(const ReducerGroup *group, const Expr *e);
+ExprList reducer_reads(const ReducerGroup *group, const Expr *e);
 // Folded, with the pure Funcs that depend on the group written out, or with all pure Funcs.
-const Expr *written_out(const Group *group, const Expr *e, bool takes_all);
+const Expr *written_out(const ReducerGroup *group, const Expr *e, bool takes_all);
 const Expr *initial_value(Ir *ir, const Reducer *reducer);
-_Noreturn void refuse_online(const Group *group, const char *note, const char *help);
+_Noreturn void refuse_online(const ReducerGroup *group, const char *note, const char *help);
 
 // online_rules.c
 
 // Sets the reducer's rule, or refuses the group.
-void choose_merge(Group *group, Reducer *reducer);
+void choose_merge(ReducerGroup *group, Reducer *reducer);
 // A fused multiply-add as a product in a sum or a difference; anything else as it is.
 const Expr *unfused(Ir *ir, const Expr *e);
 // `value`, multiplied and divided by the scalars that `term` is.
@@ -107,7 +107,7 @@ const Expr *with_weights_of(Ir *ir, const Expr *term, const Expr *value);
 // online_range.c
 
 // Decides what is scaled down, or refuses it. Every rule must have been chosen.
-void check_ranges(Group *group);
+void check_ranges(ReducerGroup *group);
 // Whether a rescaled sum's exponentials surely fall to 0 away from the extreme.
 bool weights_decay(Ir *ir, const Reducer *reducer);
 

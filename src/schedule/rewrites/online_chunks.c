@@ -94,7 +94,7 @@ static const Expr *read_in_chunk(Rewriter *rewriter, const Expr *e) {
 
 static const Expr *scale_exponential(Rewriter *rewriter, const Expr *e) {
     const Online *online = ((Chunker *)rewriter)->online;
-    const Group *group = &online->group;
+    const ReducerGroup *group = &online->group;
     if (!group->scales_weights || e->op != OP_EXP ||
         !reducer_reads(group, written_out(group, e, false)).count)
         return NULL;

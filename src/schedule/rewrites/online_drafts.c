@@ -40,7 +40,7 @@ static const Expr *bits_of_length(Ir *ir, Bounds bounds) {
 }
 
 void find_group_regions(Online *online) {
-    const Group *group = &online->group;
+    const ReducerGroup *group = &online->group;
     const Stage *first = &group->reducers[0].update;
     for (int d = 0; d < group->rank; d++)
         online->firsts[d] = index_constant(online->ir, 0);

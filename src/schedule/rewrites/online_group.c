@@ -4,14 +4,14 @@
 
 #include "analysis/inlining.h"
 
-void refuse_online(const Group *group, const char *note, const char *help) {
+void refuse_online(const ReducerGroup *group, const char *note, const char *help) {
     const Directive *directive = group->directive;
     fail(group->ir->arena, directive->where,
          "cannot compute '%s' online over '%s'\n  note: %s\n  help: %s", directive->stage.func,
          directive->loops.items[0], note, help);
 }
 
-const Reducer *reducer_read_by(const Group *group, const Expr *e) {
+const Reducer *reducer_read_by(const ReducerGroup *group, const Expr *e) {
     for (int i = 0; e->op == OP_LOAD && i < group->count; i++)
         if (group->reducers[i].function->id == e->buffer->func)
             return &group->reducers[i];
@@ -22,7 +22,7 @@ const Expr *initial_value(Ir *ir, const Reducer *reducer) {
     return fold(ir, reducer->function->stages.items[0]->values.items[0]);
 }
 
-ExprList reducer_reads(const Group *group, const Expr *e) {
+ExprList reducer_reads(const ReducerGroup *group, const Expr *e) {
     ExprList loads = loads_in(group->ir, e), reads = {0};
     for (int i = 0; i < loads.count; i++)
         if (reducer_read_by(group, loads.items[i]))
@@ -30,7 +30,7 @@ ExprList reducer_reads(const Group *group, const Expr *e) {
     return reads;
 }
 
-const Expr *written_out(const Group *group, const Expr *e, bool takes_all) {
+const Expr *written_out(const ReducerGroup *group, const Expr *e, bool takes_all) {
     WrittenOut written = write_out(group->plan->program, e, takes_all ? NULL : group->depends);
     if (written.too_large)
         refuse_online(
@@ -42,7 +42,7 @@ const Expr *written_out(const Group *group, const Expr *e, bool takes_all) {
 
 // Each of these returns what keeps the Func out of the group, or NULL.
 
-static const char *read_reduction(const Group *group, Function *function, Reducer *reducer) {
+static const char *read_reduction(const ReducerGroup *group, Function *function, Reducer *reducer) {
     Ir *ir = group->ir;
     if (function->role == SCH_ROLE_STATE || function->stages.count != 2 ||
         function->members.count != 1)
@@ -68,7 +68,7 @@ static const char *read_reduction(const Group *group, Function *function, Reduce
 }
 
 // Its variables stand for the dimensions at which it reads the earlier reducers.
-static const char *match_dimensions(const Group *group, Reducer *reducer) {
+static const char *match_dimensions(const ReducerGroup *group, Reducer *reducer) {
     Arena *arena = group->ir->arena;
     const Variable *variables = reducer->update.variables.items;
     int rank = reducer->function->rank;
@@ -105,7 +105,7 @@ static const char *match_dimensions(const Group *group, Reducer *reducer) {
     return NULL;
 }
 
-static const char *join_group(Group *group, Reducer *reducer) {
+static const char *join_group(ReducerGroup *group, Reducer *reducer) {
     Ir *ir = group->ir;
     const Stage *update = &reducer->update;
     const Variable *axis = &LAST(update->variables);
@@ -136,14 +136,14 @@ static const char *join_group(Group *group, Reducer *reducer) {
     return NULL;
 }
 
-static const char *try_to_add(Group *group, Function *function) {
+static const char *try_to_add(ReducerGroup *group, Function *function) {
     Reducer reducer;
     const char *obstacle = read_reduction(group, function, &reducer);
     obstacle = obstacle ? obstacle : match_dimensions(group, &reducer);
     return obstacle ? obstacle : join_group(group, &reducer);
 }
 
-static bool reads_the_group(const Group *group, const Function *function) {
+static bool reads_the_group(const ReducerGroup *group, const Function *function) {
     FunctionList producers = producers_of(group->plan->program, function);
     for (int i = 0; i < producers.count; i++)
         if (group->depends[producers.items[i]->id])
@@ -151,7 +151,7 @@ static bool reads_the_group(const Group *group, const Function *function) {
     return false;
 }
 
-void find_group_members(Group *group, Function *first) {
+void find_group_members(ReducerGroup *group, Function *first) {
     Arena *arena = group->ir->arena;
     const Program *program = group->plan->program;
     NameList named = {group->directive->loops.items + 2, group->directive->loops.count - 2, 0};

@@ -125,7 +125,7 @@ static const Expr *merged(const Online *online, const Reducer *reducer, Results 
                : make_binary(online->ir, reducer->op, part.values[own], old.values[own]);
 }
 
-static const unsigned *find_repeats(const Group *group) {
+static const unsigned *find_repeats(const ReducerGroup *group) {
     int tally = group->count + group->flag_count;
     unsigned *repeats = NEW_ARRAY(group->ir->arena, unsigned, tally + 1);
     unsigned all = (1U << group->rank) - 1;
@@ -141,7 +141,7 @@ static const unsigned *find_repeats(const Group *group) {
 
 const Function *add_merge(Online *online, const Function *chunks) {
     Ir *ir = online->ir;
-    const Group *group = &online->group;
+    const ReducerGroup *group = &online->group;
     Function *state = add_online_func(online, NULL, group->rank);
     function_plan(group->plan, state)->repeats = find_repeats(group);
     FunctionPlan *own = function_plan(group->plan, state);
@@ -244,7 +244,7 @@ static const Expr *final_value(const Online *online, const Reducer *reducer, Res
 }
 
 void read_back(const Online *online, const Function *state) {
-    const Group *group = &online->group;
+    const ReducerGroup *group = &online->group;
     const Expr *finals[MAX_REDUCERS];
     for (int i = 0; i < group->count; i++) {
         const Reducer *reducer = &group->reducers[i];

@@ -28,7 +28,7 @@ typedef struct Magnitude {
 } Magnitude;
 
 typedef struct Prover {
-    Group *group;
+    ReducerGroup *group;
     const Reducer *reducer;
     Map magnitudes;
     bool meets_f16;
@@ -82,7 +82,7 @@ static int bits_of_reciprocal(const Expr *e) {
 static Magnitude magnitude_of(Prover *prover, const Expr *e);
 
 static Magnitude magnitude_of_node(Prover *prover, const Expr *e) {
-    const Group *group = prover->group;
+    const ReducerGroup *group = prover->group;
     if (e->op == OP_EXP || e->op == OP_LOAD) // in a chunk, a sum of the group reads as 1
         return (Magnitude){0, e->op == OP_EXP};
     if (e->count == 1)
@@ -101,7 +101,7 @@ static Magnitude magnitude_of_node(Prover *prover, const Expr *e) {
 }
 
 static Magnitude magnitude_of(Prover *prover, const Expr *e) {
-    Group *group = prover->group;
+    ReducerGroup *group = prover->group;
     const Magnitude *known = map_get(&prover->magnitudes, e);
     if (known)
         return *known;
@@ -135,7 +135,7 @@ bool weights_decay(Ir *ir, const Reducer *reducer) {
 
 // Whether every score that the guard keeps out is also masked, so that the extreme is not among
 // them.
-static bool masks_alike(const Group *group, const Expr *guard, const Reducer *extreme) {
+static bool masks_alike(const ReducerGroup *group, const Expr *guard, const Reducer *extreme) {
     const Expr *score = written_out(group, extreme->term, true);
     const Expr *masked = reduction_identity(group->ir, extreme->op, score->type);
     guard = written_out(group, guard, true);
@@ -149,7 +149,7 @@ static bool masks_alike(const Group *group, const Expr *guard, const Reducer *ex
 }
 
 // Whether it is the denominator of a softmax, which lies between 1 and the number of its terms.
-static bool is_softmax_total(const Group *group, const Reducer *sum) {
+static bool is_softmax_total(const ReducerGroup *group, const Reducer *sum) {
     Ir *ir = group->ir;
     if (sum->rule != MERGE_RESCALED || !sum->scaling.extreme || !weights_decay(ir, sum))
         return false;
@@ -168,7 +168,7 @@ static bool is_softmax_total(const Group *group, const Reducer *sum) {
 }
 
 // A factor that is applied after the sum must not hide an overflow or an underflow inside it.
-static void check_factors(const Group *group, const Reducer *reducer) {
+static void check_factors(const ReducerGroup *group, const Reducer *reducer) {
     for (int i = 0; i < group->count; i++) {
         int power = reducer->scaling.powers[i];
         if (power > 0 || (power < 0 && !is_softmax_total(group, &group->reducers[i])))
@@ -190,7 +190,7 @@ static bool shares_weights(const Reducer *reducer) {
     return extreme && dimensions_of(reducer) & ~dimensions_of(extreme);
 }
 
-void check_ranges(Group *group) {
+void check_ranges(ReducerGroup *group) {
     Wide most_terms = group->range.end->range.hi - group->range.begin->range.lo;
     int bits_of_count = bits_of((double)most_terms);
     const Reducer *narrow = NULL;

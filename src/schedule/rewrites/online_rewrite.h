@@ -7,7 +7,7 @@
 #include "schedule/rewrites/online.h"
 
 typedef struct Online {
-    Group group;
+    ReducerGroup group;
     Ir *ir;
     Program *program;
     const Expr *size, *chunk; // of a chunk, and the variable that counts them

@@ -15,7 +15,7 @@
 #include <string.h>
 
 typedef struct Matcher {
-    Group *group;
+    ReducerGroup *group;
     Ir *ir;
     const Expr *obstacle; // the innermost term that no rule covers
     Map scalings;
@@ -179,7 +179,7 @@ static bool match_scaling(Matcher *matcher, const Expr *e, Scaling *scaling) {
     return true;
 }
 
-static void share_flag(Group *group, Reducer *reducer) {
+static void share_flag(ReducerGroup *group, Reducer *reducer) {
     if (is_constant_value(reducer->scaling.gets_through, true))
         return;
     const Reducer *keeper = group->reducers;
@@ -259,7 +259,7 @@ static bool match_deviation(const Matcher *matcher, Reducer *reducer) {
     return false;
 }
 
-void choose_merge(Group *group, Reducer *reducer) {
+void choose_merge(ReducerGroup *group, Reducer *reducer) {
     Ir *ir = group->ir;
     Matcher matcher = {.group = group, .ir = ir};
     Type type = reducer->term->type;

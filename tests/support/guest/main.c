@@ -74,10 +74,10 @@ static void run_and_reply(KernelEntry *entry, Request request, const uint64_t *s
 
 static void serve(KernelEntry *entry, Request request) {
     uint64_t *slots = calloc((size_t)request.slot_count, sizeof *slots);
-    Region *regions = calloc((size_t)request.region_count, sizeof *regions);
+    GuestMemory *regions = calloc((size_t)request.region_count, sizeof *regions);
     insist(slots && regions, "out of memory");
     receive_from_host(slots, (size_t)request.slot_count * sizeof *slots);
-    for (Region *region = regions; region < regions + request.region_count; region++) {
+    for (GuestMemory *region = regions; region < regions + request.region_count; region++) {
         receive_from_host(region, sizeof *region);
         if (!region->bytes)
             continue;
@@ -88,7 +88,7 @@ static void serve(KernelEntry *entry, Request request) {
         region->address = (uintptr_t)pages;
     }
     run_and_reply(entry, request, slots);
-    for (const Region *region = regions; region < regions + request.region_count; region++) {
+    for (const GuestMemory *region = regions; region < regions + request.region_count; region++) {
         if (!region->bytes)
             continue;
         send_to_host((char *)region->address, region->bytes);

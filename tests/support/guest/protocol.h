@@ -1,7 +1,7 @@
 // What emulator.c and the guest say to each other. The guest's standard input is a socket for
 // both directions. Both machines are little-endian and 64-bit, so structs travel as they are.
 //
-//     host:   a Request, the slots, and for each argument a Region and its bytes
+//     host:   a Request, the slots, and for each argument a GuestMemory and its bytes
 //     guest:  any number of Replies that ask for a math function, each answered with a double
 //     guest:  a last Reply, its error message, and the bytes of each region
 
@@ -18,10 +18,10 @@ typedef struct Request {
 } Request;
 
 // The whole pages around one buffer, if any. The guest puts them elsewhere, and adjusts the slot.
-typedef struct Region {
+typedef struct GuestMemory {
     uint64_t address, bytes;
     int64_t address_slot;
-} Region;
+} GuestMemory;
 
 #define EACH_UNARY_FUNCTION(X) X(exp) X(log) X(tanh) X(erf) X(sin) X(cos)
 #define AS_REPLY_KIND(name) REPLY_##name,

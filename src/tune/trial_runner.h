@@ -1,29 +1,29 @@
 // Where candidates are compiled, checked and timed. worker.c is the real one; tests simulate it.
 
-#ifndef TUNE_TRACK_H
-#define TUNE_TRACK_H
+#ifndef TUNE_TRIAL_RUNNER_H
+#define TUNE_TRIAL_RUNNER_H
 
 #include "tune/candidate.h"
 #include "tune/race.h"
 
-// ENDING_TIMED stands for success, and ENDING_NONE means that the search was stopped meanwhile.
-typedef struct Finding {
-    Ending ending;
+// TRIAL_TIMED stands for success, and TRIAL_NONE means that the search was stopped meanwhile.
+typedef struct TrialResult {
+    TrialStatus status;
     const char *message; // or NULL
     double run_seconds;  // of a check: how long its runs took, on fresh memory
-} Finding;
+} TrialResult;
 
-typedef struct Track {
+typedef struct TrialRunner {
     void *self;
     int width; // how many candidates it can compile at once
     double (*now)(void *self);
     // Says that these are the candidates wanted next, so that it can compile them side by side and
     // forget the others. At most MOST_ENTRANTS.
-    void (*expect)(void *self, Candidate *const *field, int count);
+    void (*expect)(void *self, Candidate *const *entrants, int count);
     // Compiles it and compares its output with the starting schedule's, unless that is done.
-    Finding (*check)(void *self, const Candidate *candidate);
+    TrialResult (*check)(void *self, const Candidate *candidate);
     // Of candidates that have just been checked.
-    Finding (*race)(void *self, RacePlan plan, Candidate *const *field, Placing *placings);
-} Track;
+    TrialResult (*race)(void *self, RacePlan plan, Candidate *const *entrants, Timing *timings);
+} TrialRunner;
 
 #endif

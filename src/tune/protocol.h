@@ -1,11 +1,12 @@
-// The worker process's side, and what passes between it and the tuner over their socket.
+// What passes between the tuner and its worker program, over a socket: first a WorkerSetup, and then
+// requests. Each gets a reply. Both ends come from one build, so structs go as they are.
 
-#ifndef TUNE_SERVE_H
-#define TUNE_SERVE_H
+#ifndef TUNE_PROTOCOL_H
+#define TUNE_PROTOCOL_H
 
 #include "tune/candidate.h"
 #include "tune/race.h"
-#include "tune/rig.h"
+#include "tune/trial_buffers.h"
 
 // A slot holds one compiled candidate. The first is always the starting schedule's.
 enum { SLOT_COUNT = MOST_ENTRANTS + 1 };
@@ -28,21 +29,31 @@ typedef struct Request {
 } Request;
 
 typedef struct Reply {
-    Ending ending; // ENDING_TIMED for success
+    TrialStatus status; // TRIAL_TIMED for success
     int slot;      // of a compile
     double run_seconds;
-    Placing placings[MOST_ENTRANTS];
+    Timing timings[MOST_ENTRANTS];
     char message[1024];
 } Reply;
 
-typedef struct Assignment {
-    const Space *space;
-    WorkloadList workloads;
-    RigOptions options;
-} Assignment;
+// The worker's arguments are the build's identity and the tuner's process id.
+enum { WORKER_SOCKET = 3 };
 
-// Answers requests until the socket closes.
-_Noreturn void serve(const Assignment *assignment, int socket);
+typedef struct WorkerSetup {
+    const char *algorithm; // as text
+    SchOptions compile_options;
+    WorkloadList workloads;
+    TrialOptions options;
+} WorkerSetup;
+
+typedef struct Channel {
+    int socket;
+    Arena *arena; // for what is received; NULL at the end that sends
+    bool is_broken;
+} Channel;
+
+// Sends it, or receives it, with all that it points to. Returns false if the other end has gone.
+bool transfer_setup(Channel *channel, WorkerSetup *setup);
 
 // Returns false if the other end has gone. It raises no SIGPIPE.
 bool send_all(int socket, const void *bytes, size_t size);

@@ -3,7 +3,7 @@
 #include "runtime/call.h" // before the fixture, whose `call` its parameters would shadow
 
 #include "compile/fixture.h"
-#include "tune/rig.h"
+#include "tune/trial_buffers.h"
 
 START_TEST(cold_inputs_leave_what_is_computed_ahead_out_of_the_timing)
 {
@@ -18,16 +18,16 @@ START_TEST(cold_inputs_leave_what_is_computed_ahead_out_of_the_timing)
         {.name = "y", .role = SCH_ROLE_OUTPUT, .buffer = sch_dense_buffer(NULL, SCH_I32, one, 1)}};
     Workload workload = {.arrays = {.items = arrays, .count = COUNT(arrays)}};
     Arena arena = {0};
-    Rig *rig = make_rig(&arena, &workload, (RigOptions){.threads = 1, .has_cold_inputs = true});
-    Mount mount;
-    ck_assert_int_eq(mount_kernel(rig, kernel, &mount), SCH_OK);
-    ck_assert_int_eq(run_for_timing(rig, &mount), SCH_OK);
+    TrialBuffers *buffers = make_trial_buffers(&arena, &workload, (TrialOptions){.threads = 1, .has_cold_inputs = true});
+    TrialCall trial;
+    ck_assert_int_eq(bind_trial(buffers, kernel, &trial), SCH_OK);
+    ck_assert_int_eq(run_for_timing(buffers, &trial), SCH_OK);
 
-    ck_assert_int_eq(call_phase(mount.call), PHASE_REST);
-    const BoundArgument *bound = mount.call->arguments;
-    ck_assert_ptr_ne(bound[find_argument(mount.call, "x", false)].buffer.data, &x);
-    ck_assert_int_eq(*(int32_t *)bound[find_argument(mount.call, "y", false)].buffer.data, 16);
-    unmount(&mount);
+    ck_assert_int_eq(call_phase(trial.call), PHASE_REST);
+    const BoundArgument *bound = trial.call->arguments;
+    ck_assert_ptr_ne(bound[find_argument(trial.call, "x", false)].buffer.data, &x);
+    ck_assert_int_eq(*(int32_t *)bound[find_argument(trial.call, "y", false)].buffer.data, 16);
+    free_trial(&trial);
     arena_free(&arena);
     free_kernel();
 }

@@ -1,12 +1,18 @@
-#include "tune/serve.h"
+// The program in which the tuner's candidates are compiled, checked and timed. libsched starts it,
+// and it answers requests until its socket closes.
 
-#include <errno.h>
+#include "base/error.h"
+#include "compile/cache_key.h"
+#include "tune/protocol.h"
+
 #include <math.h>
 #include <pthread.h>
+#include <sched/text.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <time.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 // A sample is the best of the batches that fit in its time, and a batch is enough runs that reading
@@ -17,61 +23,35 @@ typedef struct Slot {
     struct Server *server;
     char *text;
     SchKernel *kernel;
-    Mount *mounts; // for each rig
+    TrialCall *trials; // for each shape
 } Slot;
 
 typedef struct Server {
-    const Assignment *assignment;
-    int socket;
+    WorkerSetup setup;
+    SchSchedule *empty_schedule;
     pthread_mutex_t sending;
     Arena arena;
-    LIST(Rig *) rigs;
+    LIST(TrialBuffers *) shapes;
     Slot slots[SLOT_COUNT];
     Request request;
     Reply reply;
 } Server;
 
-double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-bool send_all(int socket, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = send(socket, (const char *)bytes + done, size - done, MSG_NOSIGNAL);
-        if (count < 0 && errno != EINTR)
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
-}
-
-bool receive_all(int socket, void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = recv(socket, (char *)bytes + done, size - done, 0);
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
-}
-
-static void set_ending(Reply *reply, Ending ending, const char *message) {
-    reply->ending = ending;
+static void set_status(Reply *reply, TrialStatus status, const char *message) {
+    reply->status = status;
     snprintf(reply->message, sizeof reply->message, "%s", message);
 }
 
 static void send_reply(Server *server, const Reply *reply) {
     pthread_mutex_lock(&server->sending);
-    send_all(server->socket, reply, sizeof *reply);
+    send_all(WORKER_SOCKET, reply, sizeof *reply);
     pthread_mutex_unlock(&server->sending);
 }
 
 static void name_gpu(Server *server) {
     SchStream *stream = sch_stream_new(0);
     const char *error = sch_stream_error(stream);
-    set_ending(&server->reply, error ? ENDING_CRASHED : ENDING_TIMED,
+    set_status(&server->reply, error ? TRIAL_CRASHED : TRIAL_TIMED,
                error ? error : sch_stream_device_name(stream));
     sch_stream_free(stream);
 }
@@ -80,26 +60,25 @@ static void name_gpu(Server *server) {
 
 static void *compile_slot(void *closure) {
     Slot *slot = closure;
-    const Space *space = slot->server->assignment->space;
-    SchSchedule *schedule = parse_candidate(space, slot->text);
-    slot->kernel = sch_compile(schedule, &space->options);
-    Reply reply = {.ending = ENDING_TIMED, .slot = (int)(slot - slot->server->slots)};
+    SchSchedule *schedule = parse_candidate(slot->server->empty_schedule, slot->text);
+    slot->kernel = sch_compile(schedule, &slot->server->setup.compile_options);
+    Reply reply = {.status = TRIAL_TIMED, .slot = (int)(slot - slot->server->slots)};
     if (!slot->kernel)
-        set_ending(&reply, ENDING_REFUSED, sch_schedule_error(schedule));
+        set_status(&reply, TRIAL_REFUSED, sch_schedule_error(schedule));
     sch_schedule_free(schedule);
     send_reply(slot->server, &reply);
     return NULL;
 }
 
 static void refill_slot(Server *server, Slot *slot, size_t text_size) {
-    for (int i = 0; slot->mounts && i < server->rigs.count; i++)
-        unmount(&slot->mounts[i]);
+    for (int i = 0; slot->trials && i < server->shapes.count; i++)
+        free_trial(&slot->trials[i]);
     sch_kernel_free(slot->kernel);
     free(slot->text);
     slot->server = server;
     slot->kernel = NULL;
     slot->text = text_size ? malloc(text_size) : NULL;
-    if (text_size && !(slot->text && receive_all(server->socket, slot->text, text_size)))
+    if (text_size && !(slot->text && receive_all(WORKER_SOCKET, slot->text, text_size)))
         _exit(EXIT_FAILURE);
 }
 
@@ -122,23 +101,23 @@ static void compile_slots(Server *server) {
 
 // Running
 
-static bool succeeded(Server *server, const Mount *mount, SchStatus status) {
+static bool succeeded(Server *server, const TrialCall *trial, SchStatus status) {
     if (status != SCH_OK)
-        set_ending(&server->reply, status == SCH_REFUSED ? ENDING_REFUSED : ENDING_CRASHED,
-                   sch_call_error(mount->call));
+        set_status(&server->reply, status == SCH_REFUSED ? TRIAL_REFUSED : TRIAL_CRASHED,
+                   sch_call_error(trial->call));
     return status == SCH_OK;
 }
 
 // Returns false when out of memory.
 static bool make_room(Server *server, Slot *slot) {
-    const Assignment *assignment = server->assignment;
+    const WorkerSetup *setup = &server->setup;
     Arena *arena = &server->arena;
     ENTER(arena, false);
-    for (int i = server->rigs.count; i < assignment->workloads.count; i++)
-        APPEND(arena, &server->rigs,
-               make_rig(arena, &assignment->workloads.items[i], assignment->options));
-    if (!slot->mounts)
-        slot->mounts = NEW_ARRAY(arena, Mount, server->rigs.count);
+    for (int i = server->shapes.count; i < setup->workloads.count; i++)
+        APPEND(arena, &server->shapes,
+               make_trial_buffers(arena, &setup->workloads.items[i], setup->options));
+    if (!slot->trials)
+        slot->trials = NEW_ARRAY(arena, TrialCall, server->shapes.count);
     arena->escape = NULL;
     return true;
 }
@@ -146,27 +125,26 @@ static bool make_room(Server *server, Slot *slot) {
 static void check_slot(Server *server, Slot *slot) {
     Reply *reply = &server->reply;
     if (!make_room(server, slot)) {
-        set_ending(reply, ENDING_CRASHED, out_of_memory);
+        set_status(reply, TRIAL_CRASHED, out_of_memory);
         return;
     }
-    for (int i = 0; i < server->rigs.count; i++) {
-        Rig *rig = server->rigs.items[i];
-        Mount *mount = &slot->mounts[i];
-        if (!succeeded(server, mount, mount_kernel(rig, slot->kernel, mount)))
+    for (int i = 0; i < server->shapes.count; i++) {
+        TrialBuffers *buffers = server->shapes.items[i];
+        TrialCall *trial = &slot->trials[i];
+        if (!succeeded(server, trial, bind_trial(buffers, slot->kernel, trial)))
             return;
         double start = seconds_now();
-        if (!succeeded(server, mount, sch_run(mount->call)))
+        if (!succeeded(server, trial, sch_run(trial->call)))
             return;
         double seconds = seconds_now() - start;
-        if (!check_outputs(rig, reply->message, sizeof reply->message)) {
-            reply->ending = ENDING_WRONG;
+        if (!check_outputs(buffers, reply->message, sizeof reply->message)) {
+            reply->status = TRIAL_WRONG;
             return;
         }
-        move_to_device(rig, mount);
-        if (server->assignment->options
-                .is_for_gpu) { // on its first run, the driver compiled the PTX
+        move_to_device(buffers, trial);
+        if (server->setup.options.is_for_gpu) { // on its first run, the driver compiled its code
             start = seconds_now();
-            if (!succeeded(server, mount, run_for_timing(rig, mount)))
+            if (!succeeded(server, trial, run_for_timing(buffers, trial)))
                 return;
             seconds = seconds_now() - start;
         }
@@ -175,7 +153,7 @@ static void check_slot(Server *server, Slot *slot) {
 }
 
 // The seconds of one run, or -1.
-static double sample_mount(Server *server, Rig *rig, const Mount *mount) {
+static double sample_trial(Server *server, TrialBuffers *buffers, const TrialCall *trial) {
     double start = seconds_now(), best = INFINITY, now = start;
     for (int batches = 0;
          now - start < shortest_sample || (batches < 2 && best < longest_repeated_run); batches++) {
@@ -183,7 +161,7 @@ static double sample_mount(Server *server, Rig *rig, const Mount *mount) {
         int runs = 0;
         for (int step = 1; now - batch_start < shortest_batch; step = runs) {
             for (int i = 0; i < step; i++)
-                if (!succeeded(server, mount, run_for_timing(rig, mount)))
+                if (!succeeded(server, trial, run_for_timing(buffers, trial)))
                     return -1;
             runs += step;
             now = seconds_now();
@@ -198,11 +176,11 @@ static double sample_entrant(void *closure, int entrant) {
     Server *server = closure;
     const Slot *slot = &server->slots[server->request.slots[entrant]];
     double mean = 1;
-    for (int i = 0; i < server->rigs.count; i++) {
-        double seconds = sample_mount(server, server->rigs.items[i], &slot->mounts[i]);
+    for (int i = 0; i < server->shapes.count; i++) {
+        double seconds = sample_trial(server, server->shapes.items[i], &slot->trials[i]);
         if (seconds < 0)
             return -1;
-        mean *= pow(seconds, 1.0 / server->rigs.count);
+        mean *= pow(seconds, 1.0 / server->shapes.count);
     }
     return mean;
 }
@@ -212,12 +190,40 @@ static double read_clock(void *closure) {
     return seconds_now();
 }
 
-void serve(const Assignment *assignment, int socket) {
-    Server server = {
-        .assignment = assignment, .socket = socket, .sending = PTHREAD_MUTEX_INITIALIZER};
+static void receive_setup(void *closure) {
+    Server *server = closure;
+    if (!transfer_setup(&(Channel){WORKER_SOCKET, &server->arena, false}, &server->setup))
+        _exit(EXIT_FAILURE);
+    const char *text = server->setup.algorithm;
+    server->empty_schedule =
+        sch_schedule_new(sch_parse_algorithm(sch_context_new(), "algorithm", text, strlen(text)));
+    if (sch_schedule_error(server->empty_schedule))
+        arena_abandon(&server->arena, sch_schedule_error(server->empty_schedule));
+}
+
+// A crash is an ordinary result here, so it should be quick and leave no core file.
+static void isolate(pid_t tuner) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != tuner)
+        _exit(EXIT_FAILURE);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3 || strcmp(argv[1], build_identity) != 0) {
+        fputs("This program is for libsched's tuner, of the same build. Use `schedc tune`.\n", stderr);
+        return EXIT_FAILURE;
+    }
+    isolate((pid_t)strtol(argv[2], NULL, 10));
+    Server server = {.sending = PTHREAD_MUTEX_INITIALIZER, .reply.status = TRIAL_TIMED};
+    if (!attempt(&server.arena, receive_setup, &server))
+        set_status(&server.reply, TRIAL_CRASHED, server.arena.error);
+    send_reply(&server, &server.reply);
     const Request *request = &server.request;
-    while (receive_all(socket, &server.request, sizeof server.request)) {
-        server.reply = (Reply){.ending = ENDING_TIMED};
+    while (receive_all(WORKER_SOCKET, &server.request, sizeof server.request)) {
+        server.reply = (Reply){.status = TRIAL_TIMED};
         switch (request->task) {
         case TASK_NAME_GPU:
             name_gpu(&server);
@@ -230,7 +236,7 @@ void serve(const Assignment *assignment, int socket) {
             break;
         case TASK_RACE:
             run_race(request->plan, (Stopwatch){&server, sample_entrant, read_clock},
-                     server.reply.placings);
+                     server.reply.timings);
             break;
         }
         send_reply(&server, &server.reply);
