@@ -12,19 +12,23 @@ static bool flush(FILE *output, Error *error) {
 static bool stream_tokens(Generator *g, Tokens *text, bool is_reply, Utf8Stream *output,
                           Error *error) {
     Session *session = g->session;
+    double decoding_since = 0;
     for (int step = 0, run_count; step < g->most_tokens; step++) {
         // The newest token is not run until now, so a full context still yields one more.
         g->filled_context = text->count > (size_t)session->config.context;
         if (g->filled_context)
             break;
         session->cached_count *= g->kv_cache;
+        if (step == 1 && !session_complete(session, error))
+            return false;
+        decoding_since = step <= 1 ? now() : decoding_since;
         int32_t token;
         if ((step > 0 &&
              !session_predict(session, text->ids, (int)text->count, &run_count, error)) ||
             !sample(&g->sampler, session->logits, session->config.vocabulary, &token, error))
             return false;
         g->first_token_at = step ? g->first_token_at : now();
-        g->decode_time = now() - g->first_token_at;
+        g->decode_time = now() - decoding_since;
         g->decode_steps = step;
 
         if (config_is_end_token(&session->config, token))

@@ -163,9 +163,12 @@ static bool run(Program *p) {
             return true;
         p->start = now();
     }
+    bool is_one_prompt = options->prompt && !options->interactive && !options->logits_path &&
+                         !options->perplexity_path;
     if ((options->chat &&
          !conversation_open(&p->conversation, options->model.folder, options->system, &p->error)) ||
-        !session_open(&p->session, &options->model, &p->error))
+        !(is_one_prompt ? session_open_for_prompt : session_open)(&p->session, &options->model,
+                                                                  &p->error))
         return false;
     const Weights *weights = &p->session.weights;
     if (*weights->cache_problem.text)

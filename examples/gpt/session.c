@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 static bool choose_context(Config *config, int wanted, Error *error) {
     if (wanted > config->positions)
@@ -26,13 +27,16 @@ static void start_kernels(Session *s, const ModelOptions *options) {
     char *path = is_tunable ? tuning_path(&s->config, options->format, options->threads) : NULL;
     Tuning tuning;
     tuning_read(&tuning, path, &s->tuning_problem);
+    // A stored tuning is checked against every kernel at once.
+    s->lacks_kernels &= !path || access(path, F_OK) != 0;
     free(path);
     s->kernels = kernels_start(&s->config, options->format, options->scheduled, options->is_on_gpu,
-                               options->threads, &tuning);
+                               options->threads, &tuning, s->lacks_kernels);
 }
 
-bool session_open(Session *s, const ModelOptions *options, Error *error) {
-    *s = (Session){0};
+static bool open_session(Session *s, const ModelOptions *options, bool is_for_prompt,
+                         Error *error) {
+    *s = (Session){.threads = options->threads, .lacks_kernels = is_for_prompt};
     double start = now();
     if (!config_load(&s->config, options->folder, error) ||
         !choose_context(&s->config, options->context, error))
@@ -55,6 +59,25 @@ bool session_open(Session *s, const ModelOptions *options, Error *error) {
         return false;
     s->cached = allocate((size_t)s->config.context, sizeof *s->cached);
     s->logits = allocate((size_t)s->config.vocabulary, sizeof *s->logits);
+    return true;
+}
+
+bool session_open(Session *s, const ModelOptions *options, Error *error) {
+    return open_session(s, options, false, error);
+}
+
+bool session_open_for_prompt(Session *s, const ModelOptions *options, Error *error) {
+    return open_session(s, options, true, error);
+}
+
+bool session_complete(Session *s, Error *error) {
+    if (!s->lacks_kernels)
+        return true;
+    if (!kernels_add_the_rest(s->kernels, error))
+        return false;
+    forward_take_kernels(s->forward, s->kernels, s->threads);
+    s->cached_count -= s->cached_count == s->config.context;
+    s->lacks_kernels = false;
     return true;
 }
 

@@ -27,11 +27,17 @@ typedef struct Session {
     int cached_count;
     float *logits;                        // of the token after them
     double load_seconds, compile_seconds; // they overlap
+    int threads;
+    bool lacks_kernels;   // until session_complete
     Error tuning_problem; // why some of the stored tuning is not used; otherwise empty
 } Session;
 
 // Close it whether or not this succeeds.
 bool session_open(Session *session, const ModelOptions *options, Error *error);
+// The same, but it can only predict, and is slow at decoding, until session_complete. So the first
+// token need not wait for the other kernels.
+bool session_open_for_prompt(Session *session, const ModelOptions *options, Error *error);
+bool session_complete(Session *session, Error *error);
 void session_close(Session *session);
 
 // Finds the logits of the token after a text. Only what follows the part that is already in the

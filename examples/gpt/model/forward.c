@@ -287,6 +287,19 @@ static void reserve_scratch(Forward *f) {
     run_attend(f, 0, &ignored);
 }
 
+void forward_take_kernels(Forward *f, const Kernels *kernels, int threads) {
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
+        for (Operation operation = 0; operation < OPERATION_COUNT; operation++) {
+            SchCall *call = sch_call_new(kernels_get(kernels, operation, phase));
+            sch_call_set_threads(call, threads);
+            sch_call_set_stream(call, f->gpu);
+            sch_call_free(f->all_calls[phase][operation]);
+            f->all_calls[phase][operation] = call;
+        }
+    }
+    reserve_scratch(f);
+}
+
 Forward *forward_new(const Config *config, const Weights *weights, const Kernels *kernels,
                      int threads, Error *error) {
     Forward *f = allocate(1, sizeof *f);
@@ -304,15 +317,7 @@ Forward *forward_new(const Config *config, const Weights *weights, const Kernels
         forward_free(f);
         return NULL;
     }
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
-        for (Operation operation = 0; operation < OPERATION_COUNT; operation++) {
-            SchCall *call = sch_call_new(kernels_get(kernels, operation, phase));
-            sch_call_set_threads(call, threads);
-            sch_call_set_stream(call, f->gpu);
-            f->all_calls[phase][operation] = call;
-        }
-    }
-    reserve_scratch(f);
+    forward_take_kernels(f, kernels, threads);
     return f;
 }
 

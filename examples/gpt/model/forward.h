@@ -13,6 +13,8 @@ typedef struct Forward Forward;
 // the weights are copied there, and the cache is kept there. NULL on failure.
 Forward *forward_new(const Config *config, const Weights *weights, const Kernels *kernels,
                      int threads, Error *error);
+// Takes up kernels that were added since. It overwrites the last position of the cache.
+void forward_take_kernels(Forward *forward, const Kernels *kernels, int threads);
 void forward_free(Forward *forward);
 
 // Runs `count` tokens, of which the first stands at `position`. The cache must hold the tokens

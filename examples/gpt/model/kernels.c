@@ -15,6 +15,8 @@ struct Kernels {
     Config config;
     Format format;
     bool scheduled, is_on_gpu;
+    bool is_for_prompt; // only those that the first token needs are wanted so far
+    int threads;
     Tuning tuning;
     atomic_int tuned_count, stale_count;
     Job jobs[PHASE_COUNT][OPERATION_COUNT];
@@ -67,16 +69,33 @@ static void compile(Kernels *kernels, Operation operation, Phase phase) {
     sch_context_free(context);
 }
 
+static bool is_wanted(const Kernels *kernels, Operation operation, Phase phase) {
+    if (!model_has(&kernels->config, operation) ||
+        serving_phase(kernels, operation, phase) != phase)
+        return false;
+    // A prompt needs the logits of one token alone.
+    Phase first = operation == OPERATION_LOGITS ? PHASE_DECODE : PHASE_PREFILL;
+    return !kernels->is_for_prompt ||
+           (operation != OPERATION_LOSS && phase == serving_phase(kernels, operation, first));
+}
+
 static void *take_jobs(void *argument) {
     Kernels *kernels = argument;
     for (int job; (job = atomic_fetch_add(&kernels->next_job, 1)) < JOB_COUNT;) {
         Operation operation = (Operation)(job % OPERATION_COUNT);
         Phase phase = (Phase)(job / OPERATION_COUNT);
-        if (model_has(&kernels->config, operation) &&
-            serving_phase(kernels, operation, phase) == phase)
+        if (is_wanted(kernels, operation, phase) && !kernels->jobs[phase][operation].kernel)
             compile(kernels, operation, phase);
     }
     return NULL;
+}
+
+// A helper that cannot be started only leaves more work for kernels_finish.
+static void start_helpers(Kernels *kernels) {
+    atomic_store(&kernels->next_job, 0);
+    while (kernels->helper_count < kernels->threads - 1 && kernels->helper_count < JOB_COUNT &&
+           pthread_create(&kernels->helpers[kernels->helper_count], NULL, take_jobs, kernels) == 0)
+        kernels->helper_count++;
 }
 
 static void join_helpers(Kernels *kernels) {
@@ -85,7 +104,7 @@ static void join_helpers(Kernels *kernels) {
 }
 
 Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool is_on_gpu,
-                       int threads, const Tuning *tuning) {
+                       int threads, const Tuning *tuning, bool is_for_prompt) {
     Kernels *kernels = allocate(1, sizeof *kernels);
     kernels->config = *config;
     kernels->scheduled = scheduled;
@@ -96,10 +115,9 @@ Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool
     atomic_init(&kernels->tuned_count, 0);
     atomic_init(&kernels->stale_count, 0);
     atomic_init(&kernels->next_job, 0);
-    // A helper that cannot be started only leaves more work for kernels_finish.
-    while (kernels->helper_count < threads - 1 && kernels->helper_count < JOB_COUNT &&
-           pthread_create(&kernels->helpers[kernels->helper_count], NULL, take_jobs, kernels) == 0)
-        kernels->helper_count++;
+    kernels->threads = threads;
+    kernels->is_for_prompt = is_for_prompt;
+    start_helpers(kernels);
     return kernels;
 }
 
@@ -108,9 +126,15 @@ bool kernels_finish(Kernels *kernels, Error *error) {
     join_helpers(kernels);
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         for (Operation operation = 0; operation < OPERATION_COUNT; operation++)
-            if (model_has(&kernels->config, operation) && !kernels_get(kernels, operation, phase))
+            if (is_wanted(kernels, operation, phase) && !kernels->jobs[phase][operation].kernel)
                 return FAIL(error, "%s", kernels->jobs[phase][operation].error.text);
     return true;
+}
+
+bool kernels_add_the_rest(Kernels *kernels, Error *error) {
+    kernels->is_for_prompt = false;
+    start_helpers(kernels);
+    return kernels_finish(kernels, error);
 }
 
 void kernels_free(Kernels *kernels) {
@@ -137,5 +161,7 @@ bool kernels_are_on_gpu(const Kernels *kernels) {
 }
 
 const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase) {
-    return kernels->jobs[serving_phase(kernels, operation, phase)][operation].kernel;
+    const SchKernel *own = kernels->jobs[phase][operation].kernel;
+    Phase other = phase == PHASE_DECODE ? PHASE_PREFILL : PHASE_DECODE;
+    return own ? own : kernels->jobs[other][operation].kernel;
 }

@@ -9,11 +9,13 @@ typedef struct Kernels Kernels;
 
 // Starts compiling on `threads` - 1 other threads and returns, so that the caller can load the
 // rest of the model meanwhile. Unless `scheduled`, every operation keeps the default schedule.
-// `tuning` may be NULL.
+// `tuning` may be NULL. `is_for_prompt` leaves out all that the token after a prompt does not need.
 Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool is_on_gpu,
-                       int threads, const Tuning *tuning);
+                       int threads, const Tuning *tuning, bool is_for_prompt);
 // Joins in the work until all of it is done.
 bool kernels_finish(Kernels *kernels, Error *error);
+// Compiles what `is_for_prompt` left out.
+bool kernels_add_the_rest(Kernels *kernels, Error *error);
 // May be called without finishing.
 void kernels_free(Kernels *kernels);
 
@@ -22,6 +24,7 @@ int kernels_count_tuned(const Kernels *kernels);
 int kernels_count_stale(const Kernels *kernels);
 
 bool kernels_are_on_gpu(const Kernels *kernels);
+// Where a phase has no kernel of its own, it is the other's.
 const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase);
 
 #endif

@@ -211,7 +211,7 @@ static bool confirm_tuning(Tuner *t, double deadline) {
     bool ok = true;
     for (int i = 0; ok && i < 2; i++) {
         kernels[i] = kernels_start(&s->config, t->options->format, true, false, t->options->threads,
-                                   i ? &t->tuning : NULL);
+                                   i ? &t->tuning : NULL, false);
         ok = kernels_finish(kernels[i], t->error) &&
              (models[i] =
                   forward_new(&s->config, &s->weights, kernels[i], t->options->threads, t->error));
