@@ -27,7 +27,8 @@ bool is_reserved_word(const char *name) {
     for (int i = 0; i < COUNT(keywords); i++)
         reserved |= strcmp(name, keywords[i]) == 0;
     for (int i = 0; i < operator_count; i++)
-        reserved |= operators[i].source && strcmp(name, operators[i].spelling) == 0;
+        reserved |= operators[i].source && !can_be_hidden(operators[i].source) &&
+                    strcmp(name, operators[i].spelling) == 0;
     for (int padding = SCH_PAD_EDGE; padding <= SCH_PAD_CONSTANT; padding++)
         reserved |= strcmp(name, padding_name(padding)) == 0;
     for (Type type = SCH_BOOL; type <= SCH_F64; type++)

@@ -2,6 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/typing.h"
+#include "values/operators.h"
 
 enum { MAX_FUNCS = 10000 };
 
@@ -186,10 +187,27 @@ TermList member_shape(const Member *member) {
                                                                  : member->func->shape;
 }
 
+// The text form could not tell a built-in function from a Func of its name.
+static void check_not_hidden(Gatherer *gatherer, const Term *term, Map *seen) {
+    if (!term || !map_add(gatherer->arena, seen, term))
+        return;
+    const char *name = term->kind == TERM_APPLY && can_be_hidden(term->op)
+                           ? source_operator(term->op)->spelling
+                           : NULL;
+    const Where *other = name ? map_get_name(&gatherer->places, name) : NULL;
+    if (other && !map_get_name(&gatherer->scalars, name))
+        fail(gatherer->arena, term->where,
+             "the pipeline uses the built-in %s, and has a Func of that name\n"
+             "  note: that is at %s\n  help: rename it",
+             name, show_where(gatherer->arena, *other));
+    for (int i = 0; i < term->count; i++)
+        check_not_hidden(gatherer, term->args[i], seen);
+}
+
 static void check_whole(Gatherer *gatherer) {
     Arena *arena = gatherer->arena;
     const Algorithm *algorithm = gatherer->algorithm;
-    Map given = {0};
+    Map given = {0}, seen = {0};
     for (int i = 0; i < algorithm->members.count; i++) {
         const Member *member = &algorithm->members.items[i];
         TermList shape = member_shape(member);
@@ -205,10 +223,18 @@ static void check_whole(Gatherer *gatherer) {
                                  definition->target->count);
             check_variable_names(gatherer, definition->where, definition->rvars.items,
                                  definition->rvars.count);
+            const Term *parts[] = {definition->target, definition->value, definition->condition};
+            for (int j = 0; j < COUNT(parts); j++)
+                check_not_hidden(gatherer, parts[j], &seen);
+            for (int j = 0; j < definition->rvars.count; j++)
+                check_not_hidden(gatherer, definition->rvars.items[j], &seen);
         }
     }
+    for (int i = 0; i < algorithm->requirements.count; i++)
+        check_not_hidden(gatherer, algorithm->requirements.items[i].condition, &seen);
     for (int i = 0; i < algorithm->scalars.count; i++) {
         const Term *size = algorithm->scalars.items[i];
+        check_not_hidden(gatherer, size, &seen);
         if (size->kind == TERM_SIZE && !map_get(&given, size))
             fail(arena, size->where,
                  "no buffer gives the size '%s'\n"

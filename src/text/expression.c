@@ -72,7 +72,8 @@ static SchExpr build_call(Resolver *resolver, const Syntax *call) {
     const char *name = call->token->text;
     if (is_token(call->token, "bitcast"))
         return build_bitcast(resolver, call);
-    if (find_operator(name, 0))
+    bool is_hidden = resolver->funcs && map_get_name(resolver->funcs, name);
+    if (find_operator(name, 0) && !is_hidden)
         return build_application(resolver, call, find_operator(name, 0));
     bool saturates = strncmp(name, "sat_", 4) == 0;
     SchType type = find_type(name + (saturates ? 4 : 0));

@@ -12,6 +12,7 @@ struct Resolver {
     Parser *parser;
     // Builds any other name or call, a member or a tuple.
     SchExpr (*resolve)(Resolver *resolver, const Syntax *syntax);
+    const Map *funcs; // by name: those that hide a built-in function; or NULL
 };
 
 // Builds in the parser's builder whatever the operands are, so a schedule leaves its context alone.

@@ -270,7 +270,8 @@ static void parse_statement(ScheduleParser *reader) {
 }
 
 static void parse_file(Parser *parser, void *schedule) {
-    ScheduleParser reader = {.resolver = {parser, resolve_in_factor}, .schedule = schedule};
+    ScheduleParser reader = {.resolver = {.parser = parser, .resolve = resolve_in_factor},
+                             .schedule = schedule};
     while (next_statement(parser))
         parse_statement(&reader);
 }

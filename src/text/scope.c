@@ -142,6 +142,6 @@ static SchExpr resolve(Resolver *resolver, const Syntax *syntax) {
 }
 
 void start_scope(Scope *scope, Parser *parser) {
-    scope->resolver = (Resolver){parser, resolve};
+    scope->resolver = (Resolver){parser, resolve, &scope->funcs.handles};
     scope->parser = parser;
 }

@@ -67,6 +67,11 @@ extern const int operator_count;
 // NULL if `op` is not for sch_apply_fn.
 const Operator *source_operator(SchOp op);
 
+// A function that came after these is no reserved word, so a Func of the same name hides it.
+static inline bool can_be_hidden(SchOp op) {
+    return op > SCH_ARGMAX;
+}
+
 static inline bool is_math_function(Op op) {
     return operators[op].kind == OPERATOR_MATH;
 }
