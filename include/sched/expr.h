@@ -24,6 +24,7 @@ typedef enum SchOp {
     SCH_EXP, SCH_LOG, SCH_TANH, SCH_ERF, SCH_SIN, SCH_COS, SCH_POW,
     SCH_CAST, SCH_SAT_CAST, SCH_BITCAST, // only for sch_convert_fn
     SCH_ASSIGN, SCH_ARGMIN, SCH_ARGMAX,  // only for updates
+    SCH_LOG2,
     // clang-format on
 } SchOp;
 
@@ -62,6 +63,7 @@ SCH_API SchExpr sch_apply_fn(SchWhere where, SchOp op, const SchOperand *operand
 #define sch_sqrt(a) SCH_APPLY_(SCH_SQRT, a)
 #define sch_exp(a) SCH_APPLY_(SCH_EXP, a)
 #define sch_log(a) SCH_APPLY_(SCH_LOG, a)
+#define sch_log2(a) SCH_APPLY_(SCH_LOG2, a)
 #define sch_tanh(a) SCH_APPLY_(SCH_TANH, a)
 #define sch_erf(a) SCH_APPLY_(SCH_ERF, a)
 #define sch_sin(a) SCH_APPLY_(SCH_SIN, a)

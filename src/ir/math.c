@@ -147,16 +147,30 @@ static Factors factor(Ir *ir, const Expr *x) {
                      with_float(ir, OP_SUB, near_one, 1)};
 }
 
-static const Expr *expand_log(Ir *ir, const Expr *x) {
+// (log(1 + f) - f) / f
+static const Expr *log_excess(Ir *ir, const Expr *f) {
     // (log(1 + f) - f) / f^2, for |f| <= 1/3: 4.7e-9
     static const double series[] = {-0x1p-1,        0x1.555506p-2,  -0x1.fffefcp-3,
                                     0x1.99d044p-3,  -0x1.559c44p-3, 0x1.1ed662p-3,
                                     -0x1.f332fep-4, 0x1.1e678cp-3,  -0x1.07c878p-3};
 
+    return multiply(ir, f, POLYNOMIAL(ir, f, series));
+}
+
+static const Expr *expand_log(Ir *ir, const Expr *x) {
     Factors factors = factor(ir, x);
     const Expr *f = factors.fraction;
-    const Expr *near_one = make_fma(ir, multiply(ir, f, POLYNOMIAL(ir, f, series)), f, f);
-    return make_fma(ir, factors.exponent, f32(ir, M_LN2), near_one);
+    return make_fma(ir, factors.exponent, f32(ir, M_LN2), make_fma(ir, log_excess(ir, f), f, f));
+}
+
+// The largest term, f log2(e), is added last, so that it is rounded only once.
+static const Expr *expand_log2(Ir *ir, const Expr *x) {
+    const double high = (float)M_LOG2E, low = M_LOG2E - high;
+    Factors factors = factor(ir, x);
+    const Expr *f = factors.fraction;
+    const Expr *rest =
+        multiply(ir, f, make_fma(ir, log_excess(ir, f), f32(ir, high), f32(ir, low)));
+    return make_binary(ir, OP_ADD, factors.exponent, make_fma(ir, f, f32(ir, high), rest));
 }
 
 // a^y as 2^(y log2(a)), for an `a` that is not negative. The exponent's absolute error becomes the
@@ -292,9 +306,10 @@ const Expr *expand_math_function(Ir *ir, const Expr *e) {
         const Expr *(*of_one)(Ir *ir, const Expr *x);
         const Expr *(*of_two)(Ir *ir, const Expr *x, const Expr *y);
     } definitions[OP_COUNT] = {
-        [OP_EXP].of_one = expand_exp, [OP_LOG].of_one = expand_log, [OP_TANH].of_one = expand_tanh,
-        [OP_ERF].of_one = expand_erf, [OP_SIN].of_one = expand_sin, [OP_COS].of_one = expand_cos,
-        [OP_POW].of_two = expand_pow,
+        [OP_EXP].of_one = expand_exp,   [OP_LOG].of_one = expand_log,
+        [OP_TANH].of_one = expand_tanh, [OP_ERF].of_one = expand_erf,
+        [OP_SIN].of_one = expand_sin,   [OP_COS].of_one = expand_cos,
+        [OP_POW].of_two = expand_pow,   [OP_LOG2].of_one = expand_log2,
     };
     const Expr *x = make_cast(ir, SCH_F32, e->args[0]);
     const Expr *y = make_cast(ir, SCH_F32, e->args[e->count - 1]);

@@ -49,6 +49,7 @@ const Operator operators[] = {
     [OP_FMA] =     {"fma",     3, 0,  FLOATS,   SCH_FMA,     OP_FMA,     OTHER,      NULL, NULL},
     [OP_EXP] =     {"exp",     1, 0,  FLOATS,   SCH_EXP,     OP_EXP,     MATH,       exp, NULL},
     [OP_LOG] =     {"log",     1, 0,  FLOATS,   SCH_LOG,     OP_LOG,     MATH,       log, NULL},
+    [OP_LOG2] =    {"log2",    1, 0,  FLOATS,   SCH_LOG2,    OP_LOG2,    MATH,       log2, NULL},
     [OP_TANH] =    {"tanh",    1, 0,  FLOATS,   SCH_TANH,    OP_TANH,    MATH,       tanh, NULL},
     [OP_ERF] =     {"erf",     1, 0,  FLOATS,   SCH_ERF,     OP_ERF,     MATH,       erf, NULL},
     [OP_SIN] =     {"sin",     1, 0,  FLOATS,   SCH_SIN,     OP_SIN,     MATH,       sin, NULL},

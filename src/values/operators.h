@@ -29,6 +29,8 @@ typedef enum Op {
     // passes and the back ends meet them. The operands fit in 8 bits, or in i16.
     OP_DOT4, OP_DOT2,
 
+    OP_LOG2,
+
     OP_COUNT
 } Op;
 // clang-format on

@@ -64,6 +64,7 @@ static const struct Rule {
     {FLOATS, 1, true, "log(abs(@e))"},
     {FLOATS, 1, true, "tanh(@e)"},
     {FLOATS, 1, true, "erf(@e)"},
+    {FLOATS, 1, true, "log2(@e)"},
     {FLOATS, 1, true, "sin(@e)"},
     {FLOATS, 1, true, "cos(@e)"},
     {FLOATS, 1, true, "pow(abs(@e), @e)"},

@@ -163,7 +163,23 @@ START_TEST(a_size_named_vec_is_never_taken_for_the_lanes)
 }
 END_TEST
 
+START_TEST(a_func_hides_a_new_built_in_function)
+{
+    SchContext *context = sch_context_new();
+    char *text = sch_print_algorithm(
+        parse_after(context, "log2(x, y) = x + y\n", "f(x) = log2(x, 1)\noutput f[N]"));
+    ck_assert_pstr_eq(text, "log2(x, y) = x + y\nf(x) = log2(x, 1)\noutput f[N]\n");
+    sch_text_free(text);
+    ck_assert_ptr_null(sch_print_algorithm(
+        parse_after(context, "f(x) = log2(f32(x))\n", "log2(x) = f(x)\noutput log2[N]")));
+    ck_assert_ptr_nonnull(
+        strstr(sch_context_error(context), "uses the built-in log2, and has a Func"));
+    sch_context_free(context);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_func_hides_a_new_built_in_function);
     tcase_add_test(tests, a_size_named_vec_is_never_taken_for_the_lanes);
     tcase_add_loop_test(tests, a_mistake_in_an_algorithm_is_explained, 0,
                         COUNT(algorithm_mistakes));
