@@ -69,7 +69,8 @@ SCH_API SchFunc sch_input_fn(SchWhere where, SchContext *context, const char *na
 #define sch_input(context, name, ...) \
     sch_input_fn(SCH_HERE, context, name, SCH_FIRST_(__VA_ARGS__), SCH_OPERANDS_(__VA_ARGS__))
 
-// sch_state(c, "cache", SCH_F32, T, D): a caller's buffer that updates change in place.
+// sch_state(c, "cache", SCH_F32, T, D): a caller's buffer that updates change in place. If no
+// output reads it, add it to the pipeline with sch_include_func.
 SCH_API SchFunc sch_state_fn(SchWhere where, SchContext *context, const char *name, SchType type,
                              const SchOperand *shape, int rank);
 #define sch_state(context, name, ...) \
@@ -145,7 +146,7 @@ SCH_API void sch_require_fn(SchWhere where, SchPipeline pipeline, SchOperand con
 #define sch_require(pipeline, condition) sch_require_fn(SCH_HERE, pipeline, SCH_OPERAND(condition))
 
 // Makes an input or Func, or a size, parameter or let, part of the pipeline even if no output uses
-// it: an input that only gives a size, for example.
+// it: an input that only gives a size, for example, or state that is only written.
 SCH_API void sch_include_func_fn(SchWhere where, SchPipeline pipeline, SchFunc func);
 #define sch_include_func(pipeline, func) sch_include_func_fn(SCH_HERE, pipeline, func)
 SCH_API void sch_include_scalar_fn(SchWhere where, SchPipeline pipeline, SchExpr scalar);

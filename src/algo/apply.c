@@ -260,8 +260,12 @@ static const Term *read_at(Builder *builder, Where where, const FuncDecl *func,
                            const SchOperand *indices, int count) {
     check_count(builder, where, indices, count, SCH_MAX_RANK, "indices");
     const Term *args[SCH_MAX_RANK];
+    const char *what = "an index";
+    if (hides_built_in(func->name))
+        what = format(&builder->arena, "an index of the Func '%s', which hides the built-in,",
+                      func->name);
     for (int i = 0; i < count; i++)
-        args[i] = operand_integer(builder, where, indices[i], "an index");
+        args[i] = operand_integer(builder, where, indices[i], what);
     Term shape = {.kind = TERM_READ, .func = func, .args = args, .count = count};
     shape.type = func->types && !func->is_tuple ? func->types[0] : TYPE_NONE;
     shape.float_origin = member_origin(func, 0);

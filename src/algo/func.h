@@ -95,6 +95,7 @@ typedef struct Algorithm {
     LIST(Member) members; // inputs, then the rest, each after every Func that it reads
     TermList scalars;     // sizes, parameters and lets, each after those that it uses
     LIST(Requirement) requirements;
+    NameList built_ins; // those that it uses, of the functions that a Func could hide
 } Algorithm;
 
 // Only reads the context. Fails if there is no output, names clash, or no buffer gives some size.

@@ -18,6 +18,13 @@ const char *padding_name(int padding) {
                                                                   : NULL;
 }
 
+bool hides_built_in(const char *name) {
+    for (int i = 0; i < operator_count; i++)
+        if (operators[i].source && strcmp(name, operators[i].spelling) == 0)
+            return true;
+    return false;
+}
+
 bool is_reserved_word(const char *name) {
     static const char *const keywords[] = {"input",   "state",  "param",  "let",  "require",
                                            "output",  "for",    "in",     "if",   "reversed",

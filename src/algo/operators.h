@@ -18,6 +18,9 @@ Type evaluation_type(SchOp op, const Number *operands, int count);
 // For an operator that gives a number.
 Number evaluate_untyped(SchOp op, const Number *operands, int count);
 
+// Whether a Func of this name hides a built-in function.
+bool hides_built_in(const char *name);
+
 // Whether it can become a value of `type` without a cast.
 bool number_fits(Number number, Type type);
 // The same for a setting or an argument, where 0 and 1 also give a bool.

@@ -194,6 +194,8 @@ static void check_not_hidden(Gatherer *gatherer, const Term *term, Map *seen) {
     const char *name = term->kind == TERM_APPLY && can_be_hidden(term->op)
                            ? source_operator(term->op)->spelling
                            : NULL;
+    if (name && find_name(gatherer->algorithm->built_ins, name) < 0)
+        APPEND(gatherer->arena, &gatherer->algorithm->built_ins, name);
     const Where *other = name ? map_get_name(&gatherer->places, name) : NULL;
     if (other && !map_get_name(&gatherer->scalars, name))
         fail(gatherer->arena, term->where,

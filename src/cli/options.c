@@ -35,7 +35,8 @@ const char help_text[] =
     "  --block-threads N the size of a GPU block in automatic schedules (default: 256)\n"
     "  --target TARGET   host (default), interp, cuda, aarch64, x86-64, or x86-64-v2 to "
     "x86-64-v4;\n"
-    "                    x86-64-v3+vnni, x86-64-v4+vnni and aarch64+dotprod add dot products\n"
+    "                    x86-64-v3+vnni, x86-64-v4+vnni and aarch64+dotprod add dot products;\n"
+    "                    cuda-sm_80, _86, _89 and _90 hold a schedule to that GPU's limits\n"
     "  --math MODE       strict, repro (default) or fast\n"
     "  --threads N       the most threads to use (default: one for each CPU)\n"
     "  --no-cache        compiles afresh, and leaves the disk cache as it is\n"
@@ -342,7 +343,7 @@ static bool check_command(const Options *options, const char *command) {
     if (options->view && options->pass)
         return REPORT("give --as or --after, not both");
     if (!options->view && !options->pass && options->command == COMMAND_SHOW)
-        return REPORT("show needs --as, to say what to print");
+        return REPORT("show needs --as or --after, to say what to print");
     if (!options->output_path &&
         (options->command == COMMAND_TUNE || options->command == COMMAND_COMPILE))
         return REPORT("%s needs -o, to say where to write", command);

@@ -40,6 +40,10 @@ Cpu find_target(Arena *arena, const char *name) {
         return host;
     if (find_gpu(name).gpu)
         return with_gpu(host, find_gpu(name).gpu);
+    if (strchr(name, ','))
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "'%s' is a list of targets, which only an object can hold\n  help: choose one",
+                name);
     NameList levels = cpu_levels(arena), gpus = {0};
     if (find_name(levels, name) >= 0)
         return find_level(arena, name, host);
@@ -79,6 +83,11 @@ CpuList find_object_targets(Arena *arena, const char *names) {
     const Gpu *gpu = NULL;
     for (int i = 0; i < given.count; i++) {
         Cpu cpu = find_target(arena, given.items[i]);
+        if (gpu && cpu.target.gpu && cpu.target.gpu != gpu)
+            fail_as(arena, SCH_ERROR_OPTIONS,
+                    "one object cannot hold code for both %s and %s\n"
+                    "  help: name the one with less shared memory; its code runs on both",
+                    gpu->name, cpu.target.gpu->name);
         if (cpu.target.gpu)
             gpu = cpu.target.gpu;
         else

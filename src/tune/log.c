@@ -300,7 +300,7 @@ History log_resume(Log *log, Candidate *start) {
         if (trial)
             APPEND(log->arena, &history.trials, trial);
         log->damaged_lines += is_trial && !trial;
-        if (trial || has_type(record, "outcome"))
+        if (trial || has_type(record, "result"))
             read_standing(record, &history, start);
     }
     if (differences.count > 0)
@@ -381,7 +381,7 @@ const char *log_append(Log *log, const Candidate *trial, Standing standing) {
         add_line(&lines, study);
         log->has_study = true;
     }
-    json_t *record = new_record(log, trial ? "trial" : "outcome");
+    json_t *record = new_record(log, trial ? "trial" : "result");
     if (trial)
         add_outcome(arena, record, trial, standing.start_seconds);
     set_member(arena, record, "best", json_integer(standing.best->number));

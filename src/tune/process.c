@@ -29,7 +29,9 @@ static const char *find_program(Arena *arena) {
     const char *beside =
         slash ? format(arena, "%.*s/" WORKER_FILE, (int)(slash - own.dli_fname), own.dli_fname)
               : "";
-    return access(beside, X_OK) == 0 ? beside : WORKER_FOLDER "/" WORKER_FILE;
+    const char *installed = WORKER_FOLDER "/" WORKER_FILE;
+    return slash && (access(beside, X_OK) == 0 || access(installed, X_OK) != 0) ? beside
+                                                                                : installed;
 }
 
 static _Noreturn void fail_to_start(Arena *arena, const char *program, const char *reason) {

@@ -11,6 +11,9 @@
 static void read_arguments(Arena *arena, const SchCall *call, int number, Workload *workload) {
     if (!call)
         fail_as(arena, SCH_ERROR_OPTIONS, "call %d of those to tune for is NULL", number);
+    if (call->has_refused_binding)
+        fail_as(arena, SCH_ERROR_OPTIONS, "in call %d of those to tune for, %s", number,
+                call->binding_message);
     for (int i = 0; i < call->signature->arguments.count; i++) {
         const Argument *argument = &call->signature->arguments.items[i];
         const BoundArgument *bound = &call->arguments[i];

@@ -136,6 +136,10 @@ START_TEST(a_refusal_leaves_the_old_files)
     EXPECT_REFUSAL("the interpreter has no code to put in an object\n"
                    "  help: choose the target host\n",
                    "schedc compile a.algo -o out --target interp");
+    EXPECT_OUTPUT("one object cannot hold code for both cuda-sm_86 and cuda\n",
+                  "schedc compile a.algo -o out --target cuda-sm_86,cuda 2>&1 | head -1");
+    EXPECT_OUTPUT("'x86-64,host' is a list of targets, which only an object can hold\n",
+                  "schedc show a.algo --as ir --target x86-64,host 2>&1 | head -1");
     EXPECT_OUTPUT("there is no target ''\n",
                   "schedc compile a.algo -o out --target x86-64, 2>&1 | head -1");
     EXPECT_REFUSAL(

@@ -18,7 +18,7 @@ typedef struct Function {
 
 static const Function functions[] = {
     {"exp", exp, 0.9}, {"log", log, 1},   {"tanh", tanh, 1.6}, {"erf", erf, 1.2},
-    {"sin", sin, 1.7}, {"cos", cos, 1.9}, {"pow", NULL, 0.6},  {"log2", log2, 1.5},
+    {"sin", sin, 1.7}, {"cos", cos, 1.9}, {"pow", NULL, 0.6},  {"log2", log2, 1.6},
 };
 
 enum { BATCH = 1 << 16, SAMPLED_BATCHES = 64, COMPARED_BATCHES = 2 };

@@ -175,6 +175,16 @@ START_TEST(a_func_hides_a_new_built_in_function)
     ck_assert_ptr_nonnull(
         strstr(sch_context_error(context), "uses the built-in log2, and has a Func"));
     sch_context_free(context);
+
+    context = sch_context_new();
+    SchSchedule *schedule =
+        sch_schedule_new(parse_after(context, "g(x) = f32(x)\n", "f(x) = log2(g(x))\noutput f[N]"));
+    static const char copy[] = "g.cache_read(f, log2(x))";
+    sch_parse_schedule(schedule, "test.sched", copy, strlen(copy));
+    ck_assert(!sch_schedule_check(schedule, NULL));
+    ck_assert_ptr_nonnull(strstr(sch_schedule_error(schedule), "has something named 'log2'"));
+    sch_schedule_free(schedule);
+    sch_context_free(context);
 }
 END_TEST
 

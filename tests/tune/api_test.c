@@ -255,8 +255,12 @@ static const char *spoil(int which) {
         tuning.seconds = -1;
         return "the seconds, trials and threads of a search cannot be negative";
     case 5:
-        sch_bind_param(call, "p", 0.5);
-        return "'p' is not bound in call 0 of those to tune for";
+        sch_bind_data(call, "missing", input);
+        return "in call 0 of those to tune for, the kernel has no argument named 'missing'";
+    case 9:
+        sch_call_free(call);
+        call = sch_call_new(interpreter);
+        return "'a' is not bound in call 0 of those to tune for";
     case 6:
         sch_bind_data(call, "a", NULL);
         return "cannot tune without data for 'a'";
@@ -304,6 +308,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_search_goes_on_after_a_crash);
     tcase_add_test(tests, a_process_that_has_used_a_gpu_can_tune_for_it);
     tcase_add_test(tests, a_worker_that_is_missing_or_foreign_is_named);
-    tcase_add_loop_test(tests, mistakes_are_refused, 0, 10);
+    tcase_add_loop_test(tests, mistakes_are_refused, 0, 11);
     tcase_add_test(tests, defaults_are_changed_in_place);
 }

@@ -41,8 +41,8 @@ static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) 
         refuse_storage(
             placer, s,
             format(placer->ir->arena,
-                   "the block would need %lld bytes of shared memory, and no GPU has more than %d",
-                   (long long)offset + bytes, placer->gpu->most_shared_bytes),
+                   "the block would need %lld bytes of shared memory, and the target %s allows %d",
+                   (long long)offset + bytes, placer->gpu->name, placer->gpu->most_shared_bytes),
             "use smaller tiles");
     placer->launch.launch.shared_bytes +=
         (int)(bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;

@@ -36,7 +36,7 @@ void check_new_func_name(const Plan *plan, const Directive *directive) {
     bool is_taken = map_get_name(&program->functions_by_name, directive->new_func);
     for (int i = 0; i < program->algorithm->scalars.count; i++)
         is_taken |= strcmp(program->algorithm->scalars.items[i]->name, directive->new_func) == 0;
-    if (is_taken)
+    if (is_taken || find_name(program->algorithm->built_ins, directive->new_func) >= 0)
         fail(program->ir->arena, directive->where,
              "the pipeline already has something named '%s'\n  help: choose another name",
              directive->new_func);
