@@ -1,6 +1,7 @@
 // Outputs and Funcs with updates are computed in order, each over its footprint, with loops nested
 // as written. Any other Func is evaluated where it is read, and remembered if its footprint is
-// small enough for that.
+// small enough for that. So is an ordinary Func in a cycle, with its updates. Recurrences run in
+// the order of their ranges, taking turns in their hosts' loops (analysis/cycles.h).
 
 #include "interp/interp.h"
 
@@ -25,12 +26,14 @@ typedef struct Rule {
     Formula condition; // no steps if there is none
     Formula body;      // the indices, then the values
     int live_slot;
+    int shared; // as in Stage
 } Rule;
 
 typedef struct Entity {
     const char *name;
     int id, rank;
-    bool is_lazy;
+    bool is_lazy, has_host;
+    LIST(int) guests; // the ids of the recurrences whose host it is, in order
     LIST(Buffer) members;
     LIST(Rule) rules;
     int box_slots[SCH_MAX_RANK]; // of the least and greatest coordinate that is stored
@@ -53,7 +56,7 @@ static Formula write_formula(const Program *program, Arena *owner, const Stage *
 }
 
 static Rule write_rule(const Program *program, Arena *owner, const Stage *stage) {
-    Rule rule = {.live_slot = stage->footprint.is_live->symbol->slot};
+    Rule rule = {.live_slot = stage->footprint.is_live->symbol->slot, .shared = stage->shared};
     for (int v = 0; v < stage->variables.count; v++) {
         const Variable *variable = &stage->variables.items[v];
         const Expr *ends[] = {variable->range.begin, variable->range.end};
@@ -82,7 +85,12 @@ const Interpreter *make_interpreter(const Program *program, Arena *owner) {
         Entity entity = {.name = format(owner, "%s", function->name),
                          .id = function->id,
                          .rank = function->rank,
-                         .is_lazy = is_lazy(function)};
+                         .is_lazy =
+                             is_lazy(function) || (function->cycle && !function->is_recurrence),
+                         .has_host = function->host != NULL};
+        for (int j = 0; function->is_host && j < i; j++)
+            if (program->order.items[j]->host == function)
+                APPEND(owner, &entity.guests, program->order.items[j]->id);
         for (int k = 0; k < function->members.count; k++)
             APPEND(owner, &entity.members,
                    (Buffer){.type = function->members.items[k]->type,
@@ -102,11 +110,14 @@ typedef struct Storage {
     uint64_t strides[SCH_MAX_RANK];
 } Storage;
 
-// A Func during one run. No Func reads itself through others, so one set of registers serves.
+// A Func during one run. Only a recurrence is read while it is being computed, through others, and
+// then from storage. So one set of registers serves.
 typedef struct Instance {
     const Entity *entity;
-    Storage *storage; // for each member; NULL for a lazy Func that remembers nothing
+    Storage *storage; // for each member; of one point, for a lazy Func that remembers nothing
     Storage is_known; // of a lazy Func that does, one byte a point
+    bool remembers;
+    bool is_busy; // a lazy Func's updates are running
     Bits *registers;
     int64_t *variables;
 } Instance;
@@ -155,7 +166,9 @@ static void evaluate(Run *run, Instance *instance, const Formula *formula) {
         int64_t at[SCH_MAX_RANK] = {0};
         for (int d = 0; d < step->count; d++)
             at[d] = (int64_t)registers[step->operands[d]];
-        registers[i] = read_func(run, &run->instances[step->func], step->member, at);
+        bool is_skipped = step->guard >= 0 && !registers[step->guard];
+        registers[i] =
+            is_skipped ? 0 : read_func(run, &run->instances[step->func], step->member, at);
     }
 }
 
@@ -176,23 +189,34 @@ static void store_results(const Instance *instance, const Formula *body) {
     }
 }
 
+static void sweep(Run *run, Instance *instance, const Rule *rule, int v);
+
 static Bits read_func(Run *run, Instance *instance, int member, const int64_t *at) {
     const Entity *entity = instance->entity;
-    bool *is_known = entity->is_lazy && instance->storage
-                         ? element(&instance->is_known, SCH_BOOL, entity->rank, at)
-                         : NULL;
-    if (entity->is_lazy && !(is_known && *is_known)) {
-        const Formula *body = &entity->rules.items[0].body;
+    bool *is_known =
+        instance->remembers ? element(&instance->is_known, SCH_BOOL, entity->rank, at) : NULL;
+    if (entity->is_lazy && !instance->is_busy && !(is_known && *is_known)) {
         for (int d = 0; d < entity->rank; d++)
             instance->variables[d] = at[d];
-        evaluate(run, instance, body);
-        if (!is_known)
-            return result(instance, body, entity->rank + member);
-        store_results(instance, body);
-        *is_known = true;
+        instance->is_busy = true;
+        for (int k = 0; k < entity->rules.count; k++)
+            sweep(run, instance, &entity->rules.items[k], entity->rank);
+        instance->is_busy = false;
+        if (is_known)
+            *is_known = true;
     }
     Type type = entity->members.items[member].type;
     return load_bits(type, element(&instance->storage[member], type, entity->rank, at));
+}
+
+static void run_guests(Run *run, const Instance *host) {
+    for (int i = 0; i < host->entity->guests.count; i++) {
+        Instance *guest = &run->instances[host->entity->guests.items[i]];
+        const Rule *rule = &guest->entity->rules.items[0];
+        for (int v = 0; v < rule->shared; v++)
+            guest->variables[v] = host->variables[v];
+        sweep(run, guest, rule, 0);
+    }
 }
 
 static void sweep(Run *run, Instance *instance, const Rule *rule, int v) {
@@ -202,6 +226,7 @@ static void sweep(Run *run, Instance *instance, const Rule *rule, int v) {
             return;
         evaluate(run, instance, &rule->body);
         store_results(instance, &rule->body);
+        run_guests(run, instance);
         return;
     }
     const Sweep *variable = &rule->variables.items[v];
@@ -211,6 +236,11 @@ static void sweep(Run *run, Instance *instance, const Rule *rule, int v) {
         evaluate(run, instance, &variable->range);
         begin = (int64_t)result(instance, &variable->range, 0);
         end = (int64_t)result(instance, &variable->range, 1);
+    }
+    if (v < rule->shared) {
+        if (begin <= instance->variables[v] && instance->variables[v] < end)
+            sweep(run, instance, rule, v + 1);
+        return;
     }
     for (int64_t i = begin; i < end; i++) {
         instance->variables[v] = variable->reversed ? end - 1 - (i - begin) : i;
@@ -267,16 +297,18 @@ static void instantiate(Run *run, Instance *instance, const Entity *entity) {
     instance->entity = entity;
     instance->registers = NEW_ARRAY(&run->arena, Bits, registers);
     instance->variables = NEW_ARRAY(&run->arena, int64_t, variables);
-    if (entity->is_lazy && count_points(run, entity) > MOST_REMEMBERED_VALUES)
-        return;
-    if (entity->is_lazy)
+    instance->remembers = entity->is_lazy && count_points(run, entity) <= MOST_REMEMBERED_VALUES;
+    if (instance->remembers)
         instance->is_known = allocate_box(run, entity, SCH_BOOL);
     instance->storage = NEW_ARRAY(&run->arena, Storage, entity->members.count);
     for (int k = 0; k < entity->members.count; k++) {
         const Buffer *member = &entity->members.items[k];
-        instance->storage[k] = member->address_slot < 0
-                                   ? allocate_box(run, entity, member->type)
-                                   : callers_storage(run, member, entity->rank);
+        if (entity->is_lazy && !instance->remembers)
+            instance->storage[k].origin = (uintptr_t)NEW(&run->arena, Bits);
+        else
+            instance->storage[k] = member->address_slot < 0
+                                       ? allocate_box(run, entity, member->type)
+                                       : callers_storage(run, member, entity->rank);
     }
 }
 
@@ -286,7 +318,10 @@ static void run_program(void *closure) {
     for (int i = 0; i < run->interpreter->entities.count; i++) {
         const Entity *entity = &run->interpreter->entities.items[i];
         instantiate(run, &run->instances[entity->id], entity);
-        for (int k = 0; !entity->is_lazy && k < entity->rules.count; k++)
+    }
+    for (int i = 0; i < run->interpreter->entities.count; i++) {
+        const Entity *entity = &run->interpreter->entities.items[i];
+        for (int k = entity->has_host; !entity->is_lazy && k < entity->rules.count; k++)
             if (run->slots[entity->rules.items[k].live_slot])
                 sweep(run, &run->instances[entity->id], &entity->rules.items[k], 0);
     }

@@ -28,7 +28,7 @@ typedef struct Routine {
     LIST(const void *) value_keys; // oldest first
     // Expressions that read mutable memory; good only within one statement.
     Map fleeting;
-    bool is_in_rare_block;      // all values go in `values` there, to be forgotten when it ends
+    bool is_aside;              // then all values go in `values`, to be forgotten soon
     Map siblings, loaded_early; // the loads of the present store, and some of their values
 } Routine;
 

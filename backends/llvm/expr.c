@@ -178,7 +178,53 @@ static void emit_check(Codegen *cg, const Expr *e, LLVMValueRef *args) {
     LLVMPositionBuilderAtEnd(builder, next);
 }
 
-// The rare side is computed only if some lane takes it, and its values are forgotten afterwards.
+// For what runs in a side block or under another mask, so that none of its values may be used
+// again.
+static LLVMValueRef emit_aside(Codegen *cg, const Expr *e) {
+    Routine *routine = cg->routine;
+    int known = routine->value_keys.count;
+    bool was_aside = routine->is_aside;
+    Map siblings = routine->siblings;
+    routine->is_aside = true;
+    routine->siblings = (Map){0};
+    LLVMValueRef value = emit_expr(cg, e);
+    routine->siblings = siblings;
+    routine->is_aside = was_aside;
+    forget_since(cg, known);
+    return value;
+}
+
+// A guard that varies narrows the mask. A load that is the same in every lane is not masked, so it
+// is behind a branch, as is one whose guard is the same in all.
+static LLVMValueRef emit_guarded(Codegen *cg, const Expr *e) {
+    LLVMBuilderRef builder = cg->builder;
+    const Expr *guard = e->args[0], *load = e->args[1];
+    LLVMValueRef condition = LLVMBuildFreeze(builder, emit_expr(cg, guard), "");
+    LLVMValueRef outer_mask = cg->mask;
+    if (guard->flags & HAS_LANE) {
+        cg->mask = outer_mask ? LLVMBuildAnd(builder, outer_mask, condition, "") : condition;
+        if (load->flags & HAS_LANE) {
+            LLVMValueRef value = emit_aside(cg, load);
+            cg->mask = outer_mask;
+            return value;
+        }
+        condition = LLVMBuildIsNotNull(builder, mask_bits(cg, cg->mask), "");
+    }
+    LLVMBasicBlockRef blocks[] = {new_block(cg, "guarded"), LLVMGetInsertBlock(builder)},
+                      done = new_block(cg, "loaded");
+    LLVMBuildCondBr(builder, condition, blocks[0], done);
+    LLVMPositionBuilderAtEnd(builder, blocks[0]);
+    LLVMValueRef value = emit_aside(cg, load);
+    cg->mask = outer_mask;
+    blocks[0] = LLVMGetInsertBlock(builder);
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, done);
+    LLVMValueRef result = LLVMBuildPhi(builder, LLVMTypeOf(value), "");
+    LLVMAddIncoming(result, (LLVMValueRef[]){value, LLVMConstNull(LLVMTypeOf(value))}, blocks, 2);
+    return e->flags & HAS_LANE ? broadcast(cg, result) : result;
+}
+
+// The rare side is computed only if some lane takes it.
 static LLVMValueRef emit_rare_select(Codegen *cg, const Expr *e) {
     LLVMBuilderRef builder = cg->builder;
     bool is_vector = e->flags & HAS_LANE;
@@ -194,11 +240,7 @@ static LLVMValueRef emit_rare_select(Codegen *cg, const Expr *e) {
     LLVMBuildBr(builder, done);
 
     LLVMPositionBuilderAtEnd(builder, blocks[0]);
-    int known = cg->routine->value_keys.count;
-    cg->routine->is_in_rare_block = true;
-    values[0] = LLVMBuildSelect(builder, condition, emit_expr(cg, e->args[1]), values[1], "");
-    cg->routine->is_in_rare_block = false;
-    forget_since(cg, known);
+    values[0] = LLVMBuildSelect(builder, condition, emit_aside(cg, e->args[1]), values[1], "");
     blocks[0] = LLVMGetInsertBlock(builder);
     LLVMBuildBr(builder, done);
     LLVMPositionBuilderAtEnd(builder, done);
@@ -231,6 +273,8 @@ static LLVMValueRef use_narrow_lanes(Codegen *cg, const Expr *e) {
 static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
     if (e->op == OP_LOAD)
         return emit_load(cg, e);
+    if (e->op == OP_GUARDED)
+        return emit_guarded(cg, e);
     if (e->op == OP_SUM)
         return emit_sum(cg, e);
     if (is_dot_product(e->op))
@@ -269,7 +313,7 @@ LLVMValueRef emit_expr(Codegen *cg, const Expr *e) {
     if (value)
         return value;
     value = e->op == OP_SYMBOL ? emit_symbol(cg, e) : emit_new(cg, e);
-    if (e->flags & HAS_MUTABLE_LOAD && !routine->is_in_rare_block)
+    if (e->flags & HAS_MUTABLE_LOAD && !routine->is_aside)
         map_put(cg->ir->arena, &cg->routine->fleeting, e, value);
     else
         remember(cg, e, value);

@@ -42,12 +42,13 @@ static void store_group(Codegen *cg, const AccessGroup *group, const Map *values
 }
 
 static void note_siblings(Codegen *cg, const Stmt *store) {
-    ExprList loads = {0};
+    ReadList reads = {0};
     Map seen = {0};
     for (int i = 1; i < store->expr_count; i += 2)
-        collect(cg->ir, store->exprs[i], OP_LOAD, &seen, &loads);
-    for (int i = 0; i < loads.count; i++)
-        map_add(cg->ir->arena, &cg->routine->siblings, loads.items[i]);
+        collect_reads(cg->ir, store->exprs[i], &seen, &reads);
+    for (int i = 0; i < reads.count; i++)
+        if (!reads.items[i].guard)
+            map_add(cg->ir->arena, &cg->routine->siblings, reads.items[i].load);
 }
 
 // An index may read what the statement writes, so its loads come before any store.

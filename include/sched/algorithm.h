@@ -31,7 +31,7 @@ SCH_API SchVar sch_var_fn(SchWhere where, SchContext *context, const char *name)
 #define sch_var(context, name) sch_var_fn(SCH_HERE, context, name)
 
 // A reduction variable over lo .. hi, without hi. The range may use sizes, parameters, pure
-// variables, earlier reduction variables and clamped reads of inputs.
+// variables, earlier reduction variables and clamped reads of other Funcs.
 SCH_API SchVar sch_rvar_fn(SchWhere where, SchContext *context, const char *name, SchOperand lo,
                            SchOperand hi, bool reversed);
 #define sch_rvar(context, name, lo, hi) \
@@ -106,6 +106,20 @@ SCH_API void sch_define_sum_fn(SchWhere where, SchExpr target, SchOperand value,
     sch_define_sum_fn(SCH_HERE, target, SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), sch_none_(), \
                       SCH_VARS_(__VA_ARGS__))
 
+// sch_recurrence(c, "u", SCH_F32, outside, t, x): a Func that may be read before it is defined, and
+// so may read itself. Its variables come from sch_rvar, and their ranges are its domain and give
+// the order of its points. Elsewhere it has the value `outside`. It takes one sch_define, whose
+// indices are those variables. With a tuple for `outside`, there is a type for each member.
+SCH_API SchFunc sch_recurrence_fn(SchWhere where, SchContext *context, const char *name,
+                                  const SchType *types, int type_count, SchOperand outside,
+                                  const SchVar *variables, int rank);
+#define sch_recurrence(context, name, type, ...)                           \
+    sch_recurrence_fn(SCH_HERE, context, name, (const SchType[]){type}, 1, \
+                      SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), SCH_VARS_(__VA_ARGS__))
+#define sch_tuple_recurrence(context, name, types, type_count, ...) \
+    sch_recurrence_fn(SCH_HERE, context, name, types, type_count,   \
+                      SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), SCH_VARS_(__VA_ARGS__))
+
 typedef enum SchPadding {
     SCH_PAD_EDGE = 1, // a a | a b c | c c
     SCH_PAD_MIRROR,   // b a | a b c | c b
@@ -154,9 +168,9 @@ SCH_API void sch_include_scalar_fn(SchWhere where, SchPipeline pipeline, SchExpr
 
 // Reading back. Given a null handle or a position out of range, these return 0 and set no error.
 
-// The pipeline's inputs, and then its other Funcs, each after those that it reads. Fills in at most
-// `capacity` of them, and returns how many there are. If the pipeline could not be scheduled,
-// returns 0, and the context has the error.
+// The pipeline's inputs, and then its other Funcs, each after those that it reads, but for the
+// recurrences of its cycle. Fills in at most `capacity` of them, and returns how many there are. If
+// the pipeline could not be scheduled, returns 0, and the context has the error.
 SCH_API int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacity);
 // These are 0 until the Func is defined. One that is no tuple has one member.
 SCH_API int sch_func_rank(SchFunc func);

@@ -97,6 +97,16 @@ SCH_API void sch_fuse_fn(SchWhere where, SchStage stage, const char *outer, cons
 #define sch_fuse(stage, outer, inner, fused) \
     sch_fuse_fn(SCH_HERE, stage, SCH_NAME_(outer), SCH_NAME_(inner), SCH_NAME_(fused))
 
+// Makes the loop count x + n * t. That alone changes no order, but a point that reads its
+// neighbours at an earlier t then reads nothing at a later x, so the two loops may be tiled or
+// exchanged.
+//
+//     for t in 0..T, for x in 0..N    =>    for t in 0..T, for x in n * t..n * t + N
+SCH_API void sch_skew_fn(SchWhere where, SchStage stage, const char *loop, const char *by_loop,
+                         SchOperand factor);
+#define sch_skew(stage, x, t, n) \
+    sch_skew_fn(SCH_HERE, stage, SCH_NAME_(x), SCH_NAME_(t), SCH_OPERAND(n))
+
 // Puts the named loops in this order, outermost first, in the places that they held.
 //
 //     for i, for j, for k    =>    for k, for j, for i        with sch_reorder(stage, k, i)

@@ -172,7 +172,7 @@ static const Term *typed_read(Builder *builder, Where where, const Term *read) {
     if (!func->types)
         fail(arena, where,
              "'%s' is read before it is defined\n"
-             "  note: a pure definition cannot read its own Func; an update can",
+             "  note: a pure definition cannot read its own Func; an update or a recurrence can",
              func->name);
     if (read->count != func->rank)
         fail(arena, read->where, "'%s' takes %d %s, not %d", func->name, func->rank,

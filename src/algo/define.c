@@ -1,47 +1,13 @@
 // Pure definitions and updates, and the rules about which variables they may use.
 
 #include "algo/builder.h"
+#include "algo/contents.h"
+#include "algo/recurrence.h"
 #include "algo/typing.h"
 
 #include <stdlib.h>
 
 enum { MAX_REDUCTION_VARIABLES = 32 };
-
-// The distinct named things in some terms.
-typedef struct Contents {
-    Map seen;
-    TermList vars, rvars, reads, scalars;
-} Contents;
-
-// Looks inside ranges but not lets. It runs on the caller's stack, so it does not recurse.
-static void add_contents(Arena *arena, Contents *contents, const Term *root) {
-    TermList pending = {0};
-    if (root)
-        APPEND(arena, &pending, root);
-    while (pending.count) {
-        const Term *term = pending.items[--pending.count];
-        if (term->kind == TERM_LITERAL || !map_add(arena, &contents->seen, term))
-            continue;
-        bool is_scalar =
-            term->kind == TERM_SIZE || term->kind == TERM_PARAM || term->kind == TERM_LET;
-        TermList *list = is_scalar                 ? &contents->scalars
-                         : term->kind == TERM_VAR  ? &contents->vars
-                         : term->kind == TERM_RVAR ? &contents->rvars
-                         : term->kind == TERM_READ ? &contents->reads
-                                                   : NULL;
-        if (list)
-            APPEND(arena, list, term);
-        for (int i = term->count; i-- > 0 && !is_scalar;)
-            APPEND(arena, &pending, term->args[i]);
-    }
-}
-
-static int position_in(const Term *const *terms, int count, const Term *term) {
-    for (int i = 0; i < count; i++)
-        if (terms[i] == term)
-            return i;
-    return -1;
-}
 
 static FuncDecl *target_func(Builder *builder, Where where, SchExpr target) {
     const Term *term = operand_term(builder, where, SCH_OPERAND(target));
@@ -64,7 +30,7 @@ static bool depends_on(Arena *arena, const FuncDecl *from, const FuncDecl *sough
         const FuncDecl *func = pending.items[--pending.count];
         if (func == sought)
             return true;
-        if (!map_add(arena, seen, func))
+        if (func->outside || !map_add(arena, seen, func)) // a cycle may pass through a recurrence
             continue;
         for (int i = 0; i < func->definitions.count; i++)
             for (int j = 0; j < func->definitions.items[i]->producers.count; j++)
@@ -75,14 +41,8 @@ static bool depends_on(Arena *arena, const FuncDecl *from, const FuncDecl *sough
 
 static void add_definition(Arena *arena, FuncDecl *func, Definition *definition,
                            const Contents *contents) {
-    Map listed = {0}, searched = {0};
-    if (definition->source)
-        APPEND(arena, &definition->producers, definition->source);
-    for (int i = 0; i < contents->reads.count; i++) {
-        const FuncDecl *read = contents->reads.items[i]->func;
-        if (read != func && read != definition->source && map_add(arena, &listed, read))
-            APPEND(arena, &definition->producers, read);
-    }
+    Map searched = {0};
+    list_what_it_names(arena, func, definition, contents);
     for (int i = 0; i < definition->producers.count; i++) {
         FuncDecl *producer = (FuncDecl *)definition->producers.items[i];
         if (func->is_read && depends_on(arena, producer, func, &searched))
@@ -93,7 +53,6 @@ static void add_definition(Arena *arena, FuncDecl *func, Definition *definition,
                  func->name, producer->name, func->name, producer->name);
         producer->is_read = true;
     }
-    definition->scalars = contents->scalars;
     APPEND(arena, &func->definitions, COPY_ARRAY(arena, Definition, definition, 1));
 }
 
@@ -127,6 +86,11 @@ static FuncDecl *undefined_target(Builder *builder, Where where, SchExpr target)
     if (func->kind == FUNC_STATE)
         fail(&builder->arena, where,
              "the state '%s' has no pure definition; it can only be updated", func->name);
+    if (func->outside)
+        fail(&builder->arena, where,
+             "the recurrence '%s' takes one definition, which is a formula\n"
+             "  help: give a sum, a padding or an update a Func of its own, and read that",
+             func->name);
     if (func->types)
         fail(&builder->arena, where,
              "'%s' is already defined, at %s\n  note: a later definition is an update", func->name,
@@ -172,10 +136,15 @@ static Builder *target_builder(SchExpr target, SchOperand value) {
     return term ? term->owner : NULL;
 }
 
-void sch_define_fn(SchWhere where, SchExpr target, SchOperand value) {
+void sch_define_fn(SchWhere at, SchExpr target, SchOperand value) {
     Builder *builder = target_builder(target, value);
     ENTER_BUILDER(builder, );
-    define(builder, builder_where(builder, where), target, value, false);
+    Where where = builder_where(builder, at);
+    FuncDecl *func = target_func(builder, where, target);
+    if (func->outside && !func->definitions.count)
+        define_recurrence(builder, where, func, target, value);
+    else
+        define(builder, where, target, value, false);
 }
 
 static void pad(Builder *builder, SchExpr target, Definition definition, SchOperand value,
@@ -265,8 +234,10 @@ static void check_range(Arena *arena, const Definition *update, int position) {
                  "the range of '%s' uses '%s', so '%s' must be listed before it", rvar->name,
                  range.rvars.items[i]->name, range.rvars.items[i]->name);
     for (int i = 0; i < range.reads.count; i++)
-        if (range.reads.items[i]->func->kind != FUNC_INPUT)
-            fail(arena, update->where, "the range of '%s' reads '%s', which is not an input",
+        if (range.reads.items[i]->func == update->target->func)
+            fail(arena, update->where,
+                 "the range of '%s' reads '%s', which the update changes\n"
+                 "  help: keep the bound in another Func",
                  rvar->name, range.reads.items[i]->func->name);
 }
 
@@ -316,6 +287,8 @@ static void update(Builder *builder, Definition definition, SchOperand value, Sc
     Where where = definition.where;
     SchExpr target = {definition.target};
     FuncDecl *func = target_func(builder, where, target);
+    if (func->outside)
+        undefined_target(builder, where, target); // which refuses it
     if (!func->types)
         fail(arena, where,
              "'%s' is updated before it is defined\n  help: give it a starting value first",

@@ -53,6 +53,9 @@ typedef struct FuncDecl {
     bool is_read;                         // by another Func's definition
     TermList shape;                       // of an input or state: each an extent or a TERM_WINDOW
     LIST(const Definition *) definitions; // only grows; state has no pure one
+    // Of a recurrence, and otherwise NULL: its variables, and its value outside their ranges. Its
+    // one definition lists these producers and scalars too.
+    const Definition *outside;
 } FuncDecl;
 
 typedef struct Output {
@@ -85,6 +88,7 @@ typedef struct Member {
     int definition_count;
     const Output *output; // or NULL
     bool is_needed;       // by an output; state always is
+    int cycle;            // the same for a recurrence and all that read one another with it; or 0
 } Member;
 
 // Of an input, an output or state; otherwise empty.
@@ -92,8 +96,10 @@ TermList member_shape(const Member *member);
 
 typedef struct Algorithm {
     const char *name;
-    LIST(Member) members; // inputs, then the rest, each after every Func that it reads
-    TermList scalars;     // sizes, parameters and lets, each after those that it uses
+    // Inputs, then the rest, each after every Func that it reads. But the Funcs of a cycle stand
+    // together, with its recurrences last.
+    LIST(Member) members;
+    TermList scalars; // sizes, parameters and lets, each after those that it uses
     LIST(Requirement) requirements;
     NameList built_ins; // those that it uses, of the functions that a Func could hide
 } Algorithm;

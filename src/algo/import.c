@@ -1,6 +1,7 @@
 // Builds a Program from an Algorithm: its scalars, buffers and stages.
 
 #include "algo/builder.h"
+#include "algo/conditions.h"
 #include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/translate.h"
@@ -132,6 +133,7 @@ static const Expr *padded_index(Ir *ir, SchPadding padding, const Expr *x, Range
 static void import_padding(Translator *translator, const Definition *definition, Stage *stage) {
     Ir *ir = translator->program->ir;
     const Expr *indices[SCH_MAX_RANK], *all_inside = make_bool(ir, true);
+    const Expr *has_points = all_inside;
     for (int d = 0; d < stage->indices.count; d++) {
         const Expr *x = indices[d] = stage->indices.items[d];
         Range window = import_window(translator, definition->window.items[d]);
@@ -141,30 +143,21 @@ static void import_padding(Translator *translator, const Definition *definition,
         const Expr *inside =
             raw_binary(ir, OP_AND, from_begin, raw_binary(ir, OP_LT, x, window.end));
         all_inside = raw_binary(ir, OP_AND, all_inside, inside);
+        has_points = both_hold(ir, has_points, raw_binary(ir, OP_LT, window.begin, window.end));
         indices[d] = padded_index(ir, definition->padding, x, window, inside);
     }
-    const Function *source =
-        map_get_name(&translator->program->functions_by_name, definition->source->name);
-    for (int k = 0; k < source->members.count; k++) {
-        const Expr *value = make_load(ir, source->members.items[k], indices, source->rank);
+    // The clamps keep the read in any window but an empty one, so only that needs a guard.
+    if (definition->value && !is_constant(all_inside))
+        note_implications(translator->program, all_inside,
+                          implied_condition(translator->program, has_points, true),
+                          make_bool(ir, true));
+    for (int k = 0; k < definition->source->members; k++) {
+        const Expr *value = make_read(translator->program, definition->source, k, indices);
         if (definition->value)
             value = raw_select(ir, all_inside, value,
                                translate_value(translator, definition->value, value->type));
         APPEND(ir->arena, &stage->values, value);
     }
-}
-
-// A read of a whole tuple stands for each of its members.
-static const Term *written_member(const Definition *definition, int member) {
-    const Term *value = definition->value;
-    return value->kind == TERM_TUPLE ? value->args[member] : value;
-}
-
-static const Expr *import_member(Translator *translator, const Term *value, const Buffer *member) {
-    if (value->kind == TERM_READ && value->func->is_tuple)
-        return raw_cast(translator->program->ir, member->type,
-                        translate_read(translator, value, member->member));
-    return translate_value(translator, value, member->type);
 }
 
 static void import_values(Translator *translator, const Definition *definition, Stage *stage) {
@@ -173,7 +166,7 @@ static void import_values(Translator *translator, const Definition *definition, 
     const Expr *is_better = NULL;
     for (int k = 0; k < stage->function->members.count; k++) {
         const Buffer *member = stage->function->members.items[k];
-        const Expr *value = import_member(translator, written_member(definition, k), member);
+        const Expr *value = translate_member(translator, definition->value, member);
         const Expr *old = make_load(ir, member, stage->indices.items, stage->indices.count);
         if (op == SCH_ARGMIN || op == SCH_ARGMAX) {
             if (k == 0)
@@ -183,7 +176,8 @@ static void import_values(Translator *translator, const Definition *definition, 
         } else if (op == SCH_MIN || op == SCH_MAX) {
             value = raw_binary(ir, source_operator(op)->op, value, old);
         } else if (op == SCH_ADD &&
-                   is_fusable_product(translator, written_member(definition, k), member->type)) {
+                   is_fusable_product(translator, written_member(definition->value, k),
+                                      member->type)) {
             value = raw_multiply_add(ir, value, old);
         } else if (op != SCH_ASSIGN) {
             value = raw_binary(ir, source_operator(op)->op, old, value);
@@ -224,14 +218,55 @@ static void import_stage(Program *program, Function *function, const Definition 
         import_values(&translator, definition, stage);
 }
 
-static void import_function(Translator *scalars, const Member *member) {
+// A stage whose variables are the indices, and are named as in the recurrence's definition.
+static Stage *add_recurrence_stage(Program *program, Function *function, const FuncDecl *func) {
+    const Definition *definition = func->definitions.items[0];
+    Stage *stage = add_stage(program, function, (Stage){.where = definition->where});
+    for (int d = 0; d < func->rank; d++) {
+        const Expr *symbol = stage_variable(program->ir, definition->target->args[d]->name);
+        APPEND(program->ir->arena, &stage->indices, symbol);
+        APPEND(program->ir->arena, &stage->variables, (Variable){.symbol = symbol, .position = -1});
+    }
+    return stage;
+}
+
+static void import_recurrence(Program *program, Function *function, const FuncDecl *func) {
+    Ir *ir = program->ir;
+    const Definition *definition = func->definitions.items[0];
+    Stage *stage = add_recurrence_stage(program, function, func);
+    Translator inside = inside_recurrence(program, func, stage->indices.items);
+    for (int d = 0; d < func->rank; d++) {
+        const Term *declared = func->outside->rvars.items[d];
+        Variable *variable = &stage->variables.items[d];
+        variable->range.begin = translate_index(&inside, declared->args[0]);
+        variable->range.end = translate_index(&inside, declared->args[1]);
+        variable->reversed = declared->reversed;
+        map_put(ir->arena, &inside.indices, definition->target->args[d], variable->symbol);
+    }
+    import_values(&inside, definition, stage);
+    if (function->role != SCH_ROLE_OUTPUT)
+        return;
+
+    Stage *rest = add_recurrence_stage(program, function, func);
+    for (int d = 0; d < func->rank; d++)
+        rest->variables.items[d].range = function->window[d];
+    Translator outside = inside_recurrence(program, func, rest->indices.items);
+    const Expr *is_inside = translate_domain(&outside, func);
+    rest->condition = make_raw(ir, OP_NOT, SCH_BOOL, &is_inside, 1);
+    import_values(&outside, func->outside, rest);
+}
+
+static void declare_function(Translator *scalars, const Member *member) {
     Program *program = scalars->program;
     const FuncDecl *func = member->func;
     Function shape = {.name = func->name,
                       .where = func->where,
                       .is_needed = member->is_needed,
                       .rank = func->rank,
-                      .shape = member_shape(member)};
+                      .shape = member_shape(member),
+                      .cycle = member->cycle,
+                      .is_recurrence = func->outside != NULL,
+                      .is_pinned = func->outside && member->is_needed};
     shape.role = func->kind == FUNC_INPUT   ? SCH_ROLE_INPUT
                  : func->kind == FUNC_STATE ? SCH_ROLE_STATE
                  : member->output           ? SCH_ROLE_OUTPUT
@@ -244,8 +279,22 @@ static void import_function(Translator *scalars, const Member *member) {
                    func->types[k]);
     if (function->role != SCH_ROLE_INTERMEDIATE)
         function->window = import_shape(scalars, function);
-    for (int i = 0; i < member->definition_count; i++)
-        import_stage(program, function, member->definitions[i]);
+}
+
+// The Funcs of a cycle are all declared before any is defined.
+static void import_functions(Translator *scalars) {
+    Program *program = scalars->program;
+    const Member *members = program->algorithm->members.items;
+    for (int i = 0, declared = 0, count = program->algorithm->members.count; i < count; i++) {
+        while (declared <= i || (declared < count && members[i].cycle &&
+                                 members[declared].cycle == members[i].cycle))
+            declare_function(scalars, &members[declared++]);
+        Function *function = program->functions.items[i];
+        if (function->is_recurrence)
+            import_recurrence(program, function, members[i].func);
+        for (int k = 0; !function->is_recurrence && k < members[i].definition_count; k++)
+            import_stage(program, function, members[i].definitions[k]);
+    }
 }
 
 Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *options,
@@ -266,7 +315,6 @@ Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *op
     for (int i = 0; i < algorithm->requirements.count; i++)
         APPEND(ir->arena, &program->requirements,
                translate_value(&translator, algorithm->requirements.items[i].condition, SCH_BOOL));
-    for (int i = 0; i < algorithm->members.count; i++)
-        import_function(&translator, &algorithm->members.items[i]);
+    import_functions(&translator);
     return program;
 }

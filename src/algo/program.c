@@ -72,24 +72,56 @@ const char *stage_name(Arena *arena, const Stage *stage) {
                : format(arena, "%s.update(%d)", stage->function->name, stage->update);
 }
 
-ExprList collect_in_stage(Ir *ir, const Stage *stage, Op op, Map *seen) {
-    ExprList found = {0};
+ExprList stage_exprs(Ir *ir, const Stage *stage) {
+    ExprList all = {0};
     for (int v = 0; v < stage->variables.count; v++) {
         const Range *range = &stage->variables.items[v].range;
         if (range->begin) {
-            collect(ir, range->begin, op, seen, &found);
-            collect(ir, range->end, op, seen, &found);
+            APPEND(ir->arena, &all, range->begin);
+            APPEND(ir->arena, &all, range->end);
         }
     }
     for (int i = 0; i < stage->guards.count; i++)
-        collect(ir, stage->guards.items[i], op, seen, &found);
+        APPEND(ir->arena, &all, stage->guards.items[i]);
     if (stage->condition)
-        collect(ir, stage->condition, op, seen, &found);
+        APPEND(ir->arena, &all, stage->condition);
     for (int d = 0; d < stage->indices.count; d++)
-        collect(ir, stage->indices.items[d], op, seen, &found);
+        APPEND(ir->arena, &all, stage->indices.items[d]);
     for (int k = 0; k < stage->values.count; k++)
-        collect(ir, stage->values.items[k], op, seen, &found);
+        APPEND(ir->arena, &all, stage->values.items[k]);
+    return all;
+}
+
+ExprList collect_in_stage(Ir *ir, const Stage *stage, Op op, Map *seen) {
+    ExprList all = stage_exprs(ir, stage), found = {0};
+    for (int i = 0; i < all.count; i++)
+        collect(ir, all.items[i], op, seen, &found);
     return found;
+}
+
+ReadList stage_reads(Ir *ir, const Stage *stage) {
+    ExprList all = stage_exprs(ir, stage);
+    Map seen = {0};
+    ReadList found = {0};
+    for (int i = 0; i < all.count; i++)
+        collect_reads(ir, all.items[i], &seen, &found);
+    return found;
+}
+
+bool keeps_to_its_point(Ir *ir, const Function *function) {
+    for (int k = 0; k < function->stages.count; k++) {
+        const Stage *stage = function->stages.items[k];
+        ExprList loads = stage_loads(ir, stage);
+        for (int d = 0; d < function->rank; d++) {
+            if (stage->variables.count <= d || stage->variables.items[d].position != d)
+                return false;
+            for (int i = 0; i < loads.count; i++)
+                if (loads.items[i]->buffer->func == function->id &&
+                    loads.items[i]->args[d] != stage->indices.items[d])
+                    return false;
+        }
+    }
+    return true;
 }
 
 ExprList stage_loads(Ir *ir, const Stage *stage) {

@@ -47,6 +47,7 @@ typedef struct Stage {
     bool has_narrowed_footprints;
     // It stands for part of another stage, whose ranges may be empty when its own are not.
     bool is_derived;
+    int shared; // of a recurrence: how many of its first variables its host's loops set
 } Stage;
 
 // An input, or a Func with its stages.
@@ -63,6 +64,14 @@ typedef struct Function {
     TermList shape;          // the same as written
     Region required, stored; // what others read of it; all that is read or written
     int footprint_id;        // of the Func whose footprint the entry checks find for it, or -1
+
+    // See analysis/cycles.h.
+    int cycle; // the same for Funcs that read one another, from 1; or 0
+    // Its variables all have ranges, and it is stored over those. An output has a second stage, for
+    // the rest of its window.
+    bool is_recurrence;
+    bool is_host;                // a recurrence that only has the loops that others share
+    const struct Function *host; // in whose innermost loop it runs; or NULL
 
     // For `checked`; see schedule/checks.h.
     bool reaches_check;           // in its own definitions, or in the lazy Funcs that they read
@@ -84,10 +93,13 @@ typedef struct Program {
     Ir *ir;
     const Algorithm *algorithm;
     LIST(Function *) functions;
-    LIST(Function *) order; // the same, each after all that it reads
+    LIST(Function *)
+    order; // the same, each after all that it reads, but for its cycle's recurrences
     Map functions_by_name;
     Map scalars; // by Term
     ExprList requirements;
+    Map implications;     // by condition; see conditions.h
+    Map recurrence_reads; // a load of a recurrence, to the value that a read there has
     int slot_count;
     bool fuses_multiply_adds;
 } Program;
@@ -117,8 +129,10 @@ static inline Function *loaded_function(const Program *program, const Expr *load
     return program->functions.items[load->buffer->func];
 }
 
+// Whether its values are more than a formula of the indices.
 static inline bool has_updates(const Function *function) {
-    return function->role == SCH_ROLE_STATE || function->stages.count > 1;
+    return function->role == SCH_ROLE_STATE || function->is_recurrence ||
+           function->stages.count > 1;
 }
 
 // Whether the interpreter evaluates it only where it is read.
@@ -126,11 +140,22 @@ static inline bool is_lazy(const Function *function) {
     return function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function);
 }
 
+// Whether its points may be computed in any order, and more than once.
+static inline bool is_pure_stage(const Stage *stage) {
+    return stage->update == SCH_PURE && !stage->function->is_recurrence;
+}
+
+// Whether each of its stages writes and reads the Func only at the point of its pure variables.
+bool keeps_to_its_point(Ir *ir, const Function *function);
+
 // "f" or "f.update(0)".
 const char *stage_name(Arena *arena, const Stage *stage);
 // Like `collect`, over the whole stage, its ranges included.
 ExprList collect_in_stage(Ir *ir, const Stage *stage, Op op, Map *seen);
 ExprList stage_loads(Ir *ir, const Stage *stage);
+ReadList stage_reads(Ir *ir, const Stage *stage);
+// All its expressions: the ranges, guards, condition, indices and values.
+ExprList stage_exprs(Ir *ir, const Stage *stage);
 void rewrite_stage(Rewriter *rewriter, Stage *stage);
 
 // A range that differs from one iteration of the stage to another.

@@ -1,5 +1,6 @@
 #include "algo/translate.h"
 
+#include "algo/conditions.h"
 #include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/typing.h"
@@ -48,14 +49,57 @@ Number translate_number(Translator *translator, const Term *term) {
     return number;
 }
 
-const Expr *translate_read(Translator *translator, const Term *read, int member) {
+Translator inside_recurrence(Program *program, const FuncDecl *func, const Expr *const *indices) {
+    Translator translator = {.program = program, .func = func->name};
+    for (int d = 0; d < func->rank; d++)
+        map_put(program->ir->arena, &translator.indices, func->outside->rvars.items[d], indices[d]);
+    return translator;
+}
+
+const Expr *translate_domain(Translator *inside, const FuncDecl *func) {
+    Ir *ir = inside->program->ir;
+    const Expr *all = NULL;
+    for (int d = 0; d < func->rank; d++) {
+        const Term *variable = func->outside->rvars.items[d];
+        const Expr *index = translate_index(inside, variable);
+        const Expr *from = raw_binary(ir, OP_LE, translate_index(inside, variable->args[0]), index);
+        const Expr *below =
+            raw_binary(ir, OP_LT, index, translate_index(inside, variable->args[1]));
+        all = raw_binary(ir, OP_AND, all ? raw_binary(ir, OP_AND, all, from) : from, below);
+    }
+    return all;
+}
+
+const Expr *make_read(Program *program, const FuncDecl *func, int member,
+                      const Expr *const *indices) {
+    Ir *ir = program->ir;
+    const Function *function = map_get_name(&program->functions_by_name, func->name);
+    const Expr *load = make_load(ir, function->members.items[member], indices, func->rank);
+    const Expr *value = func->outside ? map_get(&program->recurrence_reads, load) : load;
+    if (value)
+        return value;
+    Translator inside = inside_recurrence(program, func, indices);
+    const Expr *is_inside = translate_domain(&inside, func);
+    const Expr *stored = make_raw(ir, OP_GUARDED, load->type, (const Expr *[]){is_inside, load}, 2);
+    value = raw_select(ir, is_inside, stored,
+                       translate_member(&inside, func->outside->value, load->buffer));
+    map_put(ir->arena, &program->recurrence_reads, load, value);
+    return value;
+}
+
+static const Expr *translate_read(Translator *translator, const Term *read, int member) {
     const Expr *indices[SCH_MAX_RANK];
     for (int d = 0; d < read->count; d++)
         indices[d] = translate_index(translator, read->args[d]);
-    const Function *function =
-        map_get_name(&translator->program->functions_by_name, read->func->name);
-    return make_load(translator->program->ir, function->members.items[member], indices,
-                     read->count);
+    return make_read(translator->program, read->func, member, indices);
+}
+
+const Expr *translate_member(Translator *translator, const Term *value, const Buffer *member) {
+    value = written_member(value, member->member);
+    if (value->kind == TERM_READ && value->func->is_tuple)
+        return raw_cast(translator->program->ir, member->type,
+                        translate_read(translator, value, member->member));
+    return translate_value(translator, value, member->type);
 }
 
 static const Expr *make_checked(const Translator *translator, const Term *term,
@@ -101,6 +145,29 @@ static const Expr *apply_raw(const Translator *translator, const Term *term,
                     term->count);
 }
 
+static const Expr *saturated(Translator *translator, const Term *term, const Expr *index);
+
+// Notes a comparison of i64 values again in exact arithmetic, where that is the same thing. One
+// huge parameter, such as INT64_MAX for "no limit", compares alike when it is saturated.
+static void note_comparison(Translator *translator, const Term *term, const Expr *value) {
+    if (term->flags & TERM_HAS_READ || value->flags & HAS_CHECK ||
+        (term->args[0]->kind == TERM_PARAM && term->args[1]->kind == TERM_PARAM))
+        return;
+    const Expr *sides[3] = {0};
+    for (int i = 0; i < 2; i++) {
+        sides[i] = translate_index(translator, term->args[i]);
+        if (sides[i]->flags & HAS_WILD_INDEX ||
+            (is_constant(sides[i]) &&
+             !interval_contains((Interval){-SMALL, SMALL}, sides[i]->range)))
+            return;
+        sides[i] = saturated(translator, term->args[i], sides[i]);
+    }
+    Program *program = translator->program;
+    const Expr *exact = apply_raw(translator, term, sides);
+    note_implications(program, value, implied_condition(program, exact, true),
+                      implied_condition(program, exact, false));
+}
+
 static const Expr *translate_apply(Translator *translator, const Term *term, Type operand_type) {
     const Expr *args[3] = {0};
     for (int i = 0; i < term->count; i++) {
@@ -109,7 +176,10 @@ static const Expr *translate_apply(Translator *translator, const Term *term, Typ
                                                : translate_value(translator, term->args[i], type);
     }
     const Expr *fused = choose_multiply_add(translator, term, args);
-    return fused ? fused : apply_raw(translator, term, args);
+    const Expr *value = fused ? fused : apply_raw(translator, term, args);
+    if (compares(term->op) && operand_type == SCH_I64)
+        note_comparison(translator, term, value);
+    return value;
 }
 
 static Type widest_type_of_choice(const Term *choice) {
@@ -178,7 +248,8 @@ static bool is_rounded_by_setting(Translator *translator, const Term *term) {
     if (term->kind == TERM_READ) {
         const Function *read =
             map_get_name(&translator->program->functions_by_name, term->func->name);
-        for (int k = 0; k < read->stages.count; k++) // the context may have gained later ones
+        // The context may have gained later definitions.
+        for (int k = 0; !read->is_recurrence && k < read->stages.count; k++)
             is_rounded |=
                 is_rounded_by_setting(translator, term->func->definitions.items[k]->value);
         return is_rounded;

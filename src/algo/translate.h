@@ -19,8 +19,20 @@ const Expr *translate_value(Translator *translator, const Term *term, Type type)
 const Expr *translate_index(Translator *translator, const Term *term);
 // Of an untyped term.
 Number translate_number(Translator *translator, const Term *term);
-// One member of the Func that `read` reads, at its indices.
-const Expr *translate_read(Translator *translator, const Term *read, int member);
+// What a definition's value gives one member of its Func. A read of a whole tuple stands for each.
+const Expr *translate_member(Translator *translator, const Term *value, const Buffer *member);
+static inline const Term *written_member(const Term *value, int member) {
+    return value->kind == TERM_TUPLE ? value->args[member] : value;
+}
+
+// One member of the Func at these indices: a load, or for a recurrence a choice of that and its
+// value outside the domain.
+const Expr *make_read(Program *program, const FuncDecl *func, int member,
+                      const Expr *const *indices);
+// For the terms of a recurrence's declaration, with its variables at these indices.
+Translator inside_recurrence(Program *program, const FuncDecl *func, const Expr *const *indices);
+// Whether they are in its domain.
+const Expr *translate_domain(Translator *inside, const FuncDecl *func);
 
 const Expr *raw_binary(Ir *ir, Op op, const Expr *a, const Expr *b);
 const Expr *raw_select(Ir *ir, const Expr *condition, const Expr *a, const Expr *b);

@@ -23,7 +23,7 @@ static bool has_exact_interval(const Expr *e) {
     return is_exact;
 }
 
-// The entry checks know no more of a float or a condition than its type.
+// The entry checks may know no more of a float or a condition than its type.
 static bool is_exact_scalar(const Expr *e) {
     return !(e->flags & (HAS_VARIABLE | HAS_LOAD)) && e->size <= LARGEST_EXACT_INDEX &&
            has_exact_interval(e);
@@ -93,13 +93,13 @@ static void add_reads(const Program *program, const Stage *stage, const Bounds *
         spans[v].lo = fold(ir, variable->range.begin);
         spans[v].hi = index_offset(ir, fold(ir, variable->range.end), -1);
     }
-    ExprList loads = stage_loads(ir, stage);
+    ReadList loads = stage_reads(ir, stage);
     for (int i = 0; i < loads.count; i++) {
-        const Expr *load = loads.items[i];
+        const Expr *load = loads.items[i].load;
         Reads *reads = &all[load->buffer->func];
         if (load->buffer->func == stage->function->id)
             continue;
-        reads->leave_gaps |= !reads_always;
+        reads->leave_gaps |= !reads_always || loads.items[i].guard;
         reads->may_be_skipped |= !is_covered;
         VariableSet used = 0;
         for (int d = 0; d < load->count && !reads->leave_gaps; d++) {
@@ -137,12 +137,16 @@ Map find_covered_stages(Program *program) {
             continue;
         if (function->role != SCH_ROLE_INTERMEDIATE)
             add_window(ir, function, reads);
-        function->is_evaluated_everywhere = !is_lazy(function) || !reads->leave_gaps;
+        // An ordinary Func in a cycle is evaluated only where it is read, even if it has updates.
+        bool is_in_cycle = function->cycle && !function->is_recurrence;
+        reads->leave_gaps |= is_in_cycle;
+        function->is_evaluated_everywhere =
+            (!is_lazy(function) && !is_in_cycle) || !reads->leave_gaps;
         for (int k = 0; k < function->stages.count; k++) {
             const Stage *stage = function->stages.items[k];
             bool spans_box = !reads->leave_gaps &&
                              (function->role == SCH_ROLE_STATE || !is_widened(ir, function, k));
-            bool is_covered = spans_box && !reads->may_be_skipped;
+            bool is_covered = (spans_box && !reads->may_be_skipped) || function->is_recurrence;
             if (is_covered)
                 map_add(ir->arena, &covered, stage);
             add_reads(program, stage, spans_box ? reads->box : NULL, is_covered, all);

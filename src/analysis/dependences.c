@@ -51,16 +51,9 @@ static VariableSet find_ordered_variables(Ir *ir, const Stage *stage) {
     return ordered;
 }
 
-// The operator with which `value` folds a new term into `old`, or OP_CONSTANT if it does not.
-static Op find_merge(Ir *ir, const Stage *stage, const Expr *value, const Expr *old) {
-    int position = -1;
-    for (int i = 0; i < value->count; i++) {
-        if (value->args[i] == old && position < 0)
-            position = i;
-        else if (reads_function(ir, value->args[i], stage->function))
-            return OP_CONSTANT;
-    }
-    switch (position < 0 ? OP_CONSTANT : value->op) {
+// For a node whose operand at `position` holds the old value.
+static Op merge_of(const Expr *value, int position) {
+    switch (value->op) {
     case OP_ADD:
     case OP_MUL:
     case OP_AND:
@@ -77,6 +70,22 @@ static Op find_merge(Ir *ir, const Stage *stage, const Expr *value, const Expr *
     default:
         return OP_CONSTANT;
     }
+}
+
+// The operator with which `value` folds a new term into `old`, or OP_CONSTANT if it does not. There
+// may be several terms, as in f() + a(k) + 3.
+static Op find_merge(Ir *ir, const Stage *stage, const Expr *value, const Expr *old) {
+    int position = -1;
+    for (int i = 0; i < value->count; i++) {
+        if (!reads_function(ir, value->args[i], stage->function))
+            continue;
+        if (position >= 0)
+            return OP_CONSTANT;
+        position = i;
+    }
+    Op op = position < 0 ? OP_CONSTANT : merge_of(value, position);
+    const Expr *inner = op == OP_CONSTANT ? old : value->args[position];
+    return inner == old || find_merge(ir, stage, inner, old) == op ? op : OP_CONSTANT;
 }
 
 static bool only_values_read_itself(Ir *ir, const Stage *stage) {
@@ -115,7 +124,7 @@ static Op find_selection(Ir *ir, const Stage *stage) {
 }
 
 Dependences find_dependences(Ir *ir, const Stage *stage) {
-    if (stage->update == SCH_PURE)
+    if (stage->update == SCH_PURE || stage->function->is_recurrence)
         return (Dependences){.selection = OP_CONSTANT};
     return (Dependences){find_ordered_variables(ir, stage), find_merges(ir, stage),
                          find_selection(ir, stage)};

@@ -1,7 +1,7 @@
 // Which iterations of a stage depend on one another, and whether they may be regrouped even so.
 //
 // A reduction variable whose iterations provably touch different elements is as free as a pure one.
-// The rest are "ordered".
+// The rest are "ordered", and conflicts.h judges their loops one by one, as it does a recurrence's.
 
 #ifndef ANALYSIS_DEPENDENCES_H
 #define ANALYSIS_DEPENDENCES_H

@@ -51,8 +51,22 @@ static const Expr *value_of_call(Inliner *inliner, const Stage *definition, cons
     return fits ? value : NULL;
 }
 
+// The callee's footprint counted only the points at which the guard holds, so all that it reads
+// needs the guard too.
+static const Expr *expand_guarded(Rewriter *rewriter, const Expr *e) {
+    Inliner *inliner = ((CallRewriter *)rewriter)->inliner;
+    const Expr *load = e->args[1];
+    if (load->op != OP_LOAD ||
+        !inliner->definition_of(inliner, loaded_function(inliner->program, load)))
+        return NULL;
+    const Expr *guard = rewrite(rewriter, e->args[0]), *value = rewrite(rewriter, load);
+    return inliner->too_large ? value : guard_every_load(rewriter->ir, guard, value);
+}
+
 static const Expr *expand_call(Rewriter *rewriter, const Expr *e) {
     Inliner *inliner = ((CallRewriter *)rewriter)->inliner;
+    if (e->op == OP_GUARDED)
+        return expand_guarded(rewriter, e);
     const Function *callee = e->op == OP_LOAD ? loaded_function(inliner->program, e) : NULL;
     const Stage *definition = callee ? inliner->definition_of(inliner, callee) : NULL;
     if (!definition || inliner->too_large)

@@ -8,17 +8,10 @@ static bool is_plain(const Stage *stage) {
            stage->function->role != SCH_ROLE_STATE;
 }
 
-// Updates that read their own Func elsewhere make its earlier stages span more than is needed.
 static bool spans_what_is_needed(Ir *ir, const Function *function) {
-    for (int k = 1; k < function->stages.count; k++) {
-        const Stage *stage = function->stages.items[k];
-        ExprList loads = stage_loads_of(ir, stage, function);
-        for (int i = 0; i < loads.count; i++)
-            for (int d = 0; d < function->rank; d++)
-                if (loads.items[i]->args[d] != stage->indices.items[d] ||
-                    stage->variables.count <= d || stage->variables.items[d].position != d)
-                    return false;
-    }
+    for (int k = 1; k < function->stages.count; k++)
+        if (stage_loads_of(ir, function->stages.items[k], function).count)
+            return keeps_to_its_point(ir, function);
     return true;
 }
 
@@ -26,7 +19,8 @@ static bool spans_what_is_needed(Ir *ir, const Function *function) {
 static Bounds index_bounds(const Program *program, const Stage *stage, const Expr *index,
                            Map *known) {
     Ir *ir = program->ir;
-    if (!is_plain(stage) || !spans_what_is_needed(ir, stage->function))
+    // Updates that read their own Func elsewhere make its earlier stages span more than is needed.
+    if (!is_plain(stage) || stage->function->cycle || !spans_what_is_needed(ir, stage->function))
         return (Bounds){0};
     const Bounds *box = needed_box(program, stage->function, known);
     ExprList symbols = {0};
@@ -66,13 +60,16 @@ const Bounds *needed_box(const Program *program, const Function *function, Map *
     for (int i = program->order.count; program->order.items[--i] != function;) {
         const Function *reader = program->order.items[i];
         for (int k = 0; reader->is_needed && k < reader->stages.count; k++) {
-            ExprList loads = stage_loads_of(ir, reader->stages.items[k], function);
-            for (int j = 0; j < loads.count; j++)
-                for (int d = 0; d < function->rank;
-                     d++)
+            const Stage *stage = reader->stages.items[k];
+            ReadList reads = stage_reads(ir, stage);
+            for (int j = 0; j < reads.count; j++) {
+                const Expr *load = reads.items[j].load;
+                for (int d = 0; load->buffer->func == function->id && d < function->rank; d++)
                     include(&box[d], &differs[d],
-                            index_bounds(program, reader->stages.items[k], loads.items[j]->args[d],
-                                         known));
+                            reads.items[j].guard
+                                ? (Bounds){0}
+                                : index_bounds(program, stage, load->args[d], known));
+            }
         }
     }
     for (int d = 0; d < function->rank; d++)

@@ -144,6 +144,10 @@ static void read_expression(Reader *reader, const Expr *e) {
         return;
     if (!map_add(arena, &reader->counted, e))
         return;
+    if (e->op == OP_GUARDED) { // whole tiles have no guards
+        read_expression(reader, e->args[1]);
+        return;
+    }
     reader->body.operations++;
     reader->body.calls_libm |= is_math_function(e->op) && e->type == SCH_F64;
     if (e->op == OP_LOAD) {
@@ -174,7 +178,9 @@ void link_reads(Graph *graph, Def *def, bool is_linked) {
         int u = 0;
         while (u < users->count && users->items[u] != def)
             u++;
-        if (is_linked && u == users->count && producer != def->node)
+        if (is_linked && u == users->count && producer != def->node &&
+            !(producer->function->is_recurrence &&
+              producer->function->cycle == def->node->function->cycle))
             APPEND(graph->arena, users, def);
         else if (!is_linked && u < users->count)
             users->items[u] = users->items[--users->count];

@@ -2,6 +2,7 @@
 
 #include "auto/graph.h"
 
+#include "analysis/prepare.h"
 #include "compile/request.h"
 
 #include <math.h>
@@ -123,7 +124,7 @@ static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePl
     return def;
 }
 
-static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *function, Plan *plan) {
+static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *function) {
     Node *node = graph->by_id[function->id] = NEW(graph->arena, Node);
     *node = (Node){.function = function,
                    .name = function->name,
@@ -137,6 +138,11 @@ static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *functio
         node->points *= span_length(node->dims[d].span);
         node->order[d] = d;
     }
+    return node;
+}
+
+static void define_node(Graph *graph, const uint64_t *perturbed, Node *node, Plan *plan) {
+    const Function *function = node->function;
     for (int k = 0; k < function->stages.count; k++)
         APPEND(graph->arena, &node->defs,
                new_def(graph, perturbed, node, stage_plan(plan, function->stages.items[k]), plan));
@@ -151,9 +157,11 @@ static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *functio
     node->is_claimed = own->compute || own->first_storage_directive;
     for (int k = 0; k < node->defs.count; k++)
         node->is_claimed |= node->defs.items[k]->is_claimed;
-    node->must_inline =
-        own->compute && own->compute->kind == DIRECTIVE_INLINE && !has_updates(function);
-    return node;
+    bool is_inlined = own->compute ? own->compute->kind == DIRECTIVE_INLINE : function->cycle != 0;
+    node->must_inline = is_inlined && !has_updates(function);
+    // The loops of a cycle are left to recurrences.c.
+    for (int k = 0; function->cycle && has_updates(function) && k < node->defs.count; k++)
+        node->is_claimed = node->is_placed = node->defs.items[k]->is_claimed = true;
 }
 
 // A Func that the user computes inside another needs that one's loops as they are, and none of the
@@ -209,8 +217,8 @@ Graph *build_graph(Scheduler *scheduler) {
     *graph = (Graph){.scheduler = scheduler, .arena = arena, .ir = NEW(arena, Ir)};
     graph->ir->arena = arena;
     const SchOptions *options = &scheduler->options;
-    Program *program = graph->program = import_program(graph->ir, scheduler->schedule->algorithm,
-                                                       options, scheduler->machine.target.has_fma);
+    Program *program = graph->program = prepare_program(graph->ir, scheduler->schedule->algorithm,
+                                                        options, scheduler->machine.target.has_fma);
     FootprintProgram footprints = infer_footprints(program, arena);
     Plan *plan = make_plan(program, scheduler->schedule, options,
                            &(Cpu){.name = options->target, .target = scheduler->machine.target});
@@ -219,8 +227,11 @@ Graph *build_graph(Scheduler *scheduler) {
 
     graph->by_id = NEW_ARRAY(arena, Node *, program->functions.count);
     for (int i = 0; i < program->order.count; i++)
-        if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass)
-            APPEND(arena, &graph->nodes, new_node(graph, perturbed, program->order.items[i], plan));
+        if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass &&
+            !program->order.items[i]->is_host)
+            APPEND(arena, &graph->nodes, new_node(graph, perturbed, program->order.items[i]));
+    for (int i = 0; i < graph->nodes.count; i++)
+        define_node(graph, perturbed, graph->nodes.items[i], plan);
     find_bound_funcs(graph, plan);
     for (int i = graph->nodes.count; i-- > 0;)
         discount_empty_parts(graph->nodes.items[i]);

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 128 && sizeof(FuncDecl) == 104 &&
+_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 128 && sizeof(FuncDecl) == 112 &&
                    sizeof(Directive) == 136 && sizeof(SchOptions) == 40,
                "a new field that can change the generated code must be added to the key");
 
@@ -120,6 +120,9 @@ static void add_func(KeyWriter *writer, const Member *member) {
     add_int(writer, member->output != NULL);
     add_int(writer, member->is_needed);
     add_terms(writer, member_shape(member));
+    add_int(writer, func->outside != NULL);
+    if (func->outside)
+        add_definition(writer, func->outside);
     add_int(writer, member->definition_count);
     for (int i = 0; i < member->definition_count; i++)
         add_definition(writer, member->definitions[i]);

@@ -6,6 +6,7 @@
 
 #include "compile/compile.h"
 
+#include "analysis/prepare.h"
 #include "compile/build.h"
 #include "compile/cache_key.h"
 #include "compile/profile.h"
@@ -102,7 +103,7 @@ static Program *start_program(Compilation *compilation, const SchOptions *option
     SchKernel *kernel = compilation->kernel;
     Ir *ir = NEW(&compilation->arena, Ir);
     ir->arena = &compilation->arena;
-    Program *program = import_program(ir, compilation->schedule->algorithm, options, has_fma);
+    Program *program = prepare_program(ir, compilation->schedule->algorithm, options, has_fma);
     kernel->signature = make_signature(program, &kernel->arena);
     kernel->target = format(&kernel->arena, "%s", options->target);
     return program;

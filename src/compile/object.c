@@ -1,6 +1,7 @@
 // The driver for ahead-of-time objects. Each level is a whole compile of its own, since a schedule
 // may depend on the machine through `vec` and `registers`.
 
+#include "analysis/prepare.h"
 #include "compile/build.h"
 #include "compile/c_header.h"
 #include "compile/compile.h"
@@ -65,7 +66,7 @@ static LevelCode compile_level(Export *export, const SchOptions *options, const 
     Ir *ir = NEW(arena, Ir);
     ir->arena = arena;
     Program *program =
-        import_program(ir, export->schedule->algorithm, options, cpu->target.has_fma);
+        prepare_program(ir, export->schedule->algorithm, options, cpu->target.has_fma);
     Signature *signature = &description->signature;
     *signature = make_signature(program, arena);
     description->parameters = order_parameters(program, signature);

@@ -4,6 +4,7 @@
 
 #include "inspect/inspection.h"
 
+#include "analysis/prepare.h"
 #include "compile/request.h"
 #include "compile/signature.h"
 #include "compile/targets.h"
@@ -14,8 +15,8 @@
 static void start_lowering(Inspection *inspection, const SchSchedule *schedule) {
     const SchOptions *options = &inspection->options;
     inspection->ir = (Ir){.arena = inspection->arena};
-    Program *program = import_program(&inspection->ir, schedule->algorithm, options,
-                                      inspection->cpu.target.has_fma);
+    Program *program = prepare_program(&inspection->ir, schedule->algorithm, options,
+                                       inspection->cpu.target.has_fma);
     inspection->signature = make_signature(program, inspection->arena);
     inspection->lw = (Lowering){.plan = make_plan(program, schedule, options, &inspection->cpu),
                                 .program = program,

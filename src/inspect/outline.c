@@ -48,7 +48,7 @@ static bool is_never_run(Ir *ir, const Stage *stage) {
 }
 
 static bool could_come_from(Ir *ir, const Stmt *store, const Stage *stage) {
-    if (stage->update == SCH_PURE || is_never_run(ir, stage))
+    if (is_pure_stage(stage) || is_never_run(ir, stage))
         return false;
     Map allowed = {0}, seen = {0};
     ExprList loads = stage_loads(ir, stage);
@@ -83,7 +83,7 @@ static const Stage *find_source(Outliner *outliner, const Function *function, co
     for (int i = 0, count = function->stages.count; i < count; i++) {
         int k = (progress->next_stage + i) % count;
         const Stage *stage = function->stages.items[k];
-        if (store->store.is_pure ? stage->update == SCH_PURE
+        if (store->store.is_pure ? is_pure_stage(stage)
                                  : could_come_from(outliner->ir, store, stage)) {
             progress->next_stage = k + 1;
             return stage;

@@ -123,6 +123,82 @@ static bool varies(BoundsQuery *query, const Expr *e) {
     return false;
 }
 
+// Small enough that a sum of two fits in an i32.
+enum { LARGEST_TAME_VALUE = 1 << 29 };
+
+static const Expr *tame_limit(Ir *ir, Type type, int sign) {
+    return is_float(type) ? make_float(ir, type, sign * LARGEST_TAME_VALUE)
+                          : make_integer(ir, type, (int64_t)sign * LARGEST_TAME_VALUE);
+}
+
+// An operand that passes is neither NaN nor infinite, and cannot make its operator wrap.
+static void require_tame(BoundsQuery *query, const Expr *e) {
+    Ir *ir = query->ir;
+    const Expr *is_tame =
+        make_binary(ir, OP_AND, make_binary(ir, OP_LE, tame_limit(ir, e->type, -1), e),
+                    make_binary(ir, OP_LE, e, tame_limit(ir, e->type, 1)));
+    query->floats_are_tame = make_binary(ir, OP_AND, query->floats_are_tame, is_tame);
+}
+
+static bool is_monotonic_in(const Expr *e, int operand) {
+    Type type = e->args[operand]->type;
+    if (type != SCH_F32 && type != SCH_F64 && type != SCH_I32 && type != SCH_I64 &&
+        type != TYPE_INDEX)
+        return false;
+    Op op = e->op;
+    return op == OP_CAST || op == OP_ADD || op == OP_SUB || op == OP_NEG || op == OP_MIN ||
+           op == OP_MAX || (op == OP_DIV && operand == 0) ||
+           (is_float(type) && (op == OP_MUL || op == OP_FMA || op == OP_SQRT ||
+                               operators[op].kind == OPERATOR_ROUNDING));
+}
+
+// Follows a chain of monotonic operators, each with one operand that varies, down to an index. Its
+// values lie between the two that this returns, in either order. They are NULL if it is no chain.
+static Bounds values_at_ends(BoundsQuery *query, const Expr *e) {
+    int moving = -1;
+    for (int i = 0; i < e->count; i++) {
+        if (!varies(query, e->args[i]))
+            continue;
+        if (moving >= 0 || !is_monotonic_in(e, i))
+            return (Bounds){0};
+        moving = i;
+    }
+    if (moving < 0)
+        return (Bounds){0};
+    const Expr *operand = e->args[moving], *args[3], *ends[2];
+    Bounds inner = operand->type == TYPE_INDEX ? analyse(query, operand).bounds
+                                               : values_at_ends(query, operand);
+    if (!inner.lo || !inner.hi)
+        return (Bounds){0};
+    for (int end = 0; end < 2; end++) {
+        for (int i = 0; i < e->count; i++) {
+            args[i] = i != moving ? e->args[i] : end ? inner.hi : inner.lo;
+            require_tame(query, args[i]);
+        }
+        ends[end] = refold(query->ir, e, args);
+    }
+    return (Bounds){ends[0], ends[1]};
+}
+
+// For a value that is cast to an index, as in a resize.
+static Analysis analyse_value(BoundsQuery *query, const Expr *e) {
+    Ir *ir = query->ir;
+    const Expr *value = e->args[0];
+    Bounds ends = value->type == SCH_I32 || value->type == SCH_I64 ? values_at_ends(query, value)
+                                                                   : (Bounds){0};
+    if (!ends.lo)
+        return from_range(ir, e);
+    const Expr *indices[2];
+    for (int end = 0; end < 2; end++) {
+        const Expr *at = end ? ends.hi : ends.lo;
+        require_tame(query, at);
+        at = make_binary(ir, OP_MAX, at, tame_limit(ir, at->type, -1));
+        indices[end] =
+            make_cast(ir, TYPE_INDEX, make_binary(ir, OP_MIN, at, tame_limit(ir, at->type, 1)));
+    }
+    return hull(ir, point(indices[0]), point(indices[1]));
+}
+
 static Analysis analyse_node(BoundsQuery *query, const Expr *e) {
     Ir *ir = query->ir;
     switch (e->op) {
@@ -151,6 +227,8 @@ static Analysis analyse_node(BoundsQuery *query, const Expr *e) {
     default:
         if (!(e->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX)) && !varies(query, e))
             return point(e);
+        if (e->op == OP_CAST && query->floats_are_tame && !(e->flags & (HAS_LOAD | HAS_CHECK)))
+            return analyse_value(query, e);
         if (e->op != OP_SELECT)
             return from_range(ir, e);
         Analysis first = analyse(query, e->args[1]);

@@ -16,6 +16,9 @@ typedef struct BoundsQuery {
     Substitution points; // the variables whose two ends are the same
     uint64_t symbols;    // of the others
     Map done;
+    // Set it to `true` to follow indices through float arithmetic. It then gains the tests without
+    // which the bounds mean nothing.
+    const Expr *floats_are_tame;
 } BoundsQuery;
 
 BoundsQuery bounds_query(Ir *ir, const Expr *const *variables, const Bounds *bounds, int count);

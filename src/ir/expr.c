@@ -70,6 +70,7 @@ static Interval derive_range(const Expr *e) {
     case OP_SYMBOL:
         return e->symbol->range;
     case OP_LOAD:
+    case OP_GUARDED:
     case OP_DOT4:
     case OP_DOT2:
         return interval_of_type(e->type);
@@ -95,6 +96,8 @@ static unsigned own_flags(const Expr *e) {
         return e->buffer->is_input ? HAS_LOAD : HAS_LOAD | HAS_MUTABLE_LOAD;
     case OP_CHECKED:
         return HAS_CHECK;
+    case OP_GUARDED:
+        return HAS_GUARD;
     case OP_CONSTANT:
     case OP_CAST:
         return e->type == TYPE_INDEX ? HAS_WILD_INDEX : 0;

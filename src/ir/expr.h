@@ -73,6 +73,7 @@ enum {
     HAS_CHECK = 16,
     HAS_DECISION = 32,   // an index comparison, min, max, / or %, which facts might settle
     HAS_WILD_INDEX = 64, // a value used as an index that may lie beyond INDEX_LIMIT
+    HAS_GUARD = 128,
 };
 
 struct Expr {
@@ -122,6 +123,10 @@ const Expr *make_select(Ir *ir, const Expr *condition, const Expr *a, const Expr
 // A select whose condition seldom holds. Generated code computes `rare` only where it does, so that
 // may hold no `checked`, and no load that the condition lacks.
 const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, const Expr *usual);
+// `e`, with each of its loads done only if the condition holds (guards.c). If `e` is itself a load,
+// the second leaves its indices as they are.
+const Expr *guard_every_load(Ir *ir, const Expr *condition, const Expr *e);
+const Expr *make_guarded(Ir *ir, const Expr *condition, const Expr *e);
 const Expr *make_fma(Ir *ir, const Expr *a, const Expr *b, const Expr *c);
 const Expr *make_cast(Ir *ir, Type type, const Expr *a);
 const Expr *make_bitcast(Ir *ir, Type type, const Expr *a);
@@ -178,6 +183,14 @@ bool uses(Ir *ir, const Expr *e, const Expr *variable);
 
 // Appends each node with this operator that is not in `seen`, arguments first.
 void collect(Ir *ir, const Expr *e, Op op, Map *seen, ExprList *found);
+
+typedef struct Read {
+    const Expr *load;
+    const Expr *guard; // or NULL
+} Read;
+typedef LIST(Read) ReadList;
+// Likewise for loads. One appears again for each guard that it has.
+void collect_reads(Ir *ir, const Expr *e, Map *seen, ReadList *found);
 
 // For messages and `show` (print.c). A very large expression is abbreviated.
 const char *show_expr(Arena *arena, const Expr *e);

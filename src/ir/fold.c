@@ -234,6 +234,8 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args) {
     }
     case OP_SELECT:
         return (is_rare_select(e) ? make_rare_select : make_select)(ir, args[0], args[1], args[2]);
+    case OP_GUARDED:
+        return make_guarded(ir, args[0], args[1]);
     case OP_FMA:
         return make_fma(ir, args[0], args[1], args[2]);
     case OP_CAST:

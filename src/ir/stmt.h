@@ -105,6 +105,10 @@ typedef struct StoragePayload {
     const struct Function *function;
     // By dimension, or NULL: the size of its ring buffer, and what tensor cores touch; 0 for none.
     const int64_t *folds, *tiled_extents;
+    // Unless it is 0, the ring turns by this much with each step along another dimension, so that a
+    // wavefront lies in one row.
+    int64_t turn;
+    int turned_by;
 } StoragePayload;
 
 typedef struct StagePayload {

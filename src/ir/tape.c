@@ -6,6 +6,8 @@ static int add_step(TapeWriter *writer, const Expr *e) {
     if (is_math_function(e->op) && e->type != SCH_F64)
         return tape_add(writer, expand_math_function(writer->ir, e));
 
+    const Expr *guard = e->op == OP_GUARDED ? e->args[0] : NULL;
+    e = guard ? e->args[1] : e;
     int *operands = NEW_ARRAY(writer->arena, int, e->count);
     for (int i = 0; i < e->count; i++)
         operands[i] = tape_add(writer, e->args[i]);
@@ -16,6 +18,7 @@ static int add_step(TapeWriter *writer, const Expr *e) {
     } else if (e->op == OP_LOAD) {
         step.func = e->buffer->func;
         step.member = e->buffer->member;
+        step.guard = guard ? tape_add(writer, guard) : -1;
     } else if (e->op == OP_CHECKED) {
         step.origin = format(writer->arena, "%s", e->origin);
     } else if (e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_ARGUMENT) {

@@ -15,10 +15,10 @@ static bool operands_agree(const Expr *e) {
     if (e->op == OP_BITCAST)
         return type_bits(e->type) == type_bits(e->args[0]->type);
     for (int i = 0; i < e->count; i++) {
-        Type wanted = e->op == OP_LOAD               ? TYPE_INDEX
-                      : e->op == OP_SELECT && i == 0 ? SCH_BOOL
-                      : is_comparison(e->op)         ? e->args[0]->type
-                                                     : e->type;
+        Type wanted = e->op == OP_LOAD                                        ? TYPE_INDEX
+                      : (e->op == OP_SELECT || e->op == OP_GUARDED) && i == 0 ? SCH_BOOL
+                      : is_comparison(e->op)                                  ? e->args[0]->type
+                                                                              : e->type;
         if (e->args[i]->type != wanted)
             return false;
     }

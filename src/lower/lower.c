@@ -14,6 +14,7 @@ static const Pass whole_passes[] = {
     {"tree", build_tree, FOR_ALL},
     {"bounds", bound_loops, FOR_ALL},
     {"slide", slide_windows, FOR_ALL},
+    {"fold", fold_recurrences, FOR_ALL},
     {"widths", check_widths, FOR_ALL},
     {"check_dot", check_dot_products, FOR_ALL},
     {"mma", prepare_matrix_tiles, FOR_GPU},

@@ -16,6 +16,7 @@ void read_repeats_nearby(Lowering *lw);
 const Stmt *build_tree(Lowering *lw, const Stmt *nothing);
 const Stmt *bound_loops(Lowering *lw, const Stmt *s);
 const Stmt *slide_windows(Lowering *lw, const Stmt *s);
+const Stmt *fold_recurrences(Lowering *lw, const Stmt *s);
 const Stmt *check_widths(Lowering *lw, const Stmt *s);
 const Stmt *check_dot_products(Lowering *lw, const Stmt *s);
 const Stmt *prepare_matrix_tiles(Lowering *lw, const Stmt *s);

@@ -16,26 +16,6 @@
 
 enum { LANES_OF_A_PASS = 8, THREADS_OF_A_PASS = 128 };
 
-// Sets Function.reaches_check, and returns whether there is any check.
-static bool find_reached_checks(const Program *program) {
-    bool has_any = false;
-    for (int i = 0; i < program->order.count; i++) {
-        Function *function = program->order.items[i];
-        for (int k = 0; function->is_needed && k < function->stages.count; k++) {
-            const Stage *stage = function->stages.items[k];
-            function->reaches_check |=
-                collect_in_stage(program->ir, stage, OP_CHECKED, &(Map){0}).count > 0;
-        }
-        FunctionList producers =
-            has_any && function->is_needed ? producers_of(program, function) : (FunctionList){0};
-        for (int j = 0; j < producers.count; j++)
-            function->reaches_check |=
-                is_lazy(producers.items[j]) && producers.items[j]->reaches_check;
-        has_any |= function->reaches_check;
-    }
-    return has_any;
-}
-
 // Some checks of a stage, and the part of its domain over which the interpreter evaluates them.
 typedef struct CheckPass {
     const Stage *stage;
@@ -163,7 +143,10 @@ static void cover_stage(Program *program, const Stage *stage) {
 }
 
 void add_check_passes(Program *program) {
-    if (!find_reached_checks(program))
+    bool has_checks = false;
+    for (int id = 0; id < program->functions.count; id++)
+        has_checks |= program->functions.items[id]->reaches_check;
+    if (!has_checks)
         return;
     Map covered = find_covered_stages(program);
     for (int id = 0, count = program->functions.count; id < count; id++) {

@@ -20,6 +20,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_SPLIT,       // loops: loop, outer, inner; factors[0]; tail
     DIRECTIVE_TILE,        // loops: y, x, y_inner, x_inner; both factors; tail
     DIRECTIVE_FUSE,        // loops: outer, inner, fused
+    DIRECTIVE_SKEW,        // loops: the loop, and the one that it is skewed by; factors[0]
     DIRECTIVE_REORDER,     // loops
     DIRECTIVE_VECTORIZE,   // one loop; perhaps factors[0]
     DIRECTIVE_UNROLL,      // likewise

@@ -1,5 +1,6 @@
 #include "schedule/directive_table.h"
 
+#include "schedule/order.h"
 #include "schedule/storage.h"
 
 #define LOOP ARGUMENT_LOOP
@@ -17,6 +18,8 @@ static const DirectiveInfo directives[] = {
         {LOOP, LOOP, NEW_LOOP, NEW_LOOP, FACTOR, FACTOR, ARGUMENT_TAIL}, 6, .edit_loops = apply_tile},
     [DIRECTIVE_FUSE] = {"fuse", "outer, inner, fused",
         {LOOP, LOOP, NEW_LOOP}, 3, .edit_loops = apply_fuse},
+    [DIRECTIVE_SKEW] = {"skew", "loop, by_loop, factor",
+        {LOOP, LOOP, FACTOR}, 3, .edit_loops = apply_skew},
     [DIRECTIVE_REORDER] = {"reorder", "outermost, ..., innermost",
         {MORE_LOOPS}, 1, .edit_loops = apply_reorder},
     [DIRECTIVE_VECTORIZE] = {"vectorize", "loop[, factor]",
@@ -95,6 +98,9 @@ bool is_gpu_directive(const Directive *directive) {
 
 void apply_directive(Plan *plan, const Directive *directive) {
     const DirectiveInfo *info = &directives[directive->kind];
+    const Function *function = find_function(plan, directive->where, directive->stage.func);
+    if (function->cycle)
+        check_directive_in_cycle(plan, directive, function);
     if (info->apply) {
         info->apply(plan, directive);
         return;

@@ -164,6 +164,11 @@ void sch_fuse_fn(SchWhere where, SchStage stage, const char *outer, const char *
     ADD(stage, DIRECTIVE_FUSE, LOOPS(outer, inner, fused));
 }
 
+void sch_skew_fn(SchWhere where, SchStage stage, const char *loop, const char *by_loop,
+                 SchOperand factor) {
+    ADD(stage, DIRECTIVE_SKEW, LOOPS(loop, by_loop), .factors = {factor});
+}
+
 void sch_reorder_fn(SchWhere where, SchStage stage, const char *const *loops, int count) {
     ADD(stage, DIRECTIVE_REORDER, .loops = loops, .loop_count = count);
 }

@@ -95,3 +95,8 @@ Range evaluate_bound(Plan *plan, const Directive *bound) {
 const Expr *evaluate_condition(Plan *plan, const Directive *specialize) {
     return evaluate(plan, specialize->factors[0]);
 }
+
+int64_t transform_factor(Plan *plan, const Transform *transform) {
+    return transform->fixed_factor ? transform->fixed_factor
+                                   : evaluate_factor(plan, transform->factor, transform->directive);
+}

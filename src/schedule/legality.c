@@ -1,12 +1,14 @@
 // Checks a stage's finished loops against its dependences. Loops over ordered variables must keep
-// their sequence, unless the update is a reduction that may be regrouped.
+// their sequence, unless the dependence test finds that they need not, or the update is a reduction
+// that may be regrouped.
 
-#include "schedule/plan.h"
+#include "schedule/order.h"
 
 #include <math.h>
 
 typedef struct StageCheck {
     Ir *ir;
+    Plan *whole;
     StagePlan *plan;
     const Stage *stage;
     Op selection; // as in Dependences
@@ -60,12 +62,25 @@ static const char *on_loop(const StageCheck *check, const char *verb, const Loop
     return format(arena, "%s loop '%s' of %s", verb, loop->name, stage_name(arena, check->stage));
 }
 
+// Describes two iterations that the loop at this position would put out of order; or returns NULL.
+static const char *find_disorder(const StageCheck *check, int position, Disorder disorder) {
+    ConflictList conflicts = find_conflicts(check->whole->program, check->stage, NULL);
+    ExprList witnesses;
+    for (int c = 0; c < conflicts.count; c++)
+        if (may_be_disordered(check->whole, check->plan, &conflicts.items[c], position, disorder,
+                              &witnesses))
+            return show_conflict(check->ir, check->stage, &conflicts.items[c], witnesses);
+    return NULL;
+}
+
 static const char *concurrency_help(const StageCheck *check, bool is_parallel) {
     Arena *arena = check->ir->arena;
     const StagePlan *plan = check->plan;
     NameList free_loops = {0};
     for (int i = 0; i < plan->loops.count; i++)
-        if (!(plan->loops.items[i]->variables & plan->ordered))
+        if (!(plan->loops.items[i]->variables & plan->ordered) ||
+            (plan->loops.items[i]->variables & addressing_variables(check->ir, check->stage) &&
+             !find_disorder(check, i, DISORDER_CONCURRENT)))
             APPEND(arena, &free_loops, plan->loops.items[i]->name);
     const char *rewrite = plan->merges                      ? "use rfactor or atomic"
                           : check->selection != OP_CONSTANT ? "use rfactor"
@@ -77,16 +92,18 @@ static const char *concurrency_help(const StageCheck *check, bool is_parallel) {
                   rewrite ? "; or " : "", rewrite ? rewrite : "");
 }
 
-static _Noreturn void refuse_concurrency(const StageCheck *check, const Loop *loop) {
+static void check_concurrency(const StageCheck *check, int position) {
     Arena *arena = check->ir->arena;
-    bool moves = loop->variables & addressing_variables(check->ir, check->stage);
+    const Loop *loop = check->plan->loops.items[position];
+    const char *note = loop->variables & addressing_variables(check->ir, check->stage)
+                           ? find_disorder(check, position, DISORDER_CONCURRENT)
+                           : format(arena, "its iterations all update %s",
+                                    show_expr(arena, stage_target(check->ir, check->stage, 0)));
     bool is_parallel = loop->kind == LOOP_PARALLEL;
-    fail(arena, loop->kind_directive->where, "cannot %s%s\n  note: %s %s\n  help: %s",
-         on_loop(check, is_parallel ? "run" : "vectorize", loop), is_parallel ? " in parallel" : "",
-         moves ? "its iterations may share elements of" : "its iterations all update",
-         moves ? format(arena, "'%s'", check->stage->function->name)
-               : show_expr(arena, stage_target(check->ir, check->stage, 0)),
-         concurrency_help(check, is_parallel));
+    if (note)
+        fail(arena, loop->kind_directive->where, "cannot %s%s\n  note: %s\n  help: %s",
+             on_loop(check, is_parallel ? "run" : "vectorize", loop),
+             is_parallel ? " in parallel" : "", note, concurrency_help(check, is_parallel));
 }
 
 static bool is_lane_loop(const Loop *loop) {
@@ -111,8 +128,10 @@ static void check_kinds(const StageCheck *check) {
             continue;
         bool has_partial_results = is_lane_loop(loop);
         if (!plan->atomic &&
-            (has_partial_results ? loop->variables & addressing : loop->kind == LOOP_PARALLEL))
-            refuse_concurrency(check, loop);
+            (has_partial_results ? loop->variables & addressing : loop->kind == LOOP_PARALLEL)) {
+            check_concurrency(check, i);
+            continue;
+        }
         bool is_mma = is_mma_loop(loop);
         if (has_partial_results || is_mma)
             check_can_regroup(check, loop->kind_directive->where,
@@ -145,15 +164,15 @@ static LoopList written_sequence(const StageCheck *check, VariableSet variables,
         LoopList next = {0};
         for (int i = 0; i < written.count; i++) {
             const Loop *loop = written.items[i];
-            if (!transform->is_fuse && loop == transform->whole) {
+            if (transform->kind == TRANSFORM_SPLIT && loop == transform->whole) {
                 APPEND(arena, &next, plan->all.items[transform->outer->id]);
                 APPEND(arena, &next, plan->all.items[transform->inner->id]);
-            } else if (transform->is_fuse && loop == transform->inner &&
+            } else if (transform->kind == TRANSFORM_FUSE && loop == transform->inner &&
                        transform->outer->variables & variables) {
                 *can_keep &= i > 0 && written.items[i - 1] == transform->outer;
             } else {
-                bool is_fused =
-                    transform->is_fuse && (loop == transform->outer || loop == transform->inner);
+                bool is_fused = transform->kind == TRANSFORM_FUSE &&
+                                (loop == transform->outer || loop == transform->inner);
                 APPEND(arena, &next, plan->all.items[is_fused ? transform->whole->id : loop->id]);
             }
         }
@@ -162,25 +181,51 @@ static LoopList written_sequence(const StageCheck *check, VariableSet variables,
     return written;
 }
 
-static void check_sequence(const StageCheck *check) {
+static bool keeps_sequence(const StageCheck *check) {
     const StagePlan *plan = check->plan;
+    LoopList present = loops_from(check, plan->ordered, plan->loops.items, plan->loops.count);
+    if (has_skew(plan))
+        return present.count == 0;
     bool is_kept = true;
     LoopList written = written_sequence(check, plan->ordered, &is_kept);
-    LoopList present = loops_from(check, plan->ordered, plan->loops.items, plan->loops.count);
     for (int i = 0; i < present.count; i++)
         is_kept &= present.items[i] == written.items[i];
-    if (!is_kept)
-        check_can_regroup(
-            check, plan->last_reordering ? plan->last_reordering->where : check->stage->where,
-            false,
-            format(check->ir->arena, "reorder the reduction loops of %s",
-                   stage_name(check->ir->arena, check->stage)));
+    return is_kept;
+}
+
+static void check_sequence(const StageCheck *check) {
+    const StagePlan *plan = check->plan;
+    Arena *arena = check->ir->arena;
+    if (keeps_sequence(check))
+        return;
+    Where where = plan->last_reordering ? plan->last_reordering->where : check->stage->where;
+    const char *action =
+        format(arena, "reorder the reduction loops of %s", stage_name(arena, check->stage));
+    for (int i = 0; i < plan->loops.count; i++) {
+        const char *note = find_disorder(check, i, DISORDER_REVERSED);
+        bool moves =
+            plan->loops.items[i]->variables & addressing_variables(check->ir, check->stage);
+        if (note && moves && !plan->merges && check->selection == OP_CONSTANT)
+            fail(arena, where,
+                 "cannot %s\n  note: %s, and '%s' would run it first\n"
+                 "  help: keep their order, or first skew the inner variable by the outer one",
+                 action, note, plan->loops.items[i]->name);
+        if (note) {
+            check_can_regroup(check, where, false, action);
+            return;
+        }
+    }
 }
 
 static void check_atomic(const StageCheck *check) {
     Arena *arena = check->ir->arena;
     Where where = check->plan->atomic->where;
     const Function *function = check->stage->function;
+    if (function->is_recurrence)
+        fail(arena, where,
+             "cannot make '%s' atomic: it is a recurrence\n"
+             "  help: a loop that carries no dependence can be parallel as it is",
+             function->name);
     if (check->stage->update == SCH_PURE)
         fail(arena, where, "cannot make '%s' atomic: it is a pure definition\n  help: %s",
              function->name,
@@ -198,14 +243,15 @@ static void check_atomic(const StageCheck *check) {
                       format(arena, "make %s atomic", stage_name(arena, check->stage)));
 }
 
-static StageCheck start_check(const Plan *plan, StagePlan *stage) {
+static StageCheck start_check(Plan *plan, StagePlan *stage) {
     Dependences dependences = find_dependences(plan->program->ir, stage->stage);
     stage->ordered = dependences.ordered;
     stage->merges = dependences.merges;
-    return (StageCheck){plan->program->ir, stage, stage->stage, dependences.selection, plan->math};
+    return (StageCheck){plan->program->ir,     plan,      stage, stage->stage,
+                        dependences.selection, plan->math};
 }
 
-const Op *find_stage_merges(const Plan *plan, StagePlan *stage) {
+const Op *find_stage_merges(Plan *plan, StagePlan *stage) {
     return start_check(plan, stage).plan->merges;
 }
 
@@ -213,6 +259,8 @@ void check_stage(Plan *plan, StagePlan *stage) {
     StageCheck check = start_check(plan, stage);
     if (stage->atomic)
         check_atomic(&check);
+    if (stage->stage->function->is_recurrence && stage->stage->update == SCH_PURE)
+        check_recurrence(plan, stage);
     check_kinds(&check);
     check_sequence(&check);
 }
@@ -229,6 +277,11 @@ Reduction check_rfactor(Plan *plan, StagePlan *stage, const Loop *loop,
         fail(arena, directive->where,
              "cannot %s: it is not a reduction loop\n  help: its reduction loops are: %s",
              on_loop(&check, "rfactor", loop), join_names(arena, choices));
+    if (has_skew(stage))
+        fail(arena, directive->where,
+             "cannot rfactor %s after skew\n  help: rfactor first, and then apply it to either "
+             "stage",
+             stage_name(arena, check.stage));
     const Directive *earlier = stage->atomic                  ? stage->atomic
                                : stage->prefetches.count      ? stage->prefetches.items[0]
                                : stage->specializations.count ? stage->specializations.items[0]

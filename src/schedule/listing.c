@@ -35,7 +35,8 @@ static _Noreturn void refuse_position(Builder *builder, const char *what, int po
 static const Stage *walk_stages(const Program *program, int wanted, int *count) {
     for (int i = 0; i < program->order.count; i++) {
         const Function *function = program->order.items[i];
-        for (int k = 0; function->is_needed && k < function->stages.count; k++)
+        for (int k = 0; function->is_needed && !function->is_host && k < function->stages.count;
+             k++)
             if ((*count)++ == wanted)
                 return function->stages.items[k];
     }

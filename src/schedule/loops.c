@@ -42,7 +42,7 @@ static Loop *remove_loop(const Edit *edit, int position) {
 
 Loop *split_loop(const Edit *edit, const char *name, const char *outer_name, const char *inner_name,
                  const Term *factor) {
-    if (edit->directive->tail == SCH_TAIL_SHIFT && edit->stage->stage->update != SCH_PURE)
+    if (edit->directive->tail == SCH_TAIL_SHIFT && !is_pure_stage(edit->stage->stage))
         fail(edit->arena, edit->directive->where,
              "cannot split loop '%s' of %s with the shift tail\n"
              "  note: shifting visits some points twice, which would repeat their update\n"
@@ -64,7 +64,7 @@ Loop *split_loop(const Edit *edit, const char *name, const char *outer_name, con
     insert_loop(edit, position, outer);
     insert_loop(edit, position + 1, inner);
     APPEND(edit->arena, &edit->stage->transforms,
-           (Transform){false, whole, outer, inner, factor, edit->directive, 0});
+           (Transform){TRANSFORM_SPLIT, whole, outer, inner, factor, edit->directive, 0});
     return inner;
 }
 
@@ -85,7 +85,27 @@ void apply_fuse(const Edit *edit) {
     Loop *whole = new_loop(edit->arena, edit->stage, shape);
     insert_loop(edit, position, whole);
     APPEND(edit->arena, &edit->stage->transforms,
-           (Transform){true, whole, outer, inner, NULL, edit->directive, 0});
+           (Transform){TRANSFORM_FUSE, whole, outer, inner, NULL, edit->directive, 0});
+}
+
+// Either loop then moves the other's variables too, while the other stands still.
+void apply_skew(const Edit *edit) {
+    const char *const *names = edit->directive->loops.items;
+    int position = find_serial_loop(edit, names[0]);
+    Loop **loops = edit->stage->loops.items, *whole = loops[position],
+         *by = loops[find_serial_loop(edit, names[1])];
+    if (whole == by)
+        fail(edit->arena, edit->directive->where,
+             "cannot skew loop '%s' of %s by itself\n  help: name an outer loop second", names[0],
+             stage_name(edit->arena, edit->stage->stage));
+    by->variables |= whole->variables;
+    by->is_reduction |= whole->is_reduction;
+    Loop skewed = {
+        .name = whole->name, .variables = by->variables, .is_reduction = by->is_reduction};
+    loops[position] = new_loop(edit->arena, edit->stage, skewed);
+    APPEND(edit->arena, &edit->stage->transforms,
+           (Transform){TRANSFORM_SKEW, whole, by, loops[position], edit->directive->factors[0],
+                       edit->directive, 0});
 }
 
 void reorder_loops(const Edit *edit, const char *const *names, int count) {

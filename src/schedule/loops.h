@@ -25,6 +25,7 @@ const char *inner_loop_name(const Edit *edit, const char *name, const char *suff
 void apply_split(const Edit *edit);
 void apply_tile(const Edit *edit);
 void apply_fuse(const Edit *edit);
+void apply_skew(const Edit *edit);
 void apply_reorder(const Edit *edit);
 void apply_vectorize(const Edit *edit);
 void apply_unroll(const Edit *edit);

@@ -25,7 +25,7 @@ StagePlan *stage_plan(Plan *plan, Stage *stage) {
         const Variable *variable = &stage->variables.items[v];
         Loop loop = {.name = variable->symbol->symbol->name,
                      .variables = (VariableSet)1 << v,
-                     .is_reduction = variable->position < 0};
+                     .is_reduction = variable->position < 0 && !stage->function->is_recurrence};
         APPEND(arena, &result->loops, new_loop(arena, result, loop));
     }
     map_put(arena, &plan->stages, stage, result);
@@ -37,6 +37,11 @@ FunctionPlan *function_plan(Plan *plan, const Function *function) {
     if (!result) {
         result = NEW(plan_arena(plan), FunctionPlan);
         map_put(plan_arena(plan), &plan->functions, function, result);
+        // Within a cycle, the root is too early.
+        if (function->cycle && !function->is_recurrence && has_updates(function)) {
+            Directive by_default = {.kind = DIRECTIVE_INLINE, .where = function->where};
+            result->compute = COPY_ARRAY(plan_arena(plan), Directive, &by_default, 1);
+        }
     }
     return result;
 }
@@ -66,6 +71,7 @@ Function *find_function(const Plan *plan, Where where, const char *name) {
     Arena *arena = plan_arena(plan);
     const Program *program = plan->program;
     Function *function = map_get_name(&program->functions_by_name, name);
+    function = function && function->is_host ? NULL : function;
     if (function && !function->is_needed)
         fail(arena, where,
              "cannot schedule '%s': no output uses it\n  help: remove its directives, or make it "
@@ -75,7 +81,8 @@ Function *find_function(const Plan *plan, Where where, const char *name) {
         return function;
     NameList names = {0};
     for (int i = 0; i < program->order.count && names.count <= MAX_LISTED_NAMES; i++)
-        if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass)
+        if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass &&
+            !program->order.items[i]->is_host)
             APPEND(arena, &names,
                    names.count < MAX_LISTED_NAMES ? program->order.items[i]->name : "...");
     fail(arena, where, "the pipeline has no Func named '%s'\n  help: it has %s", name,
@@ -137,6 +144,13 @@ bool is_substituted(Plan *plan, const Function *function) {
 bool is_realized(Plan *plan, const Function *function) {
     return function->is_needed && function->role != SCH_ROLE_INPUT &&
            !is_substituted(plan, function);
+}
+
+bool has_skew(const StagePlan *stage) {
+    for (int t = 0; t < stage->transforms.count; t++)
+        if (stage->transforms.items[t].kind == TRANSFORM_SKEW)
+            return true;
+    return false;
 }
 
 bool has_pad_tail(const StagePlan *stage) {

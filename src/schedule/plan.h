@@ -10,7 +10,8 @@
 
 typedef LIST(const Directive *) DirectiveList;
 
-// A loop that the stage has, or had before a split or a fuse. The first ones are its variables.
+// A loop that the stage has, or had before a split, a fuse or a skew. The first ones are its
+// variables.
 typedef struct Loop {
     int id; // counts from 0 within the stage
     const char *name;
@@ -39,9 +40,14 @@ static inline SchInstruction instruction_of(const Loop *loop) {
 
 typedef LIST(Loop *) LoopList;
 
-// whole = outer * (extent of inner) + inner
+typedef enum TransformKind {
+    TRANSFORM_SPLIT, // whole = outer * factor + inner
+    TRANSFORM_FUSE,  // whole = outer * (extent of inner) + inner
+    TRANSFORM_SKEW,  // whole = inner - outer * factor, and `outer` stays a loop
+} TransformKind;
+
 typedef struct Transform {
-    bool is_fuse;
+    TransformKind kind;
     const Loop *whole, *outer, *inner;
     const Term *factor;
     const Directive *directive;
@@ -92,6 +98,7 @@ bool is_ahead(Plan *plan, const Function *function);
 bool is_substituted(Plan *plan, const Function *function);
 // A Func that has loops of its own.
 bool is_realized(Plan *plan, const Function *function);
+bool has_skew(const StagePlan *stage);
 bool has_pad_tail(const StagePlan *stage);
 // By Function.id: what is computed or read ahead, or else in the rest of a run.
 const bool *functions_in_phase(Plan *plan, bool is_ahead_phase, bool counts_check_passes);
@@ -119,7 +126,7 @@ void apply_online(Plan *plan, const Directive *directive);
 // Refuses loops that could change the stage's answer.
 void check_stage(Plan *plan, StagePlan *stage);
 // StagePlan.merges, without judging the loops.
-const Op *find_stage_merges(const Plan *plan, StagePlan *stage);
+const Op *find_stage_merges(Plan *plan, StagePlan *stage);
 
 typedef struct Reduction {
     const Op *ops;     // for each member; of a selection, OP_MIN or OP_MAX for the first
@@ -143,6 +150,8 @@ void bind_factors(Plan *plan, const SchSchedule *schedule, const SchOptions *opt
                   Target target);
 // A constant that is at least 1.
 int64_t evaluate_factor(Plan *plan, const Term *factor, const Directive *directive);
+// Of a split or a skew.
+int64_t transform_factor(Plan *plan, const Transform *transform);
 // Of an `online`: an index that is at least 1, and that may depend on sizes and parameters.
 const Expr *evaluate_chunk_size(Plan *plan, const Directive *online);
 // The constants of a `bound`.

@@ -1,6 +1,7 @@
 // Schedules as values: making, copying and freeing them, and their knobs and stage handles.
 
 #include "algo/builder.h"
+#include "analysis/prepare.h"
 #include "schedule/plan.h"
 
 #include <stdlib.h>
@@ -44,7 +45,8 @@ static void start_plan(SchSchedule *schedule, const Algorithm *algorithm) {
     ir->arena = arena;
     schedule->plan = NEW(arena, Plan);
     schedule->plan->math = SCH_MATH_FAST; // so that what depends on the mode waits for a compile
-    schedule->plan->program = import_program(ir, algorithm, &(SchOptions)SCH_DEFAULT_OPTIONS, true);
+    schedule->plan->program =
+        prepare_program(ir, algorithm, &(SchOptions)SCH_DEFAULT_OPTIONS, true);
     schedule->algorithm = algorithm;
 }
 
@@ -129,6 +131,8 @@ static const Algorithm *copy_algorithm(Arena *arena, const Algorithm *original) 
         APPEND(arena, &algorithm->scalars, original->scalars.items[i]);
     for (int i = 0; i < original->requirements.count; i++)
         APPEND(arena, &algorithm->requirements, original->requirements.items[i]);
+    for (int i = 0; i < original->built_ins.count; i++)
+        APPEND(arena, &algorithm->built_ins, original->built_ins.items[i]);
     return algorithm;
 }
 

@@ -8,8 +8,9 @@ NameList dimension_names(Arena *arena, const Function *function) {
         names.items[d] = "_";
     for (int v = 0; function->stages.count && v < function->stages.items[0]->variables.count; v++) {
         const Variable *variable = &function->stages.items[0]->variables.items[v];
-        if (variable->position >= 0)
-            names.items[variable->position] = variable->symbol->symbol->name;
+        int d = function->is_recurrence && !function->is_host ? v : variable->position;
+        if (d >= 0)
+            names.items[d] = variable->symbol->symbol->name;
     }
     return names;
 }

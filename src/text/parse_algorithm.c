@@ -169,6 +169,29 @@ static const SchVar *declare_reduction_variables(Scope *scope, const RightSide *
     return rvars;
 }
 
+// `recurrence u(t in 1..T, x in 0..N): f32 else value`, with `{f32, i32}` for a tuple.
+static void parse_recurrence(Scope *scope) {
+    Parser *parser = scope->parser;
+    const Token *name = expect_name(parser, "the recurrence's name");
+    RightSide domain = {0};
+    expect_token(parser, "(");
+    while (has_item(parser, domain.ranges.count, ")"))
+        APPEND(parser->arena, &domain.ranges, parse_range(parser));
+    expect_token(parser, ":");
+    LIST(SchType) types = {0};
+    bool is_tuple = accept_token(parser, "{");
+    while (is_tuple ? has_item(parser, types.count, "}") : !types.count)
+        APPEND(parser->arena, &types, type_named(parser, expect_name(parser, "a type")));
+    if (!accept_token(parser, "else"))
+        fail_expecting(parser, "'else', and the value outside the ranges");
+    const Syntax *outside = parse_expression(parser);
+    const SchVar *variables = declare_reduction_variables(scope, &domain);
+    declare_func(scope, name,
+                 sch_recurrence_fn(place_of(name), scope->context, name->text, types.items,
+                                   types.count, build_value(scope, outside), variables,
+                                   domain.ranges.count));
+}
+
 // The first statement that has a name on its left side declares the Func.
 static SchFunc func_to_define(Scope *scope, const Token *name) {
     SchFunc func = {map_get_name(&scope->funcs.handles, name->text)};
@@ -245,7 +268,8 @@ static void parse_definition(Scope *scope) {
         return;
     }
 
-    bool is_first = !map_get_name(&scope->funcs.handles, name->text);
+    const FuncDecl *known = map_get_name(&scope->funcs.handles, name->text);
+    bool is_first = !known || (known->outside && !known->definitions.count);
     bool is_sum = is_first && op == SCH_ASSIGN && is_whole_sum(parser->token);
     parser->token += is_sum ? 2 : 0;
     RightSide right = parse_right_side(parser);
@@ -253,7 +277,8 @@ static void parse_definition(Scope *scope) {
         expect_token(parser, ")");
     if (parser->token->kind != TOKEN_END)
         fail_expecting(parser, "an operator or the end of the line");
-    if (is_first && !is_sum && (op != SCH_ASSIGN || right.ranges.count || right.condition))
+    bool is_update = op != SCH_ASSIGN || right.ranges.count || right.condition;
+    if (!known && !is_sum && is_update)
         fail(parser->arena, name->where,
              "cannot update '%s', which has no first definition\n"
              "  help: start with one that has '=' and no 'for' or 'if', such as %s(%s) = 0",
@@ -267,7 +292,7 @@ static void parse_definition(Scope *scope) {
     SchWhere where = place_of(assignment);
     if (is_sum)
         sch_define_sum_fn(where, target, value, condition, rvars, right.ranges.count);
-    else if (is_first)
+    else if (is_first && !is_update)
         sch_define_fn(where, target, value);
     else
         sch_update_fn(where, target, op, value, condition, rvars, right.ranges.count);
@@ -276,7 +301,8 @@ static void parse_definition(Scope *scope) {
 // Statements
 
 static _Noreturn void fail_on_statement(Parser *parser, const Token *first) {
-    static const char *keywords[] = {"input", "state", "param", "size", "let", "require", "output"};
+    static const char *keywords[] = {"input", "state",      "param",   "size",
+                                     "let",   "recurrence", "require", "output"};
     if (is_token(first + 1, "="))
         fail(parser->arena, first->where,
              "'%s' needs brackets or 'let'\n"
@@ -317,6 +343,8 @@ static void parse_statement(Scope *scope) {
         parse_padding(scope, first, NULL);
     } else if (first[1].kind == TOKEN_NAME && accept_token(parser, "size")) {
         parse_size(scope);
+    } else if (first[1].kind == TOKEN_NAME && accept_token(parser, "recurrence")) {
+        parse_recurrence(scope);
     } else {
         fail_on_statement(parser, first);
     }

@@ -1,7 +1,8 @@
 // Writes a pipeline as an .algo file.
 //
 // Declarations keep the order in which they were made, except that each is preceded by whatever it
-// names, and a Func's definitions stay together. Requirements and outputs come last. Parsing makes
+// names, and a Func's definitions stay together. That of a recurrence follows all that it reads.
+// Requirements and outputs come last. Parsing makes
 // things in the order printed, so printing them again gives the same text.
 
 #include "text/printer.h"
@@ -11,7 +12,9 @@
 
 typedef struct AlgorithmPrinter {
     Text *text;
-    Map declared; // Funcs and scalars
+    Map declared;                     // Funcs and scalars
+    Map printed;                      // the Funcs among those that may be read by now
+    LIST(const FuncDecl *) undefined; // the recurrences whose definitions wait for what they read
 } AlgorithmPrinter;
 
 static void declare_scalar(AlgorithmPrinter *printer, const Term *scalar);
@@ -82,17 +85,21 @@ static void print_padding(Text *text, const Definition *definition) {
     text_add(text, ")");
 }
 
-static void print_right_side(Text *text, const Definition *definition) {
-    print_term(text, definition->value);
-    for (int i = 0; i < definition->rvars.count; i++) {
-        const Term *rvar = definition->rvars.items[i];
-        text_add(text, "%s %s in %s", i ? "," : " for", rvar->name,
-                 rvar->reversed ? "reversed(" : "");
+static void print_ranges(Text *text, TermList rvars) {
+    for (int i = 0; i < rvars.count; i++) {
+        const Term *rvar = rvars.items[i];
+        text_add(text, "%s%s in %s", i ? ", " : "", rvar->name, rvar->reversed ? "reversed(" : "");
         print_term(text, rvar->args[0]);
         text_add(text, "..");
         print_term(text, rvar->args[1]);
         text_add(text, "%s", rvar->reversed ? ")" : "");
     }
+}
+
+static void print_right_side(Text *text, const Definition *definition) {
+    print_term(text, definition->value);
+    text_add(text, "%s", definition->rvars.count ? " for " : "");
+    print_ranges(text, definition->rvars);
     if (definition->condition) {
         text_add(text, " if ");
         print_term(text, definition->condition);
@@ -121,31 +128,74 @@ static void print_statement(Text *text, const Definition *definition) {
     end_line(text);
 }
 
-static void declare_func(AlgorithmPrinter *printer, const FuncDecl *func) {
-    Arena *arena = printer->text->arena;
-    if (!map_add(arena, &printer->declared, func))
-        return;
-    TermList scalars = {0};
-    for (int i = 0; i < func->definitions.count; i++) {
-        const Definition *definition = func->definitions.items[i];
-        for (int k = 0; k < definition->producers.count; k++)
-            declare_func(printer, definition->producers.items[k]);
-        for (int k = 0; k < definition->scalars.count; k++) {
-            const Term *scalar = definition->scalars.items[k];
-            if (scalar->kind == TERM_SIZE)
-                APPEND(arena, &scalars, scalar);
-            else
-                declare_scalar(printer, scalar);
-        }
+static void declare_func(AlgorithmPrinter *printer, const FuncDecl *func);
+
+// Declares what the definition names, but appends the sizes to `sizes` instead.
+static void declare_operands(AlgorithmPrinter *printer, const Definition *definition,
+                             TermList *sizes) {
+    for (int k = 0; k < definition->producers.count; k++)
+        declare_func(printer, definition->producers.items[k]);
+    for (int k = 0; k < definition->scalars.count; k++) {
+        const Term *scalar = definition->scalars.items[k];
+        if (scalar->kind == TERM_SIZE)
+            APPEND(printer->text->arena, sizes, scalar);
+        else
+            declare_scalar(printer, scalar);
     }
+}
+
+static void print_definitions(AlgorithmPrinter *printer, const FuncDecl *func) {
+    TermList sizes = {0};
+    for (int i = 0; i < func->definitions.count; i++)
+        declare_operands(printer, func->definitions.items[i], &sizes);
     if (func->kind != FUNC_COMPUTED)
         print_buffer(printer,
-                     format(arena, "%s %s: %s", func->kind == FUNC_STATE ? "state" : "input",
-                            func->name, sch_type_name(func->types[0])),
+                     format(printer->text->arena, "%s %s: %s",
+                            func->kind == FUNC_STATE ? "state" : "input", func->name,
+                            sch_type_name(func->types[0])),
                      func->shape);
-    declare_names(printer, scalars.items, scalars.count, false);
+    declare_names(printer, sizes.items, sizes.count, false);
     for (int i = 0; i < func->definitions.count; i++)
         print_statement(printer->text, func->definitions.items[i]);
+}
+
+static void declare_recurrence(AlgorithmPrinter *printer, const FuncDecl *func) {
+    Text *text = printer->text;
+    TermList sizes = {0};
+    declare_operands(printer, func->outside, &sizes);
+    declare_names(printer, sizes.items, sizes.count, false);
+    text_add(text, "recurrence %s(", func->name);
+    print_ranges(text, func->outside->rvars);
+    text_add(text, "): %s", func->is_tuple ? "{" : "");
+    for (int k = 0; k < func->members; k++)
+        text_add(text, "%s%s", k ? ", " : "", sch_type_name(func->types[k]));
+    text_add(text, "%s else ", func->is_tuple ? "}" : "");
+    print_term(text, func->outside->value);
+    end_line(text);
+    APPEND(text->arena, &printer->undefined, func);
+}
+
+static bool can_define(const AlgorithmPrinter *printer, const Definition *definition) {
+    for (int k = 0; k < definition->producers.count; k++)
+        if (!map_get(&printer->printed, definition->producers.items[k]))
+            return false;
+    return true;
+}
+
+static void declare_func(AlgorithmPrinter *printer, const FuncDecl *func) {
+    if (!map_add(printer->text->arena, &printer->declared, func))
+        return;
+    (func->outside ? declare_recurrence : print_definitions)(printer, func);
+    map_add(printer->text->arena, &printer->printed, func);
+    int waiting = 0;
+    for (int i = 0; i < printer->undefined.count; i++) {
+        const FuncDecl *recurrence = printer->undefined.items[i];
+        if (can_define(printer, recurrence->definitions.items[0]))
+            print_definitions(printer, recurrence);
+        else
+            printer->undefined.items[waiting++] = recurrence;
+    }
+    printer->undefined.count = waiting;
 }
 
 // A Func, a parameter or a let.

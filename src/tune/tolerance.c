@@ -57,6 +57,8 @@ static void trace_term(Tracer *tracer, const Term *term) {
 static void trace_func(Tracer *tracer, const FuncDecl *func) {
     if (!func || !map_add(tracer->arena, &tracer->seen, func))
         return;
+    if (func->outside)
+        trace_term(tracer, func->outside->value);
     for (int i = 0; i < func->definitions.count; i++) {
         const Definition *definition = func->definitions.items[i];
         for (int k = 0; definition->op != SCH_ASSIGN && k < func->members; k++)

@@ -270,13 +270,17 @@ static Interval apply_to_ends(Op op, Type type, Type operand_type, Interval a) {
                          interval_of_value(type, apply_op(op, type, operand_type, &hi)));
 }
 
-static Interval apply_to_corners(Op op, Type type, Interval a, Interval b) {
-    if (!is_finite_interval(type, a) || !is_finite_interval(type, b))
-        return interval_of_type(type);
+// For an operator that is monotonic in each operand while the others stay fixed.
+static Interval apply_to_corners(Op op, Type type, const Interval *operands) {
+    int count = operators[op].operands;
+    for (int i = 0; i < count; i++)
+        if (!is_finite_interval(type, operands[i]))
+            return interval_of_type(type);
     Interval result = nothing;
-    for (int corner = 0; corner < 4; corner++) {
-        Bits x[] = {bits_at(type, corner & 1 ? a.hi : a.lo),
-                    bits_at(type, corner & 2 ? b.hi : b.lo)};
+    for (int corner = 0; corner < 1 << count; corner++) {
+        Bits x[3] = {0};
+        for (int i = 0; i < count; i++)
+            x[i] = bits_at(type, corner >> i & 1 ? operands[i].hi : operands[i].lo);
         result = interval_hull(result, interval_of_value(type, apply_op(op, type, type, x)));
     }
     return result;
@@ -300,10 +304,13 @@ static Interval float_minimum(Type type, Interval a, Interval b) {
 
 static Interval float_interval(Op op, Type type, Type operand_type, const Interval *x) {
     switch (op) {
+    case OP_ADD:
+    case OP_SUB:
     case OP_MUL:
-        return apply_to_corners(op, type, x[0], x[1]);
+    case OP_FMA:
+        return apply_to_corners(op, type, x);
     case OP_DIV:
-        return may_be_zero(x[1]) ? interval_of_type(type) : apply_to_corners(op, type, x[0], x[1]);
+        return may_be_zero(x[1]) ? interval_of_type(type) : apply_to_corners(op, type, x);
     case OP_NEG:
         return complement(x[0]);
     case OP_ABS:
@@ -317,6 +324,7 @@ static Interval float_interval(Op op, Type type, Type operand_type, const Interv
     case OP_FLOOR:
     case OP_CEIL:
     case OP_ROUND:
+    case OP_SQRT: // a negative end gives NaN, and so the whole type
         return apply_to_ends(op, type, operand_type, x[0]);
     default:
         return interval_of_type(type);

@@ -30,6 +30,7 @@ typedef enum Op {
     OP_DOT4, OP_DOT2,
 
     OP_LOG2,
+    OP_GUARDED, // (bool, load): touches memory only if the bool holds, and is otherwise any value
 
     OP_COUNT
 } Op;

@@ -17,6 +17,7 @@ typedef struct Step {
     int slot;            // of an argument, or -1 for a variable
     int variable;
     int func, member;   // of a load
+    int guard;          // of a load: the register that says whether to do it, or -1
     const char *origin; // of a `checked`
 } Step;
 

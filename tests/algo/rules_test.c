@@ -74,7 +74,7 @@ static const Mistake mistakes[] = {
     // Pure definitions
     {"f(x) = v(x, x)", 8, "'v' takes 1 index, not 2", ""},
     {"f(x) = f(x - 1)", 6, "'f' is read before it is defined",
-     NOTE "a pure definition cannot read its own Func; an update can"},
+     NOTE "a pure definition cannot read its own Func; an update or a recurrence can"},
     {"f(0) = 1", 6,
      "the first definition of 'f' must be pure, but its index '0' is not a pure variable",
      HELP "define 'f' everywhere first, and then update it"},
@@ -98,8 +98,9 @@ static const Mistake mistakes[] = {
     {"acc(y, x) += reader(x)", 11, "this update of 'acc' reads 'reader', which reads 'acc'",
      NOTE "other Funcs see only a Func's final values" HELP
           "write the expression of 'reader' in the update itself"},
-    {"cache(x) += 1 for k in 0..reader(x)", 10,
-     "the range of 'k' reads 'reader', which is not an input", ""},
+    {"cache(x) += 1 for k in 0..i32(cache(x))", 10,
+     "the range of 'k' reads 'cache', which the update changes",
+     HELP "keep the bound in another Func"},
     {"cache(x) += 1 if x", 10, "the condition 'x' is not a bool", HELP "compare it, as in x != 0"},
     {"cache = pad_edge(v, N)", 9,
      "the state 'cache' has no pure definition; it can only be updated", ""},

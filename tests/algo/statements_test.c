@@ -111,9 +111,10 @@ static const Example refusals[] = {
     {ROW "f(x) = a(x)\nrequire N % 2 == 0\noutput f[N]", TENS,
      "refused: a.algo:3: the requirement 'N % 2 == 0' does not hold\n  note: N is 5"},
     {ROW "f(x) = a(x + 1)\noutput f[N]", TENS, OUTSIDE_INPUT("1 to 5")},
-    {ROW "f(x) = select(x > 0, a(x - 1), 0)\noutput f[N]", TENS, OUTSIDE_INPUT("-1 to 3")},
-    {ROW "f(x) = x > 0 && a(x - 1) > 0\noutput f[N]", TENS, OUTSIDE_INPUT("-1 to 3")},
-    {ROW "s() = sum(a(k - 1) for k in 0..N if k > 0)\noutput s[]", TENS, OUTSIDE_INPUT("-1 to 3")},
+    {ROW "f(x) = select(x > 0, a(x - 2), 0)\noutput f[N]", TENS, OUTSIDE_INPUT("-1 to 2")},
+    {ROW "f(x) = a(x - 1) > 0 && x > 0\noutput f[N]", TENS, OUTSIDE_INPUT("-1 to 3")},
+    {ROW "s() = sum(a(k - 1) for k in 0..N if a(k) > 0)\noutput s[]", TENS,
+     OUTSIDE_INPUT("-1 to 3")},
     {ROW "f(x) = a(a(x))\noutput f[N]", "a[2] = 0",
      "refused: the run would go outside the input 'a'\n"
      "  note: dimension 0 is 0..2, and the indices are from -2147483648 to 2147483647\n"

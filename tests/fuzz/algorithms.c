@@ -1,6 +1,6 @@
 #include "fuzz/algorithms.h"
 
-#include "fuzz/grammar.h"
+#include "fuzz/recurrences.h"
 
 enum { TRIPS_OF_A_RANGE = 6, RUNS = 4, MOST_POINTS = 700 };
 
@@ -25,7 +25,8 @@ const char *filled(Arena *arena, const char *pattern, const char *text) {
 static Source *new_source(Writer *w, const char *prefix, int rank) {
     Grammar *g = &w->g;
     Source *source = NEW(g->arena, Source);
-    *source = (Source){.name = format(g->arena, "%s%d", prefix, g->sources.count),
+    int number = g->sources.count + (g->sources.count >= 16) * 100; // f16 and f32 are types
+    *source = (Source){.name = format(g->arena, "%s%d", prefix, number),
                        .rank = rank,
                        .member_count = 1,
                        .types = {random_type(g)},
@@ -99,7 +100,7 @@ static void begin_definition(Grammar *g, Source *self, int pure_percent) {
 static const char *random_ranges(Grammar *g, int count) {
     static const char *const names[] = {"r", "s", "t"};
     Text text = {.arena = g->arena};
-    g->reads_only_inputs = true;
+    g->reads_only_inputs = chance(g->dice, 50);
     for (int i = 0; i < count && i < COUNT(names); i++) {
         const char *range = expand(g, chance(g->dice, 12) ? "reversed(@R)" : "@R", SCH_I64, 0);
         text_add(&text, "%s %s in %s", i ? "," : " for", names[i], range);
@@ -383,6 +384,7 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
     if (chance(dice, 3))
         text_add(&w.text, "require %s\n", chance(dice, 50) ? "N % 2 == 0" : "N >= 4 && K > 0");
 
+    int recurrence_percent = chance(dice, 25) ? 50 : 0;
     if (chance(dice, 15))
         write_padding(&w, image);
     int count = chance(dice, 2) ? 6 : PICK(dice, func_counts);
@@ -392,6 +394,8 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_padding(&w, last);
         if (!unbounded_image->offset && chance(dice, 4))
             write_pooled_filter(&w, unbounded_image);
+        else if (chance(dice, recurrence_percent))
+            write_recurrences(g, &w.text);
         else if (chance(dice, 8))
             write_state(&w);
         else if (chance(dice, keeps_floats_exact ? 25 : 0))

@@ -46,6 +46,33 @@ static const char *fuse(Scheduler *s) {
                   is_bounded ? new_bounded_loop(s) : new_name(s, "u"));
 }
 
+// Often goes on to what a skew is for: a wavefront, or tiles.
+static const char *skew(Scheduler *s) {
+    NameList loops = present_loops(s);
+    if (loops.count < 2)
+        return NULL;
+    int inner = 1 + roll(s->dice, loops.count - 1), outer = roll(s->dice, inner);
+    bool is_upside_down = chance(s->dice, 10);
+    const char *x = loops.items[is_upside_down ? outer : inner],
+               *t = loops.items[is_upside_down ? inner : outer];
+    const char *arguments = format(s->arena, "%s, %s, %d", x, t, 1 + roll(s->dice, 3));
+    if (chance(s->dice, 25))
+        return arguments;
+    add_line(s, s->update, "skew", arguments);
+    if (chance(s->dice, 50)) {
+        const char *t_inner = new_bounded_loop(s), *x_inner = new_bounded_loop(s);
+        int t_factor = pick_factor(s, 4), x_factor = pick_factor(s, 8);
+        add_line(
+            s, s->update, "tile",
+            format(s->arena, "%s, %s, %s, %s, %d, %d", t, x, t_inner, x_inner, t_factor, x_factor));
+        if (chance(s->dice, 50))
+            return NULL;
+        add_line(s, s->update, "skew", format(s->arena, "%s, %s, 1", x, t));
+    }
+    add_line(s, s->update, "reorder", format(s->arena, "%s, %s", x, t));
+    return NULL;
+}
+
 // At least two of the names, in any order.
 static const char *shuffle_some(Scheduler *s, NameList names) {
     if (names.count < 2)
@@ -137,7 +164,7 @@ static const char *pick_dimension(Scheduler *s) {
 }
 
 const char *fold_storage(Scheduler *s) {
-    const char *dimension = s->usage->home ? pick_dimension(s) : NULL;
+    const char *dimension = s->usage->home || is_recurrence(s) ? pick_dimension(s) : NULL;
     int size = 1 + roll(s->dice, chance(s->dice, 70) ? 5 : 12);
     return dimension ? format(s->arena, "%s, %d", dimension, size) : NULL;
 }
@@ -307,6 +334,7 @@ static const struct Directive {
     {"split", PHASE_SHAPE_LOOPS, 5, true, split},
     {"tile", PHASE_SHAPE_LOOPS, 4, true, tile},
     {"fuse", PHASE_SHAPE_LOOPS, 2, true, fuse},
+    {"skew", PHASE_SHAPE_LOOPS, 3, true, skew},
     {"reorder", PHASE_SHAPE_LOOPS, 4, true, reorder},
     {"vectorize", PHASE_MARK_LOOPS, 12, true, vectorize},
     {"unroll", PHASE_MARK_LOOPS, 6, true, unroll},

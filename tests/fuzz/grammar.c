@@ -128,6 +128,7 @@ static const struct Rule {
     {INDICES, 1, true, "min(@i, @i)"},
     {INDICES, 1, true, "max(@i, @i)"},
     {INDICES, 2, true, "select(@b, @i, @i)"},
+    {INDICES | STENCILS, 2, false, "select(@v < @s, @v, @v - @k)"},
     {INDICES, 3, true, "i64(@n % @k)"},
     {INDICES, 2, true, "(@v + i64(@n & 3))"},
     {INDICES, 3, true, "clamp(i64(@x), -@c, @s)"},
@@ -136,6 +137,10 @@ static const struct Rule {
     {INDICES | STENCILS | IF_FLOATS, 8, true, "(@v + i64(i32((@f * 0.3 + @f) * 4194304.0) & 3))"},
     {INDICES | STENCILS | IF_FLOATS, 8, true,
      "clamp(i64(floor((f32(@v) + 0.5) * (f32(@s) / 19.0) - 0.5)), -1, @s)"},
+    {INDICES | STENCILS | IF_FLOATS, 8, false,
+     "i64(i32(floor((f32(@v) + 0.5) * (f32(p) / 3.0) - 0.5)))"},
+    {INDICES | IF_FLOATS, 4, true, "i64(i32(sqrt(clamp(f32(@x), 0.0, 9.0)) * 2.0 + 0.5))"},
+    {INDICES | IF_FLOATS, 2, false, "clamp(i64(f32(@v) / f32(p)), -@k, @s)"},
     {INDICES | STENCILS | IF_CHECKS, 8, false, "checked(@v, -@c, @s + @c)"},
     {INDICES | STENCILS | IF_CHECKS, 8, true,
      "checked(select(@v % 8 == 7 && @b, 99, @v), -40, 60)"},
@@ -270,18 +275,33 @@ const char *random_read(Grammar *g, Source *source, SchType type) {
     g->self->cost += g->trips * (source == g->self ? 1 : source->cost);
     source->is_read |= source != g->self;
     NameList indices = {0};
+    const char *inside =
+        NULL; // a condition that keeps the indices in the window, in place of clamps
+    bool is_guarded = chance(g->dice, 15);
     for (int d = 0; d < source->rank; d++) {
-        const char *variable = likely_variable(g, source->rank - 1 - d);
-        const char *index =
-            source == g->self && g->pure[d] ? g->pure[d] : random_index(g, source, d, variable);
+        const char *variable = likely_variable(g, source->rank - 1 - d), *index;
+        if (source == g->self && g->pure[d]) {
+            index = g->pure[d];
+        } else if (is_guarded && source->ends[d]) {
+            index = free_index(g, variable, 0);
+            inside = format(g->arena, "%s%s%s >= %d && %s < %s", inside ? inside : "",
+                            inside ? " && " : "", index, source->begin, index, source->ends[d]);
+        } else {
+            index = random_index(g, source, d, variable);
+        }
         APPEND(g->arena, &indices, index);
     }
     int member = roll(g->dice, source->member_count);
     const char *read = format(g->arena, "%s(%s)%s", source->name,
                               indices.count ? join_names(g->arena, indices) : "",
                               source->member_count > 1 ? format(g->arena, "[%d]", member) : "");
-    return source->types[member] == type ? read
-                                         : format(g->arena, "%s(%s)", sch_type_name(type), read);
+    if (source->types[member] != type)
+        read = format(g->arena, "%s(%s)", sch_type_name(type), read);
+    if (!inside)
+        return read;
+    const char *otherwise = format(g->arena, "%s(1)", sch_type_name(type));
+    return chance(g->dice, 70) ? format(g->arena, "select(%s, %s, %s)", inside, read, otherwise)
+                               : format(g->arena, "select(!(%s), %s, %s)", inside, otherwise, read);
 }
 
 static const char *expand_mark(Grammar *g, char mark, SchType type, int depth,

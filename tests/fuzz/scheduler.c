@@ -8,6 +8,10 @@ const char *stage_text(Arena *arena, const char *func, int update) {
     return update == SCH_PURE ? func : format(arena, "%s.update(%d)", func, update);
 }
 
+bool is_recurrence(const Scheduler *s) {
+    return strstr(s->c->algorithm, format(s->arena, "recurrence %s(", s->func));
+}
+
 bool add_line(Scheduler *s, int update, const char *name, const char *arguments) {
     if (!arguments)
         return false;

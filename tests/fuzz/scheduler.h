@@ -58,6 +58,7 @@ typedef struct Scheduler {
 // Handles last only until the next directive.
 SchStage present_stage(const Scheduler *s);
 const char *stage_text(Arena *arena, const char *func, int update);
+bool is_recurrence(const Scheduler *s);
 // Returns whether the line was kept. NULL arguments add nothing.
 bool add_line(Scheduler *s, int update, const char *name, const char *arguments);
 NameList loops_of(const Scheduler *s, SchStage stage);

@@ -96,7 +96,8 @@ static const Site *schedule_loops(Scheduler *s) {
     s->lanes = site ? site->lanes : 1;
     s->marked_loops = s->block_loops = s->thread_loops = (NameList){0};
     GpuScope scope = site ? site->scope : ON_HOST;
-    bool is_busy = roll(s->dice, sch_stage_count(s->schedule)) < s->busy_stages;
+    bool is_busy = roll(s->dice, sch_stage_count(s->schedule)) < s->busy_stages ||
+                   (is_recurrence(s) && chance(s->dice, 70));
     if (!s->is_for_gpu && s->copies == 1 && chance(s->dice, 70) &&
         add_line(s, s->update, "tensorize", tensorize(s)))
         is_busy = false;
@@ -165,7 +166,7 @@ static void lay_out(Scheduler *s) {
 static bool place_func(Scheduler *s) {
     SchStage stage = present_stage(s);
     bool is_intermediate = sch_stage_role(stage) == SCH_ROLE_INTERMEDIATE;
-    bool is_always_stored = !is_intermediate || sch_update_count(stage) > 0;
+    bool is_always_stored = !is_intermediate || sch_update_count(stage) > 0 || is_recurrence(s);
     const char *placement = chance(s->dice, is_intermediate ? s->place_percent : 2)
                                 ? add_directive(s, PHASE_PLACE)
                                 : NULL;

@@ -242,14 +242,20 @@ START_TEST(a_clamp_removes_nan_only_from_its_first_operand)
 }
 END_TEST
 
-START_TEST(products_are_tracked_and_sums_are_not)
+START_TEST(float_arithmetic_is_tracked)
 {
     Interval byte = apply_interval(OP_CAST, SCH_F32, SCH_U8, &(Interval){0, 255}, 1);
     Interval unit = f32_op(OP_DIV, byte, f32_constant(255));
     Interval scaled = f32_op(OP_MUL, unit, f32_constant(-15.5));
     ck_assert(as_i32_is(apply_interval(OP_FLOOR, SCH_F32, SCH_F32, &scaled, 1), -16, 0));
     ck_assert(as_i32_is(apply_interval(OP_ABS, SCH_F32, SCH_F32, &scaled, 1), 0, 15));
-    ck_assert(same_interval(f32_op(OP_ADD, unit, unit), interval_of_type(SCH_F32)));
+    ck_assert(as_i32_is(f32_op(OP_ADD, unit, unit), 0, 2));
+    ck_assert(as_i32_is(f32_op(OP_SUB, unit, byte), -255, 1));
+    ck_assert(as_i32_is(
+        apply_interval(OP_FMA, SCH_F32, SCH_F32, (Interval[]){scaled, byte, unit}, 3), -3952, 1));
+    ck_assert(as_i32_is(apply_interval(OP_SQRT, SCH_F32, SCH_F32, &byte, 1), 0, 15));
+    ck_assert(same_interval(apply_interval(OP_SQRT, SCH_F32, SCH_F32, &scaled, 1),
+                            interval_of_type(SCH_F32)));
 }
 END_TEST
 
@@ -261,5 +267,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, index_operators_give_the_exact_hull);
     tcase_add_loop_test(tests, worked_examples, 0, COUNT(examples));
     tcase_add_test(tests, a_clamp_removes_nan_only_from_its_first_operand);
-    tcase_add_test(tests, products_are_tracked_and_sums_are_not);
+    tcase_add_test(tests, float_arithmetic_is_tracked);
 }

@@ -134,10 +134,14 @@ static const struct {
            "leave it serial, and schedule its producers instead"}},
     {"",
      {"seen.update(0).parallel(k)", 16, "cannot run loop 'k' of seen.update(0) in parallel",
-      NOTE "its iterations may share elements of 'seen'" HELP "use rfactor or atomic"}},
+      NOTE
+      "seen(keys(k)) overwrites what seen(keys(k)) writes, at a distance of 1 or more in k" HELP
+      "use rfactor or atomic"}},
     {"",
      {"seen.update(0).vectorize(k, 4)", 16, "cannot vectorize loop 'k.lanes' of seen.update(0)",
-      NOTE "its iterations may share elements of 'seen'" HELP "use rfactor or atomic"}},
+      NOTE
+      "seen(keys(k)) overwrites what seen(keys(k)) writes, at a distance of 1 or more in k" HELP
+      "use rfactor or atomic"}},
     {"",
      {"last.update(0).vectorize(k, 4)", 16, "cannot vectorize loop 'k.lanes' of last.update(0)",
       NOTE "its result depends on the order of the iterations" HELP

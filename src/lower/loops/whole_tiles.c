@@ -1,4 +1,4 @@
-// Gives whole tiles code of their own, with no guards and no boundary clamps.
+// Gives whole tiles code of their own, with no guards, guarded loads or boundary clamps.
 //
 //     for x in 0..(N + 7) / 8:                for x in 0..N / 8:
 //       vectorized i in 0..8:           =>      vectorized i in 0..8: f(8 * x + i) = ...
@@ -134,6 +134,44 @@ static void request_clamps(Finder *finder, const Expr *e, bool in_index, Map *se
                        e->op == OP_LOAD || (in_index && e->args[i]->type == TYPE_INDEX), seen);
 }
 
+// A loop counts from 0, so that its variable differs from 0 is an inequality.
+static void request_guard(Finder *finder, const Expr *guard, bool truth) {
+    Ir *ir = finder->lw->ir;
+    if (guard->op == OP_NOT || guard->op == (truth ? OP_AND : OP_OR)) {
+        for (int i = 0; i < guard->count; i++)
+            request_guard(finder, guard->args[i], truth != (guard->op == OP_NOT));
+        return;
+    }
+    ExprList parts = {0};
+    if (guard->op == (truth ? OP_NE : OP_EQ) && guard->args[0]->type == TYPE_INDEX) {
+        const Expr *gap = index_sub(ir, guard->args[0], guard->args[1]);
+        if (gap->range.lo >= 0 || gap->range.hi <= 0)
+            APPEND(ir->arena, &parts,
+                   index_offset(ir, index_scale(ir, gap, gap->range.lo >= 0 ? 1 : -1), -1));
+    } else if (guard->op == OP_LT || guard->op == OP_LE) {
+        split_condition(ir, truth ? guard : make_unary(ir, OP_NOT, guard), &parts);
+    }
+    for (int i = 0; i < parts.count; i++)
+        request(finder, parts.items[i], true);
+}
+
+// A select is taken to choose the first arm that has a guarded load, except that an equality seldom
+// holds.
+static void request_guards(Finder *finder, const Expr *e, Map *seen) {
+    if (!(e->flags & HAS_GUARD) || !map_add(finder->lw->ir->arena, seen, e))
+        return;
+    if (e->op == OP_SELECT && e->args[0]->flags & HAS_DECISION) {
+        bool truth = e->args[1]->flags & HAS_GUARD && e->args[0]->op != OP_EQ;
+        request_guard(finder, e->args[0], truth);
+        request_guards(finder, e->args[truth ? 1 : 2], seen);
+        return;
+    }
+    if (e->op == OP_GUARDED)
+        request_guard(finder, e->args[0], true);
+    for (int i = 0; i < e->count; i++)
+        request_guards(finder, e->args[i], seen);
+}
+
 static bool varies_among_lanes(const Finder *finder, const Expr *e) {
     for (int i = 0; i < finder->around.count; i++) {
         const Stmt *s = finder->around.items[i];
@@ -178,9 +216,11 @@ static const Stmt *find_conditions(void *pass, const Stmt *s) {
     for (int i = tile_loop(finder) + 1; i < finder->around.count; i++)
         if (is_guard(finder->around.items[i]))
             request_condition(finder, finder->around.items[i]->exprs[0], false);
-    Map seen = {0};
-    for (int i = 0; i < s->expr_count; i++)
+    Map seen = {0}, seen_guards = {0};
+    for (int i = 0; i < s->expr_count; i++) {
         request_clamps(finder, s->exprs[i], false, &seen);
+        request_guards(finder, s->exprs[i], &seen_guards);
+    }
     request_dense_strides(finder, s);
     return s;
 }

@@ -14,7 +14,7 @@ static void check_producers(Lowering *lw, const Function *ahead, const Function 
         const Function *producer = producers.items[i];
         if (is_ahead(lw->plan, producer) || !map_add(arena, seen, producer))
             continue;
-        if (map_get(at_root, producer))
+        if (map_get(at_root, producer) || producer->host)
             fail(arena, function_plan(lw->plan, ahead)->compute->where,
                  "cannot compute '%s' ahead\n  note: it needs '%s', which every run computes\n"
                  "  help: %s",

@@ -106,20 +106,32 @@ static const Stmt *allocate_function(const Walk *walk, const StoragePayload *sto
             index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
     round_up_extents(&lw->facts, stored_extents, function->rank);
     make_room_for_tiles(lw, storage, stored_extents);
-    for (int d = 0; d < function->rank; d++) {
-        const Expr *extent = extents[d];
+    for (int d = 0; d < function->rank; d++)
         APPEND(ir->arena, &relayout.coordinates, stage_variable(ir, "coordinate"));
-        Axis axis = {NULL, index_sub(ir, LAST(relayout.coordinates), region.bounds[d].lo),
-                     stored_extents[d]};
+    int ring = 0;
+    for (int d = 0; d < function->rank; d++) {
+        const Expr *extent = extents[d], *const *coordinates = relayout.coordinates.items;
+        Axis axis = {NULL, index_sub(ir, coordinates[d], region.bounds[d].lo), stored_extents[d]};
         if (folds && folds[d] && (plan->folds[d] || axis.extent->range.hi > folds[d])) {
             axis.extent = extent = index_constant(ir, folds[d]);
-            axis.coordinate = index_mod(ir, axis.coordinate, axis.extent);
+            axis.coordinate =
+                index_mod(ir,
+                          index_combine(ir, axis.coordinate, 1, coordinates[storage->turned_by],
+                                        storage->turn),
+                          axis.extent);
             is_plain = false;
+            ring = d;
         }
         APPEND(ir->arena, &relayout.axes, axis);
         needed = index_mul(ir, needed, extent);
     }
     lay_out_axes(lw->plan, function, &relayout.axes);
+    for (Axis *axes = relayout.axes.items; storage->turn && !plan->layout.count && ring > 0;
+         ring--) {
+        Axis outer = axes[ring - 1];
+        axes[ring - 1] = axes[ring];
+        axes[ring] = outer;
+    }
     if (!is_plain)
         body = rewrite_stmt(&relayout.rewriter, body);
 

@@ -32,8 +32,8 @@ static bool can_use_own_range(const Domain *domain, int v, bool in_vector) {
     Ir *ir = domain_ir(domain);
     const StagePlan *plan = domain->plan;
     const Variable *variables = plan->stage->variables.items, *variable = &variables[v];
-    if (!is_dependent(variable))
-        return true;
+    if (v < plan->stage->shared || !is_dependent(variable))
+        return v >= plan->stage->shared;
     VariableSet needed = 0;
     for (int u = 0; u < v; u++) {
         if (!range_uses(ir, variable, variables[u].symbol))
@@ -99,16 +99,18 @@ static void find_extents(Domain *domain) {
         const Transform *transform = &domain->plan->transforms.items[t];
         int whole = transform->whole->id, outer = transform->outer->id,
             inner = transform->inner->id;
-        if (transform->is_fuse) {
+        if (transform->kind == TRANSFORM_FUSE) {
             const Expr *rows = simplify(facts, index_max(ir, extents[outer], zero));
             extents[inner] = simplify(facts, index_max(ir, extents[inner], zero));
             extents[whole] = index_mul(ir, rows, extents[inner]);
+            continue;
+        }
+        int64_t factor = domain->factors[whole] =
+            transform_factor(domain->regions->lw->plan, transform);
+        if (transform->kind == TRANSFORM_SKEW) {
+            extents[inner] =
+                index_combine(ir, extents[whole], 1, index_offset(ir, extents[outer], -1), factor);
         } else {
-            int64_t factor = transform->fixed_factor
-                                 ? transform->fixed_factor
-                                 : evaluate_factor(domain->regions->lw->plan, transform->factor,
-                                                   transform->directive);
-            domain->factors[whole] = factor;
             extents[outer] = index_div_up(ir, extents[whole], factor);
             extents[inner] = index_constant(ir, factor);
         }
@@ -122,7 +124,7 @@ static bool find_constant_extent(const Domain *domain, const Loop *loop, int64_t
     for (int t = 0; t < domain->plan->transforms.count; t++) {
         const Transform *fuse = &domain->plan->transforms.items[t];
         int64_t outer, inner;
-        if (fuse->is_fuse && fuse->whole == loop &&
+        if (fuse->kind == TRANSFORM_FUSE && fuse->whole == loop &&
             find_constant_extent(domain, fuse->outer, &outer) &&
             find_constant_extent(domain, fuse->inner, &inner)) {
             *bound = outer > 0 && inner > 0 ? outer * inner : 0;
@@ -188,11 +190,15 @@ static bool leads_to_parallel_loop(const StagePlan *plan, const Loop *loop) {
     bool found = loop->kind == LOOP_PARALLEL;
     for (int t = 0; t < plan->transforms.count && !found; t++) {
         const Transform *transform = &plan->transforms.items[t];
-        if (transform->is_fuse && (transform->outer == loop || transform->inner == loop))
+        if (transform->kind == TRANSFORM_FUSE &&
+            (transform->outer == loop || transform->inner == loop))
             found = leads_to_parallel_loop(plan, transform->whole);
-        else if (!transform->is_fuse && transform->whole == loop)
+        else if (transform->kind == TRANSFORM_SPLIT && transform->whole == loop)
             found = leads_to_parallel_loop(plan, transform->outer) ||
                     leads_to_parallel_loop(plan, transform->inner);
+        else if (transform->whole == loop ||
+                 (transform->kind == TRANSFORM_SKEW && transform->outer == loop))
+            found = transform->kind == TRANSFORM_SKEW; // which may lead anywhere
     }
     return found;
 }
@@ -214,7 +220,7 @@ static const Expr *join_split(const Domain *domain, const Transform *split, cons
     return index_add(ir, start, inner);
 }
 
-// Undoes the splits and fuses: by Loop.id, the values that each loop takes while the first `level`
+// Undoes the transforms: by Loop.id, the values that each loop takes while the first `level`
 // present loops stand still. With all of them still, both ends are its value.
 static Bounds *loop_bounds(const Domain *domain, int level) {
     Ir *ir = domain_ir(domain);
@@ -235,7 +241,7 @@ static Bounds *loop_bounds(const Domain *domain, int level) {
         const Transform *transform = &plan->transforms.items[t];
         int whole = transform->whole->id, outer = transform->outer->id,
             inner = transform->inner->id;
-        if (transform->is_fuse) {
+        if (transform->kind == TRANSFORM_FUSE) {
             const Expr *width = domain->extents[inner],
                        *column = index_mod(ir, bounds[whole].lo, width);
             moves[outer] = moves[inner] = moves[whole];
@@ -246,6 +252,16 @@ static Bounds *loop_bounds(const Domain *domain, int level) {
             if (moves[whole]) // with no columns, the quotient says nothing
                 bounds[outer].hi =
                     index_min(ir, bounds[outer].hi, index_offset(ir, domain->extents[outer], -1));
+        } else if (transform->kind == TRANSFORM_SKEW) {
+            int64_t factor = domain->factors[whole];
+            Bounds *own = &bounds[whole];
+            moves[whole] = moves[outer] || moves[inner];
+            own->lo = index_combine(ir, bounds[inner].lo, 1, bounds[outer].hi, -factor);
+            own->hi = index_combine(ir, bounds[inner].hi, 1, bounds[outer].lo, -factor);
+            if (moves[whole]) {
+                own->lo = index_max(ir, own->lo, zero);
+                own->hi = index_min(ir, own->hi, index_offset(ir, domain->extents[whole], -1));
+            }
         } else {
             moves[whole] = moves[outer] || moves[inner];
             bounds[whole].lo = join_split(domain, transform, bounds[outer].lo, bounds[inner].lo);
@@ -279,10 +295,15 @@ static void define_variables(Domain *domain) {
     const Bounds *values = loop_bounds(domain, plan->loops.count);
     for (int t = 0; t < plan->transforms.count; t++) {
         const Transform *split = &plan->transforms.items[t];
-        if (!split->is_fuse) // a shifted tile is short only when the whole extent is
+        if (split->kind == TRANSFORM_SPLIT) // a shifted tile is short only when the whole extent is
             keep_in_extent(domain,
                            values[(shifts(domain, split) ? split->inner : split->whole)->id].lo,
                            split->whole);
+        if (split->kind != TRANSFORM_SKEW)
+            continue;
+        const Expr *count = values[split->whole->id].lo;
+        add_constraint(domain, index_constant(ir, -1), count, split->inner->variables);
+        add_constraint(domain, count, domain->extents[split->whole->id], split->inner->variables);
     }
 
     ExprList symbols = {0}, definitions = {0};

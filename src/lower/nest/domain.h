@@ -37,7 +37,7 @@ typedef struct Domain {
 
     // By Loop.id.
     const Expr **extents;
-    int64_t *factors; // of the split of each
+    int64_t *factors; // of the split or skew of each
     // By variable: the range that its loops cover, and whether that is its own range, as opposed to
     // a box around all its ranges with constraints to cut it down.
     Range *ranges;

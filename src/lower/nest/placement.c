@@ -116,11 +116,23 @@ static void place_storage(Lowering *lw, Placement *placement, const Function *fu
         APPEND(arena, &stored->stored, function);
 }
 
+// It runs in its host's loops, and its values outlast them.
+static const Site *place_guest(Lowering *lw, Placement *placement, const Function *function) {
+    const StagePlan *host = stage_plan(lw->plan, function->host->stages.items[0]);
+    Site *site = (Site *)site_of(placement, host, host->loops.count), *root = &placement->root;
+    APPEND(lw->ir->arena, &site->computed, function);
+    APPEND(lw->ir->arena, function->role == SCH_ROLE_OUTPUT ? &root->computed : &root->stored,
+           function);
+    return site;
+}
+
 // Returns a site that encloses every place where the Func is computed.
 static const Site *place(Lowering *lw, Placement *placement, const Function *function,
                          SiteList uses) {
     Arena *arena = lw->ir->arena;
     const Directive *directive = function_plan(lw->plan, function)->compute;
+    if (function->host)
+        return place_guest(lw, placement, function);
     const Site *around_all = uses.count ? uses.items[0] : &placement->root;
     for (int i = 1; i < uses.count; i++)
         around_all = common_ancestor(around_all, uses.items[i]);
@@ -151,9 +163,42 @@ static const Site *place(Lowering *lw, Placement *placement, const Function *fun
     return site;
 }
 
-void place_functions(Lowering *lw, Placement *placement) {
+static void add_uses(Lowering *lw, const Stage *stage, ExprList exprs, Site *site, SiteList *uses) {
+    Map seen = {0};
+    ExprList loads = {0};
+    for (int i = 0; i < exprs.count; i++)
+        collect(lw->ir, exprs.items[i], OP_LOAD, &seen, &loads);
+    for (int j = 0; j < loads.count; j++) {
+        SiteList *list = &uses[loads.items[j]->buffer->func];
+        if (loads.items[j]->buffer->func != stage->function->id &&
+            (!list->count || LAST(*list) != site))
+            APPEND(lw->ir->arena, list, site);
+    }
+}
+
+static void add_sites(Lowering *lw, Placement *placement, const StagePlan *plan, const Site *home,
+                      SiteList *uses) {
     Arena *arena = lw->ir->arena;
-    SiteList *uses = NEW_ARRAY(arena, SiteList, lw->program->functions.count);
+    Site *sites = NEW_ARRAY(arena, Site, plan->loops.count + 1);
+    for (int level = 0; level <= plan->loops.count; level++)
+        sites[level] = (Site){.parent = level ? &sites[level - 1] : home,
+                              .stage = plan,
+                              .level = level,
+                              .depth = home->depth + level + 1};
+    map_put(arena, &placement->sites, plan, sites);
+
+    // What the ranges and guards read must be there before the loops start.
+    const Stage *stage = plan->stage;
+    ExprList limits = stage_exprs(lw->ir, stage), body = limits;
+    limits.count = 2 * __builtin_popcountll(reduction_variables(stage)) + stage->guards.count;
+    body.items += limits.count;
+    body.count -= limits.count;
+    add_uses(lw, stage, limits, &sites[0], uses);
+    add_uses(lw, stage, body, &sites[plan->loops.count], uses);
+}
+
+void place_functions(Lowering *lw, Placement *placement) {
+    SiteList *uses = NEW_ARRAY(lw->ir->arena, SiteList, lw->program->functions.count);
     for (int i = lw->program->order.count; i-- > 0;) {
         const Function *function = lw->program->order.items[i];
         // Folding can remove every use, as in 0 * f(x).
@@ -161,25 +206,8 @@ void place_functions(Lowering *lw, Placement *placement) {
         if (!is_realized(lw->plan, function) || (is_unused && !function->is_pinned))
             continue;
         const Site *home = place(lw, placement, function, uses[function->id]);
-
-        for (int k = 0; k < function->stages.count; k++) {
-            const StagePlan *stage = stage_plan(lw->plan, function->stages.items[k]);
-            Site *sites = NEW_ARRAY(arena, Site, stage->loops.count + 1);
-            for (int level = 0; level <= stage->loops.count; level++)
-                sites[level] = (Site){.parent = level ? &sites[level - 1] : home,
-                                      .stage = stage,
-                                      .level = level,
-                                      .depth = home->depth + level + 1};
-            map_put(arena, &placement->sites, stage, sites);
-
-            Site *innermost = &sites[stage->loops.count];
-            ExprList loads = stage_loads(lw->ir, stage->stage);
-            for (int j = 0; j < loads.count; j++) {
-                SiteList *list = &uses[loads.items[j]->buffer->func];
-                if (loads.items[j]->buffer->func != function->id &&
-                    (!list->count || LAST(*list) != innermost))
-                    APPEND(arena, list, innermost);
-            }
-        }
+        for (int k = 0; k < function->stages.count; k++)
+            add_sites(lw, placement, stage_plan(lw->plan, function->stages.items[k]),
+                      k > 0 && function->host ? &placement->root : home, uses);
     }
 }

@@ -4,6 +4,7 @@
 
 // A larger bound gets a name. Smaller ones stay in the open, where facts can decide them.
 enum { LARGEST_UNNAMED_BOUND = 60 };
+enum { LARGEST_FLOAT_INDEX = 200 };
 
 // The accesses to one Func that have been seen so far.
 typedef struct Demand {
@@ -72,6 +73,8 @@ static const Expr *settle_bound(const Regions *regions, Op op, const Expr *bound
 
 Bounds range_bounds(const Regions *regions, const Stage *stage, int v, const Bounds *earlier) {
     Ir *ir = regions->lw->ir;
+    if (v < stage->shared && regions->outer) // the site is its host's
+        return regions->variables[v];
     BoundsQuery query = stage_query(ir, stage, earlier, v);
     Range range = stage->variables.items[v].range;
     Bounds bounds, enclosing = stage_region(regions, stage).bounds[v];
@@ -128,38 +131,75 @@ static bool overshoots(Ir *ir, const Stage *stage, const Expr *index) {
     return false;
 }
 
+static bool has_float(Ir *ir, const Expr *e, Map *seen) {
+    bool found = is_float(e->type);
+    for (int i = 0; !found && i < e->count; i++)
+        found = map_add(ir->arena, seen, e->args[i]) && has_float(ir, e->args[i], seen);
+    return found;
+}
+
+// Narrows the bounds of an index that comes through float arithmetic. `stored` is the footprint.
+static Bounds follow_floats(Ir *ir, const Stage *stage, Region region, const Expr *index,
+                            Bounds plain, Bounds stored) {
+    if (index->size > LARGEST_FLOAT_INDEX || !has_float(ir, index, &(Map){0}))
+        return plain;
+    BoundsQuery query = stage_query(ir, stage, region.bounds, stage->variables.count);
+    query.floats_are_tame = make_bool(ir, true);
+    Bounds found = bounds_of(&query, index, NULL);
+    if (!found.lo || !found.hi || (found.lo == plain.lo && found.hi == plain.hi) || !stored.lo)
+        return plain;
+    Bounds wide = {plain.lo ? plain.lo : stored.lo, plain.hi ? plain.hi : stored.hi};
+    return (Bounds){
+        index_max(ir, wide.lo, make_select(ir, query.floats_are_tame, found.lo, wide.lo)),
+        index_min(ir, wide.hi, make_select(ir, query.floats_are_tame, found.hi, wide.hi))};
+}
+
+// Only the points at which a guard holds have been checked. If the site has settled it, it says
+// whether the access happens; otherwise the access is cut down to the footprint.
 static void add_access(Inference *inference, Demand *demand, BoundsQuery *query, const Stage *stage,
-                       const Expr *is_live, const Expr *access) {
-    Demand added = {.is_live = is_live};
+                       Region region, Read read) {
+    Ir *ir = inference->ir;
+    const Expr *access = read.load;
+    const Function *accessed = loaded_function(inference->regions->lw->program, access);
+    const Expr *guard = read.guard ? rewrite(&query->points.rewriter, read.guard) : NULL;
+    bool is_cut = guard && (variables_in(ir, stage, guard) || guard->flags & HAS_LOAD);
+    Demand added = {.is_live = region.is_live};
+    if (guard && !is_cut)
+        added.is_live = make_binary(ir, OP_AND, added.is_live, guard);
     bool is_narrowed = (stage->has_narrowed_footprints || stage->guards.count) &&
                        !is_own_pure_point(stage, access);
     for (int d = 0; d < access->count; d++) {
+        const Expr *index = access->args[d];
         bool is_exact;
-        added.bounds[d] = bounds_of(query, access->args[d], &is_exact);
+        added.bounds[d] = bounds_of(query, index, &is_exact);
+        if (!is_exact)
+            added.bounds[d] = follow_floats(ir, stage, region, index, added.bounds[d],
+                                            accessed->stored.bounds[d]);
         added.is_loose[d] =
-            !is_exact || (is_narrowed && (stage->has_narrowed_footprints ||
-                                          overshoots(inference->ir, stage, access->args[d])));
+            !is_exact || is_cut ||
+            (is_narrowed && (stage->has_narrowed_footprints || overshoots(ir, stage, index)));
     }
-    if (is_narrowed) {
-        const Function *accessed = loaded_function(inference->regions->lw->program, access);
-        added.is_live = make_binary(inference->ir, OP_AND, is_live, accessed->stored.is_live);
-    }
-    add_demand(inference->ir, demand, &added, access->count);
+    if (is_narrowed || is_cut)
+        added.is_live = make_binary(ir, OP_AND, added.is_live, accessed->stored.is_live);
+    add_demand(ir, demand, &added, access->count);
 }
 
 // Writes go to `written`, if it is given.
 static void add_accesses(Inference *inference, const Stage *stage, Region region, Demand *written) {
     Ir *ir = inference->ir;
     BoundsQuery query = stage_query(ir, stage, region.bounds, stage->variables.count);
-    ExprList loads = stage_loads(ir, stage);
-    for (int i = 0; i < loads.count; i++) {
-        const Function *producer = loaded_function(inference->regions->lw->program, loads.items[i]);
-        if (!is_available(inference->regions->outer, producer) && producer->role != SCH_ROLE_STATE)
-            add_access(inference, demand_on(inference, producer), &query, stage, region.is_live,
-                       loads.items[i]);
+    ReadList reads = stage_reads(ir, stage);
+    for (int i = 0; i < reads.count; i++) {
+        const Function *producer =
+            loaded_function(inference->regions->lw->program, reads.items[i].load);
+        if (!is_available(inference->regions->outer, producer) &&
+            producer->role != SCH_ROLE_STATE && !producer->is_recurrence)
+            add_access(inference, demand_on(inference, producer), &query, stage, region,
+                       reads.items[i]);
     }
     if (written && stage->update != SCH_PURE)
-        add_access(inference, written, &query, stage, region.is_live, stage_target(ir, stage, 0));
+        add_access(inference, written, &query, stage, region,
+                   (Read){.load = stage_target(ir, stage, 0)});
 }
 
 static const Expr *named(Inference *inference, const char *name, const Expr *value,
@@ -284,6 +324,22 @@ static void estimate_function(Inference *inference, const Function *function) {
     record(inference->regions, function, storage);
 }
 
+// At the root, its whole domain; in its host's loops, one turn.
+static void estimate_recurrence(Inference *inference, const Function *function) {
+    const Site *site = inference->regions->site;
+    if (!inference->is_root && function->host != site->stage->stage->function)
+        return;
+    for (int k = inference->is_root ? function->stages.count : 1; k-- > 0;) {
+        const Stage *stage = function->stages.items[k];
+        Region region =
+            estimate_stage(inference, stage, &(Demand){.is_live = stage->footprint.is_live});
+        record(inference->regions, stage, region);
+        add_accesses(inference, stage, region, NULL);
+        if (inference->is_root && function->role == SCH_ROLE_INTERMEDIATE)
+            record(inference->regions, function, region);
+    }
+}
+
 // A run that has nothing to write returns before the kernel, so a lone output is never empty.
 static void demand_outputs(Inference *inference, FunctionList functions) {
     Ir *ir = inference->ir;
@@ -331,6 +387,8 @@ static void propagate(Inference *inference) {
         const Slide *slide = map_get(&inference->slides, function);
         if (slide)
             apply_slide(inference, function, slide);
+        else if (function->is_recurrence && function->is_needed)
+            estimate_recurrence(inference, function);
         else if (function->is_pinned && inference->is_root)
             for (int k = 0; k < function->stages.count; k++) // each keeps its footprint
                 add_accesses(inference, function->stages.items[k],

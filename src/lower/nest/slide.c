@@ -240,7 +240,8 @@ static const Stmt *slide_site(Sliding *sliding, const Stmt *s) {
     Map slides = {0};
     for (int i = 0; i < regions->site->computed.count; i++) {
         const Function *function = regions->site->computed.items[i];
-        if (!map_get(&regions->computed, function) || function->role != SCH_ROLE_INTERMEDIATE)
+        if (!map_get(&regions->computed, function) || function->role != SCH_ROLE_INTERMEDIATE ||
+            function->is_recurrence)
             continue;
         Slider slider = {.regions = regions,
                          .open = sliding->open,

@@ -28,7 +28,7 @@ static const Stmt *build_store(Ir *ir, const StagePlan *plan) {
     const Stmt *store = make_stmt(ir, &(Stmt){.kind = STMT_STORE,
                                               .exprs = pairs.items,
                                               .expr_count = pairs.count,
-                                              .store.is_pure = stage->update == SCH_PURE,
+                                              .store.is_pure = is_pure_stage(stage),
                                               .store.is_atomic = plan->atomic != NULL});
     return stage->condition ? make_if(ir, stage->condition, store, &empty_stmt) : store;
 }
@@ -51,7 +51,8 @@ static const Stmt *build_function(TreeBuilder *builder, const Function *function
     Lowering *lw = builder->lw;
     StmtList stages = {0};
     for (int k = 0; k < function->stages.count; k++)
-        APPEND(lw->ir->arena, &stages, build_stage(builder, function->stages.items[k]));
+        if (!function->host || is_at_root == (k > 0)) // the rest of an output is filled just once
+            APPEND(lw->ir->arena, &stages, build_stage(builder, function->stages.items[k]));
     const Stmt *own = make_block(lw->ir, stages);
     if (is_at_root && lw->suits_units && lw->wants_units)
         own = wrap(lw->ir, (Stmt){.kind = STMT_UNIT, .unit.func = function->name}, own);
@@ -85,7 +86,7 @@ static const Stmt *build_functions(TreeBuilder *builder, const Site *site, Funct
     if (*is_computed) // an inlined Func that an enclosing loop has computed for this use too
         return build_functions(builder, site, functions, count - 1);
 
-    *is_computed = true;
+    *is_computed = !function->host;
     const Stmt *own = build_function(builder, function, !site->stage);
     const Stmt *rest = build_functions(builder, site, functions, count - 1);
     *is_computed = false;
@@ -94,8 +95,8 @@ static const Stmt *build_functions(TreeBuilder *builder, const Site *site, Funct
     if (is_last_ahead)
         rest = make_if(lw->ir, phase_is_not(lw, PHASE_AHEAD), rest, &empty_stmt);
     const Stmt *body = make_pair(lw->ir, own, rest);
-    bool is_stored_here =
-        function->role == SCH_ROLE_INTERMEDIATE && !function_plan(lw->plan, function)->store;
+    bool is_stored_here = function->role == SCH_ROLE_INTERMEDIATE && !function->host &&
+                          !function_plan(lw->plan, function)->store;
     return is_stored_here ? store_around(lw->ir, function, body) : body;
 }
 

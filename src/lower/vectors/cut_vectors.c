@@ -66,6 +66,22 @@ static bool is_masked(const Stmt *s) {
     return s->kind == STMT_IF && (s->exprs[0]->flags & HAS_LANE || is_masked(s->children[0]));
 }
 
+// Whether some load's guard varies among the lanes, and the target has no mask for it.
+static bool lacks_guard_masks(const Lowering *lw, const Stmt *s) {
+    Map seen = {0};
+    ReadList reads = {0};
+    for (; s; s = s->child_count ? s->children[0] : NULL)
+        for (int i = 0; i < s->expr_count; i++)
+            if (s->exprs[i]->flags & HAS_GUARD)
+                collect_reads(lw->ir, s->exprs[i], &seen, &reads);
+    for (const Read *read = reads.items; read && read < reads.items + reads.count; read++)
+        if (read->guard && read->guard->flags & HAS_LANE &&
+            (lw->target.gpu || (read->load->flags & HAS_LANE &&
+                                type_bits(read->load->type) < lw->target.narrowest_masked_bits)))
+            return true;
+    return false;
+}
+
 static bool is_atomic(const Stmt *s) {
     return s->kind == STMT_IF ? is_atomic(s->children[0]) : is_atomic_store(s);
 }
@@ -133,6 +149,9 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
     if (width == 1)
         return body;
     Range lanes = {zero, index_constant(ir, width)};
+    if (lacks_guard_masks(lw, body))
+        return lw->target.gpu ? one_by_one(cutter, body, lane, width)
+                              : scalar_loop(ir, lane, lanes, body);
     if (is_atomic(body) || (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
         return lw->target.gpu ? whole_or_scalar(cutter, body, lane, lanes)
                               : scalar_loop(ir, lane, lanes, body);

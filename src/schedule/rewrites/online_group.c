@@ -54,11 +54,10 @@ static const char *read_reduction(const ReducerGroup *group, Function *function,
     if (!is_plain)
         return "its update does not run over one range at each of its points";
     const Op *merges = find_stage_merges(group->plan, stage_plan(group->plan, update));
-    if (!merges)
+    const Expr *value = update->values.items[0], *old = stage_target(ir, update, 0);
+    if (!merges || (value->args[0] != old && value->args[value->count - 1] != old))
         return "its update is not a +=, *=, min= or max= of a value that does not read it";
 
-    const Expr *value = update->values.items[0];
-    const Expr *old = stage_target(ir, update, 0);
     const Expr *term = value->op == OP_FMA ? make_raw(ir, OP_MUL, value->type, value->args, 2)
                                            : value->args[value->args[0] == old];
     term = value->op == OP_SUB ? make_raw(ir, OP_NEG, term->type, &term, 1) : term;
@@ -163,8 +162,9 @@ void find_group_members(ReducerGroup *group, Function *first) {
         bool is_named = function == first || find_name(named, function->name) >= 0;
         bool depends = function == first || reads_the_group(group, function);
         if (is_named || (!named.count && depends && function->is_needed)) {
-            const char *obstacle = depends ? try_to_add(group, function)
-                                           : "it reads no earlier reduction of the group";
+            const char *obstacle = function->cycle ? "it is in the cycle of a recurrence"
+                                   : depends       ? try_to_add(group, function)
+                                                   : "it reads no earlier reduction of the group";
             if (obstacle && is_named)
                 refuse_online(
                     group,
@@ -172,6 +172,9 @@ void find_group_members(ReducerGroup *group, Function *first) {
                     "apply online to the first of some reductions over one range, each reading an "
                     "earlier one");
         }
-        group->depends[function->id] = depends;
+        // The Funcs of a cycle stay together.
+        group->depends[function->id] |= depends;
+        for (int j = 0; depends && function->cycle && j < program->functions.count; j++)
+            group->depends[j] |= program->functions.items[j]->cycle == function->cycle;
     }
 }

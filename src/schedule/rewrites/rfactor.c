@@ -58,7 +58,7 @@ static void find_extents(Factoring *factoring) {
                  "cannot rfactor %s\n  note: '%s' fuses a pure loop with a reduction loop\n  help: "
                  "fuse after rfactor",
                  stage_name(ir->arena, stage), transform->whole->name);
-        if (transform->whole->is_reduction && transform->is_fuse) {
+        if (transform->whole->is_reduction && transform->kind == TRANSFORM_FUSE) {
             extents[whole] = index_mul(ir, extents[outer], extents[inner]);
         } else if (transform->whole->is_reduction) {
             extents[inner] = index_constant(
@@ -107,7 +107,7 @@ static const Expr *undo_transforms(const Factoring *factoring, const Expr **coun
         const Transform *transform = &factoring->loops->transforms.items[t];
         int whole = transform->whole->id, outer = transform->outer->id,
             inner = transform->inner->id;
-        if (transform->whole->is_reduction && transform->is_fuse) {
+        if (transform->whole->is_reduction && transform->kind == TRANSFORM_FUSE) {
             counts[outer] = index_div(ir, counts[whole], factoring->extents[inner]);
             counts[inner] = index_mod(ir, counts[whole], factoring->extents[inner]);
         } else if (transform->whole->is_reduction) {

@@ -1,0 +1,190 @@
+// Folds the storage of each recurrence into a ring, as small as its loops and its readers allow.
+//
+//     u(t, x) = u(t - 1, x - 1) + u(t - 1, x + 1)          u(t % 2, x) = u((t - 1) % 2, x - 1) +
+//     ... last(x) = u(T, x)                              =>    last(x) = u(T % 2, x)
+//
+// A ring of n is safe if, for every point, the points that are n or more steps later along that
+// dimension are written after it, and after all its reads. The dependence test decides that.
+
+#include "analysis/boxes.h"
+#include "lower/nest/tree.h"
+#include "schedule/order.h"
+
+enum { LARGEST_RING = 4096 };
+
+// A read of the recurrence.
+typedef struct Use {
+    const Stage *stage; // of a recurrence in its cycle; NULL for a read after them all
+    ExprList reader;
+    CycleRead read;
+} Use;
+
+typedef struct Folding {
+    Lowering *lw;
+    const StagePlan *plan;
+    LIST(Use) uses;
+} Folding;
+
+static void add_uses(Folding *folding, const Stage *stage) {
+    const Program *program = folding->lw->program;
+    Ir *ir = program->ir;
+    const Function *own = folding->plan->stage->function, *reader = stage->function;
+    Iteration iteration = any_iteration(ir, stage);
+    CycleReads reads = find_cycle_reads(program, &iteration, own->cycle, NULL);
+    const Bounds *box =
+        reads.count && !has_updates(reader) ? needed_box(program, reader, &(Map){0}) : NULL;
+    ExprList in_box = {0};
+    for (int d = 0; box && d < reader->rank && box[d].lo; d++) {
+        APPEND(ir->arena, &in_box, relate(ir, OP_LE, box[d].lo, iteration.values.items[d]));
+        APPEND(ir->arena, &in_box, relate(ir, OP_LE, iteration.values.items[d], box[d].hi));
+    }
+    bool takes_turns = reader->cycle == own->cycle && stage->update == SCH_PURE;
+    for (int i = 0; i < reads.count; i++) {
+        Use use = {takes_turns ? stage : NULL, iteration.values, reads.items[i]};
+        use.read.conditions = with_conditions(ir, in_box, use.read.conditions);
+        if (use.read.load->buffer->func == own->id)
+            APPEND(ir->arena, &folding->uses, use);
+    }
+}
+
+// The pairs of `first` and a write that could share a place with `point`.
+static Conflict overwriting(const Folding *folding, ExprList first, ExprList conditions,
+                            const Expr *const *point, int dimension, int64_t size) {
+    Ir *ir = folding->lw->ir;
+    const Stage *stage = folding->plan->stage;
+    const Expr *later[SCH_MAX_RANK];
+    for (int d = 0; d < stage->function->rank; d++)
+        later[d] = d == dimension ? make_variable(ir, "later", 1, interval_of_indices()) : point[d];
+    Iteration writer = make_iteration(ir, stage, later, stage->function->rank, ~(VariableSet)0);
+    const Expr *last_apart = index_offset(
+        ir, point[dimension], stage->variables.items[dimension].reversed ? 1 - size : size - 1);
+    conditions = with_conditions(ir, conditions, writer.conditions);
+    APPEND(ir->arena, &conditions,
+           comes_before(ir, stage, dimension, last_apart, later[dimension]));
+    return (Conflict){.first = first, .second = writer.values, .conditions = conditions};
+}
+
+static bool is_safe(const Folding *folding, int dimension, int64_t size) {
+    Ir *ir = folding->lw->ir;
+    const Stage *stage = folding->plan->stage;
+    if (stage->shared && dimension > 0)
+        return false;
+    for (int i = folding->uses.count; i-- > 0;) {
+        const Use *use = &folding->uses.items[i];
+        Conflict conflict = overwriting(folding, use->reader, use->read.conditions,
+                                        use->read.load->args, dimension, size);
+        if (use->stage && stage->shared) { // the write must wait for a later turn
+            const Expr *is_later =
+                comes_before(ir, stage, 0, use->reader.items[0], conflict.second.items[0]);
+            APPEND(ir->arena, &conflict.conditions, make_raw(ir, OP_NOT, SCH_BOOL, &is_later, 1));
+        }
+        if (use->stage == stage && !stage->shared
+                ? !keeps_order(folding->lw->plan, folding->plan, &conflict)
+                : may_hold(ir, conflict.conditions))
+            return false;
+    }
+    Iteration any = any_iteration(ir, stage);
+    Conflict writes =
+        overwriting(folding, any.values, any.conditions, any.values.items, dimension, size);
+    return stage->shared || keeps_order(folding->lw->plan, folding->plan, &writes);
+}
+
+// 0 if there is none. Beyond the first few, it is a power of two.
+static int64_t smallest_ring(const Folding *folding, int dimension) {
+    if (!is_safe(folding, dimension, LARGEST_RING))
+        return 0;
+    int64_t size = 1;
+    while (size < LARGEST_RING && !is_safe(folding, dimension, size))
+        size += size < 4 ? 1 : size;
+    return size;
+}
+
+// Returns whether the schedule asks for a fold.
+static bool fold_as_asked(const Folding *folding, int64_t *folds) {
+    Lowering *lw = folding->lw;
+    const Function *function = folding->plan->stage->function;
+    const Directive *first = NULL;
+    for (int d = 0; d < function->rank; d++) {
+        const Directive *fold = function_plan(lw->plan, function)->folds[d];
+        if (!fold)
+            continue;
+        folds[d] = evaluate_factor(lw->plan, fold->factors[0], fold);
+        int64_t needed = first || is_safe(folding, d, folds[d]) ? -1 : smallest_ring(folding, d);
+        if (first || needed >= 0)
+            fail(lw->ir->arena, fold->where,
+                 "cannot fold dimension '%s' of '%s' to %lld\n  note: %s\n  help: %s",
+                 fold->loops.items[0], function->name, (long long)folds[d],
+                 first ? "a recurrence folds along one dimension"
+                       : "a point would be overwritten before its last read",
+                 needed > 0 ? format(lw->ir->arena, "fold to %lld or more", (long long)needed)
+                            : "leave it out; a recurrence folds by itself where it can");
+        first = fold;
+    }
+    return first != NULL;
+}
+
+// The skew of one variable by another that made the outermost loop, or NULL.
+static const Transform *find_wavefront(const StagePlan *plan) {
+    for (int t = 0; t < plan->transforms.count; t++) {
+        const Transform *skew = &plan->transforms.items[t];
+        int count = plan->stage->variables.count;
+        if (skew->kind == TRANSFORM_SKEW && skew->inner == plan->loops.items[0] &&
+            skew->whole->id < count && skew->outer->id < count)
+            return skew;
+    }
+    return NULL;
+}
+
+static bool try_dimension(const Folding *folding, int dimension, int64_t *folds) {
+    Range range = folding->plan->stage->variables.items[dimension].range;
+    int64_t size = smallest_ring(folding, dimension);
+    if (size && size < index_sub(folding->lw->ir, range.end, range.begin)->range.hi)
+        folds[dimension] = size;
+    return folds[dimension] != 0;
+}
+
+static StoragePayload fold_recurrence(Lowering *lw, StoragePayload storage) {
+    const Function *function = storage.function;
+    Folding folding = {.lw = lw, .plan = stage_plan(lw->plan, function->stages.items[0])};
+    for (int i = 0; i < lw->program->order.count; i++) {
+        const Function *reader = lw->program->order.items[i];
+        bool is_passed_through = reader->cycle == function->cycle && !reader->is_recurrence;
+        for (int k = 0;
+             is_realized(lw->plan, reader) && !is_passed_through && k < reader->stages.count; k++)
+            add_uses(&folding, reader->stages.items[k]);
+    }
+    int64_t *folds = NEW_ARRAY(lw->ir->arena, int64_t, function->rank);
+    storage.folds = folds;
+    if (fold_as_asked(&folding, folds))
+        return storage;
+
+    const Transform *wavefront = find_wavefront(folding.plan);
+    if (wavefront && try_dimension(&folding, wavefront->whole->id, folds)) {
+        const Variable *variables = folding.plan->stage->variables.items;
+        bool are_opposed =
+            variables[wavefront->whole->id].reversed != variables[wavefront->outer->id].reversed;
+        storage.turned_by = wavefront->outer->id;
+        storage.turn = transform_factor(lw->plan, wavefront) * (are_opposed ? -1 : 1);
+        return storage;
+    }
+    for (int d = 0; d < function->rank && !try_dimension(&folding, d, folds); d++)
+        continue;
+    return storage;
+}
+
+static const Stmt *visit(void *pass, const Stmt *s) {
+    Lowering *lw = pass;
+    if (s->kind == STMT_STAGE) // every recurrence is stored at the root
+        return s;
+    s = map_children(lw->ir, s, visit, lw);
+    if (s->kind != STMT_STORAGE || !s->storage.function->is_recurrence ||
+        s->storage.function->is_host)
+        return s;
+    Stmt folded = *s;
+    folded.storage = fold_recurrence(lw, s->storage);
+    return make_stmt(lw->ir, &folded);
+}
+
+const Stmt *fold_recurrences(Lowering *lw, const Stmt *s) {
+    return visit(lw, s);
+}

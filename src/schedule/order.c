@@ -1,0 +1,113 @@
+// Writes the value of each loop in terms of the stage's variables, and leaves the rest to the
+// solver.
+//
+// Where a loop's range starts is left unknown, but the same for both iterations. That is true even
+// of a range that depends on other variables: either its loops lie inside all of theirs, which are
+// then equal, or they span one box around all its ranges.
+
+#include "schedule/order.h"
+
+typedef struct Placing {
+    Ir *ir;
+    const Expr **counts[2]; // by Loop.id, for the first and the second iteration
+    ExprList conditions;
+} Placing;
+
+static const Expr *new_unknown(Ir *ir, const char *name) {
+    return make_variable(ir, name, 1, interval_of_indices());
+}
+
+static const Expr *compare_counts(const Placing *placing, Op op, const Loop *loop, int left) {
+    return relate(placing->ir, op, placing->counts[left][loop->id],
+                  placing->counts[!left][loop->id]);
+}
+
+// Its width is unknown, so only the order of its two values is.
+static void place_fused(Placing *placing, const Transform *fuse) {
+    Ir *ir = placing->ir;
+    for (int side = 0; side < 2; side++)
+        placing->counts[side][fuse->whole->id] = new_unknown(ir, fuse->whole->name);
+    const Expr *is_same_row = compare_counts(placing, OP_EQ, fuse->outer, 0);
+    const Expr *cases =
+        relate(ir, OP_AND, is_same_row, compare_counts(placing, OP_EQ, fuse->inner, 0));
+    cases = relate(ir, OP_AND, cases, compare_counts(placing, OP_EQ, fuse->whole, 0));
+    for (int side = 0; side < 2; side++) {
+        const Expr *is_before =
+            relate(ir, OP_AND, is_same_row, compare_counts(placing, OP_LT, fuse->inner, side));
+        is_before = relate(ir, OP_OR, is_before, compare_counts(placing, OP_LT, fuse->outer, side));
+        is_before =
+            relate(ir, OP_AND, is_before, compare_counts(placing, OP_LT, fuse->whole, side));
+        cases = relate(ir, OP_OR, is_before, cases);
+    }
+    APPEND(ir->arena, &placing->conditions, cases);
+}
+
+static Placing place_pair(Plan *plan, const StagePlan *stage, const Conflict *conflict) {
+    Ir *ir = plan->program->ir;
+    Placing placing = {.ir = ir,
+                       .conditions = with_conditions(ir, conflict->conditions, (ExprList){0})};
+    for (int side = 0; side < 2; side++)
+        placing.counts[side] = NEW_ARRAY(ir->arena, const Expr *, stage->all.count);
+    for (int v = 0; v < stage->stage->variables.count; v++) {
+        const Expr *start = new_unknown(ir, "start");
+        int sign = stage->stage->variables.items[v].reversed ? -1 : 1;
+        placing.counts[0][v] = index_combine(ir, conflict->first.items[v], sign, start, -1);
+        placing.counts[1][v] = index_combine(ir, conflict->second.items[v], sign, start, -1);
+    }
+    for (int t = 0; t < stage->transforms.count; t++) {
+        const Transform *transform = &stage->transforms.items[t];
+        if (transform->kind == TRANSFORM_FUSE) {
+            place_fused(&placing, transform);
+            continue;
+        }
+        const Expr *factor = index_constant(ir, transform_factor(plan, transform));
+        for (int side = 0; side < 2; side++) {
+            const Expr **counts = placing.counts[side], *whole = counts[transform->whole->id];
+            if (transform->kind == TRANSFORM_SPLIT)
+                counts[transform->outer->id] = index_div(ir, whole, factor);
+            counts[transform->inner->id] =
+                index_combine(ir, whole, 1, counts[transform->outer->id],
+                              transform->kind == TRANSFORM_SPLIT ? -constant_term(factor)
+                                                                 : constant_term(factor));
+        }
+    }
+    return placing;
+}
+
+// Lanes that hold partial results are moved inwards, so they cannot keep two iterations apart.
+static bool stays_in_place(Ir *ir, const StagePlan *stage, const Loop *loop) {
+    return (loop->kind != LOOP_VECTOR && loop->gpu != GPU_LANES) ||
+           loop->variables & addressing_variables(ir, stage->stage);
+}
+
+static bool test_position(const Placing *placing, const StagePlan *stage, int position,
+                          Disorder disorder, ExprList *witnesses) {
+    Ir *ir = placing->ir;
+    ExprList conditions = with_conditions(ir, placing->conditions, (ExprList){0});
+    for (int i = 0; i < position; i++)
+        if (stays_in_place(ir, stage, stage->loops.items[i]))
+            APPEND(ir->arena, &conditions,
+                   compare_counts(placing, OP_EQ, stage->loops.items[i], 0));
+    Op op = disorder == DISORDER_REVERSED ? OP_LT : disorder == DISORDER_CONCURRENT ? OP_NE : OP_EQ;
+    APPEND(ir->arena, &conditions, compare_counts(placing, op, stage->loops.items[position], 1));
+    if (witnesses)
+        *witnesses = conditions;
+    return may_hold(ir, conditions);
+}
+
+bool may_be_disordered(Plan *plan, const StagePlan *stage, const Conflict *conflict, int position,
+                       Disorder disorder, ExprList *witnesses) {
+    Placing placing = place_pair(plan, stage, conflict);
+    return test_position(&placing, stage, position, disorder, witnesses);
+}
+
+bool keeps_order(Plan *plan, const StagePlan *stage, const Conflict *conflict) {
+    Placing placing = place_pair(plan, stage, conflict);
+    for (int i = 0; i < stage->loops.count; i++) {
+        Disorder disorder =
+            is_concurrent(stage->loops.items[i]) ? DISORDER_CONCURRENT : DISORDER_REVERSED;
+        if (test_position(&placing, stage, i, disorder, NULL))
+            return false;
+    }
+    return true;
+}

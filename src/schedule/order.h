@@ -1,0 +1,34 @@
+// The dependence test, second half: whether a stage's loops keep the order of two iterations.
+
+#ifndef SCHEDULE_ORDER_H
+#define SCHEDULE_ORDER_H
+
+#include "analysis/conflicts.h"
+#include "schedule/plan.h"
+
+typedef enum Disorder {
+    DISORDER_REVERSED,   // the loop runs the second before the first
+    DISORDER_CONCURRENT, // it has them in different iterations, in either order
+    DISORDER_TIED,       // it and the loops around it have them in the same iteration
+} Disorder;
+
+// Whether some pair may be so at the loop in this position, with the loops around it the same for
+// both. If so, and `witnesses` is given, it gets the conditions for those pairs.
+bool may_be_disordered(Plan *plan, const StagePlan *stage, const Conflict *conflict, int position,
+                       Disorder disorder, ExprList *witnesses);
+// Whether every pair runs in its order, or is one iteration.
+bool keeps_order(Plan *plan, const StagePlan *stage, const Conflict *conflict);
+
+static inline bool is_concurrent(const Loop *loop) {
+    return loop->kind == LOOP_PARALLEL || loop->kind == LOOP_VECTOR || is_mma_loop(loop);
+}
+
+// In recurrences.c.
+
+// Refuses loops, and places of the Funcs in its cycle, that would read a point before it is
+// written.
+void check_recurrence(Plan *plan, StagePlan *stage);
+// Refuses a directive that cannot apply to this Func of a cycle.
+void check_directive_in_cycle(Plan *plan, const Directive *directive, const Function *function);
+
+#endif
