@@ -220,8 +220,9 @@ Graph *build_graph(Scheduler *scheduler) {
     Program *program = graph->program = prepare_program(graph->ir, scheduler->schedule->algorithm,
                                                         options, scheduler->machine.target.has_fma);
     FootprintProgram footprints = infer_footprints(program, arena);
-    Plan *plan = make_plan(program, scheduler->schedule, options,
-                           &(Cpu){.name = options->target, .target = scheduler->machine.target});
+    Plan *plan = graph->plan =
+        make_plan(program, scheduler->schedule, options,
+                  &(Cpu){.name = options->target, .target = scheduler->machine.target});
     graph->slots = estimate_slots(scheduler, program, &footprints, false);
     const uint64_t *perturbed = estimate_slots(scheduler, program, &footprints, true);
 

@@ -175,6 +175,7 @@ typedef struct Graph {
     Arena *arena;
     Ir *ir;
     Program *program;
+    Plan *plan;
     const uint64_t *slots; // the estimates
     NodeList nodes;        // the needed ones, producers first
     Node **by_id;

@@ -83,6 +83,7 @@ void schedule_once(Scheduler *scheduler) {
         directives = write_cpu_schedule(graph);
     }
     weigh_decisions(graph);
+    directives = format(scheduler->arena, "%s%s", directives, write_cycle_schedules(graph));
     if (!try_directives(scheduler, directives))
         scheduler->schedule = NULL;
 }

@@ -66,6 +66,9 @@ const char *write_cpu_schedule(Graph *graph);
 bool stage_inputs_for_gpu(Graph *graph);
 const char *write_gpu_schedule(Graph *graph);
 
+// In recurrences.c. The directives for the Funcs of cycles, which the other steps leave alone.
+const char *write_cycle_schedules(Graph *graph);
+
 // In shares.c.
 void weigh_decisions(Graph *graph);
 

@@ -89,10 +89,11 @@ typedef struct AllocationPayload {
 } AllocationPayload;
 
 typedef struct StorePayload {
-    bool is_pure;   // of a pure definition, so doing it twice does no harm
-    bool is_atomic; // each value is a reduction into its own target
-    bool is_padded; // it updates an accumulator, and may do so for points outside the region
-    bool is_async;  // it may finish as late as WARP_AWAIT_COPIES
+    bool is_pure;       // of a pure definition, so doing it twice does no harm
+    bool is_repeatable; // of a recurrence, and the same holds within one run of its innermost loop
+    bool is_atomic;     // each value is a reduction into its own target
+    bool is_padded;     // it updates an accumulator, and may do so for points outside the region
+    bool is_async;      // it may finish as late as WARP_AWAIT_COPIES
 
     // The value comes from another of a group of `shuffle_lanes` lanes: the one whose number
     // differs in the bits of `shuffle_mask`, or the first if that is 0.

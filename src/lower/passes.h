@@ -33,6 +33,7 @@ const Stmt *flatten_storage(Lowering *lw, const Stmt *s);
 const Stmt *sink_vector_loops(Lowering *lw, const Stmt *s);
 const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s);
 const Stmt *pad_edge_tiles(Lowering *lw, const Stmt *s);
+const Stmt *carry_in_registers(Lowering *lw, const Stmt *s);
 const Stmt *pipeline_copies(Lowering *lw, const Stmt *s);
 const Stmt *insert_barriers(Lowering *lw, const Stmt *s);
 const Stmt *map_gpu_loops(Lowering *lw, const Stmt *s);

@@ -59,7 +59,8 @@ static void add_payload(Text *form, const Stmt *s) {
         text_add(form, " %d %d %d", s->buffer->serial, s->allocation.rank,
                  (int)s->allocation.memory);
     else if (s->kind == STMT_STORE)
-        text_add(form, " %d %d %d", s->store.is_pure, s->store.is_atomic, s->store.is_padded);
+        text_add(form, " %d %d %d %d", s->store.is_pure, s->store.is_repeatable, s->store.is_atomic,
+                 s->store.is_padded);
 }
 
 static void add_stmt(Describer *describer, const Stmt *s) {

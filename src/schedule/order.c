@@ -42,6 +42,18 @@ static void place_fused(Placing *placing, const Transform *fuse) {
     APPEND(ir->arena, &placing->conditions, cases);
 }
 
+// Tiles keep the order of their points. That follows from the division, but only for integers, and
+// the solver may round too late to see it.
+static void note_split(Placing *placing, const Transform *split) {
+    Ir *ir = placing->ir;
+    const Expr *cases[2];
+    for (int side = 0; side < 2; side++)
+        cases[side] =
+            relate(ir, OP_AND, compare_counts(placing, side ? OP_LT : OP_LE, split->whole, side),
+                   compare_counts(placing, OP_LE, split->outer, side));
+    APPEND(ir->arena, &placing->conditions, relate(ir, OP_OR, cases[0], cases[1]));
+}
+
 static Placing place_pair(Plan *plan, const StagePlan *stage, const Conflict *conflict) {
     Ir *ir = plan->program->ir;
     Placing placing = {.ir = ir,
@@ -70,6 +82,8 @@ static Placing place_pair(Plan *plan, const StagePlan *stage, const Conflict *co
                               transform->kind == TRANSFORM_SPLIT ? -constant_term(factor)
                                                                  : constant_term(factor));
         }
+        if (transform->kind == TRANSFORM_SPLIT)
+            note_split(&placing, transform);
     }
     return placing;
 }

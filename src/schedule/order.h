@@ -28,6 +28,9 @@ static inline bool is_concurrent(const Loop *loop) {
 // Refuses loops, and places of the Funcs in its cycle, that would read a point before it is
 // written.
 void check_recurrence(Plan *plan, StagePlan *stage);
+// The fewest of the recurrence's loops, but at least one, inside which a Func of its cycle may be
+// computed. -1 if it does not read that Func.
+int outermost_legal_level(Plan *plan, const StagePlan *stage, const Function *function);
 // Refuses a directive that cannot apply to this Func of a cycle.
 void check_directive_in_cycle(Plan *plan, const Directive *directive, const Function *function);
 

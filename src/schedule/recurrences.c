@@ -148,3 +148,22 @@ void check_recurrence(Plan *plan, StagePlan *stage) {
     for (int c = 0; c < conflicts.count; c++)
         check_places(plan, stage, &conflicts.items[c]);
 }
+
+int outermost_legal_level(Plan *plan, const StagePlan *stage, const Function *function) {
+    const Program *program = plan->program;
+    bool *is_kept = NEW_ARRAY(program->ir->arena, bool, program->functions.count), is_read = false;
+    is_kept[function->id] = true;
+    Iteration reader = any_iteration(program->ir, stage->stage);
+    CycleReads reads = find_cycle_reads(program, &reader, function->cycle, is_kept);
+    for (int i = 0; i < reads.count; i++)
+        is_read |= reads.items[i].through.count > 0;
+    if (!is_read)
+        return -1;
+    ConflictList conflicts = find_conflicts(program, stage->stage, is_kept);
+    int level = 1;
+    for (int c = 0; c < conflicts.count; c++)
+        while (conflicts.items[c].through.count && level < stage->loops.count &&
+               may_be_disordered(plan, stage, &conflicts.items[c], level - 1, DISORDER_TIED, NULL))
+            level++;
+    return level;
+}

@@ -2,11 +2,13 @@
 
 import ctypes
 import os
-from ctypes import c_float, c_void_p
+from ctypes import byref, c_float, c_int, c_void_p
 from functools import partial
 
+import numpy as np
+
 from harness import Setup
-from native import Floats
+from native import Array, Floats
 from race import Candidate
 
 ROW_MAJOR, AS_IS, TRANSPOSED = 101, 111, 112
@@ -34,3 +36,17 @@ class OpenBlas:
             return Candidate(f"{self._name}, sgemv", partial(sgemv, one, pb, n, pa, 1, zero, pc, 1))
         sgemm = partial(self._library.cblas_sgemm, ROW_MAJOR, AS_IS, AS_IS, m, n, k)
         return Candidate(f"{self._name}, sgemm", partial(sgemm, one, pa, k, pb, n, zero, pc, n))
+
+    def factor(self, routine: str, symmetric: Array, out: Array) -> Candidate:
+        """Copies the matrix to `out`, and factors it there by dpotrf or dgetrf, in Fortran's order."""
+        n, status = byref(c_int(len(symmetric))), byref(c_int())
+        pivots, matrix = np.zeros(len(symmetric), np.int32), c_void_p(out.ctypes.data)
+
+        def run() -> None:
+            np.copyto(out, symmetric)
+            if routine == "dpotrf":
+                self._library.dpotrf_(b"U", n, matrix, n, status)
+            else:
+                self._library.dgetrf_(n, n, matrix, n, c_void_p(pivots.ctypes.data), status)
+
+        return Candidate(f"{self._name}, {routine}", run)

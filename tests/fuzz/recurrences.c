@@ -101,6 +101,14 @@ static const char *random_term(Cycle *c, int reader) {
         return format(g->arena, "select(%s > 0, %s, 1)", gap, earlier_read(c, reader, gap, NULL));
     }
     const char *value;
+    if (kind < 70 && c->rank > 1) { // one for each step, which all its points share
+        const char *first = c->variables[0], *rest = c->rank == 2 ? "r" : "r, 1";
+        const Source *self = &c->members[reader];
+        const char *total = format(g->arena, "%s_%d(%s)", self->name, c->helper_count++, first);
+        text_add(c->text, "%s = sum(%s(%s %c 1, %s)%s for r in 0..K)\n", total, self->name, first,
+                 c->is_reversed[0] ? '+' : '-', rest, self->member_count > 1 ? "[1]" : "");
+        return total;
+    }
     if (kind < 80)
         value = format(g->arena, "%s + 1", earlier_read(c, reader, step, NULL));
     else if (kind < 90)

@@ -116,6 +116,24 @@ START_TEST(storage_folds_by_itself)
 }
 END_TEST
 
+START_TEST(a_total_is_found_once_for_each_step)
+{
+    static const char algorithm[] = ROW "recurrence u(t in 0..9, x in 0..N): i32 else 1\n"
+                                        "total(t) = sum(u(t - 1, k) for k in 0..N)\nu(t, x) = "
+                                        "total(t) % 7 + a(x)\nout(x) = u(8, x)\noutput out[N]";
+    // Once for each point, the second run would take minutes.
+    expect_same(algorithm, .schedule = "", .values = "N=5; N=300000", .layouts = 1);
+}
+END_TEST
+
+START_TEST(a_carried_value_stays_in_a_register)
+{
+    const char *nest =
+        describe_loops(&(Trial){.algorithm = answers[0].algorithm, .schedule = ""}, "carry");
+    ck_assert_msg(strstr(nest, "out.carried(0) + a(i)"), "%s", nest);
+}
+END_TEST
+
 #define DECLARED ROW "recurrence u(t in 0..N, x in 0..N): i32 else 0\n"
 #define END "\nout(x) = u(N - 1, x)\noutput out[N]"
 
@@ -202,5 +220,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, every_schedule_gives_the_right_value, 0, COUNT(answers));
     tcase_add_loop_test(tests, storage_folds_by_itself, 0, COUNT(rings));
     tcase_add_loop_test(tests, a_refusal_names_the_cause, 0, COUNT(refusals));
+    tcase_add_test(tests, a_total_is_found_once_for_each_step);
+    tcase_add_test(tests, a_carried_value_stays_in_a_register);
     tcase_add_test(tests, the_builder_and_the_text_agree);
 }

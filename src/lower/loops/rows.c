@@ -1,11 +1,12 @@
 #include "lower/loops/rows.h"
 
-// The outermost vector loop of a chain of constant loops and guards around one pure store.
+// The outermost vector loop of a chain of constant loops and guards around one store that may be
+// done twice.
 static const Stmt *find_vector_loop(const Stmt *s) {
     const Stmt *vector = NULL;
     for (; is_guard(s) || is_loop(s, LOOP_UNROLLED) || is_loop(s, LOOP_VECTOR); s = s->children[0])
         vector = !vector && is_loop(s, LOOP_VECTOR) ? s : vector;
-    return is_pure_store(s) ? vector : NULL;
+    return s->kind == STMT_STORE && (s->store.is_pure || s->store.is_repeatable) ? vector : NULL;
 }
 
 typedef struct Row {
@@ -15,6 +16,7 @@ typedef struct Row {
     Substitution to_points;
     Range range;
     bool is_guarded, is_clamped, needs_alignment;
+    bool has_guarded_loads, is_recurrence;
     Map seen;
 } Row;
 
@@ -23,6 +25,7 @@ static void survey(Row *row, const Expr *e) {
     if (!(e->flags & HAS_DECISION) || !map_add(row->ir->arena, &row->seen, e) ||
         !uses(row->ir, e, row->point))
         return;
+    row->has_guarded_loads |= e->op == OP_GUARDED && uses(row->ir, e->args[0], row->point);
     bool is_coordinate = e->type == TYPE_INDEX && !(e->flags & HAS_LOAD);
     if (is_coordinate) {
         row->is_clamped |= e->op == OP_MIN || e->op == OP_MAX || e->op == OP_SELECT;
@@ -59,8 +62,10 @@ static const Stmt *for_one_point(Row *row, const Stmt *s) {
             survey(row, exprs[i]);
     }
     moved.exprs = exprs;
-    if (s->kind == STMT_STORE)
+    if (s->kind == STMT_STORE) {
+        row->is_recurrence = s->store.is_repeatable;
         return make_stmt(ir, &moved);
+    }
     const Stmt *body = for_one_point(row, s->children[0]);
     if (body && is_guard(s) && uses(ir, exprs[0], row->point))
         return narrow_range(row, exprs[0]) ? body : NULL;
@@ -82,7 +87,10 @@ static const Stmt *open_row(Lowering *lw, const Stmt *loop, const Stmt *vector) 
     const Expr *lane = index_combine(ir, row.point, 1, tile, -lanes);
     row.to_points = substitution(ir, &vector->variable, &lane, 1);
     const Stmt *body = for_one_point(&row, loop->children[0]);
-    bool is_slow = row.is_clamped || (row.is_guarded && !can_mask(lw, vector, vector->variable));
+    // The guards of a recurrence fail only at the very ends, where masks cost more than scalars.
+    bool is_slow =
+        row.is_clamped || (row.has_guarded_loads && row.is_recurrence) ||
+        ((row.is_guarded || row.has_guarded_loads) && !can_mask(lw, vector, vector->variable));
     if (!body || !is_slow || row.needs_alignment)
         return loop;
     Stmt style = *loop;

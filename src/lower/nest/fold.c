@@ -64,6 +64,15 @@ static Conflict overwriting(const Folding *folding, ExprList first, ExprList con
     return (Conflict){.first = first, .second = writer.values, .conditions = conditions};
 }
 
+// Whether, for each value of their first variable, `a` is done before `b` starts.
+static bool has_earlier_turn(const Lowering *lw, const Function *a, const Function *b) {
+    while (a->host->host)
+        a = a->host;
+    while (b->host->host)
+        b = b->host;
+    return lw->tree->positions[a->id] < lw->tree->positions[b->id];
+}
+
 static bool is_safe(const Folding *folding, int dimension, int64_t size) {
     Ir *ir = folding->lw->ir;
     const Stage *stage = folding->plan->stage;
@@ -73,14 +82,15 @@ static bool is_safe(const Folding *folding, int dimension, int64_t size) {
         const Use *use = &folding->uses.items[i];
         Conflict conflict = overwriting(folding, use->reader, use->read.conditions,
                                         use->read.load->args, dimension, size);
-        if (use->stage && stage->shared) { // the write must wait for a later turn
-            const Expr *is_later =
-                comes_before(ir, stage, 0, use->reader.items[0], conflict.second.items[0]);
-            APPEND(ir->arena, &conflict.conditions, make_raw(ir, OP_NOT, SCH_BOOL, &is_later, 1));
+        if (use->stage && use->stage != stage) { // the write must wait for the read's turn to end
+            const Expr *read = use->reader.items[0], *write = conflict.second.items[0];
+            const Expr *is_early = comes_before(ir, stage, 0, write, read);
+            if (!has_earlier_turn(folding->lw, use->stage->function, stage->function))
+                is_early = relate(ir, OP_OR, is_early, relate(ir, OP_EQ, write, read));
+            APPEND(ir->arena, &conflict.conditions, is_early);
         }
-        if (use->stage == stage && !stage->shared
-                ? !keeps_order(folding->lw->plan, folding->plan, &conflict)
-                : may_hold(ir, conflict.conditions))
+        if (use->stage == stage ? !keeps_order(folding->lw->plan, folding->plan, &conflict)
+                                : may_hold(ir, conflict.conditions))
             return false;
     }
     Iteration any = any_iteration(ir, stage);
@@ -143,8 +153,7 @@ static bool try_dimension(const Folding *folding, int dimension, int64_t *folds)
     return folds[dimension] != 0;
 }
 
-static StoragePayload fold_recurrence(Lowering *lw, StoragePayload storage) {
-    const Function *function = storage.function;
+static Folding start_folding(Lowering *lw, const Function *function) {
     Folding folding = {.lw = lw, .plan = stage_plan(lw->plan, function->stages.items[0])};
     for (int i = 0; i < lw->program->order.count; i++) {
         const Function *reader = lw->program->order.items[i];
@@ -153,38 +162,83 @@ static StoragePayload fold_recurrence(Lowering *lw, StoragePayload storage) {
              is_realized(lw->plan, reader) && !is_passed_through && k < reader->stages.count; k++)
             add_uses(&folding, reader->stages.items[k]);
     }
+    return folding;
+}
+
+static StoragePayload choose_ring(const Folding *folding, StoragePayload storage) {
+    Lowering *lw = folding->lw;
+    const Function *function = storage.function;
     int64_t *folds = NEW_ARRAY(lw->ir->arena, int64_t, function->rank);
     storage.folds = folds;
-    if (fold_as_asked(&folding, folds))
+    if (fold_as_asked(folding, folds))
         return storage;
 
-    const Transform *wavefront = find_wavefront(folding.plan);
-    if (wavefront && try_dimension(&folding, wavefront->whole->id, folds)) {
-        const Variable *variables = folding.plan->stage->variables.items;
+    const Transform *wavefront = find_wavefront(folding->plan);
+    if (wavefront && try_dimension(folding, wavefront->whole->id, folds)) {
+        const Variable *variables = folding->plan->stage->variables.items;
         bool are_opposed =
             variables[wavefront->whole->id].reversed != variables[wavefront->outer->id].reversed;
         storage.turned_by = wavefront->outer->id;
         storage.turn = transform_factor(lw->plan, wavefront) * (are_opposed ? -1 : 1);
         return storage;
     }
-    for (int d = 0; d < function->rank && !try_dimension(&folding, d, folds); d++)
+    for (int d = 0; d < function->rank && !try_dimension(folding, d, folds); d++)
         continue;
     return storage;
 }
 
+static bool may_be_in_one_row(Lowering *lw, const StagePlan *plan, const Conflict *conflict) {
+    int row = plan->loops.count - 1;
+    while (row >= 0 && (plan->loops.items[row]->kind == LOOP_VECTOR ||
+                        plan->loops.items[row]->kind == LOOP_UNROLLED))
+        row--;
+    return row <= 0 || may_be_disordered(lw->plan, plan, conflict, row - 1, DISORDER_TIED, NULL);
+}
+
+// Whether one run of its innermost loop reads nothing that it writes, even through the ring.
+static bool can_repeat_points(const Folding *folding, const int64_t *folds) {
+    const Stage *stage = folding->plan->stage;
+    ConflictList conflicts = find_conflicts(folding->lw->program, stage, NULL);
+    for (int d = 0; d < stage->function->rank; d++) {
+        for (int i = 0; folds[d] && i < folding->uses.count; i++) {
+            const Use *use = &folding->uses.items[i];
+            if (use->stage == stage)
+                APPEND(folding->lw->ir->arena, &conflicts,
+                       overwriting(folding, use->reader, use->read.conditions, use->read.load->args,
+                                   d, folds[d]));
+        }
+    }
+    for (int c = 0; c < conflicts.count; c++)
+        if (may_be_in_one_row(folding->lw, folding->plan, &conflicts.items[c]))
+            return false;
+    return true;
+}
+
+typedef struct Folder {
+    Lowering *lw;
+    bool *is_repeatable; // by Function.id
+    const Stage *stage;  // the innermost
+} Folder;
+
 static const Stmt *visit(void *pass, const Stmt *s) {
-    Lowering *lw = pass;
-    if (s->kind == STMT_STAGE) // every recurrence is stored at the root
-        return s;
-    s = map_children(lw->ir, s, visit, lw);
-    if (s->kind != STMT_STORAGE || !s->storage.function->is_recurrence ||
-        s->storage.function->is_host)
-        return s;
-    Stmt folded = *s;
-    folded.storage = fold_recurrence(lw, s->storage);
-    return make_stmt(lw->ir, &folded);
+    Folder inside = *(Folder *)pass;
+    Lowering *lw = inside.lw;
+    Stmt changed = *s;
+    const Function *stored = s->kind == STMT_STORAGE ? s->storage.function : NULL;
+    if (stored && stored->is_recurrence && !stored->is_host) {
+        Folding folding = start_folding(lw, stored);
+        changed.storage = choose_ring(&folding, s->storage);
+        inside.is_repeatable[stored->id] = can_repeat_points(&folding, changed.storage.folds);
+    } else if (s->kind == STMT_STAGE) {
+        inside.stage = s->stage.plan->stage;
+    } else if (s->kind == STMT_STORE) {
+        changed.store.is_repeatable = inside.is_repeatable[inside.stage->function->id];
+    }
+    bool has_changed = stored || s->kind == STMT_STORE;
+    return map_children(lw->ir, has_changed ? make_stmt(lw->ir, &changed) : s, visit, &inside);
 }
 
 const Stmt *fold_recurrences(Lowering *lw, const Stmt *s) {
-    return visit(lw, s);
+    return visit(&(Folder){lw, NEW_ARRAY(lw->ir->arena, bool, lw->program->functions.count), NULL},
+                 s);
 }

@@ -1,6 +1,7 @@
 #include "lower/nest/placement.h"
 
 #include "schedule/checks.h"
+#include "schedule/order.h"
 
 #include <string.h>
 
@@ -116,6 +117,40 @@ static void place_storage(Lowering *lw, Placement *placement, const Function *fu
         APPEND(arena, &stored->stored, function);
 }
 
+// Whether a stage reads the same point of it for many values of some variable.
+static bool is_reused(Ir *ir, const Function *function, SiteList uses) {
+    for (int i = 0; i < uses.count; i++) {
+        const Stage *reader = uses.items[i]->stage->stage;
+        ExprList loads = stage_loads_of(ir, reader, function);
+        for (int j = 0; j < loads.count; j++)
+            if (__builtin_popcountll(variables_in(ir, reader, loads.items[j])) <
+                reader->variables.count)
+                return true;
+    }
+    return false;
+}
+
+// A sum in a cycle that is left to itself, such as each step's total, would be repeated for every
+// point that reads it. So it is also computed as far out in each recurrence as is legal, which
+// makes its places further in idle. Returns a site around all of those and `around_all`.
+static const Site *hoist_in_cycle(Lowering *lw, Placement *placement, const Function *function,
+                                  const Site *around_all) {
+    for (int i = 0; i < lw->program->order.count; i++) {
+        const Function *reader = lw->program->order.items[i];
+        if (reader->cycle != function->cycle || !reader->is_recurrence)
+            continue;
+        const StagePlan *plan = stage_plan(lw->plan, reader->stages.items[0]);
+        int level = outermost_legal_level(lw->plan, plan, function);
+        if (level < 0 || level == plan->loops.count)
+            continue;
+        Site *site = (Site *)site_of(placement, plan, level);
+        if (!site->computed.count || LAST(site->computed) != function)
+            APPEND(lw->ir->arena, &site->computed, function);
+        around_all = common_ancestor(around_all, site);
+    }
+    return around_all;
+}
+
 // It runs in its host's loops, and its values outlast them.
 static const Site *place_guest(Lowering *lw, Placement *placement, const Function *function) {
     const StagePlan *host = stage_plan(lw->plan, function->host->stages.items[0]);
@@ -152,7 +187,10 @@ static const Site *place(Lowering *lw, Placement *placement, const Function *fun
                  directive_name(store->kind), function->name);
         for (int i = 0; i < uses.count; i++)
             APPEND(arena, &uses.items[i]->computed, function);
-        return around_all;
+        bool is_by_default = !directive->stage.func;
+        return is_by_default && is_reused(lw->ir, function, uses)
+                   ? hoist_in_cycle(lw, placement, function, around_all)
+                   : around_all;
     }
     Site *site = directive && directive->kind == DIRECTIVE_COMPUTE_AT
                      ? (Site *)requested_site(lw, directive, uses, around_all)
