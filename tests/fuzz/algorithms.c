@@ -301,6 +301,23 @@ static void write_dot_product(Writer *w) {
              PICK(g->dice, ranges));
 }
 
+// A sum over one half of a matrix.
+static void write_triangle(Writer *w) {
+    static const char *const ranges[] = {"0..y + 1", "y..N", "y - @c..y + @k", "y / 2..y"};
+    Grammar *g = &w->g;
+    Source *self = new_source(w, "f", 2);
+    self->types[0] = SCH_I32;
+    begin_definition(g, self, 100);
+    text_add(&w->text, "%s(y, x) = %s\n", self->name, expand(g, "@e", SCH_I32, 0));
+    g->variables.items[1] = "r";
+    APPEND(g->arena, &g->variables, "s");
+    g->reduction_count = 2;
+    g->trips = TRIPS_OF_A_RANGE * TRIPS_OF_A_RANGE;
+    const char *range = expand(g, PICK(g->dice, ranges), SCH_I64, 0);
+    text_add(&w->text, "%s(y, r) += %s for r in %s, s in 0..K\n", self->name,
+             random_value(g, SCH_I32), range);
+}
+
 // A product for tensor cores, of numbers whose sums are exact.
 static void write_matrix_product(Writer *w) {
     Grammar *g = &w->g;
@@ -406,6 +423,8 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_scaled(&w);
         else if (chance(dice, g->has_acting_checks ? 25 : 0))
             write_sparse_check(&w);
+        else if (chance(dice, 4))
+            write_triangle(&w);
         else if (chance(dice, 4))
             write_dot_product(&w);
         else

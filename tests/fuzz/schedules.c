@@ -37,7 +37,10 @@ static void record_uses(Scheduler *s, const Site *site) {
 static void block_in_registers(Scheduler *s) {
     NameList order = {0}, pure = {0}, loops = present_loops(s);
     for (int i = 0; i < loops.count; i++) {
-        NameList *kind = sch_is_reduction_loop(present_stage(s), i) ? &order : &pure;
+        // An outer reduction variable may be on the left side, as in a triangular product.
+        bool is_summed = sch_is_reduction_loop(present_stage(s), i) &&
+                         (i == loops.count - 1 || chance(s->dice, 70));
+        NameList *kind = is_summed ? &order : &pure;
         APPEND(s->arena, kind, loops.items[i]);
     }
     const char *last_reduction = order.count ? LAST(order) : NULL;

@@ -134,6 +134,19 @@ START_TEST(a_carried_value_stays_in_a_register)
 }
 END_TEST
 
+START_TEST(a_triangular_sum_has_an_accumulator)
+{
+    Trial trial = {
+        .algorithm = "input A: i32[N, K]\nC(i, j) = 0\n"
+                     "C(i, r) += A(i, k) * A(r, k) for r in 0..i + 1, k in 0..K\noutput C[N, N]",
+        .schedule =
+            "C.update(0).tile(i, r, ii, ri, 2, 4).reorder(k, ii, ri).unroll(ii).vectorize(ri)",
+        .values = "N=11 K=3; N=1; N=8 K=0"};
+    ck_assert_ptr_nonnull(strstr(describe_loops(&trial, "loops"), "C.acc("));
+    ck_assert_str_eq(describe_difference(&trial), "");
+}
+END_TEST
+
 #define DECLARED ROW "recurrence u(t in 0..N, x in 0..N): i32 else 0\n"
 #define END "\nout(x) = u(N - 1, x)\noutput out[N]"
 
@@ -222,5 +235,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_refusal_names_the_cause, 0, COUNT(refusals));
     tcase_add_test(tests, a_total_is_found_once_for_each_step);
     tcase_add_test(tests, a_carried_value_stays_in_a_register);
+    tcase_add_test(tests, a_triangular_sum_has_an_accumulator);
     tcase_add_test(tests, the_builder_and_the_text_agree);
 }

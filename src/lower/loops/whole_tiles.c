@@ -288,13 +288,9 @@ static const Stmt *with_dense_strides(const Finder *finder, const Stmt *loop,
 }
 
 // Edges on both sides share one copy of their code.
-static const Stmt *split_range(Lowering *lw, const Stmt *loop, Range whole, const Stmt *whole_body,
+static const Stmt *split_range(Ir *ir, const Stmt *loop, Range whole, const Stmt *middle,
                                const Stmt *edge_body) {
-    Ir *ir = lw->ir;
     const Expr *begin = loop->exprs[0], *end = loop->exprs[1];
-    const Stmt *middle =
-        loop->loop.lanes ? vectorize_row(lw, loop, whole, whole_body)
-                         : make_loop(ir, loop, loop->variable, whole.begin, whole.end, whole_body);
     if (whole.begin == begin)
         return make_pair(ir, middle,
                          make_loop(ir, loop, loop->variable, whole.end, end, edge_body));
@@ -309,16 +305,32 @@ static const Stmt *split_range(Lowering *lw, const Stmt *loop, Range whole, cons
                      index_constant(ir, 2), both);
 }
 
-// A row cannot branch at each point, so it keeps only the conditions that give it a range.
-static ExprList solvable(Ir *ir, const Stmt *row, ExprList conditions) {
+// A row cannot branch at each point, so it keeps only the conditions that give it a range. Those
+// that are the same all along it go to `of_row`.
+static ExprList solvable(Ir *ir, const Stmt *row, ExprList conditions, ExprList *of_row) {
     ExprList kept = {0};
     for (int i = 0; i < conditions.count; i++) {
         int64_t coefficient;
         const Expr *rest;
         if (split_linear(ir, conditions.items[i], row->variable, &coefficient, &rest))
-            APPEND(ir->arena, &kept, conditions.items[i]);
+            APPEND(ir->arena, coefficient ? &kept : of_row, conditions.items[i]);
     }
     return kept;
+}
+
+// The vectors of a row. One at the border of a grid keeps its guards, but is vector code too.
+static const Stmt *row_interior(Finder *finder, const Stmt *row, Range whole, const Stmt *body,
+                                ExprList of_row) {
+    Lowering *lw = finder->lw;
+    const Stmt *at_border = vectorize_row(lw, row, whole, body);
+    const Expr *is_inside = make_bool(lw->ir, true);
+    for (int i = 0; i < of_row.count; i++)
+        is_inside =
+            make_binary(lw->ir, OP_AND, is_inside, make_nonnegative(lw->ir, of_row.items[i]));
+    return of_row.count ? make_if(lw->ir, is_inside,
+                                  vectorize_row(lw, row, whole, version(finder, row, body, of_row)),
+                                  at_border)
+                        : at_border;
 }
 
 static const Stmt *separate(void *pass, const Stmt *s) {
@@ -329,7 +341,8 @@ static const Stmt *separate(void *pass, const Stmt *s) {
         return map_children_knowing(facts, s, separate, pass);
     const ExprList *wanted = map_get(&finder->conditions, s);
     ExprList conditions = wanted ? open_conditions(facts, s, *wanted) : (ExprList){0};
-    conditions = s->loop.lanes ? solvable(ir, s, conditions) : conditions;
+    ExprList of_row = {0};
+    conditions = s->loop.lanes ? solvable(ir, s, conditions, &of_row) : conditions;
     const Expr *all = make_bool(ir, true);
     const Stmt *dense_body = with_dense_strides(finder, s, &all);
     if (!conditions.count && is_constant(all) && !s->loop.lanes)
@@ -353,7 +366,10 @@ static const Stmt *separate(void *pass, const Stmt *s) {
     whole = s->loop.lanes ? at_least_a_vector(ir, s, whole)
                           : (Range){whole.begin, index_max(ir, whole.end, whole.begin)};
     whole.end = simplify(facts, make_select(ir, unsolved, whole.end, whole.begin));
-    return split_range(finder->lw, s, whole, whole_body, edge_body);
+    const Stmt *middle = s->loop.lanes
+                             ? row_interior(finder, s, whole, whole_body, of_row)
+                             : make_loop(ir, s, s->variable, whole.begin, whole.end, whole_body);
+    return split_range(ir, s, whole, middle, edge_body);
 }
 
 const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s) {

@@ -52,11 +52,21 @@ int shuffled_loop(Ir *ir, const StagePlan *plan) {
     return -1;
 }
 
-// A dependent range on the left side is guarded by loops that an accumulator would have to span.
-static bool addresses_dependent_range(const Stage *stage, VariableSet addressing) {
-    for (int v = 0; v < stage->variables.count; v++)
-        if (addressing >> v & 1 && is_dependent(&stage->variables.items[v]))
+// Whether one of these variables has a range that the tile alone cannot test, since it depends on
+// data or on loops that an accumulator would have to span. A triangle of the left side is no such.
+static bool addresses_dependent_range(Ir *ir, const Stage *stage, VariableSet variables) {
+    VariableSet others = ~addressing_variables(ir, stage);
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Variable *variable = &stage->variables.items[v];
+        if (!(variables >> v & 1) || !is_dependent(variable))
+            continue;
+        Range range = variable->range;
+        if ((range.begin->flags | range.end->flags) & HAS_LOAD ||
+            ((VariableSet)1 << v | variables_in(ir, stage, range.begin) |
+             variables_in(ir, stage, range.end)) &
+                others)
             return true;
+    }
     return false;
 }
 
@@ -75,7 +85,7 @@ static bool needs_guards_for_target(const Stage *stage) {
 
 void sink_reduction_lanes(Lowering *lw, StagePlan *plan) {
     VariableSet addressing = addressing_of(lw->ir, plan);
-    bool spans_no_tile = addresses_dependent_range(plan->stage, addressing);
+    bool spans_no_tile = addresses_dependent_range(lw->ir, plan->stage, addressing);
     Loop **loops = plan->loops.items;
     int position = shuffled_loop(lw->ir, plan);
     Loop *shuffled = position >= 0 ? loops[position] : NULL;
@@ -139,10 +149,10 @@ static int choose_level(const Domain *domain, VariableSet addressing, int lowest
     int count = plan->loops.count, level = count;
     for (int i = 0; i < domain->constraints.count; i++) {
         const Constraint *constraint = &domain->constraints.items[i];
-        bool guards_target =
-            constraint->variables == STAGE_GUARD
-                ? needs_guards_for_target(plan->stage)
-                : addresses_dependent_range(plan->stage, addressing & constraint->variables);
+        bool guards_target = constraint->variables == STAGE_GUARD
+                                 ? needs_guards_for_target(plan->stage)
+                                 : addresses_dependent_range(domain->regions->lw->ir, plan->stage,
+                                                             addressing & constraint->variables);
         if (guards_target && constraint->level > lowest)
             lowest = constraint->level;
     }
@@ -159,7 +169,8 @@ static int choose_level(const Domain *domain, VariableSet addressing, int lowest
         return shuffled + 1;
     for (int i = count - 1;
          i >= lowest && fits_in_accumulator(plan, plan->loops.items[i], addressing); i--) {
-        if (addresses_dependent_range(plan->stage, addressing & plan->loops.items[i]->variables))
+        if (addresses_dependent_range(domain->regions->lw->ir, plan->stage,
+                                      addressing & plan->loops.items[i]->variables))
             break;
         if (!(plan->loops.items[i]->variables & addressing))
             level = i;
