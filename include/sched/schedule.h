@@ -270,6 +270,17 @@ SCH_API void sch_swizzle_storage_fn(SchWhere where, SchStage func);
 SCH_API void sch_multibuffer_fn(SchWhere where, SchStage func, SchOperand n);
 #define sch_multibuffer(func, n) sch_multibuffer_fn(SCH_HERE, func, SCH_OPERAND(n))
 
+// Moves the whole tiles of n of an update's outermost reduction loop into a new Func, whose pure
+// stage it returns. The terms keep their order.
+//
+//     for k in 0..j: s(j) += a(k)    =>    for k in 0..j / n * n: far(j) += a(k)
+//                                          s(j) = far(j)
+//                                          for k in j / n * n..j: s(j) += a(k)
+SCH_API SchStage sch_peel_fn(SchWhere where, SchStage stage, const char *loop, SchOperand n,
+                             const char *name);
+#define sch_peel(stage, loop, n, name) \
+    sch_peel_fn(SCH_HERE, stage, SCH_NAME_(loop), SCH_OPERAND(n), name)
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

@@ -98,6 +98,9 @@ typedef struct Program {
     Map functions_by_name;
     Map scalars; // by Term
     ExprList requirements;
+    // A parameter is saturated in a comparison. Wherever it is also an index, the two are equal.
+    ExprList identities;
+    Map saturated_forms;
     Map implications;     // by condition; see conditions.h
     Map recurrence_reads; // a load of a recurrence, to the value that a read there has
     int slot_count;

@@ -115,8 +115,11 @@ void define_recurrence(Builder *builder, Where where, FuncDecl *func, SchExpr ta
             (index->kind != TERM_VAR || strcmp(index->name, declared->name) != 0))
             fail(arena, where,
                  "the definition of '%s' has '%s' where its declaration has '%s'\n"
-                 "  help: give special points their values with select, or with the else value",
-                 func->name, show_term(arena, index), declared->name);
+                 "  help: %s",
+                 func->name, show_term(arena, index), declared->name,
+                 index->kind == TERM_VAR || index->kind == TERM_RVAR
+                     ? "use the declared variables, in their order"
+                     : "give special points their values with select, or with the else value");
     }
     definition.value = checked_value(builder, where, func, value, "its definition");
     Contents contents = {0};

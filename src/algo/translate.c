@@ -87,10 +87,34 @@ const Expr *make_read(Program *program, const FuncDecl *func, int member,
     return value;
 }
 
+static bool is_tame(const Expr *index);
+
+// A min, max or clamp of 64-bit data is one opaque value. Applying its other limits again, in exact
+// arithmetic, changes nothing and shows them to the dependence test.
+static const Expr *with_visible_limits(Translator *translator, const Term *term) {
+    Ir *ir = translator->program->ir;
+    const Expr *index = translate_index(translator, term);
+    bool clamps = term->op == SCH_CLAMP || term->op == SCH_CHECKED;
+    if (index->op != OP_CAST || term->kind != TERM_APPLY || term->type != SCH_I64 ||
+        !(clamps || term->op == SCH_MIN || term->op == SCH_MAX))
+        return index;
+    const Expr *limited = index;
+    for (int i = clamps; i < term->count; i++) {
+        const Expr *limit = translate_index(translator, term->args[i]);
+        bool is_lower = clamps ? i == 1 : term->op == SCH_MAX;
+        if (is_tame(limit))
+            limited = raw_binary(ir, is_lower ? OP_MAX : OP_MIN, limited, limit);
+        else if (clamps) // its lower limit holds only as far as the upper one allows
+            return index;
+    }
+    return limited;
+}
+
 static const Expr *translate_read(Translator *translator, const Term *read, int member) {
     const Expr *indices[SCH_MAX_RANK];
     for (int d = 0; d < read->count; d++)
-        indices[d] = translate_index(translator, read->args[d]);
+        indices[d] = (read->func->outside ? with_visible_limits : translate_index)(translator,
+                                                                                   read->args[d]);
     return make_read(translator->program, read->func, member, indices);
 }
 
@@ -153,6 +177,7 @@ static void note_comparison(Translator *translator, const Term *term, const Expr
     if (term->flags & TERM_HAS_READ || value->flags & HAS_CHECK ||
         (term->args[0]->kind == TERM_PARAM && term->args[1]->kind == TERM_PARAM))
         return;
+    Program *program = translator->program;
     const Expr *sides[3] = {0};
     for (int i = 0; i < 2; i++) {
         sides[i] = translate_index(translator, term->args[i]);
@@ -160,9 +185,13 @@ static void note_comparison(Translator *translator, const Term *term, const Expr
             (is_constant(sides[i]) &&
              !interval_contains((Interval){-SMALL, SMALL}, sides[i]->range)))
             return;
-        sides[i] = saturated(translator, term->args[i], sides[i]);
+        const Expr *index = sides[i];
+        sides[i] = saturated(translator, term->args[i], index);
+        if (term->args[i]->kind == TERM_PARAM && sides[i] != index &&
+            map_add(program->ir->arena, &program->saturated_forms, index))
+            APPEND(program->ir->arena, &program->identities,
+                   raw_binary(program->ir, OP_EQ, index, sides[i]));
     }
-    Program *program = translator->program;
     const Expr *exact = apply_raw(translator, term, sides);
     note_implications(program, value, implied_condition(program, exact, true),
                       implied_condition(program, exact, false));

@@ -78,6 +78,7 @@ static ConflictList update_conflicts(const Program *program, const Stage *stage)
     ExprList in_order =
         with_condition(ir, with_conditions(ir, pair[0].conditions, pair[1].conditions),
                        is_written_before(ir, stage, pair[0].values, pair[1].values));
+    in_order = with_conditions(ir, required_conditions(program), in_order);
     ConflictList conflicts = {0};
     for (int i = 2 * touches.count - 1; i > 0; i--) {
         const Touch *touch[] = {&touches.items[i % 2 ? 0 : i / 2],

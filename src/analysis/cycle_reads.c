@@ -84,5 +84,9 @@ CycleReads find_cycle_reads(const Program *program, const Iteration *reader, int
         .program = program, .reader = reader->stage, .cycle = cycle, .is_kept = is_kept};
     trace_stage(&tracer, reader,
                 (Path){.condition = make_bool(program->ir, true), .seen = &(Map){0}});
+    ExprList required = required_conditions(program);
+    for (int i = 0; required.count && i < tracer.reads.count; i++)
+        tracer.reads.items[i].conditions =
+            with_conditions(program->ir, required, tracer.reads.items[i].conditions);
     return tracer.reads;
 }

@@ -39,6 +39,16 @@ static _Noreturn void refuse_read(const Ordering *ordering, const Edge *edge, co
          show_expr(ir->arena, point), show_expr(ir->arena, edge->read.load), note, help);
 }
 
+static const char *help_for_later_read(Arena *arena, const Expr *index, const char *variable) {
+    if (index->flags & HAS_LOAD)
+        return "a comparison of data rules out no read, so put min, max or clamp around the whole "
+               "index";
+    return format(arena,
+                  "reverse the range of '%s', put another variable first, or bound the index with "
+                  "select, min, max or require",
+                  variable);
+}
+
 // Returns the edges that may be at the reader's own value of variable `v`.
 static EdgeList test_variable(const Ordering *ordering, EdgeList edges, int v) {
     Ir *ir = ordering->program->ir;
@@ -61,12 +71,8 @@ static EdgeList test_variable(const Ordering *ordering, EdgeList edges, int v) {
         const Expr *own = edge.point.items[v], *index = edge.read.load->args[v];
         if (may_hold(ir, with_condition(ir, edge.read.conditions,
                                         comes_before(ir, reader, v, own, index))))
-            refuse_read(
-                ordering, &edge, format(ir->arena, "that may be at a later '%s'", name),
-                format(ir->arena,
-                       "reverse the range of '%s', put another variable first, or bound the "
-                       "index with select or min",
-                       name));
+            refuse_read(ordering, &edge, format(ir->arena, "that may be at a later '%s'", name),
+                        help_for_later_read(ir->arena, index, name));
         edge.read.conditions =
             with_condition(ir, edge.read.conditions, relate(ir, OP_EQ, own, index));
         if (may_hold(ir, edge.read.conditions))

@@ -1,5 +1,7 @@
 #include "analysis/iterations.h"
 
+#include "algo/conditions.h"
+
 ExprList with_conditions(Ir *ir, ExprList conditions, ExprList more) {
     ExprList all = {0};
     for (int i = 0; i < conditions.count + more.count; i++)
@@ -10,6 +12,18 @@ ExprList with_conditions(Ir *ir, ExprList conditions, ExprList more) {
 
 ExprList with_condition(Ir *ir, ExprList conditions, const Expr *more) {
     return with_conditions(ir, conditions, (ExprList){&more, 1, 1});
+}
+
+ExprList required_conditions(const Program *program) {
+    ExprList conditions = {0};
+    for (int i = 0; i < program->identities.count; i++)
+        APPEND(program->ir->arena, &conditions, fold(program->ir, program->identities.items[i]));
+    for (int i = 0; i < program->requirements.count; i++) {
+        const Expr *implied = implied_condition(program, program->requirements.items[i], true);
+        if (!is_constant(implied))
+            APPEND(program->ir->arena, &conditions, fold(program->ir, implied));
+    }
+    return conditions;
 }
 
 const Expr *comes_before(Ir *ir, const Stage *stage, int v, const Expr *a, const Expr *b) {

@@ -21,6 +21,9 @@ static inline Iteration any_iteration(Ir *ir, const Stage *stage) {
 // An expression of the stage, folded.
 const Expr *in_iteration(Ir *ir, const Iteration *iteration, const Expr *e);
 
+// What each `require` says about indices. No run starts without them.
+ExprList required_conditions(const Program *program);
+
 // Each returns a new list.
 ExprList with_condition(Ir *ir, ExprList conditions, const Expr *more);
 ExprList with_conditions(Ir *ir, ExprList conditions, ExprList more);

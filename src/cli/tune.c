@@ -83,7 +83,10 @@ static void print_summary(const SchTuneProgress *result, const Options *options)
                 options->output_path, result->best_ms, result->start_ms / result->best_ms);
     else
         fprintf(stderr, "wrote %s: the starting schedule, since %s\n", options->output_path,
-                result->start_ms > 0 ? "none was faster" : "there was no time to run it");
+                result->start_ms <= 0 ? "there was no time to run it"
+                : result->trials || result->resumed
+                    ? "none was faster"
+                    : "no other was tried; knobs give it more to try");
 }
 
 // Files

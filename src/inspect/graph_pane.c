@@ -1,12 +1,14 @@
 // Draws the pipeline in layers, with data flowing down.
 //
 // An edge that skips layers passes through a narrow cell in each, which all of one producer's edges
-// share. Cells then move towards their neighbours, which also untangles most crossings.
+// share. Cells then move towards their neighbours, which also untangles most crossings. The edges
+// that close a cycle take no part in that, and are drawn up the side.
 
 #include "inspect/html.h"
 
 // In pixels.
 enum { NODE_HEIGHT = 38, LAYER_HEIGHT = 64, GAP = 12, NAME_CHARACTER = 8, NOTE_CHARACTER = 6 };
+enum { BULGE = 3 * GAP }; // of an edge that closes a cycle
 enum { SWEEPS = 12 };
 
 typedef struct Cell Cell;
@@ -18,7 +20,8 @@ struct Cell {
     int layer, width;
     double x; // of its middle
     CellList above, below;
-    Cell *passage; // in the next layer
+    FunctionList earlier, later; // its producers, by their place in the program's order
+    Cell *passage;               // in the next layer
 };
 
 typedef struct Graph {
@@ -52,14 +55,17 @@ static void make_nodes(Graph *graph) {
     for (int i = 0; i < program->order.count; i++) {
         const Function *function = program->order.items[i];
         const FuncFacts *facts = &graph->inspection->funcs[function->id];
-        if (!function->is_needed)
+        if (!function->is_needed || function->is_host)
             continue;
         Cell *node = graph->nodes[function->id] = NEW(graph->arena, Cell);
         node->function = function;
         label_node(graph->arena, node, facts);
-        for (int j = 0; j < facts->producers.count; j++)
-            node->layer =
-                (int)wide_max(node->layer, graph->nodes[facts->producers.items[j]->id]->layer + 1);
+        for (int j = 0; j < facts->producers.count; j++) {
+            const Function *producer = facts->producers.items[j];
+            const Cell *source = graph->nodes[producer->id];
+            APPEND(graph->arena, source ? &node->earlier : &node->later, producer);
+            node->layer = source ? (int)wide_max(node->layer, source->layer + 1) : node->layer;
+        }
         graph->layer_count = (int)wide_max(graph->layer_count, node->layer + 1);
     }
 }
@@ -70,12 +76,11 @@ static void sink_nodes(const Graph *graph) {
     int *lowest = NEW_ARRAY(graph->arena, int, program->functions.count); // plus 1; 0 for none
     for (int i = program->order.count; i-- > 0;) {
         int id = program->order.items[i]->id;
-        FunctionList producers = graph->inspection->funcs[id].producers;
         Cell *node = graph->nodes[id];
         if (node && lowest[id])
             node->layer = lowest[id] - 1;
-        for (int j = 0; node && j < producers.count; j++) {
-            int *limit = &lowest[producers.items[j]->id];
+        for (int j = 0; node && j < node->earlier.count; j++) {
+            int *limit = &lowest[node->earlier.items[j]->id];
             *limit = *limit && *limit < node->layer ? *limit : node->layer;
         }
     }
@@ -147,9 +152,9 @@ static Graph lay_out(Arena *arena, const Inspection *inspection) {
     sink_nodes(&graph);
     graph.layers = NEW_ARRAY(arena, CellList, graph.layer_count);
     for (int id = 0; id < program->functions.count; id++) {
-        FunctionList producers = inspection->funcs[id].producers;
         if (!graph.nodes[id])
             continue;
+        FunctionList producers = graph.nodes[id]->earlier;
         APPEND(arena, &graph.layers[graph.nodes[id]->layer], graph.nodes[id]);
         for (int j = 0; j < producers.count; j++)
             add_edge(&graph, graph.nodes[producers.items[j]->id], graph.nodes[id]);
@@ -168,6 +173,21 @@ static void draw_edges(Text *html, const Cell *from) {
                  from->function->id, to->function->id, x, bottom, x, middle, (int)to->x, middle - 4,
                  (int)to->x, top - 6, to->note ? 5 : NODE_HEIGHT + 6,
                  to->note ? " marker-end=\"url(#arrow)\"" : "");
+    }
+}
+
+static void draw_back_edges(Text *html, const Graph *graph, const Cell *to) {
+    for (int i = 0; i < to->later.count; i++) {
+        const Cell *from = graph->nodes[to->later.items[i]->id];
+        int from_x = (int)from->x + from->width / 2, to_x = (int)to->x + to->width / 2;
+        int from_y = from->layer * LAYER_HEIGHT + NODE_HEIGHT / 2;
+        int to_y = to->layer * LAYER_HEIGHT + NODE_HEIGHT / 2;
+        int side = (from_x > to_x ? from_x : to_x) + BULGE;
+        text_add(html,
+                 "<path data-f=\"f%d f%d\" d=\"M%d %dC%d %d %d %d %d %d\" stroke-dasharray=\"4 3\" "
+                 "marker-end=\"url(#arrow)\"/>\n",
+                 from->function->id, to->function->id, from_x, from_y, side, from_y, side, to_y,
+                 to_x, to_y);
     }
 }
 
@@ -195,8 +215,10 @@ void add_graph(Text *html, const Inspection *inspection) {
         for (int i = 0; i < graph.layers[layer].count; i++) {
             const Cell *cell = graph.layers[layer].items[i];
             left = (int)wide_min(left, (int)cell->x - cell->width / 2 - GAP);
-            right = (int)wide_max(right, (int)cell->x + cell->width / 2 + GAP);
+            right = (int)wide_max(right, (int)cell->x + cell->width / 2 +
+                                             (cell->function->cycle ? BULGE : GAP));
             draw_edges(&edges, cell);
+            draw_back_edges(&edges, &graph, cell);
             if (cell->note)
                 draw_node(&nodes, &graph, cell);
         }

@@ -281,6 +281,21 @@ static const Expr *skip_settled(Rewriter *rewriter, const Expr *e) {
     return e->flags & HAS_DECISION && !is_accumulator ? NULL : e;
 }
 
+// min(a, b) / c is min(a / c, b / c). That is better if it frees the value of its innermost loop.
+static const Expr *divide_each_side(Rewriter *rewriter, const Expr *quotient) {
+    Ir *ir = rewriter->ir;
+    const Expr *choice = quotient->args[0], *sides[2];
+    if (!is_constant_quotient(quotient) || (choice->op != OP_MIN && choice->op != OP_MAX) ||
+        choice->size > MAX_PARTS || choice->flags & HAS_WILD_INDEX)
+        return quotient;
+    for (int i = 0; i < 2; i++) {
+        sides[i] = rewrite(rewriter, index_div(ir, choice->args[i], quotient->args[1]));
+        if (sides[i]->depth >= quotient->depth)
+            return quotient;
+    }
+    return make_binary(ir, choice->op, sides[0], sides[1]);
+}
+
 static const Expr *settle(Rewriter *rewriter, const Expr *e) {
     if (e->count != 2 || e->op == OP_LOAD || e->args[0]->type != TYPE_INDEX || e->flags & HAS_CHECK)
         return e;
@@ -309,7 +324,7 @@ static const Expr *settle(Rewriter *rewriter, const Expr *e) {
     case OP_MOD: {
         const Expr *quotient = settle_quotient(facts, a, b);
         if (!quotient)
-            return e;
+            return e->op == OP_DIV ? divide_each_side(rewriter, e) : e;
         return e->op == OP_DIV ? quotient : index_sub(ir, a, index_mul(ir, quotient, b));
     }
     default:

@@ -95,11 +95,13 @@ typedef struct Pivot {
 } Pivot;
 
 // An equation with the smallest coefficient, or else the unknown that makes the fewest new rows.
+// One whose coefficients on some side are all 1 goes first, since that loses nothing of integers.
 static Pivot choose_pivot(const Rows *rows, int unknowns) {
     Pivot best = {-1, NULL};
     int64_t least = INT64_MAX;
     for (int u = 0; u < unknowns; u++) {
         int above = 0, below = 0;
+        bool is_scaled[2] = {false, false};
         for (const Row *row = rows->items; row < rows->items + rows->count; row++) {
             int64_t size = row->terms[u] < 0 ? -row->terms[u] : row->terms[u];
             if (row->is_equation && size && (!best.equation || size < least)) {
@@ -108,10 +110,12 @@ static Pivot choose_pivot(const Rows *rows, int unknowns) {
             }
             above += row->terms[u] < 0;
             below += row->terms[u] > 0;
+            is_scaled[row->terms[u] > 0] |= size > 1;
         }
-        if (!best.equation && above + below && above * below - above - below < least) {
+        int cost = above * below - above - below + (is_scaled[0] && is_scaled[1] ? MOST_ROWS : 0);
+        if (!best.equation && above + below && cost < least) {
             best.unknown = u;
-            least = above * below - above - below;
+            least = cost;
         }
     }
     return best;

@@ -36,6 +36,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_INLINE,
     DIRECTIVE_CACHE_READ,  // consumer; new_func; loops: its variables
     DIRECTIVE_CACHE_WRITE, // new_func
+    DIRECTIVE_PEEL,        // one loop; factors[0]; new_func
     DIRECTIVE_RFACTOR,     // loops: the loop, the new variable; new_func
     DIRECTIVE_ONLINE,      // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,

@@ -252,6 +252,11 @@ SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *name) {
     return ADD(func, DIRECTIVE_CACHE_WRITE, .new_func = name);
 }
 
+SchStage sch_peel_fn(SchWhere where, SchStage stage, const char *loop, SchOperand n,
+                     const char *name) {
+    return ADD(stage, DIRECTIVE_PEEL, .new_func = name, LOOPS(loop), .factors = {n});
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

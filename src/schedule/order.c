@@ -1,9 +1,9 @@
 // Writes the value of each loop in terms of the stage's variables, and leaves the rest to the
 // solver.
 //
-// Where a loop's range starts is left unknown, but the same for both iterations. That is true even
-// of a range that depends on other variables: either its loops lie inside all of theirs, which are
-// then equal, or they span one box around all its ranges.
+// Where a loop's range starts is mostly left unknown, but the same for both iterations. That is
+// true even of a range that depends on other variables: either its loops lie inside all of theirs,
+// which are then equal, or they span one box around all its ranges.
 
 #include "schedule/order.h"
 
@@ -54,6 +54,17 @@ static void note_split(Placing *placing, const Transform *split) {
     APPEND(ir->arena, &placing->conditions, relate(ir, OP_OR, cases[0], cases[1]));
 }
 
+// A recurrence's loops start where its ranges do, so its tiles have known edges.
+static const Expr *first_count(Ir *ir, const Stage *stage, int v) {
+    const Variable *variable = &stage->variables.items[v];
+    if (!stage->function->is_recurrence || v < stage->shared)
+        return new_unknown(ir, "start");
+    const Expr *start = fold(ir, variable->reversed ? variable->range.end : variable->range.begin);
+    if (start->flags & HAS_VARIABLE)
+        return new_unknown(ir, "start");
+    return variable->reversed ? index_sub(ir, index_constant(ir, 1), start) : start;
+}
+
 static Placing place_pair(Plan *plan, const StagePlan *stage, const Conflict *conflict) {
     Ir *ir = plan->program->ir;
     Placing placing = {.ir = ir,
@@ -61,7 +72,7 @@ static Placing place_pair(Plan *plan, const StagePlan *stage, const Conflict *co
     for (int side = 0; side < 2; side++)
         placing.counts[side] = NEW_ARRAY(ir->arena, const Expr *, stage->all.count);
     for (int v = 0; v < stage->stage->variables.count; v++) {
-        const Expr *start = new_unknown(ir, "start");
+        const Expr *start = first_count(ir, stage->stage, v);
         int sign = stage->stage->variables.items[v].reversed ? -1 : 1;
         placing.counts[0][v] = index_combine(ir, conflict->first.items[v], sign, start, -1);
         placing.counts[1][v] = index_combine(ir, conflict->second.items[v], sign, start, -1);
@@ -115,9 +126,9 @@ bool may_be_disordered(Plan *plan, const StagePlan *stage, const Conflict *confl
     return test_position(&placing, stage, position, disorder, witnesses);
 }
 
-bool keeps_order(Plan *plan, const StagePlan *stage, const Conflict *conflict) {
+bool keeps_order(Plan *plan, const StagePlan *stage, const Conflict *conflict, int loop_count) {
     Placing placing = place_pair(plan, stage, conflict);
-    for (int i = 0; i < stage->loops.count; i++) {
+    for (int i = 0; i < loop_count; i++) {
         Disorder disorder =
             is_concurrent(stage->loops.items[i]) ? DISORDER_CONCURRENT : DISORDER_REVERSED;
         if (test_position(&placing, stage, i, disorder, NULL))

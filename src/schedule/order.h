@@ -16,8 +16,8 @@ typedef enum Disorder {
 // both. If so, and `witnesses` is given, it gets the conditions for those pairs.
 bool may_be_disordered(Plan *plan, const StagePlan *stage, const Conflict *conflict, int position,
                        Disorder disorder, ExprList *witnesses);
-// Whether every pair runs in its order, or is one iteration.
-bool keeps_order(Plan *plan, const StagePlan *stage, const Conflict *conflict);
+// Whether the first so many loops run every pair in its order, or in one iteration.
+bool keeps_order(Plan *plan, const StagePlan *stage, const Conflict *conflict, int loop_count);
 
 static inline bool is_concurrent(const Loop *loop) {
     return loop->kind == LOOP_PARALLEL || loop->kind == LOOP_VECTOR || is_mma_loop(loop);
@@ -28,6 +28,10 @@ static inline bool is_concurrent(const Loop *loop) {
 // Refuses loops, and places of the Funcs in its cycle, that would read a point before it is
 // written.
 void check_recurrence(Plan *plan, StagePlan *stage);
+// By Function.id: the Funcs in cycles that have a compute_at. NULL if there is none.
+const bool *placed_in_cycles(Plan *plan);
+// How many of the recurrence's loops are around the place of such a Func, or -1 if it is elsewhere.
+int level_in(Plan *plan, const StagePlan *stage, const Function *placed);
 // The fewest of the recurrence's loops, but at least one, inside which a Func of its cycle may be
 // computed. -1 if it does not read that Func.
 int outermost_legal_level(Plan *plan, const StagePlan *stage, const Function *function);

@@ -114,10 +114,11 @@ void apply_placement(Plan *plan, const Directive *directive);
 _Noreturn void refuse_on_callers_buffer(Arena *arena, const Directive *directive,
                                         const Function *function);
 
-// In cache.c, rfactor.c and online.c. They rewrite the program.
+// In rewrites/. They rewrite the program.
 void check_new_func_name(const Plan *plan, const Directive *directive);
 void apply_cache_read(Plan *plan, const Directive *directive);
 void apply_cache_write(Plan *plan, const Directive *directive);
+void apply_peel(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 

@@ -45,7 +45,7 @@ static void check_on_ordinary_func(Plan *plan, const Directive *directive,
 
 void check_directive_in_cycle(Plan *plan, const Directive *directive, const Function *function) {
     Arena *arena = plan->program->ir->arena;
-    if (directive->new_func)
+    if (directive->new_func && directive->kind != DIRECTIVE_PEEL)
         refuse(arena, directive, function, "the new Func would be in the cycle of a recurrence",
                "write that Func in the algorithm");
     if (function->is_recurrence)
@@ -80,7 +80,7 @@ static const char *free_loops_help(Plan *plan, const StagePlan *stage, ConflictL
     }
     return names.count
                ? format(arena, "loops that carry no dependence here: %s", join_names(arena, names))
-           : stage->loops.count > stage->stage->shared + 1
+           : stage->stage->variables.count > stage->stage->shared + 1
                ? "skew an inner loop by an outer one, and exchange them to get a wavefront"
                : "leave it serial, and schedule its producers instead";
 }
@@ -110,15 +110,34 @@ static void check_loop(Plan *plan, const StagePlan *stage, ConflictList conflict
     }
 }
 
+const bool *placed_in_cycles(Plan *plan) {
+    const Program *program = plan->program;
+    bool *is_placed = NEW_ARRAY(program->ir->arena, bool, program->functions.count);
+    bool has_places = false;
+    for (int id = 0; id < program->functions.count; id++) {
+        const Function *function = program->functions.items[id];
+        const Directive *place = function->cycle ? function_plan(plan, function)->compute : NULL;
+        has_places |= is_placed[id] = place && place->kind == DIRECTIVE_COMPUTE_AT;
+    }
+    return has_places ? is_placed : NULL;
+}
+
+int level_in(Plan *plan, const StagePlan *stage, const Function *placed) {
+    const Directive *place = function_plan(plan, placed)->compute;
+    return strcmp(place->consumer.func, stage->stage->function->name) == 0
+               ? find_loop(plan, stage, place->where, place->loops.items[0]) + 1
+               : -1;
+}
+
 // A Func that is computed at a loop makes all its reads at the top of that loop's body.
 static void check_places(Plan *plan, const StagePlan *stage, const Conflict *conflict) {
     Ir *ir = plan->program->ir;
     const char *name = stage->stage->function->name;
     for (int i = 0; i < conflict->through.count; i++) {
         const Directive *place = function_plan(plan, conflict->through.items[i])->compute;
-        if (strcmp(place->consumer.func, name) != 0)
+        int position = level_in(plan, stage, conflict->through.items[i]) - 1;
+        if (position < 0)
             continue;
-        int position = find_loop(plan, stage, place->where, place->loops.items[0]);
         ExprList witnesses;
         if (may_be_disordered(plan, stage, conflict, position, DISORDER_TIED, &witnesses))
             fail(ir->arena, place->where,
@@ -133,14 +152,8 @@ static void check_places(Plan *plan, const StagePlan *stage, const Conflict *con
 void check_recurrence(Plan *plan, StagePlan *stage) {
     const Program *program = plan->program;
     check_shared_loops(program->ir->arena, stage);
-    bool *is_placed = NEW_ARRAY(program->ir->arena, bool, program->functions.count),
-         has_places = false;
-    for (int id = 0; id < program->functions.count; id++) {
-        const Function *function = program->functions.items[id];
-        const Directive *place = function->cycle ? function_plan(plan, function)->compute : NULL;
-        has_places |= is_placed[id] = place && place->kind == DIRECTIVE_COMPUTE_AT;
-    }
-    if (!stage->first_directive && !has_places) // order_cycles has judged the written order
+    const bool *is_placed = placed_in_cycles(plan);
+    if (!stage->first_directive && !is_placed) // order_cycles has judged the written order
         return;
     ConflictList conflicts = find_conflicts(program, stage->stage, is_placed);
     for (int i = 0; conflicts.count && stage->first_directive && i < stage->loops.count; i++)

@@ -184,7 +184,14 @@ static void parse_recurrence(Scope *scope) {
         APPEND(parser->arena, &types, type_named(parser, expect_name(parser, "a type")));
     if (!accept_token(parser, "else"))
         fail_expecting(parser, "'else', and the value outside the ranges");
+    const Token *first = parser->token;
     const Syntax *outside = parse_expression(parser);
+    for (const Token *token = first; token < parser->token; token++)
+        if (is_token(token, name->text) && is_token(token + 1, "("))
+            fail(parser->arena, token->where,
+                 "the else value of '%s' reads it\n"
+                 "  help: give special points their values with select, in its definition",
+                 name->text);
     const SchVar *variables = declare_reduction_variables(scope, &domain);
     declare_func(scope, name,
                  sch_recurrence_fn(place_of(name), scope->context, name->text, types.items,

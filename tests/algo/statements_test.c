@@ -114,7 +114,7 @@ static const Example refusals[] = {
     {ROW "f(x) = select(x > 0, a(x - 2), 0)\noutput f[N]", TENS, OUTSIDE_INPUT("-1 to 2")},
     {ROW "f(x) = a(x - 1) > 0 && x > 0\noutput f[N]", TENS, OUTSIDE_INPUT("-1 to 3")},
     {ROW "s() = sum(a(k - 1) for k in 0..N if a(k) > 0)\noutput s[]", TENS,
-     OUTSIDE_INPUT("-1 to 3")},
+     OUTSIDE_INPUT("-1 to 4")},
     {ROW "f(x) = a(a(x))\noutput f[N]", "a[2] = 0",
      "refused: the run would go outside the input 'a'\n"
      "  note: dimension 0 is 0..2, and the indices are from -2147483648 to 2147483647\n"

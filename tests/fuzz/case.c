@@ -15,6 +15,8 @@ Trial case_trial(const Case *c) {
                    .is_fast = c->is_fast,
                    .has_wild_floats = c->has_wild_floats,
                    .reference = *c->reference ? c->reference : NULL,
+                   .is_reprinted = c->seed % 4 == 1,
+                   .draws_page = c->seed % 8 == 2,
                    .seed = c->seed};
 }
 

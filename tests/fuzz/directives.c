@@ -283,6 +283,12 @@ const char *tensorize(Scheduler *s) {
     return format(s->arena, "%s, %s, %s", chance(s->dice, 70) ? "dot4" : "dot2", lanes, steps);
 }
 
+static const char *peel(Scheduler *s) {
+    const char *loop = pick_reduction_loop(s);
+    int tile = pick_factor(s, 4);
+    return loop ? format(s->arena, "%s, %d, %s", loop, tile, new_name(s, "far")) : NULL;
+}
+
 static const char *cache_write(Scheduler *s) {
     return new_name(s, "w");
 }
@@ -317,6 +323,7 @@ static const struct Directive {
 } directives[] = {
     {"cache_read", PHASE_REWRITE, 3, false, cache_read},
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
+    {"peel", PHASE_REWRITE, 4, true, peel},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

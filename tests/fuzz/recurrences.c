@@ -1,5 +1,7 @@
 #include "fuzz/recurrences.h"
 
+#include <string.h>
+
 enum { MOST_RECURRENCES = 3 };
 
 static const char *const names[MOST_DIMENSIONS] = {"z", "y", "x"};
@@ -109,9 +111,13 @@ static const char *random_term(Cycle *c, int reader) {
                  c->is_reversed[0] ? '+' : '-', rest, self->member_count > 1 ? "[1]" : "");
         return total;
     }
-    if (kind < 80)
+    if (kind < 78)
         value = format(g->arena, "%s + 1", earlier_read(c, reader, step, NULL));
-    else if (kind < 90)
+    else if (kind < 84 && !c->is_reversed[c->rank - 1]) // as in a factorization
+        value = format(g->arena, "sum(%s(%.*sr)%s for r in 0..x)", c->members[reader].name,
+                       (int)strlen(c->point) - 1, c->point,
+                       c->members[reader].member_count > 1 ? "[0]" : "");
+    else if (kind < 92)
         value = format(g->arena, "sum(%s for r in 1..%s)", earlier_read(c, reader, "r", NULL),
                        expand(g, chance(g->dice, 50) ? "@k" : "@w + 1", SCH_I64, 0));
     else

@@ -117,6 +117,16 @@ START_TEST(the_page_says_where_its_sizes_came_from)
 }
 END_TEST
 
+START_TEST(the_reads_that_close_a_cycle_are_drawn)
+{
+    parse("test.algo", "recurrence e(t in 0..9): i32 else 0\nrecurrence h(t in 0..9): i32 else 0\n"
+                       "g(t) = h(t - 1)\ne(t) = g(t) + 1\nh(t) = e(t)\noutput h[9]");
+    show(NULL, 0);
+    ck_assert_int_eq(occurrences(page, "<rect "), 3);
+    ck_assert_int_eq(occurrences(page, "stroke-dasharray=\"4 3\""), 1);
+}
+END_TEST
+
 START_TEST(file_names_and_comments_stay_text)
 {
     parse("</pre>&\"é\xE9\x01\xED\xA0\x80.algo", "f(x) = x # </script><!-- ☃\noutput f[N]");
@@ -169,6 +179,7 @@ void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, forget);
     tcase_add_loop_test(tests, the_assembly_is_the_compilers_and_is_linked, 0, COUNT(targets));
     tcase_add_test(tests, the_page_says_where_its_sizes_came_from);
+    tcase_add_test(tests, the_reads_that_close_a_cycle_are_drawn);
     tcase_add_test(tests, file_names_and_comments_stay_text);
     tcase_add_loop_test(tests, a_mistake_is_named, 0, COUNT(mistakes));
     tcase_add_test(tests, a_large_pipeline_is_counted_exactly);

@@ -20,6 +20,14 @@
     "input A: f64[N, N]\nrecurrence out(i in 0..N, j in 0..i + 1): f64 else 0.0\n"      \
     "s(i, j) = sum(out(i, k) * out(j, k) for k in 0..j)\nr(i, j) = A(i, j) - s(i, j)\n" \
     "out(i, j) = select(j < i, r(i, j) / out(j, j), sqrt(r(i, j)))\noutput out[N, N]"
+#define BLOCKED(n) \
+    "s.update(0).peel(k, " #n ", far)\nout.tile(i, j, ii, ji, 2, 2)\nfar.compute_at(out, j)"
+#define SHORTEST_PATHS                                                                             \
+    "input a: i32[N, N]\nrecurrence d(k in 0..N, i in 0..N, j in 0..N): i32 else a(i, j)\n"        \
+    "to(k, i) = d(k - 1, i, k)\nfrom(k, j) = d(k - 1, k, j)\n"                                     \
+    "d(k, i, j) = min(d(k - 1, i, j), to(k, i) + from(k, j))\nout(i, j) = d(N - 1, i, j)\noutput " \
+    "out[N, N]"
+#define IN_PLACE "to.compute_at(d, i)\nfrom.compute_at(d, k)\nd.vectorize(j, 2).parallel(i)"
 #define NETWORK                                                                   \
     "input W: i32[D, D]\nrecurrence h(t in 0..3, i in 0..D): i32 else 1\n"        \
     "z(t, i) = sum(W(i, k) * h(t - 1, k) for k in 0..D)\nh(t, i) = z(t, i) + 1\n" \
@@ -54,12 +62,16 @@ static const KnownAnswer answers[] = {
     {CHOLESKY, "A 3x3: 4 12 -16 12 37 -43 -16 -43 98; out 3x3: 2 0 0 6 1 0 -8 5 3",
      .schedules = {"out.reorder(j, i)", "s.update(0).vectorize(k, 4)",
                    "out.tile(i, j, ii, ji, 2, 2)", AUTOMATIC}},
+    {CHOLESKY, "A 3x3: 4 12 -16 12 37 -43 -16 -43 98; out 3x3: 2 0 0 6 1 0 -8 5 3",
+     .schedules = {"s.update(0).peel(k, 2, far)", BLOCKED(2)}},
     {NETWORK, "W 2x2: 1 2 3 0; out: 40 40",
      .schedules = {"z.compute_at(h, t)", "h.vectorize(i, 4)", "h.parallel(i)", AUTOMATIC}},
     {FIELDS, "a: 1 2 3; out: 10 11 3",
      .schedules = {"e.vectorize(x, 2)\nh.parallel(x)", AUTOMATIC}},
     {FIELDS, "a: 1 2 3; out: 10 11 3", .schedules = {"e.gpu_tile(x, xi, 2)\nh.gpu_tile(x, xi, 2)"},
      .target = "cuda"},
+    {SHORTEST_PATHS, "a 3x3: 0 1 9 9 0 1 1 9 0; out 3x3: 0 1 2 2 0 1 1 2 0",
+     .schedules = {IN_PLACE}},
     // Two that take turns within each row as well.
     {"recurrence p(i in 0..2, j in 0..3): i32 else 1\nrecurrence out(i in 0..2, j in 0..3): i32 "
      "else 0\n"
@@ -71,6 +83,17 @@ static const KnownAnswer answers[] = {
      "best(i, w) = max(best(i - 1, w), best(i - 1, w - weight(i)) + worth(i))\nout() = best(N - 1, "
      "5)\noutput out[]",
      "weight: 2 3 4; worth: 3 4 6; out: 7", .schedules = {"best.vectorize(w, 4)"}},
+    {"input p: i64[N]\nrecurrence out(i in 0..N): i32 else 0\n"
+     "out(i) = out(clamp(p(i), -1, i - 1)) + out(min(p(i), i - 2)) + 1\noutput out[N]",
+     "p: 5 0 9 -7; out: 1 2 4 1", .schedules = {"out.unroll(i, 2)", AUTOMATIC}},
+    {ROW "size D\ninput gap: u8[D]\nrequire D >= 1\nrecurrence out(i in 0..N): i32 else 0\n"
+         "out(i) = out(i - D) + a(i)\noutput out[N]",
+     "a: 1 2 3 4; gap: 0 0; out: 1 2 4 6", .schedules = {"out.unroll(i, 2)", AUTOMATIC}},
+    // A Func of the cycle that is also read from outside.
+    {"recurrence s(t in 0..3, i in 0..2): i32 else 1\nz(t) = sum(s(t - 1, k) for k in 0..2)\n"
+     "s(t, i) = z(t) + i32(i)\nout(t) = z(t)\noutput out[4]",
+     "out: 2 5 11 23",
+     .schedules = {"z.compute_at(s, t)", "z.compute_at(s, i)\nout.vectorize(t, 2)"}},
     // Ordinary updates have the same dependence test.
     {"input first: i32[W]\nout(y, x) = select(y == 0, first(x), 0)\n"
      "out(r, s) = out(r - 1, s - 1) + out(r - 1, s + 1) for r in 1..2, s in 1..W - 1\noutput "
@@ -93,6 +116,11 @@ END_TEST
 static const struct {
     const char *algorithm, *schedule, *allocation;
 } rings[] = {
+    {ROW "param d: i64\nrequire d >= 1 && d <= 4\nrecurrence s(i in 0..N): i32 else 0\n"
+         "s(i) = s(i - d) + a(i)\nout() = s(N - 1)\noutput out[]",
+     "", "allocate s: i32[4]"},
+    {SHORTEST_PATHS, "", "allocate d: i32[2, "},
+    {SHORTEST_PATHS, IN_PLACE, "allocate d: i32[1, "},
     {STEPS, "", "allocate u: i32[2, "},
     {STEPS, TIME_TILES ".vectorize(xi)", "allocate u: i32[2, "},
     {DISTANCE, "", "allocate d: i32[2, "},
@@ -175,6 +203,10 @@ static const struct {
     {DECLARED END, "", "the recurrence 'u' is declared, but never defined"},
     {DECLARED "u(t, x) = 1\nu(t, x) += 1" END, "", "takes one definition"},
     {DECLARED "u(0, x) = 1" END, "", "has '0' where its declaration has 't'"},
+    {DECLARED "u(x, t) = 1" END, "", "help: use the declared variables, in their order"},
+    {DECLARED "u(t, x) = select(a(x) < x, u(t, a(x)), 0)" END, "",
+     "a comparison of data rules out"},
+    {ROW "recurrence u(t in 0..N): i32 else u(0)", "", "the else value of 'u' reads it"},
     {DECLARED "u(t, x) = 0.5" END, "", "0.5"},
     {DECLARED "u(t, x) = {1, 2}" END, "", "is no tuple, but its definition is one of 2"},
     {ROW "recurrence u(t in 0..a(0)): i32 else 0", "", "the range of 't' uses 'a'"},
@@ -189,6 +221,10 @@ static const struct {
     {STEPS, "u.split(x, x, xi, 4, shift)", "shifting visits some points twice"},
     {STEPS, "u.compute_at(out, x)", "a recurrence is computed at the root"},
     {CHOLESKY, "s.compute_at(out, i)", "which is within one iteration of that loop"},
+    {CHOLESKY, BLOCKED(1), "cannot compute 'far' at loop 'j' of out"},
+    {CHOLESKY, "s.update(0).unroll(k, 2).peel(k, 2, far)", "help: give peel first"},
+    {CHOLESKY, "s.update(0).peel(j, 2, far)", "it is not the outermost reduction loop"},
+    {CHOLESKY, "out.peel(j, 2, far)", "that is not the first update"},
     {NETWORK, "z.compute_root()", "it is in the cycle of a recurrence"},
     {FIELDS, "e.unroll(t, 2)", "it takes turns with another recurrence there"},
 };

@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sched/inspect.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -157,11 +158,17 @@ static void free_array(void *object) {
     release_pages(array->pages, array->bytes);
 }
 
-static SchSchedule *parse_algorithm(Comparison *comparison, const char *text) {
+static SchSchedule *parse_algorithm(Comparison *comparison, const char *text, bool is_reprinted) {
     SchContext *context = sch_context_new();
     arena_defer(&comparison->arena, free_context, context);
-    SchSchedule *schedule =
-        sch_schedule_new(sch_parse_algorithm(context, "test.algo", text, strlen(text)));
+    SchPipeline pipeline = sch_parse_algorithm(context, "test.algo", text, strlen(text));
+    if (is_reprinted && !sch_context_error(context)) {
+        char *printed = sch_print_algorithm(pipeline);
+        pipeline = printed ? sch_parse_algorithm(context, "test.algo", printed, strlen(printed))
+                           : pipeline;
+        sch_text_free(printed);
+    }
+    SchSchedule *schedule = sch_schedule_new(pipeline);
     arena_defer(&comparison->arena, free_schedule, schedule);
     if (sch_schedule_error(schedule))
         conclude(comparison, OUTCOME_INVALID, sch_schedule_error(schedule));
@@ -170,7 +177,7 @@ static SchSchedule *parse_algorithm(Comparison *comparison, const char *text) {
 
 static void parse_texts(Comparison *comparison) {
     const Trial *trial = comparison->trial;
-    comparison->schedule = parse_algorithm(comparison, trial->algorithm);
+    comparison->schedule = parse_algorithm(comparison, trial->algorithm, trial->is_reprinted);
     if (trial->schedule)
         sch_parse_schedule(comparison->schedule, "test.sched", trial->schedule,
                            strlen(trial->schedule));
@@ -542,6 +549,14 @@ static void refuse_regrouping(Comparison *comparison, const char *target) {
         conclude(comparison, OUTCOME_REFUSED, sch_schedule_error(comparison->schedule));
 }
 
+static void draw_page(Comparison *comparison, const char *target) {
+    SchOptions options = make_options(comparison, target, false);
+    char *page = sch_show_html(comparison->schedule, &options, NULL, 0);
+    if (!page)
+        conclude(comparison, OUTCOME_DIFFERENT, sch_schedule_error(comparison->schedule));
+    sch_text_free(page);
+}
+
 static bool has_fma(Arena *arena, const char *target) {
     return find_target(arena, target ? target : "host").target.has_fma;
 }
@@ -565,9 +580,12 @@ static bool compare_all_runs(Comparison *comparison) {
     if (trial->is_repro && trial->has_wild_floats && !trial->reference)
         refuse_regrouping(comparison, target);
     const SchKernel *kernel = compile(comparison, comparison->schedule, target, false);
+    if (trial->draws_page)
+        draw_page(comparison, target);
     SchSchedule *extended =
         trial->reference
-            ? parse_algorithm(comparison, format(arena, "%s%s", trial->algorithm, trial->reference))
+            ? parse_algorithm(comparison, format(arena, "%s%s", trial->algorithm, trial->reference),
+                              false)
             : NULL;
     const SchKernel *referee = extended ? compile(comparison, extended, "interp", false) : NULL;
     for (;; later_runs = read_values(comparison, later_runs)) {

@@ -38,6 +38,8 @@ typedef struct Trial {
     // Outputs are then held to these, and may be infinite or NaN only where the interpreter's are.
     const char *reference;
     bool has_small_inputs; // every input is a whole number from 0 to 7
+    bool is_reprinted;     // the algorithm is printed, and that text is used
+    bool draws_page;       // the HTML page must be drawn too
     int threads;           // 3 by default
     unsigned layouts;      // the Layouts on which each run is repeated; all by default
     uint64_t seed;

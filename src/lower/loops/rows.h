@@ -1,12 +1,11 @@
 // Vectorizes a row only once its clamps are known, where an edge tile would be slow: under a mask
 // that the target cannot apply, or with gathers through a boundary clamp.
 //
-//     for x in 0..(N + 15) / 16:                     for X in 0..1, and N - 1..N:
-//       vectorized i in 0..16:                  =>     f(X) = g(max(X - 1, 0)) + g(min(X + 1, N -
-//       1))
-//         if 16 * x + i < N:                         for x in 0..(N + 13) / 16:
-//           f(16 * x + i) = g(max(..)) + g(min(..))    let start = min(16 * x + 1, N - 17)
-//                                                      vectorized i in 0..16: f(start + i) = ...
+//     for x in 0..(N + 15) / 16:                for X in 0..1, and N - 1..N:
+//       vectorized i in 0..16:             =>     f(X) = g(max(X - 1, 0)) + g(min(..))
+//         if 16 * x + i < N:                    for x in 0..(N + 13) / 16:
+//           f(16 * x + i) = g(max(..)) + ...      let start = min(16 * x + 1, N - 17)
+//                                                 vectorized i in 0..16: f(start + i) = ...
 //
 // The edges are then only the points that need them. The last vector overlaps the one before it,
 // so this is for pure definitions. whole_tiles.c finds the interior.

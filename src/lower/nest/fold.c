@@ -1,7 +1,7 @@
 // Folds the storage of each recurrence into a ring, as small as its loops and its readers allow.
 //
-//     u(t, x) = u(t - 1, x - 1) + u(t - 1, x + 1)          u(t % 2, x) = u((t - 1) % 2, x - 1) +
-//     ... last(x) = u(T, x)                              =>    last(x) = u(T % 2, x)
+//     u(t, x) = u(t - 1, x + 1) + ...    =>    u(t % 2, x) = u((t - 1) % 2, x + 1) + ...
+//     last(x) = u(T, x)                        last(x) = u(T % 2, x)
 //
 // A ring of n is safe if, for every point, the points that are n or more steps later along that
 // dimension are written after it, and after all its reads. The dependence test decides that.
@@ -22,6 +22,7 @@ typedef struct Use {
 typedef struct Folding {
     Lowering *lw;
     const StagePlan *plan;
+    const bool *is_placed; // see placed_in_cycles
     LIST(Use) uses;
 } Folding;
 
@@ -30,7 +31,7 @@ static void add_uses(Folding *folding, const Stage *stage) {
     Ir *ir = program->ir;
     const Function *own = folding->plan->stage->function, *reader = stage->function;
     Iteration iteration = any_iteration(ir, stage);
-    CycleReads reads = find_cycle_reads(program, &iteration, own->cycle, NULL);
+    CycleReads reads = find_cycle_reads(program, &iteration, own->cycle, folding->is_placed);
     const Bounds *box =
         reads.count && !has_updates(reader) ? needed_box(program, reader, &(Map){0}) : NULL;
     ExprList in_box = {0};
@@ -73,6 +74,16 @@ static bool has_earlier_turn(const Lowering *lw, const Function *a, const Functi
     return lw->tree->positions[a->id] < lw->tree->positions[b->id];
 }
 
+// A read through a Func that is placed at a loop comes before all the writes in that loop's body.
+static int loops_around(const Folding *folding, const Use *use) {
+    int count = folding->plan->loops.count;
+    for (int i = 0; i < use->read.through.count; i++) {
+        int level = level_in(folding->lw->plan, folding->plan, use->read.through.items[i]);
+        count = level > 0 && level < count ? level : count;
+    }
+    return count;
+}
+
 static bool is_safe(const Folding *folding, int dimension, int64_t size) {
     Ir *ir = folding->lw->ir;
     const Stage *stage = folding->plan->stage;
@@ -89,14 +100,16 @@ static bool is_safe(const Folding *folding, int dimension, int64_t size) {
                 is_early = relate(ir, OP_OR, is_early, relate(ir, OP_EQ, write, read));
             APPEND(ir->arena, &conflict.conditions, is_early);
         }
-        if (use->stage == stage ? !keeps_order(folding->lw->plan, folding->plan, &conflict)
+        if (use->stage == stage ? !keeps_order(folding->lw->plan, folding->plan, &conflict,
+                                               loops_around(folding, use))
                                 : may_hold(ir, conflict.conditions))
             return false;
     }
     Iteration any = any_iteration(ir, stage);
     Conflict writes =
         overwriting(folding, any.values, any.conditions, any.values.items, dimension, size);
-    return stage->shared || keeps_order(folding->lw->plan, folding->plan, &writes);
+    return stage->shared ||
+           keeps_order(folding->lw->plan, folding->plan, &writes, folding->plan->loops.count);
 }
 
 // 0 if there is none. Beyond the first few, it is a power of two.
@@ -154,7 +167,9 @@ static bool try_dimension(const Folding *folding, int dimension, int64_t *folds)
 }
 
 static Folding start_folding(Lowering *lw, const Function *function) {
-    Folding folding = {.lw = lw, .plan = stage_plan(lw->plan, function->stages.items[0])};
+    Folding folding = {.lw = lw,
+                       .plan = stage_plan(lw->plan, function->stages.items[0]),
+                       .is_placed = placed_in_cycles(lw->plan)};
     for (int i = 0; i < lw->program->order.count; i++) {
         const Function *reader = lw->program->order.items[i];
         bool is_passed_through = reader->cycle == function->cycle && !reader->is_recurrence;

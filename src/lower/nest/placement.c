@@ -151,6 +151,30 @@ static const Site *hoist_in_cycle(Lowering *lw, Placement *placement, const Func
     return around_all;
 }
 
+// Readers outside the cycle come after all its loops, so each computes the Func again for itself.
+static const Site *place_in_cycle(Lowering *lw, const Function *function, SiteList uses,
+                                  const Site *around_all) {
+    SiteList inside = {0};
+    const Site *around_inside = NULL;
+    for (int i = 0; i < uses.count; i++) {
+        const Site *outermost = uses.items[i];
+        while (outermost->parent->stage)
+            outermost = outermost->parent;
+        if (outermost->stage->stage->function->cycle != function->cycle) {
+            APPEND(lw->ir->arena, &uses.items[i]->computed, function);
+            continue;
+        }
+        APPEND(lw->ir->arena, &inside, uses.items[i]);
+        around_inside =
+            common_ancestor(inside.count > 1 ? around_inside : uses.items[i], uses.items[i]);
+    }
+    Site *site = (Site *)requested_site(lw, function_plan(lw->plan, function)->compute,
+                                        inside.count ? inside : uses,
+                                        inside.count ? around_inside : around_all);
+    APPEND(lw->ir->arena, &site->computed, function);
+    return common_ancestor(site, around_all);
+}
+
 // It runs in its host's loops, and its values outlast them.
 static const Site *place_guest(Lowering *lw, Placement *placement, const Function *function) {
     const StagePlan *host = stage_plan(lw->plan, function->host->stages.items[0]);
@@ -192,6 +216,8 @@ static const Site *place(Lowering *lw, Placement *placement, const Function *fun
                    ? hoist_in_cycle(lw, placement, function, around_all)
                    : around_all;
     }
+    if (function->cycle && !function->is_recurrence)
+        return place_in_cycle(lw, function, uses, around_all);
     Site *site = directive && directive->kind == DIRECTIVE_COMPUTE_AT
                      ? (Site *)requested_site(lw, directive, uses, around_all)
                      : &placement->root;

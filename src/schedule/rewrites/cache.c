@@ -3,7 +3,7 @@
 // A copy needs no footprint of its own. It borrows that of the Func it stands beside, which covers
 // it, so these directives cannot change which runs are accepted.
 
-#include "schedule/plan.h"
+#include "schedule/rewrites/cache.h"
 
 #include <string.h>
 
@@ -20,8 +20,7 @@ static const Expr *redirect_load(Rewriter *rewriter, const Expr *e) {
                      e->count);
 }
 
-// Ranges may read only inputs, so they keep their source. Returns whether anything changed.
-static bool redirect(Ir *ir, Stage *stage, const Function *from, const Function *to) {
+bool redirect_reads(Ir *ir, Stage *stage, const Function *from, const Function *to) {
     Redirection redirection = {{.ir = ir, .after = redirect_load, .form = REWRITE_RAW}, from, to};
     Stage body = *stage;
     body.variables.count = body.guards.count = 0;
@@ -42,9 +41,8 @@ void check_new_func_name(const Plan *plan, const Directive *directive) {
              directive->new_func);
 }
 
-// A new Func of the same type as `like`, with no stages yet.
-static Function *add_twin(Plan *plan, const Directive *directive, const Function *like,
-                          const Function *next) {
+Function *add_twin(Plan *plan, const Directive *directive, const Function *like,
+                   const Function *next) {
     Program *program = plan->program;
     Arena *arena = program->ir->arena;
     const char *name = directive->new_func;
@@ -97,7 +95,7 @@ void apply_cache_read(Plan *plan, const Directive *directive) {
     function_plan(plan, copy)->is_staged_copy = true;
     bool is_read = false;
     for (int i = 0; i < consumer->stages.count; i++)
-        is_read |= redirect(ir, consumer->stages.items[i], source, copy);
+        is_read |= redirect_reads(ir, consumer->stages.items[i], source, copy);
     if (!is_read)
         fail(ir->arena, directive->where,
              "cannot cache '%s' for '%s'\n  note: no definition of '%s' reads it\n"
@@ -119,7 +117,7 @@ void apply_cache_write(Plan *plan, const Directive *directive) {
     moved->stages = function->stages;
     for (int i = 0; i < moved->stages.count; i++) {
         moved->stages.items[i]->function = moved;
-        redirect(program->ir, moved->stages.items[i], function, moved);
+        redirect_reads(program->ir, moved->stages.items[i], function, moved);
     }
 
     // The copy has the same variables, and keeps the loops that the pure stage was given so far.

@@ -1,0 +1,15 @@
+// What the directives that copy a Func share.
+
+#ifndef SCHEDULE_REWRITES_CACHE_H
+#define SCHEDULE_REWRITES_CACHE_H
+
+#include "schedule/plan.h"
+
+// The directive's new Func, just before `next`, with the type and footprint of `like` and no
+// stages.
+Function *add_twin(Plan *plan, const Directive *directive, const Function *like,
+                   const Function *next);
+// Makes the stage read `to` in place of `from`, except in its ranges. Returns whether it read that.
+bool redirect_reads(Ir *ir, Stage *stage, const Function *from, const Function *to);
+
+#endif
