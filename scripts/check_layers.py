@@ -29,7 +29,7 @@ LAYERS: dict[str, set[str]] = {
     "backends/interp": FOUNDATION | {"src/algo"},
     "backends/llvm": FOUNDATION,
     "backends/cpu": FOUNDATION | {"backends/llvm"},
-    "backends/cuda": FOUNDATION | {"backends/llvm", "backends/cpu"},
+    "backends/cuda": FOUNDATION | {"backends/llvm", "backends/cpu", CUDA_DRIVER},
     CUDA_DRIVER: {"src/base", "src/values", "src/runtime"},
     "src/compile": COMPILER | {"src/output"},
     "src/auto": COMPILER,

@@ -125,7 +125,8 @@ static void define(Builder *builder, Where where, SchExpr target, SchOperand ope
         origins[k] = float_origin(member);
         check_converts(&builder->arena, where, member, types[k]);
     }
-    Definition definition = {.where = where, .target = target.id, .value = value, .is_sum = is_sum};
+    Definition definition = {.where = where, .value = value, .is_sum = is_sum};
+    definition.target = operand_term(builder, where, SCH_OPERAND(target));
     add_pure_definition(&builder->arena, func, definition, types, member_count(value),
                         is_tuple_value(value));
     func->float_origins = origins;

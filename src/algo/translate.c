@@ -75,7 +75,9 @@ const Expr *make_read(Program *program, const FuncDecl *func, int member,
     Ir *ir = program->ir;
     const Function *function = map_get_name(&program->functions_by_name, func->name);
     const Expr *load = make_load(ir, function->members.items[member], indices, func->rank);
-    const Expr *value = func->outside ? map_get(&program->recurrence_reads, load) : load;
+    if (!func->outside)
+        return load;
+    const Expr *value = map_get(&program->recurrence_reads, load);
     if (value)
         return value;
     Translator inside = inside_recurrence(program, func, indices);

@@ -184,7 +184,8 @@ static void order_cycle(Ordering *ordering) {
             find_cycle_reads(ordering->program, &reader, ordering->members[m]->cycle, NULL);
         for (int i = 0; i < reads.count; i++) {
             Edge edge = {.reader = m, .point = reader.values, .read = reads.items[i]};
-            while (ordering->members[edge.source]->id != edge.read.load->buffer->func)
+            while (ordering->members[edge.source] !=
+                   loaded_function(ordering->program, edge.read.load))
                 edge.source++;
             APPEND(ir->arena, &edges, edge);
         }

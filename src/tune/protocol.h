@@ -1,5 +1,5 @@
-// What passes between the tuner and its worker program, over a socket: first a WorkerSetup, and then
-// requests. Each gets a reply. Both ends come from one build, so structs go as they are.
+// What passes between the tuner and its worker program, over a socket: first a WorkerSetup, and
+// then requests. Each gets a reply. Both ends come from one build, so structs go as they are.
 
 #ifndef TUNE_PROTOCOL_H
 #define TUNE_PROTOCOL_H
@@ -30,7 +30,7 @@ typedef struct Request {
 
 typedef struct Reply {
     TrialStatus status; // TRIAL_TIMED for success
-    int slot;      // of a compile
+    int slot;           // of a compile
     double run_seconds;
     Timing timings[MOST_ENTRANTS];
     char message[1024];

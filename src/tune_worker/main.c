@@ -213,7 +213,8 @@ static void isolate(pid_t tuner) {
 
 int main(int argc, char **argv) {
     if (argc != 3 || strcmp(argv[1], build_identity) != 0) {
-        fputs("This program is for libsched's tuner, of the same build. Use `schedc tune`.\n", stderr);
+        fputs("This program is for libsched's tuner, of the same build. Use `schedc tune`.\n",
+              stderr);
         return EXIT_FAILURE;
     }
     isolate((pid_t)strtol(argv[2], NULL, 10));

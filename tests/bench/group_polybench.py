@@ -1,8 +1,8 @@
 """PolyBench's thirty kernels in f64, at about its LARGE sizes, and sequence alignment.
 
-The peer is the same mathematics in plain C on one thread, under -O3 -march=native -ffast-math. Most of
-its loops are in the order that suits the cache, which PolyBench's own often are not. The two
-factorizations are also set against LAPACK. All sizes are given at run time.
+The peer is the same mathematics in plain C on one thread, under -O3 -march=native -ffast-math.
+Most of its loops are in the order that suits the cache, which PolyBench's own often are not. The
+two factorizations are also set against LAPACK. All sizes are given at run time.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ from native import Array, Pipeline, Schedule
 from openblas import OpenBlas
 
 FOLDER = Path(__file__).parent / "polybench"
-# In the order in which the plain kernel takes them. A name after a slash is another row of one kernel.
+# In the order in which the plain kernel takes them. A slash marks another row of one kernel.
 SIZES = {
     "gemm": {"M": 1000, "N": 1100, "K": 1200},
     "2mm": {"M": 800, "N": 1200, "K": 1100, "L": 900},

@@ -38,7 +38,7 @@ class OpenBlas:
         return Candidate(f"{self._name}, sgemm", partial(sgemm, one, pa, k, pb, n, zero, pc, n))
 
     def factor(self, routine: str, symmetric: Array, out: Array) -> Candidate:
-        """Copies the matrix to `out`, and factors it there by dpotrf or dgetrf, in Fortran's order."""
+        """Factors a copy of the matrix in `out`, by dpotrf or dgetrf, in Fortran's order."""
         n, status = byref(c_int(len(symmetric))), byref(c_int())
         pivots, matrix = np.zeros(len(symmetric), np.int32), c_void_p(out.ctypes.data)
 

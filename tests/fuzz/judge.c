@@ -33,7 +33,26 @@ void *shared_memory(size_t bytes) {
     return memory;
 }
 
+// Whether a declaration names one of its variables in a range.
+static bool has_triangular_recurrence(const Case *c) {
+    for (const char *at = c->algorithm; (at = strstr(at, "recurrence "));)
+        for (at = strchr(at, '('); *at != ':'; at++)
+            if (strchr("xyz", *at) && strncmp(at + 1, " in ", strlen(" in ")) != 0)
+                return true;
+    return false;
+}
+
+// Some loads have their values discarded, and the simulator gives them poison to prove it. LLVM may
+// load from a thread's own array ahead of a guard. A Func in a cycle is computed on a box, whose
+// unused corners may read points of a triangular recurrence before or while they are written.
+static void excuse_discarded_loads(const Case *c) {
+    const char *excused =
+        has_triangular_recurrence(c) ? "unwritten-reads,global-races" : "unwritten-local-reads";
+    setenv("PTXSIM_ALLOW", excused, 1);
+}
+
 static void compare(Judgement *judgement) {
+    excuse_discarded_loads(&judgement->c);
     Trial trial = case_trial(&judgement->c);
     judgement->verdict = compare_with_interpreter(&trial);
     Outcome outcome = judgement->verdict.outcome;

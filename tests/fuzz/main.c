@@ -212,8 +212,6 @@ int main(int argc, char **argv) {
         fputs(usage, stderr);
         return EXIT_USAGE;
     }
-    // LLVM may load from a thread's own array ahead of a guard, and then discard the value.
-    setenv("PTXSIM_ALLOW", "unwritten-local-reads", 0);
     if (needs_emulator(options.target) && emulator_obstacle()) {
         fprintf(stderr, "fuzz: %s\n", emulator_obstacle());
         return EXIT_USAGE;

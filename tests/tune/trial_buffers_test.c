@@ -18,7 +18,8 @@ START_TEST(cold_inputs_leave_what_is_computed_ahead_out_of_the_timing)
         {.name = "y", .role = SCH_ROLE_OUTPUT, .buffer = sch_dense_buffer(NULL, SCH_I32, one, 1)}};
     Workload workload = {.arrays = {.items = arrays, .count = COUNT(arrays)}};
     Arena arena = {0};
-    TrialBuffers *buffers = make_trial_buffers(&arena, &workload, (TrialOptions){.threads = 1, .has_cold_inputs = true});
+    TrialBuffers *buffers = make_trial_buffers(
+        &arena, &workload, (TrialOptions){.threads = 1, .has_cold_inputs = true});
     TrialCall trial;
     ck_assert_int_eq(bind_trial(buffers, kernel, &trial), SCH_OK);
     ck_assert_int_eq(run_for_timing(buffers, &trial), SCH_OK);

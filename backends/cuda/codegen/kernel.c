@@ -33,18 +33,26 @@ static void find_scalars(Survey *survey, const Stmt *s) {
         find_scalars(survey, s->children[i]);
 }
 
-// With it, ptxas gives each thread as many registers as the block leaves room for.
-static void limit_threads(const Codegen *cg, LLVMValueRef function, int threads) {
+// LLVM 21 made annotations into attributes, and renamed some.
+static void annotate(const Codegen *cg, LLVMValueRef function, const char *annotation,
+                     const char *attribute, int value) {
     if (LLVM_VERSION_MAJOR >= 21) {
-        add_string_attribute(cg, function, "nvvm.maxntid", format(cg->ir->arena, "%d", threads));
+        add_string_attribute(cg, function, attribute, format(cg->ir->arena, "%d", value));
         return;
     }
     LLVMMetadataRef fields[] = {LLVMValueAsMetadata(function),
-                                LLVMMDStringInContext2(cg->context, "maxntidx", strlen("maxntidx")),
-                                LLVMValueAsMetadata(constant_i32(cg, threads))};
+                                LLVMMDStringInContext2(cg->context, annotation, strlen(annotation)),
+                                LLVMValueAsMetadata(constant_i32(cg, value))};
     LLVMAddNamedMetadataOperand(
         cg->module, "nvvm.annotations",
         LLVMMetadataAsValue(cg->context, LLVMMDNodeInContext2(cg->context, fields, COUNT(fields))));
+}
+
+// With both limits, ptxas gives each thread as many registers as the block leaves room for. With
+// only the first, it may spill some to fit one more block on a multiprocessor.
+static void limit_threads(const Codegen *cg, LLVMValueRef function, int threads) {
+    annotate(cg, function, "maxntidx", "nvvm.maxntid", threads);
+    annotate(cg, function, "minctasm", "nvvm.minctasm", 1);
 }
 
 static LLVMValueRef declare_kernel(const Codegen *cg, const DeviceKernel *kernel, int number) {
@@ -111,8 +119,9 @@ static void report_check_on_device(Codegen *cg, const char *origin, const LLVMVa
     LLVMPositionBuilderAtEnd(builder, first);
     for (int i = 1; i < (int)(sizeof(CheckReport) / sizeof(int64_t)); i++) {
         LLVMValueRef position = constant_i64(cg, i);
-        LLVMBuildStore(builder, LLVMBuildZExtOrBitCast(builder, values[i - 1], cg->i64, ""),
-                       LLVMBuildGEP2(builder, cg->i64, device_routine(cg)->report, &position, 1, ""));
+        LLVMBuildStore(
+            builder, LLVMBuildZExtOrBitCast(builder, values[i - 1], cg->i64, ""),
+            LLVMBuildGEP2(builder, cg->i64, device_routine(cg)->report, &position, 1, ""));
     }
     LLVMBuildBr(builder, after);
     LLVMPositionBuilderAtEnd(builder, after);
@@ -147,7 +156,8 @@ static const DeviceEmitter emitter = {.private_alignment = WIDEST_ACCESS_BYTES,
 
 static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, int number) {
     Routine routine = {.function = declare_kernel(cg, kernel, number)};
-    DeviceRoutine device = {.emitter = emitter, .kernel = kernel,
+    DeviceRoutine device = {.emitter = emitter,
+                            .kernel = kernel,
                             .is_usual_version = number == kernel->first_number,
                             .is_diverged = launch->launch.threads % WARP_LANES != 0};
     limit_threads(cg, routine.function, launch->launch.threads);
@@ -197,4 +207,3 @@ void emit_device_kernels(Codegen *cg, const Stmt *s, DeviceKernels *kernels) {
         emit_version(cg, s, kernel, kernels->count++);
     map_put(arena, &kernels->by_launch, s, kernel);
 }
-

@@ -86,7 +86,7 @@ static bool ask_for_whole_tiles(Tiling *tiling, const Expr *load) {
 // A result in registers may be computed for the whole tile: no later stage or consumer reads what
 // lies outside this stage's region.
 static void pad_matrices(Tiling *tiling, const Expr *const *matrices, int position) {
-    const Domain *domain = tiling->walk.domain;
+    const Domain *domain = present_domain(&tiling->walk);
     Lowering *lw = domain->regions->lw;
     const Directive *memory = function_plan(lw->plan, domain->plan->stage->function)->memory;
     bool pads_result =
@@ -102,7 +102,7 @@ static void pad_matrices(Tiling *tiling, const Expr *const *matrices, int positi
 }
 
 static void prepare_mma(Tiling *tiling, int position) {
-    const Domain *domain = tiling->walk.domain;
+    const Domain *domain = present_domain(&tiling->walk);
     Lowering *lw = domain->regions->lw;
     const StagePlan *plan = domain->plan;
     const Loop *loop = plan->loops.items[position];

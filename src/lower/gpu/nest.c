@@ -191,11 +191,12 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     int position = loop_position(&inside.walk, s);
     if (position < 0)
         return walk_children(&inside.walk, s, visit);
+    const Domain *domain = present_domain(&inside.walk);
     bool is_on_host = !inside.place.kernel;
     Stmt loop = *s;
-    inside.place = enter_gpu_loop(inside.place, inside.walk.domain, position, &loop);
+    inside.place = enter_gpu_loop(inside.place, domain, position, &loop);
     s = walk_children(&inside.walk, make_stmt(inside.walk.lw->ir, &loop), visit);
-    return is_on_host && inside.place.kernel ? make_launch(inside.walk.domain, s) : s;
+    return is_on_host && inside.place.kernel ? make_launch(domain, s) : s;
 }
 
 const Stmt *add_launches(Lowering *lw, const Stmt *s) {

@@ -71,8 +71,8 @@ static Stmt loop_style(Lowering *lw, const StagePlan *plan, const Loop *loop) {
 static const Stmt *bound_loop(Walk walk, const Stmt *body_site) {
     Lowering *lw = walk.lw;
     int position = body_site->site.place->level - 1;
-    const DomainLoop *open = &walk.domain->loops[position];
-    Stmt style = loop_style(lw, walk.domain->plan, open->loop);
+    const DomainLoop *open = &present_domain(&walk)->loops[position];
+    Stmt style = loop_style(lw, present_domain(&walk)->plan, open->loop);
     bool can_tighten = open->loop->kind == LOOP_SERIAL || is_cpu_parallel(open->loop);
     Range range = can_tighten ? tighten_loop(walk.domain, position)
                               : (Range){index_constant(lw->ir, 0), open->end};

@@ -246,7 +246,7 @@ static const Stmt *visit(void *pass, const Stmt *s) {
         inside.is_repeatable[stored->id] = can_repeat_points(&folding, changed.storage.folds);
     } else if (s->kind == STMT_STAGE) {
         inside.stage = s->stage.plan->stage;
-    } else if (s->kind == STMT_STORE) {
+    } else if (s->kind == STMT_STORE && inside.stage) {
         changed.store.is_repeatable = inside.is_repeatable[inside.stage->function->id];
     }
     bool has_changed = stored || s->kind == STMT_STORE;

@@ -111,7 +111,7 @@ static const Stmt *prefetch_all(const Walk *walk, const Lines *lines) {
 // The present iteration's part of the lines, among those of the loops in `first`..`end`.
 static const Stmt *prefetch_share(const Walk *walk, const Lines *lines, int first, int end) {
     Ir *ir = walk->lw->ir;
-    const Domain *domain = walk->domain;
+    const Domain *domain = present_domain(walk);
     const Expr *one = index_constant(ir, 1), *turn = index_constant(ir, 0), *turns = one,
                *total = one;
     for (int i = first; i < end; i++) {
@@ -136,7 +136,7 @@ static const Stmt *prefetch_share(const Walk *walk, const Lines *lines, int firs
 static const Stmt *build_prefetch(const Walk *walk, const Directive *directive, int ahead,
                                   int level) {
     Lowering *lw = walk->lw;
-    Domain *domain = walk->domain;
+    Domain *domain = present_domain(walk);
     Ir *ir = lw->ir;
     const Function *source = find_function(lw->plan, directive->where, directive->consumer.func);
     if (level < ahead)

@@ -215,7 +215,7 @@ static void plan_slide(Slider *slider, int outside) {
     }
 
     int outermost = -1;
-    for (int at = slider->open.count; at-- > outside;) {
+    for (int at = slider->open.count; at-- > outside && slider->open.items;) {
         const OpenLoop *loop = &slider->open.items[at];
         int d = repeats_inner_loops(slider, at) ? sliding_dimension(slider, at) : -1;
         if (d == function->rank) {

@@ -175,6 +175,12 @@ const Stmt *walk_children(Walk *walk, const Stmt *s, StmtVisitor *visit) {
     return s;
 }
 
+Domain *present_domain(const Walk *walk) {
+    if (!walk->domain)
+        fail_as(walk->lw->ir->arena, SCH_ERROR_INTERNAL, "internal error: a loop is in no stage");
+    return walk->domain;
+}
+
 int loop_position(const Walk *walk, const Stmt *s) {
     for (int i = 0; s->kind == STMT_LOOP && walk->domain && i < walk->domain->plan->loops.count;
          i++)

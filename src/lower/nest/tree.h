@@ -32,6 +32,8 @@ typedef struct Walk {
 
 // Like map_children_knowing, while `walk` describes the inside of `s`. `visit` is given `walk`.
 const Stmt *walk_children(Walk *walk, const Stmt *s, StmtVisitor *visit);
+// Of the innermost stage, for a place that must be in one.
+Domain *present_domain(const Walk *walk);
 // Which of the present stage's loops `s` is, or -1.
 int loop_position(const Walk *walk, const Stmt *s);
 // For a new variable inside all that are in scope.

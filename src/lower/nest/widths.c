@@ -16,7 +16,7 @@ typedef struct Width {
 
 static void enter_loop(Width *width, const DomainLoop *open) {
     Arena *arena = width->walk.lw->ir->arena;
-    const Stage *stage = width->walk.domain->plan->stage;
+    const Stage *stage = present_domain(&width->walk)->plan->stage;
     const Loop *loop = open->loop;
     if (is_cpu_parallel(loop) && width->vector_loop)
         fail(arena, loop->kind_directive->where,
@@ -61,7 +61,7 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     Width inside = *(Width *)pass;
     int position = loop_position(&inside.walk, s);
     if (position >= 0)
-        enter_loop(&inside, &inside.walk.domain->loops[position]);
+        enter_loop(&inside, &present_domain(&inside.walk)->loops[position]);
     else if (s->kind == STMT_STAGE)
         enter_stage(&inside, &s->stage);
     return walk_children(&inside.walk, s, visit);

@@ -87,7 +87,7 @@ static void check_dot_product(const Domain *domain, int position) {
 static const Stmt *check_visit(void *pass, const Stmt *s) {
     Walk *walk = pass;
     if (is_tensorized(s) && s->loop.instruction != SCH_MMA)
-        check_dot_product(walk->domain, loop_position(walk, s));
+        check_dot_product(present_domain(walk), loop_position(walk, s));
     return walk_children(walk, s, check_visit);
 }
 

@@ -155,7 +155,7 @@ void plain_doitgen(int r, int q, int p, void *A, void *C, void *out) {
 }
 
 void plain_covariance(int count, int n, double data[restrict count][n], double out[restrict n][n]) {
-    double(*centred)[count] = malloc(sizeof(double[n][count]));
+    double(*centred)[count] = malloc((size_t)n * sizeof *centred);
     EACH (j, n) {
         double total = 0;
         EACH (k, count)

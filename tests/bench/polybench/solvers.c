@@ -23,7 +23,7 @@ void plain_lu(int n, double A[restrict n][n], double LU[restrict n][n]) {
 }
 
 void plain_ludcmp(int n, void *A, const double *restrict b, double *restrict x) {
-    double(*LU)[n] = malloc(sizeof(double[n][n]));
+    double(*LU)[n] = malloc((size_t)n * sizeof *LU);
     plain_lu(n, A, LU);
     EACH (i, n) {
         double rest = b[i];

@@ -88,7 +88,7 @@ static CUresult read_number(const char *name, double least, double most, double 
     return !*end && *value >= least && *value <= most ? CUDA_SUCCESS : refuse_setting(name);
 }
 
-static CUresult read_allowed(unsigned *allowed) {
+CUresult read_allowed(unsigned *allowed) {
     static const char *const names[] = {"same-value-writes", "global-races", "unwritten-reads",
                                         "unwritten-local-reads"};
     const char *text = getenv("PTXSIM_ALLOW");
@@ -110,7 +110,6 @@ static CUresult read_settings(void) {
     TRY(read_number("PTXSIM_CAPABILITY", 1, 99, &capability));
     TRY(read_number("PTXSIM_STEP_LIMIT", 1, 1e18, &steps));
     TRY(read_number("PTXSIM_QUIET", 0, 1, &quiet));
-    TRY(read_allowed(&settings.allowed));
     settings.device_count = (int)devices;
     settings.memory_bytes = (size_t)(mebibytes * MIB);
     settings.capability = (int)(capability * 10 + 0.25);

@@ -27,12 +27,14 @@
 typedef struct {
     int device_count, capability;
     size_t memory_bytes;
-    unsigned allowed;
     uint64_t step_limit;
     bool quiet;
     char counters_path[4096];
 } Settings;
 extern Settings settings;
+
+// The faults that PTXSIM_ALLOW excuses. Each launch reads it anew.
+CUresult read_allowed(unsigned *allowed);
 
 typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT } Need;
 

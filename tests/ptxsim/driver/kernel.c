@@ -88,9 +88,9 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
         .dynamic_shared_bytes = shared_bytes,
         .argument_bytes = function->kernel->argument_bytes,
         .device = current_context()->device,
-        .allowed = settings.allowed,
         .step_limit = settings.step_limit,
     };
+    TRY(read_allowed(&launch.allowed));
     TRY(check_limits(function, &launch));
     launch.arguments = zeroed(launch.argument_bytes, 1);
     CUresult result = gather_arguments(function->kernel, parameters, extra, launch.arguments);

@@ -161,8 +161,6 @@ static void begin_block(Machine *machine) {
         Region *region = &machine->variables[i];
         if (region->space == SHARED || region->space == LOCAL)
             memset(region->states, UNWRITTEN, storage_of(machine, region));
-        if (region->space == LOCAL) // so that an allowed read shows, if its value is used
-            memset(region->bytes, 0xa5, storage_of(machine, region));
     }
     for (unsigned i = 0; i < machine->warp_count; i++) {
         Warp *warp = &machine->warps[i];

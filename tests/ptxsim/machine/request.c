@@ -106,6 +106,8 @@ static inline bool all_in_state(const uint8_t *states, unsigned size, ByteState 
     }
 }
 
+enum { POISON_BYTE = 0xa5 };
+
 static void check_unwritten_read(Warp *warp, const Instruction *in, unsigned lane, Region *region,
                                  size_t offset, unsigned size) {
     const uint8_t *states = region->states + offset;
@@ -121,6 +123,9 @@ static void check_unwritten_read(Warp *warp, const Instruction *in, unsigned lan
     if (!(warp->machine->request.allowed & excuses))
         fault_at(warp, in, lane, PTXSIM_UNWRITTEN_READ, "read of unwritten memory", region,
                  own_offset, size);
+    for (unsigned i = 0; i < size; i++)
+        if (states[i] == UNWRITTEN)
+            region->bytes[offset + i] = POISON_BYTE;
 }
 
 void check_read(Warp *warp, const Instruction *in, unsigned lane, Region *region, size_t offset,

@@ -1,6 +1,10 @@
 # Builds the AArch64 program that runs kernels under qemu-user, and tells test_support where it is.
 # If a tool is missing, the tests that need it are skipped.
 
+# Never built: it gives the linter this file's include paths.
+add_library(aarch64_guest_source OBJECT EXCLUDE_FROM_ALL main.c)
+target_link_libraries(aarch64_guest_source PRIVATE test_support)
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   return()
 endif()
