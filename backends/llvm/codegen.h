@@ -41,6 +41,7 @@ typedef struct Codegen {
     LLVMTypeRef i32, i64, pointer;
     Routine *routine;
     Map alias_tags; // by Buffer
+    Map tables;     // a Table, to the address of its first entry
     Map elements;   // a width, as an index constant, to the lane symbol of dot products' operands
 
     struct DeviceEmitter *device; // in a GPU kernel; otherwise NULL
@@ -108,6 +109,9 @@ LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args)
 LLVMValueRef emit_fused_cast(Codegen *cg, const Expr *e);
 // Finds constant offsets for which the index is base + offsets[lane]; offsets[0] is 0.
 bool find_lane_offsets(Codegen *cg, const Expr *index, const Expr **base, int64_t *offsets);
+
+// table.c
+LLVMValueRef emit_table_entry(Codegen *cg, const Expr *e);
 
 // dot.c. The result is a vector.
 LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e);

@@ -275,6 +275,8 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         return emit_load(cg, e);
     if (e->op == OP_GUARDED)
         return emit_guarded(cg, e);
+    if (e->op == OP_TABLE)
+        return emit_table_entry(cg, e);
     if (e->op == OP_SUM)
         return emit_sum(cg, e);
     if (is_dot_product(e->op))

@@ -69,6 +69,13 @@ SCH_API SchFunc sch_input_fn(SchWhere where, SchContext *context, const char *na
 #define sch_input(context, name, ...) \
     sch_input_fn(SCH_HERE, context, name, SCH_FIRST_(__VA_ARGS__), SCH_OPERANDS_(__VA_ARGS__))
 
+// The same, with the promise that its contents stay the same until it is bound again. A call keeps
+// what a schedule computes ahead from such inputs.
+SCH_API SchFunc sch_const_input_fn(SchWhere where, SchContext *context, const char *name,
+                                   SchType type, const SchOperand *shape, int rank);
+#define sch_const_input(context, name, ...) \
+    sch_const_input_fn(SCH_HERE, context, name, SCH_FIRST_(__VA_ARGS__), SCH_OPERANDS_(__VA_ARGS__))
+
 // sch_state(c, "cache", SCH_F32, T, D): a caller's buffer that updates change in place. If no
 // output reads it, add it to the pipeline with sch_include_func.
 SCH_API SchFunc sch_state_fn(SchWhere where, SchContext *context, const char *name, SchType type,
@@ -76,7 +83,18 @@ SCH_API SchFunc sch_state_fn(SchWhere where, SchContext *context, const char *na
 #define sch_state(context, name, ...) \
     sch_state_fn(SCH_HERE, context, name, SCH_FIRST_(__VA_ARGS__), SCH_OPERANDS_(__VA_ARGS__))
 
+// sch_old(sch_at(cache, t, d)): the element as it was when the run began.
+SCH_API SchExpr sch_old_fn(SchWhere where, SchExpr read);
+#define sch_old(read) sch_old_fn(SCH_HERE, read)
+
 // Funcs
+
+// sch_table(c, "taps", SCH_U16, values, 5): a Func with a copy of these values, which are elements
+// of that type in C order. A run that could read outside its extents is refused.
+SCH_API SchFunc sch_table_fn(SchWhere where, SchContext *context, const char *name, SchType type,
+                             const void *values, const int64_t *extents, int rank);
+#define sch_table(context, name, type, ...) \
+    sch_table_fn(SCH_HERE, context, name, type, SCH_FIRST_(__VA_ARGS__), SCH_INTEGERS_(__VA_ARGS__))
 
 SCH_API SchFunc sch_func_fn(SchWhere where, SchContext *context, const char *name);
 #define sch_func(context, name) sch_func_fn(SCH_HERE, context, name)
@@ -106,6 +124,23 @@ SCH_API void sch_define_sum_fn(SchWhere where, SchExpr target, SchOperand value,
     sch_define_sum_fn(SCH_HERE, target, SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), sch_none_(), \
                       SCH_VARS_(__VA_ARGS__))
 
+// sch_sum(value, r, s) is `sum(value for r in ..., s in ...)`, and may stand anywhere in a
+// definition of f. It becomes a Func of the other variables that it uses, named f_sum, or f_sum2 if
+// it is the second. As the whole of a first definition, it gives f itself a start and an update.
+// `op` is SCH_ADD, SCH_MUL, SCH_MIN or SCH_MAX.
+SCH_API SchExpr sch_reduce_fn(SchWhere where, SchOp op, SchOperand value, SchOperand condition,
+                              const SchVar *rvars, int count);
+#define sch_reduce(op, ...)                                                        \
+    sch_reduce_fn(SCH_HERE, op, SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), sch_none_(), \
+                  SCH_VARS_(__VA_ARGS__))
+#define sch_reduce_if(op, value, ...)                                                     \
+    sch_reduce_fn(SCH_HERE, op, SCH_OPERAND(value), SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), \
+                  SCH_VARS_(__VA_ARGS__))
+#define sch_sum(...) sch_reduce(SCH_ADD, __VA_ARGS__)
+#define sch_product(...) sch_reduce(SCH_MUL, __VA_ARGS__)
+#define sch_minimum(...) sch_reduce(SCH_MIN, __VA_ARGS__)
+#define sch_maximum(...) sch_reduce(SCH_MAX, __VA_ARGS__)
+
 // sch_recurrence(c, "u", SCH_F32, outside, t, x): a Func that may be read before it is defined, and
 // so may read itself. Its variables come from sch_rvar, and their ranges are its domain and give
 // the order of its points. Elsewhere it has the value `outside`. It takes one sch_define, whose
@@ -121,10 +156,11 @@ SCH_API SchFunc sch_recurrence_fn(SchWhere where, SchContext *context, const cha
                       SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), SCH_VARS_(__VA_ARGS__))
 
 typedef enum SchPadding {
-    SCH_PAD_EDGE = 1, // a a | a b c | c c
-    SCH_PAD_MIRROR,   // b a | a b c | c b
-    SCH_PAD_WRAP,     // b c | a b c | a b
-    SCH_PAD_CONSTANT, // v v | a b c | v v
+    SCH_PAD_EDGE = 1,        // a a | a b c | c c
+    SCH_PAD_MIRROR,          // b a | a b c | c b
+    SCH_PAD_WRAP,            // b c | a b c | a b
+    SCH_PAD_CONSTANT,        // v v | a b c | v v
+    SCH_PAD_MIRROR_INTERIOR, // c b | a b c | b a
 } SchPadding;
 
 // sch_pad_edge(sch_at(p, y, x), src, H, W) defines p everywhere from that window of src. The
@@ -137,6 +173,8 @@ SCH_API void sch_pad_fn(SchWhere where, SchExpr target, SchPadding padding, SchF
     SCH_PAD_(target, SCH_PAD_EDGE, source, sch_none_(), __VA_ARGS__)
 #define sch_pad_mirror(target, source, ...) \
     SCH_PAD_(target, SCH_PAD_MIRROR, source, sch_none_(), __VA_ARGS__)
+#define sch_pad_mirror_interior(target, source, ...) \
+    SCH_PAD_(target, SCH_PAD_MIRROR_INTERIOR, source, sch_none_(), __VA_ARGS__)
 #define sch_pad_wrap(target, source, ...) \
     SCH_PAD_(target, SCH_PAD_WRAP, source, sch_none_(), __VA_ARGS__)
 #define sch_pad_constant(target, source, value, ...) \
@@ -167,6 +205,11 @@ SCH_API void sch_include_scalar_fn(SchWhere where, SchPipeline pipeline, SchExpr
 #define sch_include_scalar(pipeline, scalar) sch_include_scalar_fn(SCH_HERE, pipeline, scalar)
 
 // Reading back. Given a null handle or a position out of range, these return 0 and set no error.
+
+// The latest Func or buffer that the context has by this name; and likewise a size, parameter or
+// let.
+SCH_API SchFunc sch_find_func(const SchContext *context, const char *name);
+SCH_API SchExpr sch_find_scalar(const SchContext *context, const char *name);
 
 // The pipeline's inputs, and then its other Funcs, each after those that it reads, but for the
 // recurrences of its cycle. Fills in at most `capacity` of them, and returns how many there are. If

@@ -11,6 +11,7 @@
 #include <sched/device.h>
 #include <sched/dlpack.h>
 #include <sched/expr.h>
+#include <sched/formula.h>
 #include <sched/inspect.h>
 #include <sched/kernel.h>
 #include <sched/runtime.h>

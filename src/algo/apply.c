@@ -256,8 +256,8 @@ static FloatOrigin member_origin(const FuncDecl *func, int member) {
     return func->float_origins ? func->float_origins[member] : FLOAT_AS_WRITTEN;
 }
 
-static const Term *read_at(Builder *builder, Where where, const FuncDecl *func,
-                           const SchOperand *indices, int count) {
+const Term *read_at(Builder *builder, Where where, const FuncDecl *func, const SchOperand *indices,
+                    int count) {
     check_count(builder, where, indices, count, SCH_MAX_RANK, "indices");
     const Term *args[SCH_MAX_RANK];
     const char *what = "an index";
@@ -280,6 +280,21 @@ SchExpr sch_at_fn(SchWhere at, SchFunc func, const SchOperand *indices, int coun
     ENTER_BUILDER(builder, no_expr);
     Where where = builder_where(builder, at);
     return (SchExpr){read_at(builder, where, own_func(builder, where, func), indices, count)};
+}
+
+SchExpr sch_old_fn(SchWhere at, SchExpr read) {
+    SchOperand operand = SCH_OPERAND(read);
+    Builder *builder = owner_of(&operand, 1);
+    ENTER_BUILDER(builder, no_expr);
+    Where where = builder_where(builder, at);
+    Term old = *operand_value_or_tuple(builder, where, operand);
+    if (old.kind != TERM_READ || old.func->kind != FUNC_STATE || old.is_old)
+        fail(
+            &builder->arena, where,
+            "old takes a read of a state, and '%s' is none\n  help: write old(w(i)), for a state w",
+            show_term(&builder->arena, read.id));
+    old.is_old = true;
+    return (SchExpr){new_term(builder, where, old)};
 }
 
 static const Term *tuple(Builder *builder, Where where, const SchOperand *members, int count) {

@@ -15,6 +15,15 @@ static inline Builder *context_builder(SchContext *context) {
     return context ? &context->builder : NULL;
 }
 
+// Of a builder that is no schedule's.
+static inline SchContext *builder_context(Builder *builder) {
+    return (SchContext *)builder;
+}
+
+static inline SchOperand term_operand(const Term *term) {
+    return term ? sch_from_expr_((SchExpr){term}) : sch_none_();
+}
+
 static inline const Term *operand_handle(SchOperand operand) {
     return operand.kind == SCH_OPERAND_HANDLE ? operand.as.handle : NULL;
 }
@@ -26,6 +35,14 @@ void check_count(Builder *builder, Where where, const void *items, int count, in
                  const char *what);
 // The Func behind a handle of this builder.
 FuncDecl *own_func(Builder *builder, Where where, SchFunc handle);
+
+// In declare.c: sch_var_fn; and a Func that formulas do not see until it is given to named_func.
+const Term *pure_variable(Builder *builder, Where where, const char *name);
+FuncDecl *new_hidden_func(SchContext *context, Where where, FuncKind kind, const char *name);
+SchFunc named_func(FuncDecl *func);
+// In apply.c: sch_at_fn.
+const Term *read_at(Builder *builder, Where where, const FuncDecl *func, const SchOperand *indices,
+                    int count);
 
 // Keeps `shape`, and derives its height and flags.
 Term *new_term(Builder *builder, Where where, Term shape);

@@ -32,13 +32,17 @@ int position_in(const Term *const *terms, int count, const Term *term) {
 
 void list_what_it_names(Arena *arena, const FuncDecl *func, Definition *definition,
                         const Contents *contents) {
-    Map listed = {0};
+    Map listed = {0}, listed_as_old = {0};
     if (definition->source)
         APPEND(arena, &definition->producers, definition->source);
     for (int i = 0; i < contents->reads.count; i++) {
         const FuncDecl *read = contents->reads.items[i]->func;
-        if (read != func && read != definition->source && map_add(arena, &listed, read))
+        if (contents->reads.items[i]->is_old) {
+            if (map_add(arena, &listed_as_old, read))
+                APPEND(arena, &definition->old_states, read);
+        } else if (read != func && read != definition->source && map_add(arena, &listed, read)) {
             APPEND(arena, &definition->producers, read);
+        }
     }
     definition->scalars = contents->scalars;
 }

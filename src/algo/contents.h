@@ -13,7 +13,7 @@ typedef struct Contents {
 
 // Looks inside ranges but not lets. `root` may be NULL.
 void add_contents(Arena *arena, Contents *contents, const Term *root);
-// Sets the producers and scalars of a definition of `func`.
+// Sets the producers, old states and scalars of a definition of `func`.
 void list_what_it_names(Arena *arena, const FuncDecl *func, Definition *definition,
                         const Contents *contents);
 // Or -1.

@@ -45,19 +45,22 @@ bool sch_context_clear_error(SchContext *context) {
     return true;
 }
 
-void builder_add_source(Builder *builder, const char *name, const char *text) {
+const Source *builder_add_source(Builder *builder, Source source) {
     Arena *arena = &builder->arena;
-    Source *source = NEW(arena, Source);
-    source->name = format(arena, "%s", name);
-    source->text = text ? COPY_ARRAY(arena, char, text, strlen(text) + 1) : NULL;
-    map_put_name(arena, &builder->sources, source->name, source);
+    source.name = format(arena, "%s", source.name);
+    source.key = source.key ? format(arena, "%s", source.key) : source.name;
+    if (source.text)
+        source.text = COPY_ARRAY(arena, char, source.text, strlen(source.text) + 1);
+    const Source *copy = COPY_ARRAY(arena, Source, &source, 1);
+    map_put_name(arena, &builder->sources, copy->key, copy);
+    return copy;
 }
 
 Where builder_where(Builder *builder, SchWhere where) {
     if (!where.file)
         return (Where){0};
     if (!map_get_name(&builder->sources, where.file))
-        builder_add_source(builder, where.file, NULL);
+        builder_add_source(builder, (Source){.name = where.file});
     return (Where){map_get_name(&builder->sources, where.file), where.line, where.column};
 }
 
@@ -120,7 +123,9 @@ Term *new_term(Builder *builder, Where where, Term shape) {
     term->args = COPY_ARRAY(arena, const Term *, shape.args, shape.count);
     term->flags = shape.kind == TERM_VAR || shape.kind == TERM_RVAR ? TERM_HAS_VARIABLE
                   : shape.kind == TERM_READ                         ? TERM_HAS_READ
+                  : shape.kind == TERM_REDUCTION                    ? TERM_HAS_REDUCTION
                                                                     : 0;
+    term->height = 0;
     for (int i = 0; i < term->count; i++) {
         term->flags |= term->args[i]->flags;
         if (term->args[i]->height >= term->height)
@@ -216,7 +221,9 @@ void check_is_scalar(Builder *builder, Where where, const Term *term, const char
     if (term->flags)
         fail(&builder->arena, where, "%s may use only literals, sizes and parameters, but '%s' %s",
              what, show_term(&builder->arena, term),
-             term->flags & TERM_HAS_READ ? "reads a Func or buffer" : "uses a variable");
+             term->flags & TERM_HAS_REDUCTION ? "has a reduction"
+             : term->flags & TERM_HAS_READ    ? "reads a Func or buffer"
+                                              : "uses a variable");
 }
 
 TermList checked_shape(Builder *builder, Where where, const SchOperand *shape, int rank) {

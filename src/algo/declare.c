@@ -33,10 +33,15 @@ int sch_definition_count(SchFunc func) {
     return func.id ? ((const FuncDecl *)func.id)->definitions.count : 0;
 }
 
+void remember_name(Arena *arena, Names *names, const char *name, const void *handle) {
+    if (!map_get_name(&names->handles, name))
+        APPEND(arena, &names->names, name);
+    map_put_name(arena, &names->handles, name, handle);
+}
+
 // The one term of this name in `known`.
-static const Term *unique_term(Builder *builder, SchWhere at, Map *known, TermKind kind,
+static const Term *unique_term(Builder *builder, Where where, Map *known, TermKind kind,
                                const char *name) {
-    Where where = builder_where(builder, at);
     const Term *term = name ? map_get_name(known, name) : NULL;
     if (term)
         return term;
@@ -46,16 +51,26 @@ static const Term *unique_term(Builder *builder, SchWhere at, Map *known, TermKi
     return term;
 }
 
+const Term *pure_variable(Builder *builder, Where where, const char *name) {
+    return unique_term(builder, where, &builder_context(builder)->vars, TERM_VAR, name);
+}
+
 SchVar sch_var_fn(SchWhere where, SchContext *context, const char *name) {
     Builder *builder = context_builder(context);
     ENTER_BUILDER(builder, no_var);
-    return (SchVar){unique_term(builder, where, &context->vars, TERM_VAR, name)};
+    return (SchVar){pure_variable(builder, builder_where(builder, where), name)};
 }
 
-SchExpr sch_size_fn(SchWhere where, SchContext *context, const char *name) {
+static SchExpr named_scalar(SchContext *context, const Term *scalar) {
+    remember_name(&context->builder.arena, &context->scalars, scalar->name, scalar);
+    return (SchExpr){scalar};
+}
+
+SchExpr sch_size_fn(SchWhere at, SchContext *context, const char *name) {
     Builder *builder = context_builder(context);
     ENTER_BUILDER(builder, no_expr);
-    return (SchExpr){unique_term(builder, where, &context->sizes, TERM_SIZE, name)};
+    Where where = builder_where(builder, at);
+    return named_scalar(context, unique_term(builder, where, &context->sizes, TERM_SIZE, name));
 }
 
 SchVar sch_rvar_fn(SchWhere at, SchContext *context, const char *name, SchOperand lo, SchOperand hi,
@@ -80,7 +95,7 @@ SchExpr sch_param_fn(SchWhere at, SchContext *context, const char *name, SchType
     Term param = {.kind = TERM_PARAM,
                   .name = checked_name(builder, where, name, "a parameter"),
                   .type = type};
-    return (SchExpr){new_term(builder, where, param)};
+    return named_scalar(context, new_term(builder, where, param));
 }
 
 SchExpr sch_let_fn(SchWhere at, SchContext *context, const char *name, SchOperand operand) {
@@ -100,7 +115,7 @@ SchExpr sch_let_fn(SchWhere at, SchContext *context, const char *name, SchOperan
                 .is_untyped = value->is_untyped,
                 .number = value->number,
                 .float_origin = value->float_origin};
-    return (SchExpr){new_term(builder, where, let)};
+    return named_scalar(context, new_term(builder, where, let));
 }
 
 SchWindow sch_window_fn(SchWhere at, SchContext *context, SchOperand lo, SchOperand hi) {
@@ -116,35 +131,37 @@ SchWindow sch_window_fn(SchWhere at, SchContext *context, SchOperand lo, SchOper
     return (SchWindow){new_term(builder, where, window)};
 }
 
-static FuncDecl *new_func(SchContext *context, SchWhere at, FuncKind kind, const char *name) {
+FuncDecl *new_hidden_func(SchContext *context, Where where, FuncKind kind, const char *name) {
     Builder *builder = &context->builder;
     FuncDecl *func = NEW(&builder->arena, FuncDecl);
-    *func = (FuncDecl){.context = context,
-                       .kind = kind,
-                       .where = builder_where(builder, at),
-                       .serial = ++builder->serial};
-    func->name =
-        checked_name(builder, func->where, name, kind == FUNC_COMPUTED ? "a Func" : "a buffer");
+    *func =
+        (FuncDecl){.context = context, .kind = kind, .where = where, .serial = ++builder->serial};
+    func->name = checked_name(builder, where, name, kind == FUNC_COMPUTED ? "a Func" : "a buffer");
     return func;
+}
+
+SchFunc named_func(FuncDecl *func) {
+    remember_name(&func->context->builder.arena, &func->context->funcs, func->name, func);
+    return (SchFunc){func};
 }
 
 SchFunc sch_func_fn(SchWhere where, SchContext *context, const char *name) {
     Builder *builder = context_builder(context);
     ENTER_BUILDER(builder, no_func);
-    return (SchFunc){new_func(context, where, FUNC_COMPUTED, name)};
+    return named_func(new_hidden_func(context, builder_where(builder, where), FUNC_COMPUTED, name));
 }
 
 static SchFunc new_buffer(SchWhere where, SchContext *context, FuncKind kind, const char *name,
                           Type type, const SchOperand *shape, int rank) {
     Builder *builder = context_builder(context);
     ENTER_BUILDER(builder, no_func);
-    FuncDecl *func = new_func(context, where, kind, name);
+    FuncDecl *func = new_hidden_func(context, builder_where(builder, where), kind, name);
     check_type(builder, func->where, type);
     func->shape = checked_shape(builder, func->where, shape, rank);
     func->rank = rank;
     func->members = 1;
     func->types = COPY_ARRAY(&builder->arena, Type, &type, 1);
-    return (SchFunc){func};
+    return named_func(func);
 }
 
 SchFunc sch_input_fn(SchWhere where, SchContext *context, const char *name, SchType type,
@@ -152,7 +169,23 @@ SchFunc sch_input_fn(SchWhere where, SchContext *context, const char *name, SchT
     return new_buffer(where, context, FUNC_INPUT, name, type, shape, rank);
 }
 
+SchFunc sch_const_input_fn(SchWhere where, SchContext *context, const char *name, SchType type,
+                           const SchOperand *shape, int rank) {
+    FuncDecl *input = sch_input_fn(where, context, name, type, shape, rank).id;
+    if (input)
+        input->is_const = true;
+    return (SchFunc){input};
+}
+
 SchFunc sch_state_fn(SchWhere where, SchContext *context, const char *name, SchType type,
                      const SchOperand *shape, int rank) {
     return new_buffer(where, context, FUNC_STATE, name, type, shape, rank);
+}
+
+SchFunc sch_find_func(const SchContext *context, const char *name) {
+    return (SchFunc){context && name ? map_get_name(&context->funcs.handles, name) : NULL};
+}
+
+SchExpr sch_find_scalar(const SchContext *context, const char *name) {
+    return (SchExpr){context && name ? map_get_name(&context->scalars.handles, name) : NULL};
 }

@@ -3,15 +3,12 @@
 #include "algo/builder.h"
 #include "algo/contents.h"
 #include "algo/recurrence.h"
+#include "algo/reductions.h"
 #include "algo/typing.h"
-
-#include <stdlib.h>
-
-enum { MAX_REDUCTION_VARIABLES = 32 };
 
 static FuncDecl *target_func(Builder *builder, Where where, SchExpr target) {
     const Term *term = operand_term(builder, where, SCH_OPERAND(target));
-    if (term->kind != TERM_READ)
+    if (term->kind != TERM_READ || term->is_old)
         fail(&builder->arena, where,
              "cannot assign to '%s'\n  help: the left side is sch_at(func, indices...)",
              show_term(&builder->arena, term));
@@ -20,6 +17,9 @@ static FuncDecl *target_func(Builder *builder, Where where, SchExpr target) {
         fail(&builder->arena, where,
              "cannot assign to the input '%s'\n  help: declare it as state to update it in place",
              func->name);
+    if (func->definitions.count && func->definitions.items[0]->table)
+        fail(&builder->arena, where,
+             "cannot assign to the table '%s'\n  help: define a Func that copies it", func->name);
     return func;
 }
 
@@ -89,7 +89,7 @@ static FuncDecl *undefined_target(Builder *builder, Where where, SchExpr target)
     if (func->outside)
         fail(&builder->arena, where,
              "the recurrence '%s' takes one definition, which is a formula\n"
-             "  help: give a sum, a padding or an update a Func of its own, and read that",
+             "  help: give a padding or an update a Func of its own, and read that",
              func->name);
     if (func->types)
         fail(&builder->arena, where,
@@ -114,9 +114,11 @@ static void add_pure_definition(Arena *arena, FuncDecl *func, Definition definit
     func->types = COPY_ARRAY(arena, Type, types, members);
 }
 
-static void define(Builder *builder, Where where, SchExpr target, SchOperand operand, bool is_sum) {
+static void define(Builder *builder, Where where, SchExpr target, SchOperand operand,
+                   bool is_reduction) {
     FuncDecl *func = undefined_target(builder, where, target);
-    const Term *value = operand_value_or_tuple(builder, where, operand);
+    Lifter lifter = start_lifting(func, target.id);
+    const Term *value = lift_reductions(&lifter, operand_value_or_tuple(builder, where, operand));
     Type types[MAX_TUPLE_MEMBERS];
     FloatOrigin *origins = NEW_ARRAY(&builder->arena, FloatOrigin, member_count(value));
     for (int k = 0; k < member_count(value); k++) {
@@ -125,11 +127,12 @@ static void define(Builder *builder, Where where, SchExpr target, SchOperand ope
         origins[k] = float_origin(member);
         check_converts(&builder->arena, where, member, types[k]);
     }
-    Definition definition = {.where = where, .value = value, .is_sum = is_sum};
+    Definition definition = {.where = where, .value = value, .is_reduction = is_reduction};
     definition.target = operand_term(builder, where, SCH_OPERAND(target));
     add_pure_definition(&builder->arena, func, definition, types, member_count(value),
                         is_tuple_value(value));
     func->float_origins = origins;
+    func->lifted = lifter.lifted;
 }
 
 static Builder *target_builder(SchExpr target, SchOperand value) {
@@ -142,8 +145,11 @@ void sch_define_fn(SchWhere at, SchExpr target, SchOperand value) {
     ENTER_BUILDER(builder, );
     Where where = builder_where(builder, at);
     FuncDecl *func = target_func(builder, where, target);
+    const Term *whole = operand_term(builder, where, value);
     if (func->outside && !func->definitions.count)
         define_recurrence(builder, where, func, target, value);
+    else if (whole->kind == TERM_REDUCTION)
+        define_reduction(builder, where, target, reduction_parts(&builder->arena, whole));
     else
         define(builder, where, target, value, false);
 }
@@ -165,14 +171,16 @@ static void pad(Builder *builder, SchExpr target, Definition definition, SchOper
              source->name, source->rank, name, rank, rank == 1 ? "" : "s", definition.target->count,
              definition.target->count == 1 ? "" : "s");
     definition.window = checked_shape(builder, where, window, rank);
+    Lifter lifter = start_lifting(func, definition.target);
     if (definition.padding == SCH_PAD_CONSTANT) {
         if (source->is_tuple)
             fail(arena, where, "pad_constant cannot pad the tuple '%s'\n  help: pad each member",
                  source->name);
-        definition.value = operand_value(builder, where, value);
+        definition.value = lift_reductions(&lifter, operand_value(builder, where, value));
         check_converts(arena, where, definition.value, source->types[0]);
     }
     add_pure_definition(arena, func, definition, source->types, source->members, source->is_tuple);
+    func->lifted = lifter.lifted;
     if (!source->float_origins)
         return;
     func->float_origins = COPY_ARRAY(arena, FloatOrigin, source->float_origins, source->members);
@@ -220,10 +228,6 @@ static void check_update_value(Builder *builder, const FuncDecl *func, const Def
     }
 }
 
-static int compare_age(const void *a, const void *b) {
-    return (*(const Term *const *)a)->serial - (*(const Term *const *)b)->serial;
-}
-
 static void check_range(Arena *arena, const Definition *update, int position) {
     const Term *rvar = update->rvars.items[position];
     Contents range = {0};
@@ -235,7 +239,7 @@ static void check_range(Arena *arena, const Definition *update, int position) {
                  "the range of '%s' uses '%s', so '%s' must be listed before it", rvar->name,
                  range.rvars.items[i]->name, range.rvars.items[i]->name);
     for (int i = 0; i < range.reads.count; i++)
-        if (range.reads.items[i]->func == update->target->func)
+        if (range.reads.items[i]->func == update->target->func && !range.reads.items[i]->is_old)
             fail(arena, update->where,
                  "the range of '%s' reads '%s', which the update changes\n"
                  "  help: keep the bound in another Func",
@@ -273,7 +277,7 @@ static void check_update_variables(Arena *arena, const Definition *update,
                  var->name, show_term(arena, target));
         for (int r = 0; r < contents->reads.count; r++) {
             const Term *read = contents->reads.items[r];
-            if (read->func == target->func && read->args[position] != var)
+            if (read->func == target->func && !read->is_old && read->args[position] != var)
                 fail(arena, update->where,
                      "the pure variable '%s' must stand alone, in its own position, in %s\n"
                      "  help: for a scan, make it a reduction variable with a range",
@@ -282,8 +286,31 @@ static void check_update_variables(Arena *arena, const Definition *update,
     }
 }
 
-static void update(Builder *builder, Definition definition, SchOperand value, SchOperand condition,
-                   const SchVar *rvars, int count) {
+// The parts of `definition` that come from the caller, without their reductions.
+static Contents take_update_parts(Builder *builder, Lifter *lifter, Definition *definition,
+                                  Iterated given) {
+    Arena *arena = &builder->arena;
+    Where where = definition->where;
+    definition->target = lift_reductions(lifter, definition->target);
+    definition->value = lift_reductions(lifter, definition->value);
+    if (given.condition.kind != SCH_OPERAND_NONE) {
+        definition->condition =
+            lift_reductions(lifter, operand_value(builder, where, given.condition));
+        check_condition(arena, where, definition->condition);
+    }
+    Contents contents = {0};
+    add_contents(arena, &contents, definition->target);
+    add_contents(arena, &contents, definition->value);
+    add_contents(arena, &contents, definition->condition);
+    definition->rvars = listed_rvars(builder, where, given, contents.rvars);
+    for (int i = 0; i < given.rvar_count; i++) {
+        definition->rvars.items[i] = lift_reductions(lifter, definition->rvars.items[i]);
+        add_contents(arena, &contents, definition->rvars.items[i]);
+    }
+    return contents;
+}
+
+static void update(Builder *builder, Definition definition, Iterated given) {
     Arena *arena = &builder->arena;
     Where where = definition.where;
     SchExpr target = {definition.target};
@@ -296,46 +323,25 @@ static void update(Builder *builder, Definition definition, SchOperand value, Sc
              func->name);
     operand_value_or_tuple(builder, where, SCH_OPERAND(target)); // checks the rank
     definition.is_update = true;
-    definition.value = operand_value_or_tuple(builder, where, value);
+    definition.op = given.op;
+    definition.value = operand_value_or_tuple(builder, where, given.value);
     check_update_value(builder, func, &definition);
-    if (condition.kind != SCH_OPERAND_NONE) {
-        definition.condition = operand_value(builder, where, condition);
-        check_condition(arena, where, definition.condition);
-    }
 
-    Contents contents = {0};
-    add_contents(arena, &contents, definition.target);
-    add_contents(arena, &contents, definition.value);
-    add_contents(arena, &contents, definition.condition);
-    check_count(builder, where, rvars, count, MAX_REDUCTION_VARIABLES, "reduction variables");
-    for (int i = 0; i < count; i++) {
-        const Term *rvar = operand_term(builder, where, SCH_OPERAND(rvars[i]));
-        if (rvar->kind != TERM_RVAR)
-            fail(arena, where, "'%s' is listed as a reduction variable, but has no range",
-                 show_term(arena, rvar));
-        APPEND(arena, &definition.rvars, rvar);
-        add_contents(arena, &contents, rvar);
-    }
-    if (count == 0 && contents.rvars.count) {
-        definition.rvars = contents.rvars;
-        check_count(builder, where, contents.rvars.items, contents.rvars.count,
-                    MAX_REDUCTION_VARIABLES, "reduction variables");
-        qsort((void *)definition.rvars.items, (size_t)definition.rvars.count, sizeof(const Term *),
-              compare_age);
-    }
+    Lifter lifter = start_lifting(func, definition.target);
+    Contents contents = take_update_parts(builder, &lifter, &definition, given);
     check_reduction_variables(arena, &definition, &contents);
     check_update_variables(arena, &definition, &contents);
     add_definition(arena, func, &definition, &contents);
+    func->lifted = lifter.lifted;
     for (int k = 0; func->float_origins && k < func->members; k++) {
         const Term *member = member_term(builder, where, definition.value, k);
         func->float_origins[k] = joint_origin(func->float_origins[k], float_origin(member));
     }
 }
 
-static bool try_update(Builder *builder, Definition definition, SchOperand value,
-                       SchOperand condition, const SchVar *rvars, int count) {
+static bool try_update(Builder *builder, Definition definition, Iterated given) {
     ENTER_BUILDER(builder, false);
-    update(builder, definition, value, condition, rvars, count);
+    update(builder, definition, given);
     return true;
 }
 
@@ -343,28 +349,30 @@ void sch_update_fn(SchWhere where, SchExpr target, SchOp op, SchOperand value, S
                    const SchVar *rvars, int count) {
     Builder *builder = target_builder(target, value);
     ENTER_BUILDER(builder, );
-    Definition definition = {.where = builder_where(builder, where), .target = target.id, .op = op};
-    update(builder, definition, value, condition, rvars, count);
+    update(builder, (Definition){.where = builder_where(builder, where), .target = target.id},
+           (Iterated){op, value, condition, rvars, count});
 }
 
-void sch_define_sum_fn(SchWhere at, SchExpr target, SchOperand value, SchOperand condition,
+void define_reduction(Builder *builder, Where where, SchExpr target, Iterated parts) {
+    Arena *arena = &builder->arena;
+    const Term *identity =
+        identity_term(builder, where, parts.op, operand_value(builder, where, parts.value));
+    FuncDecl *func = undefined_target(builder, where, target), undefined = *func;
+    define(builder, where, target, term_operand(identity), true);
+    jmp_buf *escape = arena->escape;
+    bool is_updated = try_update(
+        builder, (Definition){.where = where, .target = target.id, .is_reduction = true}, parts);
+    arena->escape = escape;
+    if (is_updated)
+        return;
+    *func = undefined; // in case the error is cleared
+    arena_abandon(arena, arena->error);
+}
+
+void sch_define_sum_fn(SchWhere where, SchExpr target, SchOperand value, SchOperand condition,
                        const SchVar *rvars, int count) {
     Builder *builder = target_builder(target, value);
     ENTER_BUILDER(builder, );
-    Where where = builder_where(builder, at);
-    const Term *term = operand_value(builder, where, value);
-    if (term->type == SCH_BOOL)
-        fail(&builder->arena, where, "cannot sum a bool\n  help: to count, cast it with i32(...)");
-    const Term *zero = operand_term(builder, where, SCH_OPERAND(0));
-    Term cast = {.kind = TERM_CONVERT,
-                 .op = SCH_CAST,
-                 .type = settled_type(term),
-                 .float_origin = FLOAT_BY_DEFAULT, // until the update says otherwise
-                 .args = &zero,
-                 .count = 1};
-    FuncDecl *func = undefined_target(builder, where, target), undefined = *func;
-    define(builder, where, target, SCH_OPERAND((SchExpr){new_term(builder, where, cast)}), true);
-    Definition definition = {.where = where, .target = target.id, .op = SCH_ADD, .is_sum = true};
-    if (!try_update(builder, definition, value, condition, rvars, count))
-        *func = undefined; // in case the error is cleared
+    define_reduction(builder, builder_where(builder, where), target,
+                     (Iterated){SCH_ADD, value, condition, rvars, count});
 }

@@ -267,6 +267,9 @@ FootprintProgram infer_footprints(Program *program, Arena *arena) {
                                    ? infer_recurrence(&writer, function, is_cycle_live)
                                    : writer.boxes[function->id];
     }
+    for (int id = 0; id < program->functions.count; id++) // a snapshot reads it out of order
+        if (program->functions.items[id]->role == SCH_ROLE_STATE)
+            stored[id] = writer.boxes[id];
     writer.result.stored = stored;
     return writer.result;
 }

@@ -4,14 +4,25 @@
 #define ALGO_FUNC_H
 
 #include "algo/term.h"
+#include "values/table.h"
 
 #include <sched/algorithm.h>
 
 typedef LIST(const Term *) TermList;
 
+// Zero is empty.
+typedef struct Names {
+    Map handles;    // the `id` of the latest that has each name
+    NameList names; // in the order declared
+} Names;
+
+void remember_name(Arena *arena, Names *names, const char *name, const void *handle);
+
 struct SchContext {
     Builder builder;
     Map vars, sizes; // by name
+    // What formulas see. The last are the defs of text/macro.h.
+    Names funcs, scalars, macros;
     // Stands in for the pipelines that could not be made, so that schedules can find the error.
     struct Pipeline *failed_pipeline;
 };
@@ -25,18 +36,28 @@ typedef struct Definition {
     const Term *value;     // may be a TERM_TUPLE, or a read of a whole tuple
     const Term *condition; // or NULL
     TermList rvars;        // outermost first
-    bool is_sum;           // on both definitions that sch_define_sum makes
+    bool is_reduction;     // on both definitions of a Func that is one whole sum, or the like
 
     // With padding, `value` is NULL except for SCH_PAD_CONSTANT.
     SchPadding padding;
     const struct FuncDecl *source;
-    TermList window; // like a shape
+    TermList window;    // like a shape
+    const Table *table; // in place of `value`; `window` has its extents
 
-    LIST(const struct FuncDecl *) producers; // the other Funcs that it reads
-    TermList scalars;                        // the sizes, parameters and lets that it names
+    LIST(const struct FuncDecl *) producers;  // the other Funcs that it reads
+    LIST(const struct FuncDecl *) old_states; // that it reads as they were before the run
+    TermList scalars;                         // the sizes, parameters and lets that it names
 } Definition;
 
 typedef enum FuncKind { FUNC_COMPUTED, FUNC_INPUT, FUNC_STATE } FuncKind;
+
+// A Func that stands for a reduction inside another's definition.
+typedef struct Lifted {
+    SchOp op;
+    const char *form; // the same for reductions that differ only in the names of variables
+    const struct FuncDecl *func;
+} Lifted;
+typedef LIST(Lifted) LiftedList;
 
 // The `id` of a SchFunc.
 typedef struct FuncDecl {
@@ -50,12 +71,14 @@ typedef struct FuncDecl {
     FloatOrigin *float_origins; // likewise; NULL for a caller's buffer
     int members;
     bool is_tuple;
+    bool is_const;                        // an input that stays the same until it is bound again
     bool is_read;                         // by another Func's definition
     TermList shape;                       // of an input or state: each an extent or a TERM_WINDOW
     LIST(const Definition *) definitions; // only grows; state has no pure one
     // Of a recurrence, and otherwise NULL: its variables, and its value outside their ranges. Its
     // one definition lists these producers and scalars too.
     const Definition *outside;
+    LiftedList lifted; // from its definitions
 } FuncDecl;
 
 typedef struct Output {
@@ -90,6 +113,9 @@ typedef struct Member {
     bool is_needed;       // by an output; state always is
     int cycle;            // the same for a recurrence and all that read one another with it; or 0
 } Member;
+
+// The name of the Func that holds what `old` reads of a state.
+const char *old_name(Arena *arena, const FuncDecl *state);
 
 // Of an input, an output or state; otherwise empty.
 TermList member_shape(const Member *member);

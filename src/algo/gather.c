@@ -119,6 +119,27 @@ static const Visit *gather_func(Gatherer *gatherer, const FuncDecl *func) {
     return visit;
 }
 
+const char *old_name(Arena *arena, const FuncDecl *state) {
+    return format(arena, "%s_old", state->name);
+}
+
+// Reading a state as it was puts it in the pipeline, but in no order with the reader.
+static void gather_old_states(Gatherer *gatherer) {
+    Map named = {0};
+    for (int i = 0; i < gatherer->funcs.count; i++) {
+        const FuncDecl *func = gatherer->funcs.items[i];
+        for (int k = 0; k < func->definitions.count; k++) {
+            const Definition *definition = func->definitions.items[k];
+            for (int j = 0; j < definition->old_states.count; j++) {
+                const FuncDecl *state = definition->old_states.items[j];
+                gather_func(gatherer, state);
+                if (map_add(gatherer->arena, &named, state))
+                    claim_name(gatherer, old_name(gatherer->arena, state), &definition->where);
+            }
+        }
+    }
+}
+
 static int cycle_of(const Gatherer *gatherer, const FuncDecl *func) {
     return ((const Visit *)map_get(&gatherer->visits, func))->cycle;
 }
@@ -200,20 +221,24 @@ TermList member_shape(const Member *member) {
 }
 
 // The text form could not tell a built-in function from a Func of its name.
-static void check_not_hidden(Gatherer *gatherer, const Term *term, Map *seen) {
-    if (!term || !map_add(gatherer->arena, seen, term))
-        return;
-    const char *name = term->kind == TERM_APPLY && can_be_hidden(term->op)
-                           ? source_operator(term->op)->spelling
-                           : NULL;
-    if (name && find_name(gatherer->algorithm->built_ins, name) < 0)
+static void use_built_in(Gatherer *gatherer, Where where, const char *name) {
+    if (find_name(gatherer->algorithm->built_ins, name) < 0)
         APPEND(gatherer->arena, &gatherer->algorithm->built_ins, name);
-    const Where *other = name ? map_get_name(&gatherer->places, name) : NULL;
+    const Where *other = map_get_name(&gatherer->places, name);
     if (other && !map_get_name(&gatherer->scalars, name))
-        fail(gatherer->arena, term->where,
+        fail(gatherer->arena, where,
              "the pipeline uses the built-in %s, and has a Func of that name\n"
              "  note: that is at %s\n  help: rename it",
              name, show_where(gatherer->arena, *other));
+}
+
+static void check_not_hidden(Gatherer *gatherer, const Term *term, Map *seen) {
+    if (!term || !map_add(gatherer->arena, seen, term))
+        return;
+    if (term->kind == TERM_APPLY && can_be_hidden(term->op))
+        use_built_in(gatherer, term->where, source_operator(term->op)->spelling);
+    if (term->is_old)
+        use_built_in(gatherer, term->where, "old");
     for (int i = 0; i < term->count; i++)
         check_not_hidden(gatherer, term->args[i], seen);
 }
@@ -221,6 +246,8 @@ static void check_not_hidden(Gatherer *gatherer, const Term *term, Map *seen) {
 static void check_names_in(Gatherer *gatherer, const Definition *definition, Map *seen) {
     check_variable_names(gatherer, definition->where, definition->rvars.items,
                          definition->rvars.count);
+    if (definition->padding == SCH_PAD_MIRROR_INTERIOR)
+        use_built_in(gatherer, definition->where, padding_name(SCH_PAD_MIRROR_INTERIOR));
     const Term *parts[] = {definition->target, definition->value, definition->condition};
     for (int j = 0; j < COUNT(parts); j++)
         check_not_hidden(gatherer, parts[j], seen);
@@ -244,7 +271,7 @@ static void check_whole(Gatherer *gatherer) {
         for (int k = 0; k < member->definition_count; k++) {
             const Definition *definition = member->definitions[k];
             check_variable_names(gatherer, definition->where, definition->target->args,
-                                 definition->target->count);
+                                 definition->table ? 0 : definition->target->count);
             check_names_in(gatherer, definition, &seen);
         }
         if (member->func->outside)
@@ -283,6 +310,7 @@ const Algorithm *gather_algorithm(Arena *arena, const Pipeline *pipeline) {
         gather_scalars(&gatherer, &pipeline->requirements.items[i].condition, 1);
         APPEND(arena, &algorithm->requirements, pipeline->requirements.items[i]);
     }
+    gather_old_states(&gatherer);
     list_members(&gatherer, pipeline);
     check_whole(&gatherer);
     return algorithm;

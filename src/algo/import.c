@@ -115,16 +115,16 @@ static const Range *import_shape(Translator *translator, const Function *functio
 static const Expr *padded_index(Ir *ir, SchPadding padding, const Expr *x, Range window,
                                 const Expr *inside) {
     const Expr *one = index_constant(ir, 1);
-    if (padding == SCH_PAD_WRAP || padding == SCH_PAD_MIRROR) {
+    if (padding != SCH_PAD_EDGE && padding != SCH_PAD_CONSTANT) {
+        bool repeats_ends = padding != SCH_PAD_MIRROR_INTERIOR;
         const Expr *period = raw_binary(ir, OP_SUB, window.end, window.begin);
-        if (padding == SCH_PAD_MIRROR)
-            period = raw_binary(ir, OP_ADD, period, period);
+        period = repeats_ends ? period : raw_binary(ir, OP_SUB, period, one);
+        period = padding == SCH_PAD_WRAP ? period : raw_binary(ir, OP_ADD, period, period);
         const Expr *offset =
             raw_binary(ir, OP_MOD, raw_binary(ir, OP_SUB, x, window.begin), period);
-        if (padding == SCH_PAD_MIRROR)
-            offset =
-                raw_binary(ir, OP_MIN, offset,
-                           raw_binary(ir, OP_SUB, raw_binary(ir, OP_SUB, period, one), offset));
+        const Expr *turn = repeats_ends ? raw_binary(ir, OP_SUB, period, one) : period;
+        if (padding != SCH_PAD_WRAP)
+            offset = raw_binary(ir, OP_MIN, offset, raw_binary(ir, OP_SUB, turn, offset));
         x = raw_select(ir, inside, x, raw_binary(ir, OP_ADD, window.begin, offset));
     }
     return raw_clamp(ir, x, window.begin, raw_binary(ir, OP_SUB, window.end, one));
@@ -158,6 +158,19 @@ static void import_padding(Translator *translator, const Definition *definition,
                                translate_value(translator, definition->value, value->type));
         APPEND(ir->arena, &stage->values, value);
     }
+}
+
+static void import_table(Translator *translator, const Definition *definition, Stage *stage) {
+    Ir *ir = translator->program->ir;
+    Range *window = NEW_ARRAY(ir->arena, Range, stage->indices.count);
+    const Expr *position = index_constant(ir, 0);
+    for (int d = 0; d < stage->indices.count; d++) {
+        window[d] = import_window(translator, definition->window.items[d]);
+        position = raw_binary(ir, OP_ADD, raw_binary(ir, OP_MUL, position, window[d].end),
+                              stage->indices.items[d]);
+    }
+    stage->function->table_window = window;
+    APPEND(ir->arena, &stage->values, make_table_entry(ir, definition->table, position));
 }
 
 static void import_values(Translator *translator, const Definition *definition, Stage *stage) {
@@ -214,6 +227,8 @@ static void import_stage(Program *program, Function *function, const Definition 
         stage->condition = translate_value(&translator, definition->condition, SCH_BOOL);
     if (definition->padding)
         import_padding(&translator, definition, stage);
+    else if (definition->table)
+        import_table(&translator, definition, stage);
     else
         import_values(&translator, definition, stage);
 }
@@ -265,6 +280,7 @@ static void declare_function(Translator *scalars, const Member *member) {
                       .rank = func->rank,
                       .shape = member_shape(member),
                       .cycle = member->cycle,
+                      .is_const = func->is_const,
                       .is_recurrence = func->outside != NULL,
                       .is_pinned = func->outside && member->is_needed};
     shape.role = func->kind == FUNC_INPUT   ? SCH_ROLE_INPUT
@@ -289,7 +305,7 @@ static void import_functions(Translator *scalars) {
         while (declared <= i || (declared < count && members[i].cycle &&
                                  members[declared].cycle == members[i].cycle))
             declare_function(scalars, &members[declared++]);
-        Function *function = program->functions.items[i];
+        Function *function = map_get_name(&program->functions_by_name, members[i].func->name);
         if (function->is_recurrence)
             import_recurrence(program, function, members[i].func);
         for (int k = 0; !function->is_recurrence && k < members[i].definition_count; k++)
@@ -316,5 +332,6 @@ Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *op
         APPEND(ir->arena, &program->requirements,
                translate_value(&translator, algorithm->requirements.items[i].condition, SCH_BOOL));
     import_functions(&translator);
+    define_snapshots(program);
     return program;
 }

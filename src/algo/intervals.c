@@ -258,7 +258,7 @@ static int sum_interval(Scope *scope, const Expr *e) {
 }
 
 static bool ignores_operand_intervals(const Expr *e) {
-    return is_math_function(e->op) || e->type == SCH_BOOL || is_constant(e);
+    return is_math_function(e->op) || is_opaque(e->op) || e->type == SCH_BOOL || is_constant(e);
 }
 
 static int operator_interval(Scope *scope, const Expr *e) {

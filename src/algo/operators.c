@@ -12,10 +12,19 @@ const char *update_spelling(SchOp op) {
     return (unsigned)op < (unsigned)COUNT(spellings) ? spellings[op] : NULL;
 }
 
+const char *reduction_name(SchOp op) {
+    static const char *const names[] = {
+        [SCH_ADD] = "sum", [SCH_MUL] = "product", [SCH_MIN] = "min", [SCH_MAX] = "max"};
+    return (unsigned)op < (unsigned)COUNT(names) ? names[op] : NULL;
+}
+
 const char *padding_name(int padding) {
-    static const char *const names[] = {"pad_edge", "pad_mirror", "pad_wrap", "pad_constant"};
-    return padding >= SCH_PAD_EDGE && padding <= SCH_PAD_CONSTANT ? names[padding - SCH_PAD_EDGE]
-                                                                  : NULL;
+    static const char *const names[] = {[SCH_PAD_EDGE] = "pad_edge",
+                                        [SCH_PAD_MIRROR] = "pad_mirror",
+                                        [SCH_PAD_WRAP] = "pad_wrap",
+                                        [SCH_PAD_CONSTANT] = "pad_constant",
+                                        [SCH_PAD_MIRROR_INTERIOR] = "pad_mirror_interior"};
+    return (unsigned)padding < (unsigned)COUNT(names) ? names[padding] : NULL;
 }
 
 bool hides_built_in(const char *name) {

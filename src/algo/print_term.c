@@ -70,7 +70,7 @@ static bool is_negative(Number number) {
     return number.is_float ? signbit(number.real) != 0 : number.integer < 0;
 }
 
-static void print_number(Text *text, Number number) {
+void print_number(Text *text, Number number) {
     if (is_negative(number))
         text_add(text, "-");
     if (number.is_float)
@@ -160,6 +160,28 @@ static void print_window(Printer *printer, const Term *term) {
     print_operand(printer, term->args[1], ANY_PRECEDENCE);
 }
 
+static void print_variables(Printer *printer, const Term *const *rvars, int count) {
+    for (int i = 0; i < count; i++) {
+        const Term *rvar = rvars[i];
+        text_add(printer->text, "%s%s in %s", i ? ", " : "", rvar->name,
+                 rvar->reversed ? "reversed(" : "");
+        print_window(printer, rvar);
+        text_add(printer->text, "%s", rvar->reversed ? ")" : "");
+    }
+}
+
+static void print_reduction(Printer *printer, const Term *term) {
+    text_add(printer->text, "%s(", reduction_name(term->op));
+    print_operand(printer, term->args[term->member], ANY_PRECEDENCE);
+    text_add(printer->text, " for ");
+    print_variables(printer, term->args, term->member);
+    if (term->count > term->member + 1) {
+        text_add(printer->text, " if ");
+        print_operand(printer, term->args[term->member + 1], ANY_PRECEDENCE);
+    }
+    text_add(printer->text, ")");
+}
+
 static void print_bare(Printer *printer, const Term *term) {
     switch (term->kind) {
     case TERM_LITERAL:
@@ -181,8 +203,8 @@ static void print_bare(Printer *printer, const Term *term) {
         print_conversion(printer, term);
         break;
     case TERM_READ:
-        text_add(printer->text, "%s", term->func->name);
-        print_arguments(printer, "(", term, ")");
+        text_add(printer->text, "%s%s", term->is_old ? "old(" : "", term->func->name);
+        print_arguments(printer, "(", term, term->is_old ? "))" : ")");
         break;
     case TERM_MEMBER:
         print_operand(printer, term->args[0], PRIMARY_PRECEDENCE);
@@ -193,6 +215,9 @@ static void print_bare(Printer *printer, const Term *term) {
         break;
     case TERM_WINDOW:
         print_window(printer, term);
+        break;
+    case TERM_REDUCTION:
+        print_reduction(printer, term);
         break;
     }
 }
@@ -223,6 +248,11 @@ static void print_operand(Printer *printer, const Term *term, int least_preceden
 void print_term(Text *text, const Term *term) {
     Printer printer = {.text = text, .root = term, .start = text->length};
     print_operand(&printer, term, ANY_PRECEDENCE);
+}
+
+void print_ranges(Text *text, const Term *const *rvars, int count) {
+    Printer printer = {.text = text, .root = count ? rvars[0] : NULL, .start = text->length};
+    print_variables(&printer, rvars, count);
 }
 
 const char *show_term(Arena *arena, const Term *term) {

@@ -60,10 +60,13 @@ typedef struct Function {
     int rank;
     LIST(const Buffer *) members;
     LIST(Stage *) stages;
-    const Range *window;     // of a caller's buffer
-    TermList shape;          // the same as written
-    Region required, stored; // what others read of it; all that is read or written
-    int footprint_id;        // of the Func whose footprint the entry checks find for it, or -1
+    const Range *window;       // of a caller's buffer
+    TermList shape;            // the same as written
+    Region required, stored;   // what others read of it; all that is read or written
+    const Range *table_window; // of a table: where it may be read
+    bool is_const;             // of an input
+    bool is_snapshot; // what `old` reads: a copy of part of a state, made before that is updated
+    int footprint_id; // of the Func whose footprint the entry checks find for it, or -1
 
     // See analysis/cycles.h.
     int cycle; // the same for Funcs that read one another, from 1; or 0
@@ -114,6 +117,11 @@ Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *op
 // The latest setting of this name.
 bool find_setting(const SchSetting *settings, int count, const char *name, Number *value);
 
+// In snapshots.c. The first makes the Func when it is first read, and the second, once the states
+// are there, gives each its stage.
+Function *snapshot_of(Program *program, const FuncDecl *state);
+void define_snapshots(Program *program);
+
 // Adds it to the program, just before `next` in the order, or last.
 Function *add_function(Program *program, Function shape, const Function *next);
 void add_member(Program *program, Function *function, const char *name, Type type);
@@ -134,7 +142,7 @@ static inline Function *loaded_function(const Program *program, const Expr *load
 
 // Whether its values are more than a formula of the indices.
 static inline bool has_updates(const Function *function) {
-    return function->role == SCH_ROLE_STATE || function->is_recurrence ||
+    return function->role == SCH_ROLE_STATE || function->is_recurrence || function->is_snapshot ||
            function->stages.count > 1;
 }
 

@@ -2,6 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/contents.h"
+#include "algo/reductions.h"
 #include "algo/typing.h"
 
 #include <string.h>
@@ -69,7 +70,9 @@ static void declare(Builder *builder, FuncDecl *func, SchOperand value, const Sc
     Definition outside = {.where = func->where, .op = SCH_ASSIGN};
     for (int d = 0; d < func->rank; d++)
         add_variable(builder, func, &outside, variables[d]);
-    outside.value = checked_value(builder, func->where, func, value, "its else value");
+    Lifter lifter = start_lifting(func, NULL);
+    outside.value = lift_reductions(
+        &lifter, checked_value(builder, func->where, func, value, "its else value"));
     Contents contents = {0};
     add_declared_contents(arena, &contents, &outside);
     const Term *stray = stray_variable(&contents, outside.rvars.items, func->rank);
@@ -78,15 +81,16 @@ static void declare(Builder *builder, FuncDecl *func, SchOperand value, const Sc
              "the else value of '%s' uses '%s', which is not one of its variables", func->name,
              stray->name);
     list_what_it_names(arena, func, &outside, &contents);
+    func->lifted = lifter.lifted;
     func->outside = COPY_ARRAY(arena, Definition, &outside, 1);
 }
 
 SchFunc sch_recurrence_fn(SchWhere at, SchContext *context, const char *name, const SchType *types,
                           int type_count, SchOperand outside, const SchVar *variables, int rank) {
-    FuncDecl *func = sch_func_fn(at, context, name).id;
     Builder *builder = context_builder(context);
     ENTER_BUILDER(builder, no_func);
-    Where where = func->where;
+    Where where = builder_where(builder, at);
+    FuncDecl *func = new_hidden_func(context, where, FUNC_COMPUTED, name);
     check_count(builder, where, variables, rank, SCH_MAX_RANK, "variables");
     check_count(builder, where, types, type_count, MAX_TUPLE_MEMBERS, "types");
     if (rank == 0 || type_count == 0)
@@ -100,7 +104,7 @@ SchFunc sch_recurrence_fn(SchWhere at, SchContext *context, const char *name, co
     func->is_tuple =
         type_count > 1 || is_tuple_value(operand_value_or_tuple(builder, where, outside));
     declare(builder, func, outside, variables);
-    return (SchFunc){func};
+    return named_func(func);
 }
 
 void define_recurrence(Builder *builder, Where where, FuncDecl *func, SchExpr target,
@@ -121,7 +125,9 @@ void define_recurrence(Builder *builder, Where where, FuncDecl *func, SchExpr ta
                      ? "use the declared variables, in their order"
                      : "give special points their values with select, or with the else value");
     }
-    definition.value = checked_value(builder, where, func, value, "its definition");
+    Lifter lifter = start_lifting(func, left);
+    definition.value =
+        lift_reductions(&lifter, checked_value(builder, where, func, value, "its definition"));
     Contents contents = {0};
     add_contents(arena, &contents, definition.value);
     TermList allowed = {0};
@@ -137,5 +143,6 @@ void define_recurrence(Builder *builder, Where where, FuncDecl *func, SchExpr ta
     list_what_it_names(arena, func, &definition, &contents);
     for (int i = 0; i < definition.producers.count; i++)
         ((FuncDecl *)definition.producers.items[i])->is_read = true;
+    func->lifted = lifter.lifted;
     APPEND(arena, &func->definitions, COPY_ARRAY(arena, Definition, &definition, 1));
 }

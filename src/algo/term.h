@@ -19,13 +19,13 @@ enum {
 // What terms are built in: the first member of a context and of a schedule.
 typedef struct Builder {
     Arena arena;                   // with the sticky error
-    Map sources;                   // by name
+    Map sources;                   // by key
     int serial;                    // of the latest term or Func
     const struct Builder *context; // of a schedule; NULL in a context
 } Builder;
 
-// Makes later places in the file `name` show lines of `text` (see Source). Both are copied.
-void builder_add_source(Builder *builder, const char *name, const char *text);
+// Makes later places whose file is the source's key refer to a copy of it, which it returns.
+const Source *builder_add_source(Builder *builder, Source source);
 Where builder_where(Builder *builder, SchWhere where);
 // Makes a copy of it the builder's error, unless it has one.
 void builder_set_error(Builder *builder, SchError error);
@@ -55,14 +55,17 @@ typedef enum TermKind {
     TERM_MACHINE, // `vec` or `registers`
     TERM_APPLY,   // `op` on args
     TERM_CONVERT, // SCH_CAST, SCH_SAT_CAST or SCH_BITCAST of args[0] to `type`
-    TERM_READ,    // func(args)
+    TERM_READ,    // func(args), or old(func(args))
     TERM_MEMBER,  // args[0][member], of a TERM_READ
     TERM_TUPLE,
     TERM_WINDOW, // args[0]..args[1], or `_` with no args
+    // `op` over its first `member` args, which are variables, of the next, if the one after that
+    // holds. A definition keeps none: see reductions.h.
+    TERM_REDUCTION,
 } TermKind;
 
 // What a term contains, at any depth.
-enum { TERM_HAS_VARIABLE = 1, TERM_HAS_READ = 2 };
+enum { TERM_HAS_VARIABLE = 1, TERM_HAS_READ = 2, TERM_HAS_REDUCTION = 4 };
 
 // Why a value is an f32.
 typedef enum FloatOrigin {
@@ -84,6 +87,7 @@ typedef struct Term {
     const struct FuncDecl *func;
     int member;
     bool reversed;
+    bool is_old;
 
     Type type; // TYPE_NONE if untyped, or a tuple, a window or the left side of a definition
     Type operand_type; // of TERM_APPLY: what its operands are converted to
@@ -100,6 +104,8 @@ typedef struct Term {
 
 // "+=", or NULL if `op` is no update operator.
 const char *update_spelling(SchOp op);
+// "sum" for SCH_ADD, or NULL if `op` makes no reduction.
+const char *reduction_name(SchOp op);
 // "pad_edge" for SCH_PAD_EDGE, or NULL if `padding` is no SchPadding.
 const char *padding_name(int padding);
 
@@ -109,6 +115,9 @@ bool is_reserved_word(const char *name);
 // Appends the term in the text form, with no more brackets than it needs. It parses back to the
 // same value and type. Recursive, so call it under `attempt`; fails if sharing makes it enormous.
 void print_term(Text *text, const Term *term);
+// `k in 0..N, r in reversed(0..k)`. Also recursive.
+void print_ranges(Text *text, const Term *const *rvars, int count);
+void print_number(Text *text, Number number);
 // For messages, on any stack: abbreviated if it is long.
 const char *show_term(Arena *arena, const Term *term);
 

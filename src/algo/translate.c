@@ -117,7 +117,13 @@ static const Expr *translate_read(Translator *translator, const Term *read, int 
     for (int d = 0; d < read->count; d++)
         indices[d] = (read->func->outside ? with_visible_limits : translate_index)(translator,
                                                                                    read->args[d]);
-    return make_read(translator->program, read->func, member, indices);
+    Program *program = translator->program;
+    if (!read->is_old)
+        return make_read(program, read->func, member, indices);
+    Function *snapshot = snapshot_of(program, read->func);
+    const Function *reader = map_get_name(&program->functions_by_name, translator->func);
+    snapshot->is_needed |= reader->is_needed;
+    return make_load(program->ir, snapshot->members.items[0], indices, read->count);
 }
 
 const Expr *translate_member(Translator *translator, const Term *value, const Buffer *member) {
@@ -280,7 +286,7 @@ static bool is_rounded_by_setting(Translator *translator, const Term *term) {
         const Function *read =
             map_get_name(&translator->program->functions_by_name, term->func->name);
         // The context may have gained later definitions.
-        for (int k = 0; !read->is_recurrence && k < read->stages.count; k++)
+        for (int k = 0; read && !read->is_recurrence && k < read->stages.count; k++)
             is_rounded |=
                 is_rounded_by_setting(translator, term->func->definitions.items[k]->value);
         return is_rounded;

@@ -1,5 +1,5 @@
 // Finds each Func's box in terms of sizes and parameters, from the outputs back to the inputs, and
-// so the reads that may leave a caller's buffer.
+// so the reads that may leave a caller's buffer or a table.
 
 #include "analysis/guards.h"
 
@@ -24,13 +24,17 @@ static void include(const Facts *facts, Box *box, const Box *more, int rank) {
     box->has_points = true;
 }
 
-static Box window_box(Ir *ir, const Function *function) {
+static Box box_of(Ir *ir, const Range *window, int rank) {
     Box box = {.has_points = true};
-    for (int d = 0; d < function->rank; d++) {
-        box.dims[d].lo = fold(ir, function->window[d].begin);
-        box.dims[d].hi = index_offset(ir, fold(ir, function->window[d].end), -1);
+    for (int d = 0; d < rank; d++) {
+        box.dims[d].lo = fold(ir, window[d].begin);
+        box.dims[d].hi = index_offset(ir, fold(ir, window[d].end), -1);
     }
     return box;
+}
+
+static Box window_box(Ir *ir, const Function *function) {
+    return box_of(ir, function->window, function->rank);
 }
 
 static bool is_within(const Facts *facts, const Box *inner, const Box *outer, int rank) {
@@ -64,11 +68,12 @@ static void visit_stage(const Program *program, Overreach *result, const Stage *
         Box read = {.has_points = true};
         for (int d = 0; d < load->count; d++)
             read.dims[d] = bounds_of(&query, fold(ir, load->args[d]), NULL);
-        if (source->role != SCH_ROLE_INPUT && source->role != SCH_ROLE_STATE) {
+        bool is_callers = source->role == SCH_ROLE_INPUT || source->role == SCH_ROLE_STATE;
+        if (!is_callers)
             include(&result->facts, &boxes[source->id], &read, source->rank);
+        if (!is_callers && !source->table_window)
             continue;
-        }
-        Box window = window_box(ir, source);
+        Box window = box_of(ir, is_callers ? source->window : source->table_window, source->rank);
         if (!is_within(&result->facts, &read, &window, source->rank))
             map_add(ir->arena, &result->unsafe, load);
     }

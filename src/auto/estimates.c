@@ -49,7 +49,7 @@ static Bits evaluate(const Point *point, const Expr *e) {
             sum += (Bits)e->coefficients[i] * evaluate(point, e->args[i]);
         return sum;
     }
-    if (e->op == OP_LOAD || e->op == OP_GUARDED || is_math_function(e->op))
+    if (e->op == OP_LOAD || e->op == OP_GUARDED || is_opaque(e->op) || is_math_function(e->op))
         return 0;
     Bits operands[3] = {0};
     for (int i = 0; i < e->count; i++)

@@ -204,6 +204,48 @@ static void find_bound_funcs(Graph *graph, Plan *plan) {
     }
 }
 
+static bool uses_parameter(const Graph *graph, const Function *function) {
+    Map seen = {0};
+    for (int k = 0; k < function->stages.count; k++)
+        collect_in_stage(graph->ir, function->stages.items[k], OP_SYMBOL, &seen);
+    for (int i = 0; i < graph->program->algorithm->scalars.count; i++) {
+        const Term *term = graph->program->algorithm->scalars.items[i];
+        const Scalar *scalar = map_get(&graph->program->scalars, term);
+        if (term->kind == TERM_PARAM &&
+            (map_get(&seen, scalar->value) || (scalar->index && map_get(&seen, scalar->index))))
+            return true;
+    }
+    return false;
+}
+
+// A Func of no input at all is among them only if one of the others reads it.
+static void find_constant_funcs(Graph *graph) {
+    bool *is_steady = NEW_ARRAY(graph->arena, bool, graph->program->functions.count);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        const Function *function = node->function;
+        FunctionList producers = producers_of(graph->program, function);
+        bool steady =
+            function->is_const ||
+            (is_intermediate(node) && !node->is_claimed &&
+             (!node->helper_kind || node->helper_kind == HELPER_COPY) && !function->cycle &&
+             !function->is_pinned && !function->reaches_check && !uses_parameter(graph, function));
+        bool has_input = function->is_const;
+        for (int j = 0; j < producers.count; j++) {
+            steady &= is_steady[producers.items[j]->id];
+            has_input |= graph->by_id[producers.items[j]->id]->is_constant;
+        }
+        is_steady[function->id] = steady;
+        node->is_constant = steady && has_input;
+    }
+    for (int i = graph->nodes.count; i-- > 0;) {
+        Node *node = graph->nodes.items[i];
+        for (int u = 0; u < node->users.count; u++)
+            node->is_constant |= node->users.items[u]->node->is_constant;
+        node->stays_at_root |= node->is_constant;
+    }
+}
+
 // The box of a Func such as f(chunk, j) is mostly empty: each chunk needs only its own part of j.
 static void discount_empty_parts(Node *node) {
     for (int u = 0; node->helper_kind == HELPER_PER_CHUNK && u < node->users.count; u++)
@@ -234,6 +276,7 @@ Graph *build_graph(Scheduler *scheduler) {
     for (int i = 0; i < graph->nodes.count; i++)
         define_node(graph, perturbed, graph->nodes.items[i], plan);
     find_bound_funcs(graph, plan);
+    find_constant_funcs(graph);
     for (int i = graph->nodes.count; i-- > 0;)
         discount_empty_parts(graph->nodes.items[i]);
     return graph;

@@ -147,6 +147,7 @@ struct Node {
     bool is_claimed, is_placed; // the user has named it, and has said where it goes
     bool is_nested;             // the user has put it inside another
     bool must_inline, is_inlined;
+    bool is_constant; // it comes from const inputs alone, and so is computed ahead if it is stored
 
     int order[SCH_MAX_RANK]; // its dimensions in memory, outermost first
     int panel;               // the width of the panels of its last dimension, or 0

@@ -84,6 +84,8 @@ static bool try_inlining(Graph *graph, Node *node, bool is_forced) {
     Body *bodies = NEW_ARRAY(graph->arena, Body, users.count + 1);
     double gain = cycles_with(graph, own, &own->body) + node_bytes(node) * cycles_per_stored_byte +
                   node->points * cycles_per_stored_point;
+    for (int u = 0; node->is_constant && u < users.count; u++)
+        gain = users.items[u]->node->is_constant ? gain : 0; // ahead, it costs a run nothing
     for (int u = 0; u < users.count; u++) {
         Def *user = users.items[u];
         bodies[u] = with_inlined(graph, user, node);

@@ -100,7 +100,7 @@ static void cut_into_panels(Graph *graph, Node *node) {
         DECIDE(graph->scheduler, node->name, "panels", true, 0, 1)) {
         node->panel = width;
         // Only there do the panels of a Func that is read in several ways start where tiles do.
-        node->stays_at_root = node->function->is_pinned || host_axis(user, node, last) == NO_AXIS;
+        node->stays_at_root |= host_axis(user, node, last) == NO_AXIS;
         RegisterTile *block = &node->defs.items[0]->block;
         block->width = block->lanes == last ? width : block->width;
     }
@@ -109,7 +109,7 @@ static void cut_into_panels(Graph *graph, Node *node) {
 void nest_in_blocks(Graph *graph) {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
-        Def *host = is_stored(node) ? find_block_host(node) : NULL;
+        Def *host = is_stored(node) && !node->is_constant ? find_block_host(node) : NULL;
         if (host && DECIDE(graph->scheduler, node->name, "in_registers", true, 0, 1)) {
             node->place = PLACE_BLOCK;
             node->host = host;

@@ -270,7 +270,9 @@ static void add_site(Loops *loops, const char *verb, const Def *host, const char
 
 static void add_place(Loops *loops, const Node *node) {
     if (node->place == PLACE_ROOT) {
-        if (is_intermediate(node) && !node->is_placed && node->defs.count == 1)
+        if (node->is_constant)
+            put_directive(loops, "compute_ahead()");
+        else if (is_intermediate(node) && !node->is_placed && node->defs.count == 1)
             put_directive(loops, "compute_root()");
     } else if (node->place == PLACE_BLOCK || node->place == PLACE_CHUNK) {
         add_site(loops, "compute", node->host,

@@ -293,6 +293,8 @@ const char *write_gpu_schedule(Graph *graph) {
             Loops loops = start_loops(graph, def);
             if (node->place == PLACE_TILE)
                 write_staged(&loops, def);
+            else if (node->is_constant && k == 0)
+                put_directive(&loops, "compute_ahead()");
             else if (is_intermediate(node) && !node->is_placed && node->defs.count == 1)
                 put_directive(&loops, "compute_root()");
             if (def->group && def->group->anchor == def && def->group->is_parallel &&

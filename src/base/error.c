@@ -34,14 +34,15 @@ static void add_excerpt(Text *text, Where where) {
 const char *show_where(Arena *arena, Where where) {
     if (!where.source)
         return "an unknown place";
-    return where.line > 0 ? format(arena, "%s:%d", where.source->name, where.line)
-                          : format(arena, "%s", where.source->name);
+    int line = where.source->call_line ? where.source->call_line : where.line;
+    return line > 0 ? format(arena, "%s:%d", where.source->name, line)
+                    : format(arena, "%s", where.source->name);
 }
 
 const char *locate(Arena *arena, Where where, const char *message) {
     Text text = {.arena = arena};
     bool has_column = where.source && where.line > 0 && where.column > 0;
-    if (has_column)
+    if (has_column && !where.source->call_line)
         text_add(&text, "%s:%d: ", show_where(arena, where), where.column);
     else if (where.source)
         text_add(&text, "%s: ", show_where(arena, where));
@@ -56,7 +57,9 @@ const char *locate(Arena *arena, Where where, const char *message) {
 
 SchError locate_error(Arena *arena, Where where, const char *message) {
     SchError error = {.message = locate(arena, where, message)};
-    if (where.source)
+    if (where.source && where.source->call_line)
+        error.where = (SchWhere){where.source->name, where.source->call_line, 0};
+    else if (where.source)
         error.where = (SchWhere){where.source->name, where.line, where.column};
     return error;
 }

@@ -14,6 +14,8 @@
 typedef struct Source {
     const char *name;
     const char *text; // with '\n' line ends and no BOM; NULL for C files
+    const char *key;  // what a SchWhere calls it; its name, unless it is a formula
+    int call_line;    // of a formula: where it stands in the C file `name`; otherwise 0
 } Source;
 
 // Zero is nowhere. Columns count characters, not bytes.

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 128 && sizeof(FuncDecl) == 112 &&
+_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 152 && sizeof(FuncDecl) == 128 &&
                    sizeof(Directive) == 136 && sizeof(SchOptions) == 40,
                "a new field that can change the generated code must be added to the key");
 
@@ -66,6 +66,7 @@ static void add_term(KeyWriter *writer, const Term *term) {
     add_string(writer, term->func ? term->func->name : NULL);
     add_int(writer, term->member);
     add_int(writer, term->reversed);
+    add_int(writer, term->is_old);
     add_int(writer, term->type);
     add_int(writer, term->is_untyped);
     if (term->is_untyped)
@@ -106,12 +107,16 @@ static void add_definition(KeyWriter *writer, const Definition *definition) {
     add_int(writer, definition->padding);
     add_string(writer, definition->source ? definition->source->name : NULL);
     add_terms(writer, definition->window);
+    add_int(writer, definition->table ? definition->table->count : 0);
+    for (int i = 0; definition->table && i < definition->table->count; i++)
+        add_word(writer, definition->table->values[i]);
 }
 
 static void add_func(KeyWriter *writer, const Member *member) {
     const FuncDecl *func = member->func;
     add_string(writer, func->name);
     add_int(writer, func->kind);
+    add_int(writer, func->is_const);
     add_int(writer, func->rank);
     add_int(writer, func->is_tuple);
     add_int(writer, func->members);

@@ -103,14 +103,32 @@ static void describe_requirement(Describer *describer, const Requirement *requir
     APPEND(describer->owner, &describer->signature.requirements, condition);
 }
 
+static void promise_table_window(Describer *describer, const Function *table) {
+    Arena *arena = describer->program->ir->arena;
+    const BoxRegisters *box = &describer->signature.footprints.stored[table->id];
+    for (int d = 0; d < table->rank; d++) {
+        int64_t last = constant_term(table->table_window[d].end) - 1;
+        const char *message = format(arena, "dimension %d of the table '%s' is from 0 to %lld", d,
+                                     table->name, (long long)last);
+        Where line = {table->where.source, table->where.line, 0};
+        APPEND(describer->owner, &describer->signature.promises,
+               (Promise){
+                   box->dims[d], box->is_live, {0, last}, locate(describer->owner, line, message)});
+    }
+}
+
 Signature make_signature(Program *program, Arena *owner) {
     Describer describer = {.program = program, .owner = owner};
     describer.scalars =
         (TapeWriter){.ir = program->ir, .arena = owner, .tape = &describer.signature.scalars};
     describer.signature.footprints = infer_footprints(program, owner);
-    for (int i = 0; i < program->order.count; i++)
-        if (program->order.items[i]->role != SCH_ROLE_INTERMEDIATE)
-            describe_buffers(&describer, program->order.items[i]);
+    for (int i = 0; i < program->order.count; i++) {
+        const Function *function = program->order.items[i];
+        if (function->role != SCH_ROLE_INTERMEDIATE)
+            describe_buffers(&describer, function);
+        if (function->table_window && function->is_needed)
+            promise_table_window(&describer, function);
+    }
     describe_scalars(&describer);
     for (int i = 0; i < program->requirements.count; i++)
         describe_requirement(&describer, &program->algorithm->requirements.items[i],

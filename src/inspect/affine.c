@@ -156,7 +156,7 @@ Affine evaluate_affine(Evaluator *evaluator, const Expr *e) {
         return unknown;
     if (e->type == SCH_BOOL && (e->op == OP_AND || e->op == OP_OR))
         return evaluate_logic(evaluator, e);
-    if (e->flags & HAS_LOAD || is_math_function(e->op))
+    if (e->flags & HAS_LOAD || is_opaque(e->op) || is_math_function(e->op))
         return unknown;
     if (e->op == OP_CONSTANT)
         return constant((int64_t)e->value);

@@ -10,6 +10,8 @@ static uint64_t hash_payload(const Expr *e) {
         return (uint64_t)e->symbol->serial;
     case OP_LOAD:
         return (uint64_t)e->buffer->serial;
+    case OP_TABLE:
+        return e->table->hash;
     case OP_CHECKED:
         return 0;
     default:
@@ -74,6 +76,8 @@ static Interval derive_range(const Expr *e) {
     case OP_DOT4:
     case OP_DOT2:
         return interval_of_type(e->type);
+    case OP_TABLE:
+        return e->table->range;
     case OP_SUM:
         return unless_saturated(e->type, range_of_sum(e));
     default: {

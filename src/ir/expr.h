@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "values/interval.h"
+#include "values/table.h"
 
 typedef struct Expr Expr;
 typedef LIST(const Expr *) ExprList;
@@ -86,6 +86,7 @@ struct Expr {
         Bits value; // of OP_CONSTANT; the constant term of OP_SUM; 1 in a rare OP_SELECT
         const Symbol *symbol;
         const Buffer *buffer;
+        const Table *table;
         const char *origin; // of OP_CHECKED, for the failure's message
     };
 
@@ -127,6 +128,7 @@ const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, co
 // the second leaves its indices as they are.
 const Expr *guard_every_load(Ir *ir, const Expr *condition, const Expr *e);
 const Expr *make_guarded(Ir *ir, const Expr *condition, const Expr *e);
+const Expr *make_table_entry(Ir *ir, const Table *table, const Expr *position);
 const Expr *make_fma(Ir *ir, const Expr *a, const Expr *b, const Expr *c);
 const Expr *make_cast(Ir *ir, Type type, const Expr *a);
 const Expr *make_bitcast(Ir *ir, Type type, const Expr *a);

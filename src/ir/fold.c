@@ -188,6 +188,15 @@ const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, co
         ir, &(Expr){.op = OP_SELECT, .type = rare->type, .args = args, .count = 3, .value = 1});
 }
 
+const Expr *make_table_entry(Ir *ir, const Table *table, const Expr *position) {
+    if (is_constant(position))
+        return make_constant(ir, table->type, table_entry(table, constant_term(position)));
+    return intern(
+        ir,
+        &(Expr){
+            .op = OP_TABLE, .type = table->type, .table = table, .args = &position, .count = 1});
+}
+
 const Expr *make_fma(Ir *ir, const Expr *a, const Expr *b, const Expr *c) {
     return make_node(ir, OP_FMA, a->type, (const Expr *[]){a, b, c}, 3);
 }
@@ -236,6 +245,8 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args) {
         return (is_rare_select(e) ? make_rare_select : make_select)(ir, args[0], args[1], args[2]);
     case OP_GUARDED:
         return make_guarded(ir, args[0], args[1]);
+    case OP_TABLE:
+        return make_table_entry(ir, e->table, args[0]);
     case OP_FMA:
         return make_fma(ir, args[0], args[1], args[2]);
     case OP_CAST:

@@ -68,8 +68,8 @@ static void print(Printer *printer, const Expr *e, int context) {
         text_add(text, "%s", e->symbol->name);
     } else if (printer->nodes_left-- <= 0) {
         text_add(text, "...");
-    } else if (e->op == OP_LOAD) {
-        print_call(printer, e->buffer->name, e);
+    } else if (e->op == OP_LOAD || e->op == OP_TABLE) {
+        print_call(printer, e->op == OP_LOAD ? e->buffer->name : e->table->name, e);
     } else if (e->op == OP_CAST &&
                (e->type == TYPE_INDEX || (e->type == SCH_I64 && e->args[0]->type == TYPE_INDEX))) {
         print(printer, e->args[0], context); // users never write these

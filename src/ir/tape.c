@@ -2,6 +2,14 @@
 
 #include "ir/math.h"
 
+// A tape may outlive the context.
+static const Table *copy_table(Arena *arena, const Table *table) {
+    Table *copy = COPY_ARRAY(arena, Table, table, 1);
+    copy->name = NULL;
+    copy->values = COPY_ARRAY(arena, Bits, table->values, table->count);
+    return copy;
+}
+
 static int add_step(TapeWriter *writer, const Expr *e) {
     if (is_math_function(e->op) && e->type != SCH_F64)
         return tape_add(writer, expand_math_function(writer->ir, e));
@@ -19,6 +27,8 @@ static int add_step(TapeWriter *writer, const Expr *e) {
         step.func = e->buffer->func;
         step.member = e->buffer->member;
         step.guard = guard ? tape_add(writer, guard) : -1;
+    } else if (e->op == OP_TABLE) {
+        step.table = copy_table(writer->arena, e->table);
     } else if (e->op == OP_CHECKED) {
         step.origin = format(writer->arena, "%s", e->origin);
     } else if (e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_ARGUMENT) {

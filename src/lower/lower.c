@@ -100,6 +100,7 @@ const Stmt *lower_to_flat_nest(Lowering *lw) {
         assume(&lw->facts, fold(lw->ir, lw->program->requirements.items[i]));
 
     check_loops(lw);
+    spare_snapshots(lw);
     inline_pure_funcs(lw);
     read_repeats_nearby(lw);
     return run_passes(lw, whole_passes, COUNT(whole_passes), &empty_stmt);

@@ -8,7 +8,8 @@
 // Of the variables that cut_vectors makes: inside every loop.
 enum { LANE_DEPTH = INT32_MAX };
 
-// These two rewrite the program.
+// These rewrite the program.
+void spare_snapshots(Lowering *lw);
 void inline_pure_funcs(Lowering *lw);
 void read_repeats_nearby(Lowering *lw);
 

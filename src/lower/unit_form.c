@@ -7,7 +7,7 @@
 
 typedef struct Describer {
     Text form, names;
-    Map numbers; // of the expressions that are written already
+    Map numbers; // of the expressions and tables that are written already
     int count;
 } Describer;
 
@@ -21,25 +21,41 @@ static void add_name(Text *text, const char *name) {
     text_add(text, " %zu:%s", strlen(name), name);
 }
 
+// Returns whether it is new. Otherwise it writes the number that it had.
+static bool add_reference(Describer *describer, const void *subject) {
+    const int *known = map_get(&describer->numbers, subject);
+    if (known) {
+        text_add(&describer->form, " #%d", *known);
+        return false;
+    }
+    int *number = NEW(describer->form.arena, int);
+    *number = describer->count++;
+    map_put(describer->form.arena, &describer->numbers, subject, number);
+    return true;
+}
+
+static void add_table(Describer *describer, const Table *table) {
+    bool is_new = add_reference(describer, table);
+    for (int i = 0; is_new && i < table->count; i++)
+        text_add(&describer->form, " %" PRIx64, table->values[i]);
+}
+
 // `e` may be NULL. A node that was written before is only referred to.
 static void add_expr(Describer *describer, const Expr *e) {
     Text *form = &describer->form;
-    const int *known = e ? map_get(&describer->numbers, e) : NULL;
-    if (!e || known) {
-        text_add(form, " #%d", known ? *known : -1);
+    if (!e || !add_reference(describer, e)) {
+        text_add(form, ";");
         return;
     }
-    int *number = NEW(form->arena, int);
-    *number = describer->count++;
-    map_put(form->arena, &describer->numbers, e, number);
-
-    Bits value = e->op == OP_SYMBOL    ? (Bits)e->symbol->serial
-                 : e->op == OP_LOAD    ? (Bits)e->buffer->serial
-                 : e->op == OP_CHECKED ? 0
-                                       : e->value;
+    Bits value = e->op == OP_SYMBOL                        ? (Bits)e->symbol->serial
+                 : e->op == OP_LOAD                        ? (Bits)e->buffer->serial
+                 : e->op == OP_CHECKED || is_opaque(e->op) ? 0
+                                                           : e->value;
     text_add(form, "(%d %d %" PRIx64, (int)e->op, (int)e->type, value);
     if (e->op == OP_CHECKED)
         add_name(form, e->origin);
+    if (e->op == OP_TABLE)
+        add_table(describer, e->table);
     for (int i = 0; i < e->count; i++) {
         add_expr(describer, e->args[i]);
         if (e->op == OP_SUM)

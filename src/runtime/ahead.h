@@ -15,6 +15,7 @@ enum { MAX_AHEAD_SLOTS = 128 };
 
 typedef struct AheadLayout {
     int32_t block_count;
+    int32_t is_constant; // every input that they come from is const
     // The sizes, parameters and footprints that the blocks' contents depend on.
     int32_t slot_count, slots[MAX_AHEAD_SLOTS];
 } AheadLayout;

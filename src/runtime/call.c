@@ -54,6 +54,7 @@ void sch_call_free(SchCall *call) {
         return;
     arena_free(&call->arena); // first, to stop a profiler that is watching the workspace
     workspace_free(call->workspace);
+    sch_prepared_free(call->own);
     free(call);
 }
 

@@ -35,6 +35,7 @@ struct SchCall {
     const SchPrepared *prepared; // that is bound, though runs may be doing without it
     int64_t prepared_at;
     const SchPrepared *newest; // from sch_prepare, until any result is bound; only compared
+    SchPrepared *own;          // what a run prepared from const inputs; or NULL
 
     // A rerun repeats only the checks that its changes could upset.
     bool is_layout_checked, are_pointers_checked;
@@ -60,6 +61,8 @@ static inline bool is_read_ahead(const SchCall *call, int position) {
 SchStatus run_phase(SchCall *call);
 // In prepare.c. Refuses sizes and parameters that the prepared Funcs were not computed for.
 SchStatus check_prepared(SchCall *call);
+// Also there. Prepares whatever is not prepared yet, and runs.
+SchStatus run_with_constants(SchCall *call);
 // Also there. Call it after a buffer for which is_read_ahead holds has been given data or a layout.
 void note_input_bound(SchCall *call, int position, bool was_bound);
 // Whether a result is bound, but an input has replaced one that it was computed from.

@@ -8,7 +8,7 @@
 #include "runtime/launch.h"
 #include "runtime/object.h"
 
-_Static_assert(OBJECT_FORMAT == 1 && OP_ADD == 4 && OP_BITCAST == 38 && TYPE_INDEX == 14 &&
+_Static_assert(OBJECT_FORMAT == 2 && OP_ADD == 4 && OP_BITCAST == 38 && TYPE_INDEX == 14 &&
                    FOOTPRINT_EXPORT_FLAG == 11 && PHASE_COUNT == 3 && MAX_DEVICE_SLOTS == 4096 &&
                    sizeof(Services) == 48 && sizeof(Launch) == 96 && sizeof(CheckReport) == 40,
                "objects depend on these: see runtime/object.h");
@@ -16,6 +16,7 @@ _Static_assert(OBJECT_FORMAT == 1 && OP_ADD == 4 && OP_BITCAST == 38 && TYPE_IND
 typedef struct Coder {
     Arena *arena;
     bool is_writing;
+    uint64_t format;
     ByteList written;
     const char *next, *end; // of what is read
 } Coder;
@@ -203,16 +204,19 @@ static void code_description(Coder *coder, Description *description) {
     code_traits(coder, &description->traits);
     CODE_LIST(coder, description->parameters);
     code_integers(coder, description->parameters.items, description->parameters.count);
+    if (coder->format < 2)
+        return;
+    CODE(coder, description->traits.ahead.is_constant);
 }
 
 ByteList write_description(Arena *arena, Description description) {
-    Coder coder = {.arena = arena, .is_writing = true};
+    Coder coder = {.arena = arena, .is_writing = true, .format = OBJECT_FORMAT};
     code_description(&coder, &description);
     return coder.written;
 }
 
-Description read_description(Arena *arena, const char *bytes, size_t size) {
-    Coder coder = {.arena = arena, .next = bytes, .end = bytes + size};
+Description read_description(Arena *arena, uint64_t format, const char *bytes, size_t size) {
+    Coder coder = {.arena = arena, .format = format, .next = bytes, .end = bytes + size};
     Description description = {0};
     code_description(&coder, &description);
     return description;

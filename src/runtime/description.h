@@ -18,6 +18,6 @@ typedef LIST(char) ByteList;
 // Both put the result in the arena, and fail through it. The strings of the second point into
 // `bytes`.
 ByteList write_description(Arena *arena, Description description);
-Description read_description(Arena *arena, const char *bytes, size_t size);
+Description read_description(Arena *arena, uint64_t format, const char *bytes, size_t size);
 
 #endif

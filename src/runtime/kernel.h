@@ -46,7 +46,7 @@ typedef struct Condition {
     LIST(int) slots; // of the sizes and parameters in it
 } Condition;
 
-// A `bound`: the one condition that a schedule can add.
+// The extent of a table; or a `bound`, which is the one condition that a schedule can add.
 typedef struct Promise {
     int interval, is_live; // registers of the footprint program
     Interval limits;

@@ -11,7 +11,7 @@
 
 #include "runtime/workspace.h"
 
-enum { OBJECT_FORMAT = 1, OLDEST_OBJECT_FORMAT = 1 };
+enum { OBJECT_FORMAT = 2, OLDEST_OBJECT_FORMAT = 1 };
 
 // Every member of both is an 8-byte word.
 

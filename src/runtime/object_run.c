@@ -2,6 +2,7 @@
 //
 // Neither takes a lock, so both work in the child of a fork and inside an executor's task.
 
+#include "runtime/call.h"
 #include "runtime/cpu_features.h"
 #include "runtime/description.h"
 #include "runtime/launch.h"
@@ -61,8 +62,8 @@ static const ObjectLevel *choose_level(const SchObject *object) {
 static bool fill_kernel(LoadedObject *loaded, const ObjectLevel *level) {
     SchKernel *kernel = &loaded->kernel;
     ENTER(&kernel->arena, false);
-    Description description =
-        read_description(&kernel->arena, level->description, level->description_size);
+    Description description = read_description(&kernel->arena, loaded->object->format,
+                                               level->description, level->description_size);
     loaded->parameters = description.parameters;
     kernel->signature = description.signature;
     kernel->traits = description.traits;
@@ -156,7 +157,7 @@ SchStatus sch_object_run(SchObject *object, const uint64_t *arguments) {
         bind_word(spare->call,
                   &loaded->kernel.signature.arguments.items[loaded->parameters.items[i]],
                   arguments[i]);
-    SchStatus status = sch_run(spare->call);
+    SchStatus status = run_phase(spare->call); // with every input bound anew, nothing can be kept
     if (status != SCH_OK)
         explain("%s", sch_call_error(spare->call));
     atomic_store_explicit(&spare->is_taken, false, memory_order_release);

@@ -135,6 +135,34 @@ SchStatus sch_bind_prepared(SchCall *call, const SchPrepared *prepared) {
     return finish_binding(call);
 }
 
+static void drop_own_result(SchCall *call) {
+    if (call->prepared == call->own)
+        sch_bind_prepared(call, NULL);
+    sch_prepared_free(call->own);
+    call->own = NULL;
+}
+
+// A result that the caller has bound stays theirs to replace.
+SchStatus run_with_constants(SchCall *call) {
+    if (call->has_refused_binding || (call->prepared && call->prepared != call->own))
+        return run_phase(call);
+    if (call_phase(call) == PHASE_REST) {
+        SchStatus status = run_phase(call);
+        if (status != SCH_REFUSED || changed_slot(call) < 0)
+            return status;
+    }
+    drop_own_result(call);
+    enter_phase(call, PHASE_AHEAD);
+    SchStatus status = run_phase(call);
+    if (status == SCH_OK && call->writes_anything) {
+        call->prepared = call->own = keep_results(call);
+        call->prepared_at = call->clock;
+        status = call->own ? SCH_OK : SCH_FAILED;
+    }
+    choose_phase(call);
+    return status == SCH_OK ? run_phase(call) : status;
+}
+
 void sch_prepared_free(SchPrepared *prepared) {
     if (prepared)
         free_blocks(prepared->blocks);

@@ -97,5 +97,7 @@ SchStatus run_phase(SchCall *call) {
 }
 
 SchStatus sch_run(SchCall *call) {
-    return call ? run_phase(call) : SCH_REFUSED;
+    if (!call)
+        return SCH_REFUSED;
+    return call->kernel->traits.ahead.is_constant ? run_with_constants(call) : run_phase(call);
 }

@@ -160,13 +160,16 @@ void add_check_passes(Program *program) {
     }
 }
 
-const char *pinned_note(Arena *arena, const Function *function) {
-    return format(arena,
-                  "a checked in '%s' tests a computed value, also at points that may not be read",
-                  function->name);
+Hazard why_pinned(Arena *arena, const Function *function) {
+    if (function->is_snapshot)
+        return (Hazard){"it is a copy of a state, and must be whole before that is updated",
+                        "leave it at the root"};
+    return (Hazard){
+        format(arena,
+               "a checked in '%s' tests a computed value, also at points that may not be read",
+               function->name),
+        "leave it at the root, or use clamp in place of checked"};
 }
-
-const char pinned_help[] = "leave it at the root, or use clamp in place of checked";
 
 // Schedules
 

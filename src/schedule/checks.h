@@ -19,8 +19,7 @@
 // comes before any directive.
 void add_check_passes(Program *program);
 // For refusing a directive that would keep a pinned Func from being computed whole.
-const char *pinned_note(Arena *arena, const Function *function);
-extern const char pinned_help[];
+Hazard why_pinned(Arena *arena, const Function *function);
 // Gives the passes their loops and their phase, after the directives.
 void schedule_check_passes(Plan *plan, bool has_kernels);
 

@@ -91,11 +91,9 @@ static Where copy_where(Setup *setup, Where where) {
     if (!where.source)
         return where;
     Builder *builder = &setup->schedule->builder;
-    if (!map_get(&setup->copies, where.source)) {
-        builder_add_source(builder, where.source->name, where.source->text);
+    if (!map_get(&setup->copies, where.source))
         map_put(&builder->arena, &setup->copies, where.source,
-                map_get_name(&builder->sources, where.source->name));
-    }
+                builder_add_source(builder, *where.source));
     where.source = map_get(&setup->copies, where.source);
     return where;
 }

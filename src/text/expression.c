@@ -23,6 +23,10 @@ static SchType find_type(const char *name) {
     return 0;
 }
 
+bool is_built_in(const char *name) {
+    return find_operator(name, 0) || is_reserved_word(name) || strcmp(name, "old") == 0;
+}
+
 SchType type_named(Parser *parser, const Token *name) {
     SchType type = find_type(name->text);
     if (type)
@@ -40,7 +44,7 @@ const SchOperand *build_children(Resolver *resolver, const Syntax *syntax) {
     return operands;
 }
 
-static void check_argument_count(Parser *parser, const Syntax *call, int count) {
+void check_argument_count(Parser *parser, const Syntax *call, int count) {
     if (call->children.count != count)
         fail(parser->arena, call->token->where, "%s takes %d argument%s, not %d", call->token->text,
              count, count == 1 ? "" : "s", call->children.count);
@@ -68,12 +72,17 @@ static SchExpr build_bitcast(Resolver *resolver, const Syntax *call) {
     return build_conversion(resolver, call, SCH_BITCAST, type_named(parser, type->token));
 }
 
-static SchExpr build_call(Resolver *resolver, const Syntax *call) {
-    const char *name = call->token->text;
-    if (is_token(call->token, "bitcast"))
+static SchExpr build_call(Resolver *resolver, const Syntax *written) {
+    Token callee =
+        resolver->find_callee ? resolver->find_callee(resolver, written->token) : *written->token;
+    Syntax named = *written, *call = &named;
+    call->token = &callee;
+    const char *name = callee.text;
+    if (callee.meaning.handle)
+        return resolver->resolve(resolver, call);
+    if (is_token(&callee, "bitcast"))
         return build_bitcast(resolver, call);
-    bool is_hidden = resolver->funcs && map_get_name(resolver->funcs, name);
-    if (find_operator(name, 0) && !is_hidden)
+    if (find_operator(name, 0))
         return build_application(resolver, call, find_operator(name, 0));
     bool saturates = strncmp(name, "sat_", 4) == 0;
     SchType type = find_type(name + (saturates ? 4 : 0));

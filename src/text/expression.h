@@ -10,9 +10,10 @@
 typedef struct Resolver Resolver;
 struct Resolver {
     Parser *parser;
-    // Builds any other name or call, a member or a tuple.
+    // Builds any other name or call, a member, a tuple or an iteration.
     SchExpr (*resolve)(Resolver *resolver, const Syntax *syntax);
-    const Map *funcs; // by name: those that hide a built-in function; or NULL
+    // The name of a call, with its meaning if that is the user's own. It may be NULL.
+    Token (*find_callee)(Resolver *resolver, const Token *name);
 };
 
 // Builds in the parser's builder whatever the operands are, so a schedule leaves its context alone.
@@ -22,6 +23,9 @@ const SchOperand *build_children(Resolver *resolver, const Syntax *syntax);
 
 // Fails on an unknown name.
 SchType type_named(Parser *parser, const Token *name);
+// Whether a call of this name means something if nothing hides it.
+bool is_built_in(const char *name);
+void check_argument_count(Parser *parser, const Syntax *call, int count);
 // Of the built-in functions and the types.
 void add_built_in_names(Arena *arena, NameList *names);
 

@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-Lexer start_lexer(Arena *arena, const Source *source) {
-    return (Lexer){.arena = arena, .at = source->text, .where = {source, 1, 1}};
+Lexer start_lexer(Arena *arena, const Source *source, InsertionList insertions) {
+    return (Lexer){
+        .arena = arena, .at = source->text, .where = {source, 1, 1}, .insertions = insertions};
 }
 
 // Unlike <ctype.h>, these ignore the locale.
@@ -16,7 +17,7 @@ static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-static bool is_name_character(char c) {
+bool is_name_character(char c) {
     return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }
 
@@ -197,6 +198,30 @@ static Token take_token(Lexer *lexer) {
     fail_on_character(lexer);
 }
 
+// The next insertion that ends after the present place, or NULL.
+static const Insertion *next_insertion(Lexer *lexer) {
+    InsertionList *rest = &lexer->insertions;
+    size_t offset = (size_t)(lexer->at - lexer->where.source->text);
+    for (; rest->count && rest->items->end <= offset; rest->count--)
+        rest->items++;
+    return rest->count ? rest->items : NULL;
+}
+
+// A handle is one token, whatever its text.
+static Token take_with_insertions(Lexer *lexer) {
+    const char *text = lexer->where.source->text;
+    const Insertion *next = next_insertion(lexer);
+    bool is_handle = next && next->meaning.kind && text + next->begin == lexer->at;
+    Token token = is_handle ? take(lexer, TOKEN_NAME, next->end - next->begin) : take_token(lexer);
+    token.is_inserted = next && text + next->begin < lexer->at;
+    token.meaning = is_handle ? next->meaning : (Meaning){0};
+    if (token.is_inserted && token.kind != TOKEN_NAME)
+        fail(lexer->arena, token.where,
+             "'%s' is not a name, but it comes from %%s\n  help: pass a number with %%d or %%g",
+             token.text);
+    return token;
+}
+
 static void match_bracket(Lexer *lexer, Token token) {
     static const char openers[] = "([{", closers[] = ")]}";
     const char *closer = strchr(closers, token.text[0]);
@@ -224,8 +249,9 @@ bool read_statement(Lexer *lexer) {
         } else if (strchr(" \t\f\v\n", *lexer->at)) {
             advance(lexer, 1);
         } else {
-            APPEND(lexer->arena, &lexer->tokens, take_token(lexer));
-            match_bracket(lexer, LAST(lexer->tokens));
+            APPEND(lexer->arena, &lexer->tokens, take_with_insertions(lexer));
+            if (LAST(lexer->tokens).kind == TOKEN_SYMBOL)
+                match_bracket(lexer, LAST(lexer->tokens));
             end.where = lexer->where;
         }
     }

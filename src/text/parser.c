@@ -12,9 +12,9 @@ typedef struct Job {
     void *closure;
 } Job;
 
-static void share_source(Builder *builder, const Source *source) {
-    ENTER(&builder->arena, );
-    builder_add_source(builder, source->name, source->text);
+static const Source *share_source(Builder *builder, const Source *source) {
+    ENTER(&builder->arena, NULL);
+    return builder_add_source(builder, *source);
 }
 
 static const Source *open_origin(Arena *arena, Origin origin) {
@@ -30,9 +30,14 @@ static const Source *open_origin(Arena *arena, Origin origin) {
 static void run_job(void *closure) {
     Job *job = closure;
     Parser *parser = &job->parser;
-    const Source *source = open_origin(parser->arena, job->origin);
-    share_source(parser->builder, source);
-    parser->lexer = start_lexer(parser->arena, source);
+    Source source = *open_origin(parser->arena, job->origin);
+    source.call_line = job->origin.call_line;
+    if (source.call_line) // one line of C may make many formulas
+        source.key = format(parser->arena, "formula %d", ++parser->builder->serial);
+    const Source *shared = share_source(parser->builder, &source);
+    if (!shared)
+        arena_abandon(parser->arena, out_of_memory);
+    parser->lexer = start_lexer(parser->arena, shared, job->origin.insertions);
     job->parse(parser, job->closure);
 }
 
@@ -48,8 +53,16 @@ void run_parser(Builder *builder, Origin origin, void (*parse)(Parser *parser, v
 }
 
 void check_builder(Parser *parser) {
-    if (parser->builder->arena.error)
-        arena_abandon(parser->arena, parser->builder->arena.error);
+    Arena *arena = &parser->builder->arena;
+    if (!arena->error)
+        return;
+    if (parser->note && arena->error != out_of_memory) {
+        SchError error = arena_error(arena, 0);
+        error.message = format(parser->arena, "%s%s", error.message, parser->note);
+        arena->error = NULL;
+        builder_set_error(parser->builder, error);
+    }
+    arena_abandon(parser->arena, arena->error);
 }
 
 bool next_statement(Parser *parser) {
@@ -62,11 +75,11 @@ bool next_statement(Parser *parser) {
 }
 
 SchWhere place_of(const Token *token) {
-    return (SchWhere){token->where.source->name, token->where.line, token->where.column};
+    return (SchWhere){token->where.source->key, token->where.line, token->where.column};
 }
 
 bool is_token(const Token *token, const char *text) {
-    return strcmp(token->text, text) == 0;
+    return !token->is_inserted && strcmp(token->text, text) == 0;
 }
 
 const Token *accept_token(Parser *parser, const char *text) {

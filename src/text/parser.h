@@ -12,6 +12,7 @@ typedef struct Parser {
     Lexer lexer;
     const Token *token; // the next one; tokens last until the next statement
     int depth;          // of recursion in an expression
+    const char *note;   // lines to add to the builder's error; or NULL
 } Parser;
 
 // Text in memory, or else the file at `name`.
@@ -19,6 +20,8 @@ typedef struct Origin {
     const char *name, *bytes;
     size_t length;
     bool is_file;
+    int call_line;            // as in Source
+    InsertionList insertions; // of a formula
 } Origin;
 
 // Runs `parse` over the text, and leaves the first error of any kind in the builder.

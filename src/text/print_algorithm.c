@@ -7,13 +7,17 @@
 
 #include "text/printer.h"
 
+#include <float.h>
+#include <math.h>
 #include <sched/text.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct AlgorithmPrinter {
     Text *text;
     Map declared;                     // Funcs and scalars
     Map printed;                      // the Funcs among those that may be read by now
+    Map buffers;                      // declared, though a state may yet have updates to come
     LIST(const FuncDecl *) undefined; // the recurrences whose definitions wait for what they read
 } AlgorithmPrinter;
 
@@ -85,41 +89,72 @@ static void print_padding(Text *text, const Definition *definition) {
     text_add(text, ")");
 }
 
-static void print_ranges(Text *text, TermList rvars) {
-    for (int i = 0; i < rvars.count; i++) {
-        const Term *rvar = rvars.items[i];
-        text_add(text, "%s%s in %s", i ? ", " : "", rvar->name, rvar->reversed ? "reversed(" : "");
-        print_term(text, rvar->args[0]);
-        text_add(text, "..");
-        print_term(text, rvar->args[1]);
-        text_add(text, "%s", rvar->reversed ? ")" : "");
-    }
-}
-
 static void print_right_side(Text *text, const Definition *definition) {
     print_term(text, definition->value);
     text_add(text, "%s", definition->rvars.count ? " for " : "");
-    print_ranges(text, definition->rvars);
+    print_ranges(text, definition->rvars.items, definition->rvars.count);
     if (definition->condition) {
         text_add(text, " if ");
         print_term(text, definition->condition);
     }
 }
 
+// With the fewest digits that give it back in its own type.
+static Number entry_number(Type type, Bits bits) {
+    if (!is_float(type))
+        return (Number){.integer = integer_value(type, bits)};
+    double value = float_value(type, bits);
+    for (int digits = 1; type != SCH_F64 && isfinite(value) && digits < DBL_DIG; digits++) {
+        char text[64];
+        snprintf(text, sizeof text, "%.*e", digits - 1, value);
+        if (round_float(type, strtod(text, NULL)) == bits)
+            return (Number){.is_float = true, .real = strtod(text, NULL)};
+    }
+    return (Number){.is_float = true, .real = value};
+}
+
+// Those of dimension `d` and the later ones, from `*next` on.
+static void print_entries(Text *text, const Definition *definition, int d, const Bits **next) {
+    Type type = definition->table->type;
+    if (d == definition->window.count && type == SCH_BOOL) {
+        text_add(text, "%s", *(*next)++ ? "true" : "false");
+    } else if (d == definition->window.count) {
+        print_number(text, entry_number(type, *(*next)++));
+    } else {
+        for (int i = 0; i < definition->window.items[d]->number.integer; i++) {
+            text_add(text, "%s", i ? ", " : "{");
+            print_entries(text, definition, d + 1, next);
+        }
+        text_add(text, "}");
+    }
+}
+
+static void print_table(Text *text, const Definition *definition) {
+    const Bits *next = definition->table->values;
+    text_add(text, "table %s: %s[", definition->table->name, type_name(definition->table->type));
+    print_terms(text, definition->window.items, definition->window.count);
+    text_add(text, "] = ");
+    print_entries(text, definition, 0, &next);
+}
+
 static void print_definition(Text *text, const void *subject) {
     const Definition *definition = subject;
+    if (definition->table) {
+        print_table(text, definition);
+        return;
+    }
     print_term(text, definition->target);
     text_add(text, " %s ", update_spelling(definition->op));
     (definition->padding ? print_padding : print_right_side)(text, definition);
 }
 
-// The update of a sum stands for both of its definitions.
+// The update of a reduction stands for both of its definitions.
 static void print_statement(Text *text, const Definition *definition) {
-    if (definition->is_sum && !definition->is_update)
+    if (definition->is_reduction && !definition->is_update)
         return;
-    if (definition->is_sum) {
+    if (definition->is_reduction) {
         print_term(text, definition->target);
-        text_add(text, " = sum(");
+        text_add(text, " = %s(", reduction_name(definition->op));
         print_right_side(text, definition);
         text_add(text, ")");
     } else {
@@ -130,11 +165,24 @@ static void print_statement(Text *text, const Definition *definition) {
 
 static void declare_func(AlgorithmPrinter *printer, const FuncDecl *func);
 
+static void declare_buffer(AlgorithmPrinter *printer, const FuncDecl *func) {
+    const char *keyword = func->kind == FUNC_STATE ? "state"
+                          : func->is_const         ? "const input"
+                                                   : "input";
+    if (map_add(printer->text->arena, &printer->buffers, func))
+        print_buffer(printer,
+                     format(printer->text->arena, "%s %s: %s", keyword, func->name,
+                            sch_type_name(func->types[0])),
+                     func->shape);
+}
+
 // Declares what the definition names, but appends the sizes to `sizes` instead.
 static void declare_operands(AlgorithmPrinter *printer, const Definition *definition,
                              TermList *sizes) {
     for (int k = 0; k < definition->producers.count; k++)
         declare_func(printer, definition->producers.items[k]);
+    for (int k = 0; k < definition->old_states.count; k++)
+        declare_buffer(printer, definition->old_states.items[k]);
     for (int k = 0; k < definition->scalars.count; k++) {
         const Term *scalar = definition->scalars.items[k];
         if (scalar->kind == TERM_SIZE)
@@ -149,11 +197,7 @@ static void print_definitions(AlgorithmPrinter *printer, const FuncDecl *func) {
     for (int i = 0; i < func->definitions.count; i++)
         declare_operands(printer, func->definitions.items[i], &sizes);
     if (func->kind != FUNC_COMPUTED)
-        print_buffer(printer,
-                     format(printer->text->arena, "%s %s: %s",
-                            func->kind == FUNC_STATE ? "state" : "input", func->name,
-                            sch_type_name(func->types[0])),
-                     func->shape);
+        declare_buffer(printer, func);
     declare_names(printer, sizes.items, sizes.count, false);
     for (int i = 0; i < func->definitions.count; i++)
         print_statement(printer->text, func->definitions.items[i]);
@@ -165,7 +209,7 @@ static void declare_recurrence(AlgorithmPrinter *printer, const FuncDecl *func) 
     declare_operands(printer, func->outside, &sizes);
     declare_names(printer, sizes.items, sizes.count, false);
     text_add(text, "recurrence %s(", func->name);
-    print_ranges(text, func->outside->rvars);
+    print_ranges(text, func->outside->rvars.items, func->rank);
     text_add(text, "): %s", func->is_tuple ? "{" : "");
     for (int k = 0; k < func->members; k++)
         text_add(text, "%s%s", k ? ", " : "", sch_type_name(func->types[k]));

@@ -18,7 +18,7 @@ static bool is_utf16(const char *bytes, size_t length) {
 
 const Source *make_source(Arena *arena, const char *name, const char *bytes, size_t length) {
     Source *source = NEW(arena, Source);
-    source->name = name;
+    source->name = source->key = name;
     Where file = {.source = source};
     if (length > MAX_TEXT_BYTES)
         fail(arena, file, "the text is longer than the limit of %d MiB", MAX_TEXT_BYTES >> 20);

@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-// This only protects the stack. It leaves room for any term that the builder accepts, each of whose
-// levels may be printed as an operator and a bracket.
-enum { MAX_SYNTAX_DEPTH = 4 * MAX_TERM_HEIGHT };
-
 static void check_depth(Parser *parser, const Token *token, int depth) {
     if (depth > MAX_SYNTAX_DEPTH)
         fail(parser->arena, token->where, "this expression is nested more than %d levels deep",
@@ -36,24 +32,62 @@ SchOp find_operator(const char *spelling, int operands) {
 }
 
 static const Syntax *parse_children(Parser *parser, Syntax *parent, const char *closer) {
-    for (int i = 0; has_item(parser, i, closer); i++)
+    while (has_item(parser, parent->children.count, closer))
         add_child(parser, parent, parse_expression(parser));
     return parent;
 }
 
+const Syntax *parse_range(Parser *parser) {
+    Syntax *range = new_syntax(parser, SYNTAX_RANGE, expect_name(parser, "a reduction variable"));
+    expect_token(parser, "in");
+    range->is_reversed = accept_token(parser, "reversed");
+    if (range->is_reversed)
+        expect_token(parser, "(");
+    add_child(parser, range, parse_expression(parser));
+    expect_token(parser, "..");
+    add_child(parser, range, parse_expression(parser));
+    if (range->is_reversed)
+        expect_token(parser, ")");
+    return range;
+}
+
+const Syntax *parse_iteration(Parser *parser, const Token *head, const Syntax *value) {
+    Syntax *iteration = new_syntax(parser, SYNTAX_ITERATION, head);
+    add_child(parser, iteration, value);
+    for (const char *word = "for"; accept_token(parser, word); word = ",") {
+        add_child(parser, iteration, parse_range(parser));
+        iteration->range_count++;
+    }
+    if (accept_token(parser, "if"))
+        add_child(parser, iteration, parse_expression(parser));
+    return iteration;
+}
+
 const Syntax *parse_call(Parser *parser) {
     Syntax *call = new_syntax(parser, SYNTAX_CALL, expect_name(parser, "a name"));
-    if (is_token(call->token, "sum") || strncmp(call->token->text, "pad_", 4) == 0)
-        if (is_reserved_word(call->token->text))
-            fail(parser->arena, call->token->where,
-                 "%s must be the whole right side of a first definition\n"
-                 "  help: give it a Func of its own",
-                 call->token->text);
     expect_token(parser, "(");
-    return parse_children(parser, call, ")");
+    if (accept_token(parser, ")"))
+        return call;
+    const Syntax *first = parse_expression(parser);
+    if (!is_token(parser->token, "for") && !is_token(parser->token, "if") &&
+        !is_token(call->token, "sum")) {
+        add_child(parser, call, first);
+        return parse_children(parser, call, ")");
+    }
+    const Syntax *iteration = parse_iteration(parser, call->token, first);
+    expect_token(parser, ")");
+    return iteration;
+}
+
+void refuse_inner_padding(Parser *parser, const Token *name) {
+    fail(parser->arena, name->where,
+         "%s must be the whole right side of a first definition\n  help: give it a Func of its own",
+         name->text);
 }
 
 static const Syntax *parse_read(Parser *parser) {
+    if (strncmp(parser->token->text, "pad_", 4) == 0 && is_reserved_word(parser->token->text))
+        refuse_inner_padding(parser, parser->token);
     const Syntax *call = parse_call(parser);
     if (!accept_token(parser, "["))
         return call;
@@ -87,6 +121,10 @@ static const Syntax *parse_primary(Parser *parser) {
     return inside;
 }
 
+static SchOp operator_at(const Parser *parser, int operands) {
+    return parser->token->kind == TOKEN_SYMBOL ? find_operator(parser->token->text, operands) : 0;
+}
+
 static const Syntax *parse_operators(Parser *parser, int least_precedence);
 
 // At the operator; `left` is NULL for a unary one. Binary operators group to the left.
@@ -102,12 +140,11 @@ static const Syntax *parse_operation(Parser *parser, SchOp op, const Syntax *lef
 static const Syntax *parse_operators(Parser *parser, int least_precedence) {
     check_depth(parser, parser->token, ++parser->depth);
     accept_token(parser, "+");
-    SchOp op = find_operator(parser->token->text, 1);
+    SchOp op = operator_at(parser, 1);
     const Syntax *left = op ? parse_operation(parser, op, NULL) : parse_primary(parser);
     if (is_token(parser->token, "**"))
         fail(parser->arena, parser->token->where, "there is no '**'\n  help: write pow(a, b)");
-    while ((op = find_operator(parser->token->text, 2)) &&
-           source_operator(op)->precedence >= least_precedence)
+    while ((op = operator_at(parser, 2)) && source_operator(op)->precedence >= least_precedence)
         left = parse_operation(parser, op, left);
     parser->depth--;
     return left;

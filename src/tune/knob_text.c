@@ -52,8 +52,8 @@ static const char *rewrite(Arena *arena, const char *text, const Token *tokens, 
 }
 
 const char *with_knob_default(Arena *arena, const char *text, Choice knob) {
-    Source source = {"the schedule", text};
-    Lexer lexer = start_lexer(arena, &source);
+    Source source = {.name = "the schedule", .text = text};
+    Lexer lexer = start_lexer(arena, &source, (InsertionList){0});
     while (read_statement(&lexer)) {
         const Token *tokens = lexer.tokens.items;
         if (lexer.tokens.count > 2 && is_word(&tokens[0], "knob") && is_word(&tokens[1], knob.name))

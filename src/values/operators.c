@@ -56,6 +56,7 @@ const Operator operators[] = {
     [OP_COS] =     {"cos",     1, 0,  FLOATS,   SCH_COS,     OP_COS,     MATH,       cos, NULL},
     [OP_POW] =     {"pow",     2, 0,  FLOATS,   SCH_POW,     OP_POW,     MATH,       NULL, pow},
     [OP_GUARDED] = {"guarded", 2, 0,  0,        0,           OP_GUARDED, OTHER,      NULL, NULL},
+    [OP_TABLE] =   {"table",   1, 0,  0,        0,           OP_TABLE,   OTHER,      NULL, NULL},
     [OP_DOT4] =    {"dot4",    3, 0,  0,        0,           OP_DOT4,    OTHER,      NULL, NULL},
     [OP_DOT2] =    {"dot2",    3, 0,  0,        0,           OP_DOT2,    OTHER,      NULL, NULL},
 

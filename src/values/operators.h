@@ -32,6 +32,8 @@ typedef enum Op {
     OP_LOG2,
     OP_GUARDED, // (bool, load): touches memory only if the bool holds, and is otherwise any value
 
+    OP_TABLE, // (position): an entry of a Table
+
     OP_COUNT
 } Op;
 // clang-format on
@@ -77,6 +79,11 @@ static inline bool can_be_hidden(SchOp op) {
 
 static inline bool is_math_function(Op op) {
     return operators[op].kind == OPERATOR_MATH;
+}
+
+// Whether its value takes more than its operands to find, so that apply_op does not have it.
+static inline bool is_opaque(Op op) {
+    return op == OP_TABLE;
 }
 
 static inline bool is_comparison(Op op) {

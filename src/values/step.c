@@ -8,6 +8,8 @@ Bits run_step(const Step *step, const Bits *registers, const uint64_t *slots,
         return step->value;
     if (step->op == OP_SYMBOL)
         return step->slot >= 0 ? slots[step->slot] : (Bits)variables[step->variable];
+    if (step->op == OP_TABLE)
+        return table_entry(step->table, (int64_t)registers[step->operands[0]]);
     Bits operands[3];
     for (int i = 0; i < step->count; i++)
         operands[i] = registers[step->operands[i]];

@@ -5,7 +5,7 @@
 #define VALUES_STEP_H
 
 #include "base/list.h"
-#include "values/arithmetic.h"
+#include "values/table.h"
 
 // Its value goes in the register that has its own number.
 typedef struct Step {
@@ -19,6 +19,7 @@ typedef struct Step {
     int func, member;   // of a load
     int guard;          // of a load: the register that says whether to do it, or -1
     const char *origin; // of a `checked`
+    const Table *table;
 } Step;
 
 typedef LIST(Step) Tape;

@@ -2,12 +2,13 @@
 
 #include "fuzz/recurrences.h"
 
-enum { TRIPS_OF_A_RANGE = 6, RUNS = 4, MOST_POINTS = 700 };
+enum { RUNS = 4, MOST_POINTS = 700 };
 
 typedef struct Writer {
     Grammar g;
     Text text;
     int update_percent, offset_percent; // of the Funcs
+    int const_percent;                  // of the inputs
 } Writer;
 
 static const char *const pure_names[MOST_DIMENSIONS] = {"z", "y", "x"};
@@ -58,13 +59,51 @@ static Source *declare_buffer(Writer *w, bool is_state, int rank, const char *co
     buffer->offset = sizes ? NULL : random_offset(w);
     for (int d = 0; sizes && d < rank; d++)
         buffer->ends[d] = sizes[d];
-    text_add(&w->text, "%s %s: %s[%s]\n", is_state ? "state" : "input", buffer->name,
-             sch_type_name(buffer->types[0]), show_window(w->g.arena, buffer));
+    text_add(&w->text, "%s %s: %s[%s]\n",
+             is_state                              ? "state"
+             : chance(w->g.dice, w->const_percent) ? "const input"
+                                                   : "input",
+             buffer->name, sch_type_name(buffer->types[0]), show_window(w->g.arena, buffer));
     return buffer;
 }
 
+static void write_entries(Writer *w, const Source *table, const int *extents, int d) {
+    static const char *const floats[] = {"0.0", "-0.0", "0.1", "1.5", "-3.0", "1e4", "inf", "nan"};
+    Dice *dice = w->g.dice;
+    SchType type = table->types[0];
+    if (d < table->rank) {
+        for (int i = 0; i < extents[d]; i++) {
+            text_add(&w->text, "%s", i ? ", " : "{");
+            write_entries(w, table, extents, d + 1);
+        }
+        text_add(&w->text, "}");
+    } else if (type >= SCH_F16 && !w->g.keeps_floats_exact) {
+        text_add(&w->text, "%s", PICK(dice, floats));
+    } else {
+        bool is_signed = type >= SCH_I8 && type <= SCH_I64;
+        text_add(&w->text, "%d",
+                 is_signed ? roll(dice, 200) - 100 : roll(dice, type == SCH_BOOL ? 2 : 8));
+    }
+}
+
+static void write_table(Writer *w) {
+    Source *table = new_source(w, "table", 1 + chance(w->g.dice, 30));
+    int extents[MOST_DIMENSIONS] = {0};
+    table->is_input = true; // as far as its readers care
+    NameList shape = {0};
+    for (int d = 0; d < table->rank; d++) {
+        extents[d] = 1 + roll(w->g.dice, table->rank == 1 ? 20 : 5);
+        APPEND(w->g.arena, &shape, table->ends[d] = format(w->g.arena, "%d", extents[d]));
+    }
+    text_add(&w->text, "table %s: %s[%s] = ", table->name, sch_type_name(table->types[0]),
+             join(w->g.arena, shape));
+    write_entries(w, table, extents, 0);
+    text_add(&w->text, "\n");
+}
+
 static void write_padding(Writer *w, Source *source) {
-    static const char *const kinds[] = {"edge", "edge", "mirror", "wrap", "constant", "constant"};
+    static const char *const kinds[] = {"edge", "edge",     "mirror",  "mirror_interior",
+                                        "wrap", "constant", "constant"};
     Grammar *g = &w->g;
     Source *padded = new_source(w, "f", source->rank), window = *source;
     padded->types[0] = source->types[0];
@@ -338,6 +377,10 @@ static void write_matrix_product(Writer *w) {
 static void write_state(Writer *w) {
     int rank = roll(w->g.dice, 3);
     Source *state = declare_buffer(w, true, rank, size_names + MOST_DIMENSIONS - rank);
+    state->awaits_updates = chance(w->g.dice, 50);
+    if (state->awaits_updates)
+        write_func(w);
+    state->awaits_updates = false;
     for (int updates = 1 + chance(w->g.dice, 25); updates > 0; updates--)
         write_update(w, state);
     state->cost = 1; // it is always stored
@@ -391,6 +434,7 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
     g->taste = next_random(&dice->state);
     w.offset_percent = chance(dice, 10) ? 70 : 0;
     w.update_percent = 15 + 30 * roll(dice, 3);
+    w.const_percent = chance(dice, 30) ? 70 : 0;
     Source *image = declare_buffer(&w, false, 2, size_names + 1);
     declare_buffer(&w, false, 1, size_names);
     declare_buffer(&w, false, 1, NULL);
@@ -398,6 +442,10 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
     declare_buffer(&w, false, roll(dice, MOST_DIMENSIONS + 1), NULL);
     text_add(&w.text, "param p: i64\nparam q: %s\n", sch_type_name(random_type(g)));
     text_add(&w.text, "let L = %s / 2 + 1\n", PICK(dice, size_names));
+    text_add(&w.text, "def either(c, a, b) = select(c, a, b)\n"
+                      "def twice(f, a, b) = f(a, b) + f(b, a)\n");
+    for (int tables = chance(dice, 25) ? 1 + roll(dice, 2) : 0; tables > 0; tables--)
+        write_table(&w);
     if (chance(dice, 3))
         text_add(&w.text, "require %s\n", chance(dice, 50) ? "N % 2 == 0" : "N >= 4 && K > 0");
 

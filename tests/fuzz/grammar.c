@@ -33,6 +33,9 @@ static const struct Rule {
     {VALUES, 2, false, "@T(q)"},
     {VALUES, 12, true, "select(@b, @e, @e)"},
     {VALUES, 8, true, "@T(@x)"},
+    {VALUES, 5, true, "@S"},
+    {VALUES, 1, true, "either(@b, @e, @e)"},
+    {NUMBERS, 1, true, "twice(min, @e, @e)"},
     {NUMBERS, 50, true, "(@e + @e)"},
     {NUMBERS, 20, true, "(@e - @e)"},
     {NUMBERS, 20, true, "(@e * @e)"},
@@ -278,9 +281,10 @@ const char *random_read(Grammar *g, Source *source, SchType type) {
     const char *inside =
         NULL; // a condition that keeps the indices in the window, in place of clamps
     bool is_guarded = chance(g->dice, 15);
+    bool is_old = source->is_state && (source->awaits_updates || chance(g->dice, 30));
     for (int d = 0; d < source->rank; d++) {
         const char *variable = likely_variable(g, source->rank - 1 - d), *index;
-        if (source == g->self && g->pure[d]) {
+        if (source == g->self && g->pure[d] && !is_old) {
             index = g->pure[d];
         } else if (is_guarded && source->ends[d]) {
             index = free_index(g, variable, 0);
@@ -295,6 +299,8 @@ const char *random_read(Grammar *g, Source *source, SchType type) {
     const char *read = format(g->arena, "%s(%s)%s", source->name,
                               indices.count ? join_names(g->arena, indices) : "",
                               source->member_count > 1 ? format(g->arena, "[%d]", member) : "");
+    if (is_old)
+        read = format(g->arena, "old(%s)", read);
     if (source->types[member] != type)
         read = format(g->arena, "%s(%s)", sch_type_name(type), read);
     if (!inside)
@@ -302,6 +308,24 @@ const char *random_read(Grammar *g, Source *source, SchType type) {
     const char *otherwise = format(g->arena, "%s(1)", sch_type_name(type));
     return chance(g->dice, 70) ? format(g->arena, "select(%s, %s, %s)", inside, read, otherwise)
                                : format(g->arena, "select(!(%s), %s, %s)", inside, otherwise, read);
+}
+
+// It cannot read the Func that is being defined. Its variable may hide another's.
+static const char *random_reduction(Grammar *g, SchType type, int depth) {
+    static const char *const kinds[] = {"min", "max", "sum", "sum", "sum", "product"};
+    if (g->trips > TRIPS_OF_A_RANGE)
+        return random_expression(g, type, 0);
+    Grammar inside = *g;
+    inside.may_read_self = false;
+    const char *range = expand(&inside, "@R", SCH_I64, 0), *name = chance(g->dice, 80) ? "k" : "j";
+    inside.variables.capacity = inside.variables.count; // so that appending copies them
+    APPEND(g->arena, &inside.variables, name);
+    inside.reduction_count++;
+    inside.trips *= TRIPS_OF_A_RANGE;
+    const char *kind = kinds[roll(g->dice, type == SCH_BOOL ? 2 : COUNT(kinds))];
+    const char *value = random_expression(&inside, type, depth);
+    return format(g->arena, "%s(%s for %s in %s%s)", kind, value, name, range,
+                  chance(g->dice, 15) ? expand(&inside, " if @b", SCH_BOOL, 0) : "");
 }
 
 static const char *expand_mark(Grammar *g, char mark, SchType type, int depth,
@@ -325,6 +349,8 @@ static const char *expand_mark(Grammar *g, char mark, SchType type, int depth,
     case 'm':
         return format(g->arena, "%s(%s & 7)", sch_type_name(type),
                       random_expression(g, SCH_I32, depth));
+    case 'S':
+        return random_reduction(g, type, depth);
     case 'T':
         return sch_type_name(type);
     case 'i':

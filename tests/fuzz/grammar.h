@@ -5,7 +5,7 @@
 
 #include "fuzz/dice.h"
 
-enum { MOST_DIMENSIONS = 3, MOST_MEMBERS = 2 };
+enum { MOST_DIMENSIONS = 3, MOST_MEMBERS = 2, TRIPS_OF_A_RANGE = 6 };
 
 // A Func or buffer that expressions may read.
 typedef struct Source {
@@ -13,6 +13,7 @@ typedef struct Source {
     int rank, member_count;
     SchType types[MOST_MEMBERS];
     bool is_input, is_state, is_read;
+    bool awaits_updates; // a state that its own updates may depend on, so it is read only with old
     // If `ends` are given, indices must stay within begin..end.
     int begin;
     const char *ends[MOST_DIMENSIONS];
@@ -23,6 +24,7 @@ typedef struct Source {
 } Source;
 
 // Every algorithm has the sizes N, M and K, the small parameter p, the parameter q and the let L.
+// It also has the defs `either` and `twice`.
 typedef struct Grammar {
     Arena *arena;
     Dice *dice;
@@ -51,6 +53,7 @@ SchType random_type(Grammar *g);
 //     @r  a read, as `type`     @l  a literal of `type`     @m  a small whole number, as `type`
 //     @i  an index     @v  the likeliest variable     @w  any variable     @s  a size
 //     @c  a number from 0 to 3     @k  one from 2 to 5     @R  a range     @f  a read, as f32
+//     @S  a reduction of `type`
 const char *expand(Grammar *g, const char *pattern, SchType type, int depth);
 
 // A read of `source` as `type`.

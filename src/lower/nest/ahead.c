@@ -100,8 +100,22 @@ static void note_dependencies(Lowering *lw, const Stmt *s, const Directive *ahea
         note_dependencies(lw, s->children[i], ahead, seen);
 }
 
+// Whether there are inputs to what is computed ahead, and they are all const.
+static bool has_only_const_inputs(Lowering *lw) {
+    const bool *is_used = functions_in_phase(lw->plan, true, true);
+    bool has_any = false;
+    for (int id = 0; id < lw->program->functions.count; id++) {
+        const Function *function = lw->program->functions.items[id];
+        if (is_used[id] && function->role == SCH_ROLE_INPUT && !function->is_const)
+            return false;
+        has_any |= is_used[id] && function->is_const;
+    }
+    return has_any;
+}
+
 // A run may use prepared values only if these arguments are as they were.
 const Stmt *note_ahead_arguments(Lowering *lw, const Stmt *s) {
     note_dependencies(lw, s, NULL, &(Map){0});
+    lw->ahead.is_constant = has_only_const_inputs(lw);
     return s;
 }

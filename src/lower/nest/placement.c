@@ -199,8 +199,8 @@ static const Site *place(Lowering *lw, Placement *placement, const Function *fun
     if (function->is_pinned && directive &&
         (directive->kind == DIRECTIVE_INLINE || directive->kind == DIRECTIVE_COMPUTE_AT))
         fail(arena, directive->where, "cannot apply %s to '%s'\n  note: %s\n  help: %s",
-             directive_name(directive->kind), function->name, pinned_note(arena, function),
-             pinned_help);
+             directive_name(directive->kind), function->name, why_pinned(arena, function).note,
+             why_pinned(arena, function).help);
 
     const Directive *store = function_plan(lw->plan, function)->store;
     if (directive && directive->kind == DIRECTIVE_INLINE) {

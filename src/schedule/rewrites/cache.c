@@ -5,6 +5,8 @@
 
 #include "schedule/rewrites/cache.h"
 
+#include "schedule/checks.h"
+
 #include <string.h>
 
 typedef struct Redirection {
@@ -109,6 +111,10 @@ void apply_cache_write(Plan *plan, const Directive *directive) {
     Function *function = find_function(plan, directive->where, directive->stage.func);
     if (function->role == SCH_ROLE_INPUT || function->role == SCH_ROLE_STATE)
         refuse_on_callers_buffer(arena, directive, function);
+
+    if (function->is_snapshot)
+        fail(arena, directive->where, "cannot apply cache_write to '%s'\n  note: %s\n  help: %s",
+             function->name, why_pinned(arena, function).note, why_pinned(arena, function).help);
 
     Function *moved = add_twin(plan, directive, function, function);
     moved->stored = function->stored;

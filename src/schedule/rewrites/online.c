@@ -67,7 +67,8 @@ static void check_group(Online *online) {
          reducer++) {
         refuse_earlier_directives(online, reducer->function);
         if (reducer->function->is_pinned)
-            refuse_online(group, pinned_note(arena, reducer->function), pinned_help);
+            refuse_online(group, why_pinned(arena, reducer->function).note,
+                          why_pinned(arena, reducer->function).help);
         const Expr *start = initial_value(online->ir, reducer);
         bool is_nan = is_constant(start) && is_float(start->type) &&
                       isnan(float_value(start->type, start->value));
