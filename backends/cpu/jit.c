@@ -52,7 +52,7 @@ static LLVMOrcLLJITBuilderRef describe_jit(Arena *arena) {
     return builder;
 }
 
-// Finds what the code calls, such as `exp` and `memcpy`, as libsched itself would. ORC looks only
+// Finds what the code calls, such as `fma` and `memcpy`, as libsched itself would. ORC looks only
 // among the process's global symbols, and those lack our libm if we were loaded with RTLD_LOCAL.
 static LLVMErrorRef define_externals(LLVMOrcDefinitionGeneratorRef generator, void *user,
                                      LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,

@@ -221,45 +221,15 @@ static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
     return LLVMBuildCast(builder, is_signed(from) ? LLVMSIToFP : LLVMUIToFP, a, type, "");
 }
 
-// One lane at a time. LLVM is not told what the function is, or it would rewrite pow(x, 0.5).
-static LLVMValueRef call_libm(const Codegen *cg, const Expr *e, const LLVMValueRef *args) {
-    const char *name = operators[e->op].spelling;
-    LLVMTypeRef real = scalar_type(cg, SCH_F64), parameters[] = {real, real};
-    LLVMTypeRef type = LLVMFunctionType(real, parameters, (unsigned)e->count, false);
-    LLVMValueRef function = LLVMGetNamedFunction(cg->module, name);
-    if (!function) {
-        function = LLVMAddFunction(cg->module, name, type);
-        LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                                named_attribute(cg, "nobuiltin", 0));
-    }
-    bool is_vector = e->flags & HAS_LANE;
-    LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(args[0]));
-    for (int lane = 0; lane < (is_vector ? cg->lanes : 1); lane++) {
-        LLVMValueRef operands[2] = {0};
-        for (int i = 0; i < e->count; i++)
-            operands[i] = is_vector ? LLVMBuildExtractElement(cg->builder, args[i],
-                                                              constant_i32(cg, lane), "")
-                                    : args[i];
-        LLVMValueRef value =
-            LLVMBuildCall2(cg->builder, type, function, operands, (unsigned)e->count, "");
-        result = is_vector ? LLVMBuildInsertElement(cg->builder, result, value,
-                                                    constant_i32(cg, lane), "")
-                           : value;
-    }
-    return result;
-}
-
 LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args) {
     static const LLVMOpcode integer_opcodes[] = {
         [OP_ADD] = LLVMAdd, [OP_SUB] = LLVMSub, [OP_MUL] = LLVMMul,
         [OP_AND] = LLVMAnd, [OP_OR] = LLVMOr,   [OP_XOR] = LLVMXor};
     static const LLVMOpcode float_opcodes[] = {
         [OP_ADD] = LLVMFAdd, [OP_SUB] = LLVMFSub, [OP_MUL] = LLVMFMul};
-    static const char *const intrinsics[] = {[OP_FLOOR] = "llvm.floor",
-                                             [OP_CEIL] = "llvm.ceil",
-                                             [OP_ROUND] = "llvm.roundeven",
-                                             [OP_SQRT] = "llvm.sqrt",
-                                             [OP_FMA] = "llvm.fma"};
+    static const char *const intrinsics[] = {
+        [OP_FLOOR] = "llvm.floor", [OP_CEIL] = "llvm.ceil", [OP_ROUND] = "llvm.roundeven",
+        [OP_TRUNC] = "llvm.trunc", [OP_SQRT] = "llvm.sqrt", [OP_FMA] = "llvm.fma"};
     LLVMBuilderRef builder = cg->builder;
     Type type = e->args[0]->type;
     LLVMValueRef a = args[0], b = e->count > 1 ? args[1] : a;
@@ -302,8 +272,6 @@ LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args)
     default:
         if (is_comparison(e->op))
             return compare(cg, e->op, type, a, b);
-        return is_math_function(e->op)
-                   ? call_libm(cg, e, args)
-                   : call_simple_intrinsic(cg, intrinsics[e->op], args, e->count);
+        return call_simple_intrinsic(cg, intrinsics[e->op], args, e->count);
     }
 }

@@ -295,11 +295,9 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
     }
     if (e->op == OP_CHECKED)
         emit_check(cg, e, args);
-    if (e->flags & HAS_LANE) {
-        present_probe(cg)->calls_libm |= is_math_function(e->op);
+    if (e->flags & HAS_LANE)
         present_probe(cg)->divides |=
             (e->op == OP_DIV || e->op == OP_MOD) && !is_float(e->type) && !is_constant(e->args[1]);
-    }
     shortcut = cg->device ? cg->device->arithmetic(cg, e, args) : NULL;
     return shortcut ? shortcut : emit_operator(cg, e, args);
 }

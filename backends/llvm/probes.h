@@ -15,7 +15,7 @@ typedef struct Probe {
 
     // Of code, which does these things to vectors one lane at a time.
     int32_t gathered, scattered; // a Func, or NO_FUNC
-    bool masks, divides, calls_libm;
+    bool masks, divides;
 
     bool has_vectors;
     int32_t spills; // of vector registers, in each iteration of its loop

@@ -25,6 +25,8 @@ typedef enum SchOp {
     SCH_CAST, SCH_SAT_CAST, SCH_BITCAST, // only for sch_convert_fn
     SCH_ASSIGN, SCH_ARGMIN, SCH_ARGMAX,  // only for updates
     SCH_LOG2,
+    SCH_TRUNC, SCH_TAN, SCH_ASIN, SCH_ACOS, SCH_ATAN, SCH_ATAN2,
+    SCH_SINH, SCH_COSH, SCH_EXP2, SCH_LOG1P, SCH_EXPM1,
     // clang-format on
 } SchOp;
 
@@ -60,14 +62,26 @@ SCH_API SchExpr sch_apply_fn(SchWhere where, SchOp op, const SchOperand *operand
 #define sch_floor(a) SCH_APPLY_(SCH_FLOOR, a)
 #define sch_ceil(a) SCH_APPLY_(SCH_CEIL, a)
 #define sch_round(a) SCH_APPLY_(SCH_ROUND, a)
+#define sch_trunc(a) SCH_APPLY_(SCH_TRUNC, a)
 #define sch_sqrt(a) SCH_APPLY_(SCH_SQRT, a)
 #define sch_exp(a) SCH_APPLY_(SCH_EXP, a)
+#define sch_exp2(a) SCH_APPLY_(SCH_EXP2, a)
+#define sch_expm1(a) SCH_APPLY_(SCH_EXPM1, a)
 #define sch_log(a) SCH_APPLY_(SCH_LOG, a)
 #define sch_log2(a) SCH_APPLY_(SCH_LOG2, a)
+#define sch_log1p(a) SCH_APPLY_(SCH_LOG1P, a)
+#define sch_sinh(a) SCH_APPLY_(SCH_SINH, a)
+#define sch_cosh(a) SCH_APPLY_(SCH_COSH, a)
 #define sch_tanh(a) SCH_APPLY_(SCH_TANH, a)
 #define sch_erf(a) SCH_APPLY_(SCH_ERF, a)
 #define sch_sin(a) SCH_APPLY_(SCH_SIN, a)
 #define sch_cos(a) SCH_APPLY_(SCH_COS, a)
+#define sch_tan(a) SCH_APPLY_(SCH_TAN, a)
+#define sch_asin(a) SCH_APPLY_(SCH_ASIN, a)
+#define sch_acos(a) SCH_APPLY_(SCH_ACOS, a)
+#define sch_atan(a) SCH_APPLY_(SCH_ATAN, a)
+// The angle of the point (x, y), from -pi to pi.
+#define sch_atan2(y, x) SCH_APPLY_(SCH_ATAN2, y, x)
 
 // Evaluates all three operands.
 #define sch_select(condition, a, b) SCH_APPLY_(SCH_SELECT, condition, a, b)

@@ -81,6 +81,12 @@ static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
     return coordinate;
 }
 
+// A function of f64 takes about half as many operations again as one of f32.
+static double math_cycles(const Expr *e) {
+    double of_f32 = e->op == OP_EXP || e->op == OP_EXP2 ? 7 : 12;
+    return e->type == SCH_F64 ? 1.5 * of_f32 : of_f32;
+}
+
 // Cycles of throughput, on a core that issues two or three vector operations in each.
 static double operation_cycles(const Expr *e) {
     switch (e->op) {
@@ -102,7 +108,7 @@ static double operation_cycles(const Expr *e) {
     case OP_CAST:
         return 0.7;
     default:
-        return !is_math_function(e->op) ? 0.5 : e->type == SCH_F64 ? 100 : e->op == OP_EXP ? 7 : 12;
+        return is_math_function(e->op) ? math_cycles(e) : 0.5;
     }
 }
 
@@ -149,7 +155,6 @@ static void read_expression(Reader *reader, const Expr *e) {
         return;
     }
     reader->body.operations++;
-    reader->body.calls_libm |= is_math_function(e->op) && e->type == SCH_F64;
     if (e->op == OP_LOAD) {
         APPEND(arena, &reader->body.reads,
                read_access(reader, reader->graph->by_id[e->buffer->func], type_bits(e->type) / 8,

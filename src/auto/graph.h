@@ -85,7 +85,6 @@ typedef struct Body {
     LinearAccess write;
     LIST(Work) work;
     int operations;
-    bool calls_libm;
 } Body;
 
 // The innermost loops of a definition.

@@ -49,7 +49,7 @@ static TileGroup *start_kernel(Graph *graph, Def *def) {
         group->tile[a] = 1;
         def->block.lanes = is_summed_by_warps(def, a) ? a : def->block.lanes;
         wide += axis->is_free && !is_narrow(axis->extent) && axis->trips > 1;
-        group->is_parallel |= axis->is_free && !def->body.calls_libm;
+        group->is_parallel |= axis->is_free;
     }
     int64_t usual = graph->scheduler->machine.block_threads;
     if (!graph->scheduler->auto_options.block_threads && wide)
@@ -175,7 +175,7 @@ static bool may_stage(const Graph *graph, const Node *node) {
                !node->is_claimed;
     for (int k = 0; k < node->defs.count; k++) {
         const Def *def = node->defs.items[k];
-        may &= is_pointwise(def) && !def->body.calls_libm;
+        may &= is_pointwise(def);
         for (int a = 0; a < def->axes.count; a++)
             may &= !is_summed_by_warps(def, a);
     }

@@ -53,13 +53,11 @@ static const char *explain_gather(Report *report, const Probe *probe) {
 
 static const char *explain_scalarized(Report *report, const Probe *probe) {
     (void)report;
-    return probe->calls_libm ? "calls an f64 math function one lane at a time\n"
-                               "  help: in f32, these functions use whole vectors"
-           : probe->divides  ? "divides integers one lane at a time\n"
-                               "  help: make the divisor a constant, or divide floats"
-           : probe->masks    ? "loads or stores under a mask one lane at a time\n"
-                               "  help: use a width that divides the extent, or another tail"
-                             : NULL;
+    return probe->divides ? "divides integers one lane at a time\n"
+                            "  help: make the divisor a constant, or divide floats"
+           : probe->masks ? "loads or stores under a mask one lane at a time\n"
+                            "  help: use a width that divides the extent, or another tail"
+                          : NULL;
 }
 
 static const char *explain_unvectorized(Report *report, const Probe *probe) {

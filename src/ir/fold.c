@@ -60,7 +60,7 @@ static const Expr *make_node(Ir *ir, Op op, Type type, const Expr *const *args, 
         all_constant &= is_constant(args[i]);
         values[i] = args[i]->value;
     }
-    if (all_constant && (!is_math_function(op) || type == SCH_F64))
+    if (all_constant && !is_math_function(op))
         return make_constant(ir, type, apply_op(op, type, args[0]->type, values));
 
     const Expr *e = make_raw(ir, op, type, args, count);

@@ -5,7 +5,7 @@
 
 #include "ir/expr.h"
 
-// The definition of `e`, a math function of f32, f16 or bf16, in basic operators on its arguments.
+// The definition of `e`, a math function, in basic operators on its arguments (see ir/math/).
 // The interpreter and every back end use it, so all give the same bits. It has no loads or
 // divisions of integers, and so vectorizes.
 const Expr *expand_math_function(Ir *ir, const Expr *e);

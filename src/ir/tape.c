@@ -3,7 +3,7 @@
 #include "ir/math.h"
 
 static int add_step(TapeWriter *writer, const Expr *e) {
-    if (is_math_function(e->op) && e->type != SCH_F64)
+    if (is_math_function(e->op))
         return tape_add(writer, expand_math_function(writer->ir, e));
 
     const Expr *guard = e->op == OP_GUARDED ? e->args[0] : NULL;

@@ -1,5 +1,5 @@
-// Writes out the operators that back ends do not have: the math functions, except those of f64, and
-// arithmetic on f16 and bf16. A GPU has more conversions than its host, and an approximate exp.
+// Writes out the operators that back ends do not have: the math functions, and arithmetic on f16
+// and bf16. A GPU has more conversions than its host, and an approximate exp of f32.
 
 #include "ir/math.h"
 #include "lower/passes.h"
@@ -13,10 +13,10 @@ typedef struct Expander {
 static const Expr *expand(Rewriter *rewriter, const Expr *e) {
     const Expander *expander = (const Expander *)rewriter;
     Ir *ir = rewriter->ir;
-    if (!is_math_function(e->op) || e->type == SCH_F64)
+    if (!is_math_function(e->op))
         return expand_half(ir, e, expander->native_halves);
     const Expr *expanded =
-        e->op == OP_EXP && expander->approximates_exp
+        e->op == OP_EXP && expander->approximates_exp && e->type != SCH_F64
             ? make_cast(ir, e->type, make_unary(ir, OP_EXP, make_cast(ir, SCH_F32, e->args[0])))
             : expand_math_function(ir, e);
     return is_half(e->type) ? rewrite(rewriter, expanded) : expanded;

@@ -22,7 +22,7 @@ double float_value(Type type, Bits bits);
 Bits round_float(Type type, double value);
 
 // Applies an operator to its operands. `operand_type` is that of the first operand. OP_CHECKED just
-// clamps. A math function must be of f64: the others are defined by their expansion (math.h).
+// clamps. A math function gives the C library's value, and not that of its definition (ir/math.h).
 Bits apply_op(Op op, Type type, Type operand_type, const Bits *operands);
 
 // Memory may have any alignment.

@@ -324,6 +324,7 @@ static Interval float_interval(Op op, Type type, Type operand_type, const Interv
     case OP_FLOOR:
     case OP_CEIL:
     case OP_ROUND:
+    case OP_TRUNC:
     case OP_SQRT: // a negative end gives NaN, and so the whole type
         return apply_to_ends(op, type, operand_type, x[0]);
     default:

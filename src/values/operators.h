@@ -31,6 +31,8 @@ typedef enum Op {
 
     OP_LOG2,
     OP_GUARDED, // (bool, load): touches memory only if the bool holds, and is otherwise any value
+    OP_TRUNC, OP_TAN, OP_ASIN, OP_ACOS, OP_ATAN, OP_ATAN2,
+    OP_SINH, OP_COSH, OP_EXP2, OP_LOG1P, OP_EXPM1,
 
     OP_COUNT
 } Op;
@@ -43,9 +45,7 @@ typedef enum OperatorKind {
     OPERATOR_WRAPPING,   // on integers, it can leave the type's range
     OPERATOR_COMPARISON, // it gives a bool
     OPERATOR_ROUNDING,   // to a whole number
-    // Of f64 it is the C library's function of that name. Narrower floats have a definition in
-    // basic operators, in ir/math.c.
-    OPERATOR_MATH,
+    OPERATOR_MATH,       // it has a definition in basic operators, in ir/math
 } OperatorKind;
 
 // As in C. A function has none.
@@ -58,7 +58,8 @@ typedef struct Operator {
     SchOp source; // or 0, if users cannot apply it
     Op op;
     OperatorKind kind;
-    // What defines it on doubles, if a C function does.
+    // The C function that apply_op calls on doubles. That of a math function serves only untyped
+    // literals, and the entry checks in objects of release 0.1.
     double (*of_one)(double);
     double (*of_two)(double, double);
 } Operator;

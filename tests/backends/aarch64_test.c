@@ -47,8 +47,9 @@ END_TEST
 
 START_TEST(float_operators)
 {
-    expect_members_agree(float_types[_i], ARITHMETIC "floor(a(x)), ceil(a(x)), round(a(x)), "
-                                                     "sqrt(a(x)), fma(a(x), b(x), c(x)), " CASTS);
+    expect_members_agree(float_types[_i],
+                         ARITHMETIC "floor(a(x)), ceil(a(x)), round(a(x)), "
+                                    "trunc(a(x)), sqrt(a(x)), fma(a(x), b(x), c(x)), " CASTS);
 }
 END_TEST
 
@@ -61,10 +62,13 @@ END_TEST
 START_TEST(math_functions)
 {
     char algorithm[400];
-    snprintf(algorithm, sizeof algorithm,
-             "input a: %s[N]\ninput b: %s[N]\nf(x) = {exp(a(x)), log(a(x)), tanh(a(x)), erf(a(x)), "
-             "sin(a(x)), cos(a(x)), pow(a(x), b(x))}\noutput f[N]",
-             float_types[_i], float_types[_i]);
+    snprintf(
+        algorithm, sizeof algorithm,
+        "input a: %s[N]\ninput b: %s[N]\nf(x) = {exp(a(x)), log(a(x)), tanh(a(x)), erf(a(x)), "
+        "sin(a(x)), cos(a(x)), pow(a(x), b(x)), log2(a(x)), tan(a(x)), asin(a(x)), acos(a(x)), "
+        "atan(a(x)), atan2(a(x), b(x)), sinh(a(x)), cosh(a(x)), exp2(a(x)), log1p(a(x)), "
+        "expm1(a(x))}\noutput f[N]",
+        float_types[_i], float_types[_i]);
     expect_agreement_on_arm((Trial){.algorithm = algorithm,
                                     .schedule = "f.vectorize(x, vec)",
                                     .values = "N:=400",

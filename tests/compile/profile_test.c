@@ -87,8 +87,6 @@ static const struct {
      "f.vectorize(x, vec)", 1},
     {"scalarized", "divides integers", FROM_A("f(y, x) = f32(i32(x) / i32(a(y, x)))"),
      "f.vectorize(x, vec)", NULL, 1},
-    {"scalarized", "f64 math function", FROM_A("f(y, x) = f32(exp(f64(a(y, x))))"),
-     "f.vectorize(x, vec)", NULL, 1},
     {"unvectorized", "uses no vectors", FROM_A("f(y, x) = a(y, x) * 2"), "", "f.vectorize(x, vec)",
      1},
     {"spill", "vector registers in each iteration",

@@ -125,7 +125,6 @@ static const struct {
     {ROW_SUMS("i32"), "s.update(0).gpu_blocks(k)", "its iterations all update s(y)"},
     {ROW_SUMS("f32"), "s.update(0).gpu_lanes(k, 32)", "in strict math mode"},
     {HISTOGRAM("u8", "+="), "s.update(0).atomic().gpu_blocks(k)", "is narrower than 32 bits"},
-    {"input a: f64[N]\nf(x) = exp(a(x))\noutput f[N]", "f.gpu_blocks(x)", "a math function of f64"},
     {PRODUCT("f16", "a(i, k)", "b(k, j)"), MMA, "in strict math mode"},
 };
 

@@ -91,7 +91,7 @@ static void check_every_input(Op op, Type type, Type from, bool native_f16) {
 
 START_TEST(every_input_of_unary_operators)
 {
-    static const Op ops[] = {OP_NEG, OP_ABS, OP_FLOOR, OP_CEIL, OP_ROUND, OP_SQRT};
+    static const Op ops[] = {OP_NEG, OP_ABS, OP_FLOOR, OP_CEIL, OP_ROUND, OP_TRUNC, OP_SQRT};
     Type half = cases[_i].type;
     for (int i = 0; i < COUNT(ops); i++)
         check_every_input(ops[i], half, half, cases[_i].native_f16);

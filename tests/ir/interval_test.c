@@ -47,6 +47,8 @@ static int list_operations(Type type, Operation *operations) {
         int operands = op == OP_FMA || op == OP_CHECKED ? 3 : is_unary ? 1 : 2;
         operations[count++] = (Operation){op, is_comparison(op) ? SCH_BOOL : type, type, operands};
     }
+    if (is_float(type))
+        operations[count++] = (Operation){OP_TRUNC, type, type, 1};
     for (Type to = SCH_BOOL; to <= TYPE_INDEX; to++) {
         operations[count++] = (Operation){OP_CAST, to, type, 1};
         if (type_bits(to) == type_bits(type) && to != SCH_BOOL && type != SCH_BOOL)

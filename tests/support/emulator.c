@@ -5,7 +5,6 @@
 #include "runtime/frame.h"
 #include "support/guest/protocol.h"
 
-#include <math.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,13 +72,6 @@ static GuestMemory find_region(const SchCall *call, int position) {
     return (GuestMemory){begin, whole_pages(end - begin), argument->address_slot};
 }
 
-static double evaluate(Reply reply) {
-#define AS_FUNCTION(name) [REPLY_##name] = name,
-    static double (*const functions[])(double) = {EACH_UNARY_FUNCTION(AS_FUNCTION)};
-    return reply.kind == REPLY_pow ? pow(reply.operands[0], reply.operands[1])
-                                   : functions[reply.kind](reply.operands[0]);
-}
-
 // The KernelEntry of an emulated kernel.
 static int32_t run_in_guest(Frame *frame, const uint64_t *slots) {
     send_to_guest(&guest.request, sizeof guest.request);
@@ -91,12 +83,7 @@ static int32_t run_in_guest(Frame *frame, const uint64_t *slots) {
     }
 
     Reply reply;
-    for (;;) {
-        receive_from_guest(&reply, sizeof reply);
-        if (reply.kind == REPLY_SUCCEEDED || reply.kind == REPLY_FAILED)
-            break;
-        send_to_guest(&(double){evaluate(reply)}, sizeof(double));
-    }
+    receive_from_guest(&reply, sizeof reply);
     char error[sizeof frame->workspace->error] = "";
     insist(reply.error_length < sizeof error, "the guest's message is too long");
     receive_from_guest(error, reply.error_length);
@@ -104,9 +91,9 @@ static int32_t run_in_guest(Frame *frame, const uint64_t *slots) {
         GuestMemory region = find_region(guest.call, i);
         receive_from_guest((void *)region.address, region.bytes);
     }
-    if (reply.kind == REPLY_FAILED)
+    if (reply.has_failed)
         record_failure(frame->workspace, "%s", error);
-    return reply.kind == REPLY_FAILED;
+    return reply.has_failed != 0;
 }
 
 bool is_emulated(const SchKernel *kernel) {

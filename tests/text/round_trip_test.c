@@ -103,6 +103,7 @@ static const char *const expressions[][2] = {
     {"clamp(x, min(x, 0), max(abs(x), checked(x, 1, 2)))"},
     {"fma(floor(f32(x)), ceil(0.5), round(sqrt(2.0)))"},
     {"log2(f32(x))"},
+    {"atan2(tan(asin(acos(atan(f32(x))))), sinh(cosh(exp2(log1p(expm1(trunc(f32(x))))))))"},
     {"pow(exp(f32(x)), log(tanh(erf(sin(cos(f32(x)))))))"},
     {"0x0F + 0Xe+1", "15 + 14 + 1"},
     {"u64(18446744073709551615)"},

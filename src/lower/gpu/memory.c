@@ -110,21 +110,6 @@ static const Stmt *in_kernel(void *pass, const Stmt *s) {
     Placer *placer = pass;
     if (s->kind == STMT_PREFETCH)
         refuse_kernel(placer, "it has a prefetch, which is for a CPU", "use multibuffer");
-    for (Op op = 0; op < OP_COUNT; op++) {
-        if (!is_math_function(op))
-            continue;
-        ExprList calls = {0};
-        Map seen = {0};
-        for (int i = 0; i < s->expr_count; i++)
-            collect(placer->ir, s->exprs[i], op, &seen, &calls);
-        bool has_f64 = false;
-        for (int i = 0; i < calls.count; i++)
-            has_f64 |= calls.items[i]->type == SCH_F64;
-        if (has_f64)
-            refuse_kernel(placer,
-                          "it has a math function of f64, which comes from the CPU's C library",
-                          "use f32, or leave that stage on the CPU");
-    }
     s = s->kind == STMT_ALLOCATE ? place_allocation(placer, s)
         : is_atomic_store(s)     ? check_atomic(placer, s)
                                  : s;

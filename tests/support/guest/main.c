@@ -5,8 +5,6 @@
 #include "support/guest/protocol.h"
 
 #include <dlfcn.h>
-#include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -32,28 +30,6 @@ static void receive_from_host(void *bytes, size_t size) {
     insist(receive_bytes(HOST, bytes, size), "the host has gone");
 }
 
-// Kernels call libm for f64. Two libms may differ in the last bit, so these stand in for the
-// guest's, and give what the host's interpreter gets.
-static double ask_host(ReplyKind function, double a, double b) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    double result = 0;
-    pthread_mutex_lock(&lock);
-    send_to_host(&(Reply){function, 0, {a, b}}, sizeof(Reply));
-    receive_from_host(&result, sizeof result);
-    pthread_mutex_unlock(&lock);
-    return result;
-}
-
-#define DEFINE_UNARY_FUNCTION(name)          \
-    double name(double x) {                  \
-        return ask_host(REPLY_##name, x, 0); \
-    }
-EACH_UNARY_FUNCTION(DEFINE_UNARY_FUNCTION)
-
-double pow(double x, double y) {
-    return ask_host(REPLY_pow, x, y);
-}
-
 static void run_and_reply(KernelEntry *entry, Request request, const uint64_t *slots) {
     Workspace *workspace = workspace_new(request.block_count);
     insist(workspace, "out of memory");
@@ -65,8 +41,7 @@ static void run_and_reply(KernelEntry *entry, Request request, const uint64_t *s
     poison_stack();
     bool succeeded = workspace_run(workspace, entry, slots);
     const char *error = succeeded ? "" : workspace_error(workspace);
-    Reply reply = {.kind = succeeded ? REPLY_SUCCEEDED : REPLY_FAILED,
-                   .error_length = (uint32_t)strlen(error)};
+    Reply reply = {.has_failed = !succeeded, .error_length = (uint32_t)strlen(error)};
     send_to_host(&reply, sizeof reply);
     send_to_host(error, reply.error_length);
     workspace_free(workspace);

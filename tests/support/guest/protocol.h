@@ -2,8 +2,7 @@
 // both directions. Both machines are little-endian and 64-bit, so structs travel as they are.
 //
 //     host:   a Request, the slots, and for each argument a GuestMemory and its bytes
-//     guest:  any number of Replies that ask for a math function, each answered with a double
-//     guest:  a last Reply, its error message, and the bytes of each region
+//     guest:  a Reply, its error message, and the bytes of each region
 
 #ifndef TESTS_GUEST_PROTOCOL_H
 #define TESTS_GUEST_PROTOCOL_H
@@ -23,19 +22,8 @@ typedef struct GuestMemory {
     int64_t address_slot;
 } GuestMemory;
 
-#define EACH_UNARY_FUNCTION(X) X(exp) X(log) X(tanh) X(erf) X(sin) X(cos)
-#define AS_REPLY_KIND(name) REPLY_##name,
-
-typedef enum ReplyKind {
-    REPLY_SUCCEEDED,
-    REPLY_FAILED,
-    EACH_UNARY_FUNCTION(AS_REPLY_KIND) REPLY_pow
-} ReplyKind;
-
 typedef struct Reply {
-    ReplyKind kind;
-    uint32_t error_length;
-    double operands[2];
+    uint32_t has_failed, error_length;
 } Reply;
 
 static inline bool send_bytes(int socket, const void *bytes, size_t size) {
