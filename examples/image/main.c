@@ -1,9 +1,9 @@
-// image: applies a filter to a PNG file. docs/examples.md describes it.
+// image: applies a filter to a PNG or JPEG file. docs/examples.md describes it.
 
 #include "filters.h"
 
 #include "array.h"
-#include "png_file.h"
+#include "image_file.h"
 #include "report.h"
 #include "save.h"
 
@@ -26,8 +26,10 @@ typedef struct Command {
 } Command;
 
 static void print_usage(FILE *stream) {
-    fputs("usage: image FILTER IN.png OUT.png [NAME=VALUE ...]\n"
+    fputs("usage: image FILTER IN OUT [NAME=VALUE ...]\n"
           "       image FILTER --algo | --sched    prints the filter as text\n"
+          "\n"
+          "IN and OUT are PNG or JPEG files. OUT is JPEG if it ends in .jpg or .jpeg.\n"
           "\n"
           "The filters, with their settings:\n",
           stream);
@@ -112,23 +114,30 @@ static bool run_filter(const Command *command, SchSchedule *schedule, const SchB
     return ok;
 }
 
-static bool save_image(const char *path, const NotedImage *image) {
+static bool check_output(const char *path, const SchBuffer *dst) {
     OutputProblem problem;
-    return (check_extension(path, ".png", &problem) &&
-            save_files(&(OutputFile){path, image, write_noted_png, NULL}, 1, &problem)) ||
+    if (!is_image_path(path) && !check_extension(path, ".png", &problem))
+        return REPORT("%s\n  help: use a name that ends in .png or .jpg", problem.text);
+    return check_image_output(path, "dst", dst);
+}
+
+static bool save_image(const ImageOutput *image) {
+    OutputProblem problem;
+    return save_files(&(OutputFile){image->path, image, write_image, NULL}, 1, &problem) ||
            REPORT("%s", problem.text);
 }
 
 static bool apply(const Command *command, SchSchedule *schedule) {
     SchBuffer src = {.type = SCH_U8, .rank = 3};
-    PngNotes notes = {0};
-    bool ok = read_png(command->input_path, "src", &src, &notes) &&
-              fit_png_channels(command->input_path, "src", &src, COLOURS);
+    ImageNotes notes = {0};
+    bool ok = read_image(command->input_path, "src", &src, &notes) &&
+              fit_image_channels(command->input_path, "src", &src, COLOURS);
     SchBuffer dst = src;
     dst.data = NULL;
-    ok = ok && allocate_array(&dst, "dst") && run_filter(command, schedule, &src, &dst) &&
-         save_image(command->output_path, &(NotedImage){&dst, notes});
-    free(notes.bytes);
+    ok = ok && check_output(command->output_path, &dst) && allocate_array(&dst, "dst") &&
+         run_filter(command, schedule, &src, &dst) &&
+         save_image(&(ImageOutput){command->output_path, &dst, notes});
+    free_image_notes(&notes);
     free(src.data);
     free(dst.data);
     return ok;

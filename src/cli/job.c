@@ -2,8 +2,8 @@
 
 #include "array.h"
 #include "automatic.h"
+#include "image_file.h"
 #include "npy.h"
-#include "png_file.h"
 #include "report.h"
 #include "shape.h"
 
@@ -136,8 +136,8 @@ static bool bind_argument(const Job *job, const Argument *argument) {
 
 static bool load_argument(Argument *argument) {
     SchBuffer declared = argument->array, *array = &argument->array;
-    if (is_png_path(argument->input_path))
-        return read_png(argument->input_path, argument->name, array, NULL);
+    if (is_image_path(argument->input_path))
+        return read_image(argument->input_path, argument->name, array, NULL);
     if (!read_npy(argument->input_path, array))
         return false;
     if (array->type != declared.type)
@@ -192,9 +192,9 @@ static bool fit_images(const Job *job) {
     for (Argument *argument = job->arguments; argument < job->arguments + job->count; argument++) {
         const char *path = argument->input_path;
         SchBuffer shape;
-        if (path && is_png_path(path) && argument->array.rank == 3 &&
+        if (path && is_image_path(path) && argument->array.rank == 3 &&
             !(query_shape(job, argument, &shape) &&
-              fit_png_channels(path, argument->name, &argument->array, shape.dim[2].extent) &&
+              fit_image_channels(path, argument->name, &argument->array, shape.dim[2].extent) &&
               bind_argument(job, argument)))
             return false;
     }

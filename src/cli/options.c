@@ -20,7 +20,7 @@ const char help_text[] =
     "Compiles the algorithm in the file ALGO with the schedule in the file SCHED, or with\n"
     "the default schedule.\n"
     "\n"
-    "  run      runs it on .npy or .png files; a state buffer takes both --in and --out\n"
+    "  run      runs it on .npy, .png or .jpg files; a state buffer takes --in and --out\n"
     "  bench    times it, on random data for each input that has no --in\n"
     "  show     prints one step of the compile, or the loops after a pass: tree, bounds, ...\n"
     "  tune     searches the schedule's knobs, or with no schedule around the automatic one\n"

@@ -1,8 +1,8 @@
 #include "commands.h"
+#include "image_file.h"
 #include "job.h"
 #include "npy.h"
 #include "paths.h"
-#include "png_file.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -23,23 +23,26 @@ static bool check_files(const Job *job, const Options *options) {
 }
 
 static bool check_format(const char *path, const Argument *argument) {
-    if (is_png_path(path))
-        return check_png_output(path, argument->name, &argument->array);
+    if (is_image_path(path))
+        return check_image_output(path, argument->name, &argument->array);
     OutputProblem problem;
     return check_extension(path, ".npy", &problem) ||
-           REPORT("%s\n  help: use a name that ends in .npy or .png", problem.text);
+           REPORT("%s\n  help: use a name that ends in .npy, .png or .jpg", problem.text);
 }
 
 // They are in the order given, which matters if several share a stream. One may replace a file of
-// --in, which is how a state is carried from run to run.
-static bool list_outputs(const Job *job, const Options *options, OutputFile *files) {
+// --in, which is how a state is carried from run to run. `images` holds the contents of those that
+// are images.
+static bool list_outputs(const Job *job, const Options *options, OutputFile *files,
+                         ImageOutput *images) {
     for (int i = 0; i < options->outputs.count; i++) {
         const char *path = options->outputs.items[i].path;
         const Argument *argument = find_argument(job, options->outputs.items[i].name);
         if (!spares_program(options, "--out", path) || !check_format(path, argument))
             return false;
-        files[i] =
-            (OutputFile){path, &argument->array, is_png_path(path) ? write_png : write_npy, NULL};
+        images[i] = (ImageOutput){.path = path, .array = &argument->array};
+        files[i] = is_image_path(path) ? (OutputFile){path, &images[i], write_image, NULL}
+                                       : (OutputFile){path, &argument->array, write_npy, NULL};
     }
     return check_destinations(files, options->outputs.count);
 }
@@ -47,10 +50,12 @@ static bool list_outputs(const Job *job, const Options *options, OutputFile *fil
 bool command_run(const Program *program, const Options *options) {
     Job job = {0};
     OutputFile *files = allocate((size_t)options->outputs.count, sizeof(OutputFile));
-    bool ok = files && start_job(&job, program, options, options->shapes[0]) &&
+    ImageOutput *images = allocate((size_t)options->outputs.count, sizeof(ImageOutput));
+    bool ok = files && images && start_job(&job, program, options, options->shapes[0]) &&
               check_files(&job, options) && bind_arguments(&job) &&
-              compile_job(&job, program, options) && list_outputs(&job, options, files) &&
+              compile_job(&job, program, options) && list_outputs(&job, options, files, images) &&
               run_job(&job) && save_or_report(files, options->outputs.count);
+    free(images);
     free(files);
     free_job(&job);
     return ok;

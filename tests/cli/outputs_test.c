@@ -132,9 +132,9 @@ END_TEST
 
 START_TEST(a_name_may_not_promise_another_format)
 {
-    EXPECT_REFUSAL("schedc: cannot write 'b.JPG': its name says .JPG, but the contents would be "
-                   ".npy\n  help: use a name that ends in .npy or .png\n",
-                   RUN "--out b=b.JPG --out c=new");
+    EXPECT_REFUSAL("schedc: cannot write 'b.TIF': its name says .TIF, but the contents would be "
+                   ".npy\n  help: use a name that ends in .npy, .png or .jpg\n",
+                   RUN "--out b=b.TIF --out c=new");
     EXPECT_FILES("data old two.algo");
     EXPECT_SUCCESS("mkdir x.csv && " RUN "--out b=tmp.Qz81xT --out c=x.csv/c");
     EXPECT_ELEMENTS("11 21 31 41 51", "tmp.Qz81xT", "d4");

@@ -17,6 +17,7 @@ typedef struct Picture {
     bool is_interlaced;
     bool has_transparency; // of palette entries 0 and 1, or of the grey 7 or the colour (1, 2, 3)
     const char *chunk;     // the name of one more, with 8 bytes that mean nothing
+    bool lies_on_its_side; // has the EXIF orientation 6
 } Picture;
 
 static void write_picture(const char *path, Picture picture) {
@@ -39,6 +40,10 @@ static void write_picture(const char *path, Picture picture) {
     png_write_info(png, info);
     if (picture.chunk)
         png_write_chunk(png, (png_const_bytep)picture.chunk, (png_const_bytep) "nonsense", 8);
+    static const png_byte exif[26] = {'I',  'I', 42, 0, 8, 0, 0, 0, 1, 0,
+                                      0x12, 1,   3,  0, 1, 0, 0, 0, 6};
+    if (picture.lies_on_its_side)
+        png_write_chunk(png, (png_const_bytep) "eXIf", exif, sizeof exif);
     for (int passes = png_set_interlace_handling(png); passes > 0; passes--)
         for (int y = 0; y < height; y++)
             png_write_row(png, (png_const_bytep)picture.rows + y * png_get_rowbytes(png, info));
@@ -211,6 +216,16 @@ START_TEST(a_filtered_image_keeps_its_colour_space_orientation_and_text)
 }
 END_TEST
 
+START_TEST(a_filtered_image_is_turned_upright_in_a_jpeg_file)
+{
+    write_picture("a.png", (Picture)PICTURE(GREY, 8, "\0\xFF", .lies_on_its_side = true));
+    write_text("bright.algo", "input a: u8[2, 1, 3]\nb(y) = a(y, 0, 0) / 128\noutput b[2]");
+    EXPECT_SUCCESS("image unsharp a.png b.jpg amount=0 && "
+                   "schedc run bright.algo --in a=b.jpg --out b=b.npy");
+    EXPECT_ELEMENTS("0 1", "b.npy", "u1");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     use_scratch_folders(tests);
     tcase_add_loop_test(tests, every_kind_of_file_is_read_and_survives_being_written, 0,
@@ -221,4 +236,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_failed_write_keeps_the_old_file);
     tcase_add_loop_test(tests, a_filtered_image_keeps_its_colour_space_orientation_and_text, 0,
                         COUNT(notes));
+    tcase_add_test(tests, a_filtered_image_is_turned_upright_in_a_jpeg_file);
 }

@@ -104,12 +104,12 @@ START_TEST(the_error_falls_with_the_square_of_the_cell_width)
 }
 END_TEST
 
-START_TEST(image_writes_only_png_files)
+START_TEST(image_writes_only_png_and_jpeg_files)
 {
     make_picture(3);
-    EXPECT_REFUSAL("image: cannot write 'out.jpg': its name says .jpg, but the contents would be "
-                   ".png\n",
-                   "image blur in.png out.jpg");
+    EXPECT_REFUSAL("image: cannot write 'out.gif': its name says .gif, but the contents would be "
+                   ".png\n  help: use a name that ends in .png or .jpg\n",
+                   "image blur in.png out.gif");
     ck_assert_int_eq(shell("image unsharp in.png out.png amount=1e400")->status, 2);
     EXPECT_OUTPUT("data in.png make.algo\n", "ls -A | xargs");
 }
@@ -124,5 +124,5 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, wrong_usage_names_the_cause, 0, COUNT(misuses));
     tcase_add_loop_test(tests, the_error_falls_with_the_square_of_the_cell_width, 0,
                         COUNT(refinements));
-    tcase_add_test(tests, image_writes_only_png_files);
+    tcase_add_test(tests, image_writes_only_png_and_jpeg_files);
 }

@@ -173,7 +173,7 @@ test_deb() {
     "$CPACK" --config "$BUILD/CPackConfig.cmake" -B "$scratch"
     local depends package
     depends=$(dpkg-deb --field libsched_"$VERSION"_*.deb Depends)
-    for package in libc6 libllvm libpng; do
+    for package in libc6 libllvm libpng libjpeg libexif; do
         [[ $depends == *$package* ]] || fail "$package is not among: $depends"
     done
     [[ $depends != *-dev* ]] || fail "more than libraries are needed: $depends"
