@@ -8,7 +8,7 @@ static const Expr *tail_exponent(Ir *ir, const Expr *a) {
     static const double tail[] = {-0x1.a0c7a2p+0, -0x1.d5ac96p-1, -0x1.3685ep-3,
                                   0x1.0d4c88p-5,  -0x1.2cf57ep-8, 0x1.3df506p-12};
     // In a - 1
-    // 7.1e-18
+    // Error of the fit: 7.1e-18
     static const double erf_tail_f64[] = {
         -0x1.558eada6637f3p+1,  -0x1.2388f6b02a893p+0,  -0x1.3d987eb323a67p-4,
         0x1.1fff8dbaf5223p-6,   -0x1.969edb1490991p-9,  0x1.04d76ca5e654p-12,
@@ -23,10 +23,10 @@ static const Expr *tail_exponent(Ir *ir, const Expr *a) {
 
 const Expr *expand_erf(Ir *ir, const Expr *x) {
     // (erf(a) - a) / a in a^2, for a <= 1
-    // 1.4e-9
+    // Error of the fit: 1.4e-9
     static const double series[] = {0x1.06eba8p-3, -0x1.81273ep-2,  0x1.ce2ce6p-4, -0x1.b7f71ap-6,
                                     0x1.53f224p-8, -0x1.a3515ep-11, 0x1.4771fcp-14};
-    // 1.4e-17
+    // Error of the fit: 1.4e-17
     static const double erf_f64[] = {
         0x1.06eba8214db68p-3,  -0x1.812746b03799dp-2,  0x1.ce2f21a03f8b2p-4,
         -0x1.b82ce311a93c8p-6, 0x1.565bcceecc101p-8,   -0x1.c02daeb3d3d2cp-11,

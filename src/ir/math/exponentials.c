@@ -3,10 +3,10 @@
 #include "ir/math/functions.h"
 
 // (e^r - 1 - r) / r^2, for |r| <= ln(2) / 2
-// 4.4e-10
+// Error of the fit: 4.4e-10
 static const double exp_f32[] = {0x1p-1,        0x1.555554p-3,  0x1.5554f8p-5,
                                  0x1.1112d4p-7, 0x1.6d3a64p-10, 0x1.9e7c72p-13};
-// 2.8e-19
+// Error of the fit: 2.8e-19
 static const double exp_f64[] = {0x1p-1,
                                  0x1.5555555555559p-3,
                                  0x1.5555555555557p-5,
@@ -19,10 +19,10 @@ static const double exp_f64[] = {0x1p-1,
                                  0x1.af5d91694ec1fp-26,
                                  0x1.1f2c9ada4efc7p-29};
 // (2^f - 1) / f, for |f| <= 1/2
-// 3.0e-9
+// Error of the fit: 3.0e-9
 static const double exp2_f32[] = {0x1.62e43p-1, 0x1.ebfbdcp-3,  0x1.c6af7cp-5,
                                   0x1.3b2dep-7, 0x1.5f082ep-10, 0x1.416b6p-13};
-// 4.1e-18
+// Error of the fit: 4.1e-18
 static const double exp2_f64[] = {
     0x1.62e42fefa39efp-1,  0x1.ebfbdff82c59cp-3,  0x1.c6b08d704a0d5p-5,  0x1.3b2ab6fba11f5p-7,
     0x1.5d87fe78b38c7p-10, 0x1.4309130c011adp-13, 0x1.ffcbfbf9801bap-17, 0x1.62bfcddeadffdp-20,

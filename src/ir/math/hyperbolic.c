@@ -12,16 +12,16 @@ typedef struct Terms {
 
 static Terms terms_of(Ir *ir, const Expr *x) {
     // (sinh(r) - r) / r^3 in r^2, for |r| <= ln(2) / 2
-    // 4.6e-11
+    // Error of the fit: 4.6e-11
     static const double sinh_f32[] = {0x1.555556p-3, 0x1.110fbep-7, 0x1.a2e2f6p-13};
-    // 2.7e-19
+    // Error of the fit: 2.7e-19
     static const double sinh_f64[] = {0x1.5555555555559p-3, 0x1.111111110f624p-7,
                                       0x1.a01a01b0250ffp-13, 0x1.71ddf79e02258p-19,
                                       0x1.af601cadbdbcdp-26};
     // (cosh(r) - 1) / r^2 in r^2
-    // 2.0e-10
+    // Error of the fit: 2.0e-10
     static const double cosh_f32[] = {0x1p-1, 0x1.5554e6p-5, 0x1.6d4f2cp-10};
-    // 7.1e-18
+    // Error of the fit: 7.1e-18
     static const double cosh_f64[] = {0x1.000000000000cp-1, 0x1.555555554fd68p-5,
                                       0x1.6c16c1863daffp-10, 0x1.a01995016fb4ep-16,
                                       0x1.28b1bb9e0ed1ep-22};
@@ -64,10 +64,10 @@ const Expr *expand_cosh(Ir *ir, const Expr *x) {
 
 const Expr *expand_tanh(Ir *ir, const Expr *x) {
     // (tanh(a) - a) / a^3 in a^2, for a <= 11/16
-    // 1.3e-8
+    // Error of the fit: 1.3e-8
     static const double series[] = {-0x1.555504p-2, 0x1.10fdap-3, -0x1.b70d98p-5, 0x1.4ad672p-6,
                                     -0x1.56fd06p-8};
-    // 3.7e-18
+    // Error of the fit: 3.7e-18
     static const double tanh_f64[] = {
         -0x1.5555555555537p-2,  0x1.111111110eeccp-3,   -0x1.ba1ba1b86aa08p-5,
         0x1.664f482ccbe1p-6,    -0x1.226e2b5687e59p-7,  0x1.d6d251be10bd9p-9,

@@ -26,10 +26,10 @@ typedef struct Arcsine {
 
 static Arcsine arcsine_of(Ir *ir, const Expr *x) {
     // (asin(t) - t) / t^3 in t^2, for |t| <= 1/2
-    // 4.9e-9
+    // Error of the fit: 4.9e-9
     static const double asin_f32[] = {0x1.5555c8p-3, 0x1.330204p-4, 0x1.747bb8p-5, 0x1.8c3e5p-6,
                                       0x1.595c6p-5};
-    // 1.5e-17
+    // Error of the fit: 1.5e-17
     static const double asin_f64[] = {
         0x1.555555555539p-3,  0x1.333333336e837p-4, 0x1.6db6db4277cb5p-5,  0x1.f1c72c3a00461p-6,
         0x1.6e89f423c1c6dp-6, 0x1.1c6be3812f943p-6, 0x1.c6fd9a0778b38p-7,  0x1.8ec41185d061fp-7,
@@ -90,10 +90,10 @@ static Direction first_quadrant(Ir *ir, const Expr *rise, const Expr *run) {
 
 static const Expr *angle_of(Ir *ir, Direction direction) {
     // (atan(t) - t) / t^3 in t^2, for |t| <= 1/2
-    // 5.4e-9
+    // Error of the fit: 5.4e-9
     static const double atan_f32[] = {-0x1.555512p-2, 0x1.997b06p-3, -0x1.2249b2p-3, 0x1.9ffb98p-4,
                                       -0x1.a3dabp-5};
-    // 4.0e-18
+    // Error of the fit: 4.0e-18
     static const double atan_f64[] = {
         -0x1.5555555555516p-2, 0x1.999999999113bp-3, -0x1.249249215dab8p-3, 0x1.c71c7090d2b77p-4,
         -0x1.745cf4c8e290dp-4, 0x1.3b113d9b55d2fp-4, -0x1.10f31d9481dep-4,  0x1.dfe9630356178p-5,

@@ -30,7 +30,7 @@ static const Expr *log_excess(Ir *ir, const Expr *f) {
                                     0x1.99d044p-3,  -0x1.559c44p-3, 0x1.1ed662p-3,
                                     -0x1.f332fep-4, 0x1.1e678cp-3,  -0x1.07c878p-3};
     // (atanh(s) - s) / s^3 in s^2, for |s| <= 1/5
-    // 1.5e-17
+    // Error of the fit: 1.5e-17
     static const double atanh_f64[] = {
         0x1.5555555555773p-2, 0x1.99999998f16e3p-3, 0x1.249249b1b5369p-3, 0x1.c71c01a43c8dcp-4,
         0x1.7474d9447db78p-4, 0x1.385387b40242ep-4, 0x1.3ab91d29b46e3p-4};
@@ -101,7 +101,7 @@ static Pair atanh_argument(Ir *ir, const Expr *f) {
 // n ln(2) + s (2 + s^2 (2/3 + s^2 (2/5 + ...))), with pairs for the terms that are written here.
 Pair log_as_pair(Ir *ir, const Expr *x) {
     // (atanh(s) - s - s^3 / 3 - s^5 / 5) / s^7 in s^2, for |s| <= 1/5
-    // 2.7e-21
+    // Error of the fit: 2.7e-21
     static const double atanh_tail_f64[] = {
         0x1.2492492494184p-3, 0x1.c71c71c21bbddp-4, 0x1.745d1a06afce5p-4, 0x1.3b12e65ddd8b3p-4,
         0x1.1132553b99706p-4, 0x1.dba3664ccc8b1p-5, 0x1.fe584c5ddff75p-5};

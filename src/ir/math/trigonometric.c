@@ -11,16 +11,16 @@ static const Expr *is_in_even_quadrant(Ir *ir, ReducedAngle angle) {
 
 static const Expr *sine_of(Ir *ir, ReducedAngle angle) {
     // (sin(r) - r) / r^3 in r^2
-    // 6.2e-9
+    // Error of the fit: 6.2e-9
     static const double sine[] = {-0x1.55553ep-3, 0x1.110486p-7, -0x1.9862aap-13};
-    // 3.7e-18
+    // Error of the fit: 3.7e-18
     static const double sin_f64[] = {-0x1.5555555555548p-3,  0x1.111111110f73p-7,
                                      -0x1.a01a019be921fp-13, 0x1.71de35552c2fdp-19,
                                      -0x1.ae5e4b84dcfdp-26,  0x1.5d8b55ef5e207p-33};
     // (cos(r) - 1) / r^2 in r^2
-    // 2.2e-10
+    // Error of the fit: 2.2e-10
     static const double cosine[] = {-0x1p-1, 0x1.555546p-5, -0x1.6c09cp-10, 0x1.993bcep-16};
-    // 5.8e-20
+    // Error of the fit: 5.8e-20
     static const double cos_f64[] = {-0x1p-1,
                                      0x1.555555555554bp-5,
                                      -0x1.6c16c16c15009p-10,
@@ -55,10 +55,10 @@ static const Expr *negative_reciprocal(Ir *ir, Pair x) {
 // The tangent magnifies an error in the remainder, so it takes the precise one.
 static const Expr *tangent_of(Ir *ir, ReducedAngle angle) {
     // (tan(r) - r) / r^3 in r^2
-    // 3.7e-9
+    // Error of the fit: 3.7e-9
     static const double tan_f32[] = {0x1.555572p-2, 0x1.1108eep-3,   0x1.bba7a6p-5, 0x1.54b534p-6,
                                      0x1.8b2b6ep-7, -0x1.726702p-10, 0x1.4dcfccp-8};
-    // 1.2e-17
+    // Error of the fit: 1.2e-17
     static const double tan_f64[] = {
         0x1.55555555554efp-2,   0x1.11111111185e6p-3,   0x1.ba1ba1b44763fp-5,
         0x1.664f49af1c4e8p-6,   0x1.226e119f519b8p-7,   0x1.d6d94df909e48p-9,
