@@ -46,6 +46,12 @@ if(NOT XXHASH_INCLUDE_DIR)
   message(FATAL_ERROR "xxHash is missing (Debian and Ubuntu: libxxhash-dev).")
 endif()
 
+find_path(FFI_HEADER_DIR ffi.h)
+find_library(FFI_LIBRARY ffi)
+if(NOT FFI_HEADER_DIR OR NOT FFI_LIBRARY)
+  message(FATAL_ERROR "libffi is missing (Debian and Ubuntu: libffi-dev).")
+endif()
+
 find_path(JANSSON_INCLUDE_DIR jansson.h)
 find_library(JANSSON_LIBRARY jansson)
 if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)

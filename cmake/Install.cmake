@@ -42,8 +42,11 @@ if(SCHED_BUILD_COMPILER)
   get_target_property(llvm_soname LLVM IMPORTED_SONAME_${configuration})
   get_target_property(links sched_static INTERFACE_LINK_LIBRARIES)
   string(REPLACE "$<LINK_ONLY:LLVM>" "$<BUILD_INTERFACE:$<LINK_ONLY:LLVM>>" links "${links}")
-  # Likewise Jansson, whose soname has been the same through version 2.
+  # Likewise Jansson, whose soname has been the same through version 2, and libffi from 3.4 on.
   set(jansson_flag -l:libjansson.so.4)
+  set(ffi_flag -l:libffi.so.8)
+  string(REPLACE "${FFI_LIBRARY}"
+         "$<BUILD_INTERFACE:${FFI_LIBRARY}>;$<INSTALL_INTERFACE:${ffi_flag}>" links "${links}")
   string(REPLACE "${JANSSON_LIBRARY}"
          "$<BUILD_INTERFACE:${JANSSON_LIBRARY}>;$<INSTALL_INTERFACE:${jansson_flag}>" links "${links}")
   set_target_properties(sched_static PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
@@ -58,7 +61,7 @@ if(SCHED_BUILD_COMPILER)
   sched_install_targets(compiler compiler sched sched_static)
   install(TARGETS sched_tune_worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/libsched COMPONENT compiler)
   sched_install_pkg_config(sched compiler "${PROJECT_DESCRIPTION}"
-                           "-L${llvm_folder} -l:${llvm_soname} ${jansson_flag} ${system_flags}")
+                           "-L${llvm_folder} -l:${llvm_soname} ${jansson_flag} ${ffi_flag} ${system_flags}")
   install(FILES README.md TYPE DOC COMPONENT compiler)
   install(DIRECTORY docs TYPE DOC COMPONENT compiler)
 endif()

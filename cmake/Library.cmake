@@ -22,7 +22,7 @@ add_library(sched_objects OBJECT ${sources})
 target_include_directories(sched_runtime_objects PUBLIC include src backends)
 target_include_directories(sched_objects PUBLIC include src backends)
 target_include_directories(sched_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR}
-                                                        ${JANSSON_INCLUDE_DIR})
+                                                        ${JANSSON_INCLUDE_DIR} ${FFI_HEADER_DIR})
 set_property(SOURCE src/compile/compile.c src/runtime/kernel.c src/compile/object.c APPEND
              PROPERTY COMPILE_DEFINITIONS LIBRARY_VERSION="${PROJECT_VERSION}")
 
@@ -78,14 +78,14 @@ sched_add_libraries(sched_runtime SHARED runtime STATIC runtime_static PARTS sch
 # The archive's symbols are weak, so that they do not clash with those of libsched_runtime.a.
 sched_add_libraries(sched SHARED sched STATIC static
                     PARTS sched_objects sched_runtime_objects sched_identity
-                    LINKS LLVM ${JANSSON_LIBRARY} ${runtime_libraries}
+                    LINKS LLVM ${JANSSON_LIBRARY} ${FFI_LIBRARY} ${runtime_libraries}
                     OBJCOPY --wildcard --weaken-symbol=sch_*)
 
 # For tests and the tuner's worker, which also reach the internals.
 add_library(sched_internal STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:sched_objects> ${runtime_objects}
                                                    $<TARGET_OBJECTS:sched_identity>)
 target_include_directories(sched_internal PUBLIC include src backends)
-target_link_libraries(sched_internal PUBLIC LLVM ${JANSSON_LIBRARY} ${runtime_libraries})
+target_link_libraries(sched_internal PUBLIC LLVM ${JANSSON_LIBRARY} ${FFI_LIBRARY} ${runtime_libraries})
 
 # The program in which the tuner runs its trials. The library looks for it beside itself, and a
 # static one where it will be installed, or else where it is built.

@@ -3,7 +3,7 @@
 # to standard error, so that standard output is the command's alone.
 
 # shellcheck disable=SC2034 # ./dev uses these.
-build_packages=(compiler cmake ninja pkg-config llvm xxhash check jansson pcre2 png zlib jpeg exif)
+build_packages=(compiler cmake ninja pkg-config llvm xxhash check jansson ffi pcre2 png zlib jpeg exif)
 # shellcheck disable=SC2034
 download_packages=(curl certificates)
 # For the tests that run AArch64 code, which an Arm machine runs by itself.
@@ -77,7 +77,7 @@ is_present() {
     check | jansson | zlib) has_module "$1" ;;
     xxhash) has_module libxxhash ;;
     pcre2) has_module libpcre2-8 ;;
-    png | jpeg | exif | zstd) has_module "lib$1" ;;
+    ffi | png | jpeg | exif | zstd) has_module "lib$1" ;;
     certificates) [[ -s /etc/ssl/certs/ca-certificates.crt ]] || ! has_command apt-get ;;
     python) python3 -c 'import ensurepip, venv' &>/dev/null ;;
     *) has_command "$1" ;;
@@ -95,7 +95,7 @@ debian_package() {
     qemu) echo qemu-user ;;
     arm-libc) echo libc6-dev-arm64-cross ;;
     sanitizers) echo "libclang-rt-$2-dev" ;;
-    xxhash | jansson | pcre2 | png | jpeg | exif | zstd) echo "lib$1-dev" ;;
+    xxhash | jansson | ffi | pcre2 | png | jpeg | exif | zstd) echo "lib$1-dev" ;;
     mpi) echo libmpich-dev ;;
     dpkg-shlibdeps) echo dpkg-dev ;;
     xz) echo xz-utils ;;

@@ -3,49 +3,13 @@
 // small enough for that. So is an ordinary Func in a cycle, with its updates. Recurrences run in
 // the order of their ranges, taking turns in their hosts' loops (analysis/cycles.h).
 
-#include "interp/interp.h"
-
-#include "ir/tape.h"
+#include "algo/externs.h"
+#include "interp/machine.h"
 
 static const int64_t MOST_REMEMBERED_VALUES = (int64_t)1 << 27;
 
-// Steps, and the registers that end up with the results.
-typedef struct Formula {
-    Tape tape;
-    LIST(int) results;
-} Formula;
-
-typedef struct Sweep {
-    Formula range;  // begin and end; no steps for a pure variable
-    int first_slot; // of a pure variable's least and greatest value
-    bool reversed;
-} Sweep;
-
-typedef struct Rule {
-    LIST(Sweep) variables;
-    Formula condition; // no steps if there is none
-    Formula body;      // the indices, then the values
-    int live_slot;
-    int shared; // as in Stage
-} Rule;
-
-typedef struct Entity {
-    const char *name;
-    int id, rank;
-    bool is_lazy, has_host;
-    LIST(int) guests; // the ids of the recurrences whose host it is, in order
-    LIST(Buffer) members;
-    LIST(Rule) rules;
-    int box_slots[SCH_MAX_RANK]; // of the least and greatest coordinate that is stored
-} Entity;
-
-struct Interpreter {
-    LIST(Entity) entities; // producers first
-    int id_count;
-};
-
-static Formula write_formula(const Program *program, Arena *owner, const Stage *stage,
-                             const Expr *const *exprs, int count) {
+Formula write_formula(const Program *program, Arena *owner, const Stage *stage,
+                      const Expr *const *exprs, int count) {
     Formula formula = {0};
     TapeWriter writer = {.ir = program->ir, .arena = owner, .tape = &formula.tape};
     for (int v = 0; v < stage->variables.count; v++)
@@ -66,6 +30,10 @@ static Rule write_rule(const Program *program, Arena *owner, const Stage *stage)
     }
     rule.condition =
         write_formula(program, owner, stage, &stage->condition, stage->condition != NULL);
+    if (is_extern_call(stage)) {
+        write_extern_rule(program, owner, stage, &rule);
+        return rule;
+    }
     ExprList body = {0};
     for (int i = 0; i < stage->indices.count + stage->values.count; i++)
         APPEND(program->ir->arena, &body,
@@ -104,42 +72,13 @@ const Interpreter *make_interpreter(const Program *program, Arena *owner) {
     return interpreter;
 }
 
-// One member's elements. Addresses wrap, so that element (0, 0, ...) need not exist.
-typedef struct Storage {
-    uintptr_t origin;
-    uint64_t strides[SCH_MAX_RANK];
-} Storage;
-
-// A Func during one run. Only a recurrence is read while it is being computed, through others, and
-// then from storage. So one set of registers serves.
-typedef struct Instance {
-    const Entity *entity;
-    Storage *storage; // for each member; of one point, for a lazy Func that remembers nothing
-    Storage is_known; // of a lazy Func that does, one byte a point
-    bool remembers;
-    bool is_busy; // a lazy Func's updates are running
-    Bits *registers;
-    int64_t *variables;
-} Instance;
-
-typedef struct Run {
-    const Interpreter *interpreter;
-    Arena arena;
-    Frame *frame;
-    const uint64_t *slots;
-    Instance *instances; // by Function.id
-    const char *allocating;
-} Run;
-
-static void *element(const Storage *storage, Type type, int rank, const int64_t *at) {
+void *element(const Storage *storage, Type type, int rank, const int64_t *at) {
     uint64_t index = 0;
     for (int d = 0; d < rank; d++)
         index += (uint64_t)at[d] * storage->strides[d];
     return (void *)(storage->origin +
                     index * sch_type_size(type)); // NOLINT(performance-no-int-to-ptr)
 }
-
-static Bits read_func(Run *run, Instance *instance, int member, const int64_t *at);
 
 static void check_clamp(Run *run, const Step *step, const Bits *registers) {
     Bits value = registers[step->operands[0]], lo = registers[step->operands[1]],
@@ -153,14 +92,19 @@ static void check_clamp(Run *run, const Step *step, const Bits *registers) {
     arena_abandon(&run->arena, step->origin);
 }
 
-static void evaluate(Run *run, Instance *instance, const Formula *formula) {
+void evaluate(Run *run, Instance *instance, const Formula *formula) {
     Bits *registers = instance->registers;
     for (int i = 0; i < formula->tape.count; i++) {
         const Step *step = &formula->tape.items[i];
         if (step->op == OP_CHECKED)
             check_clamp(run, step, registers);
+        if (step->op == OP_TRACE)
+            report_step(run, step, registers);
         if (step->op != OP_LOAD) {
-            registers[i] = run_step(step, registers, run->slots, instance->variables);
+            registers[i] = step->op == OP_TRACE ? registers[step->operands[TRACE_VALUE]]
+                           : step->op == OP_CALL
+                               ? call_c_function_at(run, formula, step, registers)
+                               : run_step(step, registers, run->slots, instance->variables);
             continue;
         }
         int64_t at[SCH_MAX_RANK] = {0};
@@ -170,10 +114,6 @@ static void evaluate(Run *run, Instance *instance, const Formula *formula) {
         registers[i] =
             is_skipped ? 0 : read_func(run, &run->instances[step->func], step->member, at);
     }
-}
-
-static Bits result(const Instance *instance, const Formula *formula, int position) {
-    return instance->registers[formula->results.items[position]];
 }
 
 // After the body has been evaluated.
@@ -191,7 +131,7 @@ static void store_results(const Instance *instance, const Formula *body) {
 
 static void sweep(Run *run, Instance *instance, const Rule *rule, int v);
 
-static Bits read_func(Run *run, Instance *instance, int member, const int64_t *at) {
+Bits read_func(Run *run, Instance *instance, int member, const int64_t *at) {
     const Entity *entity = instance->entity;
     bool *is_known =
         instance->remembers ? element(&instance->is_known, SCH_BOOL, entity->rank, at) : NULL;
@@ -220,6 +160,11 @@ static void run_guests(Run *run, const Instance *host) {
 }
 
 static void sweep(Run *run, Instance *instance, const Rule *rule, int v) {
+    if (rule->call &&
+        (v == rule->variables.count || rule->variables.items[v].range.results.count)) {
+        run_extern_rule(run, instance, rule);
+        return;
+    }
     if (v == rule->variables.count) {
         evaluate(run, instance, &rule->condition);
         if (rule->condition.results.count && !result(instance, &rule->condition, 0))
@@ -332,9 +277,10 @@ bool interpret(const Interpreter *interpreter, Frame *frame, const uint64_t *slo
                .frame = frame,
                .slots = slots,
                .allocating = "the interpreter"};
-    bool succeeded = attempt(&run.arena, run_program, &run);
+    bool succeeded = attempt(&run.arena, run_program, &run) && !run.of_one_call.error;
     if (!succeeded) // only the first failure is kept, so this cannot hide a `checked`
         frame_services(frame)->scratch(frame, 0, -1, run.allocating);
+    arena_free(&run.of_one_call);
     arena_free(&run.arena);
     return succeeded;
 }

@@ -263,6 +263,13 @@ LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args)
     case OP_SHL:
     case OP_SHR:
         return shift(cg, e->op, type, a, b);
+    case OP_POPCOUNT:
+        return call_simple_intrinsic(cg, "llvm.ctpop", args, 1);
+    case OP_CLZ:
+    case OP_CTZ: // the second operand says that 0 has a result too
+        return call_simple_intrinsic(cg, e->op == OP_CLZ ? "llvm.ctlz" : "llvm.cttz",
+                                     (LLVMValueRef[]){a, LLVMConstNull(scalar_type(cg, SCH_BOOL))},
+                                     2);
     case OP_SELECT:
         return choose(cg, a, b, args[2]);
     case OP_CAST:

@@ -2,8 +2,7 @@
 
 #include "llvm/codegen.h"
 
-// A routine's calls share one array, which grows to suit the longest.
-static LLVMValueRef slots_for(const Codegen *cg, int count) {
+LLVMValueRef call_words(const Codegen *cg, int count) {
     Routine *routine = cg->routine;
     if (!routine->call_slots)
         routine->call_slots = stack_array(cg, cg->i64, 1, "slots");
@@ -28,7 +27,7 @@ static LLVMValueRef emit_argument(Codegen *cg, const Expr *e) {
 void emit_call(Codegen *cg, const Stmt *s) {
     NameList names = s->call.names;
     int first_name_slot = FIRST_ARGUMENT_SLOT + s->expr_count;
-    LLVMValueRef slots = slots_for(cg, first_name_slot + names.count);
+    LLVMValueRef slots = call_words(cg, first_name_slot + names.count);
     write_slot(cg, slots, FIRST_BLOCK_SLOT, constant_i32(cg, s->call.first_block));
     for (int i = 0; i < s->expr_count; i++)
         write_slot(cg, slots, FIRST_ARGUMENT_SLOT + i, emit_argument(cg, s->exprs[i]));

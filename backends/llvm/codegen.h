@@ -110,6 +110,11 @@ LLVMValueRef emit_fused_cast(Codegen *cg, const Expr *e);
 // Finds constant offsets for which the index is base + offsets[lane]; offsets[0] is 0.
 bool find_lane_offsets(Codegen *cg, const Expr *index, const Expr **base, int64_t *offsets);
 
+// callbacks.c
+LLVMValueRef emit_c_call(Codegen *cg, const Expr *e);
+LLVMValueRef emit_trace(Codegen *cg, const Expr *e);
+void emit_extern(Codegen *cg, const Stmt *s);
+
 // table.c
 LLVMValueRef emit_table_entry(Codegen *cg, const Expr *e);
 
@@ -127,6 +132,9 @@ void emit_atomic_store(Codegen *cg, const Stmt *store);
 void emit_prefetch(Codegen *cg, const Expr *load);
 
 // stmt.c and call.c
+// An array for the arguments of a call. A routine's calls share one, which grows to suit the
+// longest.
+LLVMValueRef call_words(const Codegen *cg, int count);
 void emit_call(Codegen *cg, const Stmt *s);
 void emit_stmt(Codegen *cg, const Stmt *s);
 void emit_kernel(Codegen *cg, const Stmt *s);

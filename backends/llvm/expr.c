@@ -275,6 +275,10 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         return emit_load(cg, e);
     if (e->op == OP_GUARDED)
         return emit_guarded(cg, e);
+    if (e->op == OP_CALL)
+        return emit_c_call(cg, e);
+    if (e->op == OP_TRACE)
+        return emit_trace(cg, e);
     if (e->op == OP_TABLE)
         return emit_table_entry(cg, e);
     if (e->op == OP_SUM)

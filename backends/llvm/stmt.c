@@ -305,6 +305,9 @@ void emit_common_stmt(Codegen *cg, const Stmt *s) {
     case STMT_UNIT:
         emit_stmt(cg, s->children[0]);
         break;
+    case STMT_EXTERN:
+        emit_extern(cg, s);
+        break;
     case STMT_CALL:
         emit_call(cg, s);
         break;

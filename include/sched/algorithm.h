@@ -155,6 +155,34 @@ SCH_API SchFunc sch_recurrence_fn(SchWhere where, SchContext *context, const cha
     sch_recurrence_fn(SCH_HERE, context, name, types, type_count,   \
                       SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)), SCH_VARS_(__VA_ARGS__))
 
+// C functions. A call is given each by name, with sch_bind_function.
+
+// sch_extern_function(c, "j0", SCH_F64, SCH_F64): one of scalars, with its result's type and then
+// its parameters'. sch_at calls it. It must depend only on its arguments and accept any, since a
+// schedule may call it more often, on any thread, and for values that are not used.
+SCH_API SchFunc sch_extern_function_fn(SchWhere where, SchContext *context, const char *name,
+                                       SchType result, const SchType *parameters, int count);
+#define sch_extern_function(context, name, ...)                              \
+    sch_extern_function_fn(SCH_HERE, context, name, SCH_FIRST_(__VA_ARGS__), \
+                           SCH_REST_(SchType, SCH_SAME_, SCH_BOOL, __VA_ARGS__))
+
+// sch_region(signal, y, sch_window(c, 0, W)): an index or a window for each dimension.
+SCH_API SchExpr sch_region_fn(SchWhere where, SchFunc func, const SchOperand *dimensions, int rank);
+#define sch_region(...) sch_region_fn(SCH_HERE, SCH_FIRST_(__VA_ARGS__), SCH_OPERANDS_(__VA_ARGS__))
+
+// sch_extern(sch_at(f, y, k), SCH_F32, "fft", region, W): the one definition of f, by a
+// SchExternStage that is given these regions and scalars. An index that comes from sch_rvar is
+// filled over its whole range in each call, and f is 0 outside that. The regions may use the other
+// indices. With several types, f is a tuple.
+SCH_API void sch_extern_fn(SchWhere where, SchExpr target, const SchType *types, int type_count,
+                           const char *function, const SchOperand *arguments, int count);
+#define sch_extern(target, type, ...)                                                      \
+    sch_extern_fn(SCH_HERE, target, SCH_ARRAY_(SchType, type), 1, SCH_FIRST_(__VA_ARGS__), \
+                  SCH_OPERANDS_(__VA_ARGS__))
+#define sch_tuple_extern(target, types, type_count, ...)                        \
+    sch_extern_fn(SCH_HERE, target, types, type_count, SCH_FIRST_(__VA_ARGS__), \
+                  SCH_OPERANDS_(__VA_ARGS__))
+
 typedef enum SchPadding {
     SCH_PAD_EDGE = 1,        // a a | a b c | c c
     SCH_PAD_MIRROR,          // b a | a b c | c b

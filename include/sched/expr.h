@@ -27,6 +27,9 @@ typedef enum SchOp {
     SCH_LOG2,
     SCH_TRUNC, SCH_TAN, SCH_ASIN, SCH_ACOS, SCH_ATAN, SCH_ATAN2,
     SCH_SINH, SCH_COSH, SCH_EXP2, SCH_LOG1P, SCH_EXPM1,
+    SCH_RSQRT, SCH_LERP, SCH_POPCOUNT, SCH_CLZ, SCH_CTZ, SCH_ABSD,
+    SCH_SATURATING_ADD, SCH_SATURATING_SUB, SCH_HALVING_ADD, SCH_ROUNDING_HALVING_ADD,
+    SCH_ROUNDING_SHIFT_RIGHT, SCH_MUL_HIGH, SCH_RANDOM, SCH_PRINT,
     // clang-format on
 } SchOp;
 
@@ -82,6 +85,27 @@ SCH_API SchExpr sch_apply_fn(SchWhere where, SchOp op, const SchOperand *operand
 #define sch_atan(a) SCH_APPLY_(SCH_ATAN, a)
 // The angle of the point (x, y), from -pi to pi.
 #define sch_atan2(y, x) SCH_APPLY_(SCH_ATAN2, y, x)
+
+#define sch_rsqrt(a) SCH_APPLY_(SCH_RSQRT, a)
+#define sch_popcount(a) SCH_APPLY_(SCH_POPCOUNT, a)
+#define sch_clz(a) SCH_APPLY_(SCH_CLZ, a)
+#define sch_ctz(a) SCH_APPLY_(SCH_CTZ, a)
+
+// These never wrap on the way to their results.
+#define sch_absd(a, b) SCH_APPLY_(SCH_ABSD, a, b)
+#define sch_saturating_add(a, b) SCH_APPLY_(SCH_SATURATING_ADD, a, b)
+#define sch_saturating_sub(a, b) SCH_APPLY_(SCH_SATURATING_SUB, a, b)
+#define sch_halving_add(a, b) SCH_APPLY_(SCH_HALVING_ADD, a, b)
+#define sch_rounding_halving_add(a, b) SCH_APPLY_(SCH_ROUNDING_HALVING_ADD, a, b)
+#define sch_rounding_shift_right(a, count) SCH_APPLY_(SCH_ROUNDING_SHIFT_RIGHT, a, count)
+#define sch_mul_high(a, b) SCH_APPLY_(SCH_MUL_HIGH, a, b)
+#define sch_lerp(a, b, weight) SCH_APPLY_(SCH_LERP, a, b, weight)
+
+// sch_random(seed, i, ...): an f32 in [0, 1) that depends only on these integers.
+#define sch_random(...) SCH_APPLY_(SCH_RANDOM, __VA_ARGS__)
+// The value, which is also reported each time that it is computed: see sch_call_set_tracer.
+#define sch_print(value) SCH_APPLY_(SCH_PRINT, value)
+#define sch_print_if(value, condition) SCH_APPLY_(SCH_PRINT, value, condition)
 
 // Evaluates all three operands.
 #define sch_select(condition, a, b) SCH_APPLY_(SCH_SELECT, condition, a, b)

@@ -205,6 +205,54 @@ SCH_API SchStatus(sch_bind_data)(SchCall *call, const char *name, const void *da
 SCH_API SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value);
 #define sch_bind_param(call, name, value) sch_bind_param_fn(call, name, SCH_OPERAND(value))
 
+// The C functions of `extern` declarations. A run is refused until each is bound.
+
+// Any function, cast to this type. A scalar one has the types that it was declared with.
+typedef void SchFunction(void);
+
+// What the function of an extern stage is given. It fills the whole of each output, which starts as
+// zeros, and returns 0; anything else fails the run. Every last stride is 1. Several threads may
+// call it at once, each for its own region.
+typedef struct SchExternCall {
+    size_t struct_size;
+    void *user;
+    const SchBuffer *outputs, *inputs; // one for each member, in the order declared
+    const SchOperand *scalars;
+    int32_t output_count, input_count, scalar_count;
+} SchExternCall;
+typedef int SchExternStage(const SchExternCall *call);
+
+// sch_bind_function(call, "fft", fft, plan): `user` is for a stage, and may be left out.
+SCH_API SchStatus sch_bind_function_fn(SchCall *call, const char *name, SchFunction *function,
+                                       void *user);
+#define sch_bind_function(call, name, ...)                                     \
+    sch_bind_function_fn(call, name, (SchFunction *)(SCH_FIRST_(__VA_ARGS__)), \
+                         SCH_SECOND_OR_(NULL, __VA_ARGS__))
+// Those that the kernel calls, from position 0 until it gives NULL.
+SCH_API const char *sch_function_name(const SchKernel *kernel, int position);
+
+// What `print` and the directive `trace` report.
+
+typedef enum SchEventKind { SCH_EVENT_PRINT = 1, SCH_EVENT_STORE, SCH_EVENT_LOAD } SchEventKind;
+
+// It lasts until the tracer returns.
+typedef struct SchEvent {
+    size_t struct_size;
+    SchEventKind kind;
+    const char *func; // that is stored or loaded, or whose definition prints
+    const char *text; // of what is printed; otherwise empty
+    int32_t member, rank;
+    const int64_t *coordinates;
+    SchType type;
+    SchOperand value;
+    int32_t lane; // its place among the events of one vector; 0 starts a vector, or is a scalar
+} SchEvent;
+
+// It is called on the thread that does the work, and so perhaps on several at once.
+typedef void SchTracer(void *user, const SchEvent *event);
+// With NULL, which is the default, each event is a line on standard error.
+SCH_API void sch_call_set_tracer(SchCall *call, SchTracer *tracer, void *user);
+
 // Checks types, shapes, requirements, footprints and overlap, and then computes.
 SCH_API SchStatus sch_run(SchCall *call);
 // Why the latest function on this call did not return SCH_OK, or NULL if it did. The text lasts

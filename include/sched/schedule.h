@@ -341,6 +341,10 @@ SCH_API void sch_prefetch_fn(SchWhere where, SchStage stage, SchStage source, co
                     SCH_OPERAND(SCH_FIRST_(__VA_ARGS__)),     \
                     SCH_NAME_(SCH_SECOND_OR_((const char *)NULL, __VA_ARGS__)))
 
+// Reports each store to the Func's memory and each load from it: see sch_call_set_tracer.
+SCH_API void sch_trace_fn(SchWhere where, SchStage func);
+#define sch_trace(func) sch_trace_fn(SCH_HERE, func)
+
 // Staging. Both return the new Func's pure stage, which is scheduled like any other.
 
 // sch_cache_read(B, C, "Bp", k, j): every stage of C reads B through the copy Bp(k, j) = B(k, j).

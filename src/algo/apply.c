@@ -150,12 +150,53 @@ static void evaluate_literals(Arena *arena, Where where, Term *term) {
     term->is_untyped = true;
 }
 
+static const Term *apply_random(Builder *builder, Where where, const SchOperand *operands,
+                                int count) {
+    enum { MOST_ARGUMENTS = 2 * SCH_MAX_RANK };
+    check_count(builder, where, operands, count, MOST_ARGUMENTS, "arguments of random");
+    if (!count)
+        fail(&builder->arena, where, "random takes at least a seed\n  help: write random(seed, x)");
+    const Term *args[MOST_ARGUMENTS];
+    for (int i = 0; i < count; i++)
+        args[i] = operand_integer(builder, where, operands[i], "an argument of random");
+    return new_term(builder, where,
+                    (Term){.kind = TERM_APPLY,
+                           .op = SCH_RANDOM,
+                           .args = args,
+                           .count = count,
+                           .type = SCH_F32,
+                           .operand_type = SCH_I64});
+}
+
+static const Term *apply_print(Builder *builder, Where where, const SchOperand *operands,
+                               int count) {
+    if (count != 1 && count != 2)
+        fail(&builder->arena, where, "print takes a value, and perhaps a condition");
+    const Term *args[2];
+    for (int i = 0; i < count; i++)
+        args[i] = operand_value(builder, where, operands[i]);
+    Type type = settled_type(args[0]);
+    check_converts(&builder->arena, where, args[0], type);
+    if (count == 2)
+        check_condition(&builder->arena, where, args[1]);
+    return new_term(builder, where,
+                    (Term){.kind = TERM_APPLY,
+                           .op = SCH_PRINT,
+                           .args = args,
+                           .count = count,
+                           .type = type,
+                           .operand_type = type,
+                           .float_origin = float_origin(args[0])});
+}
+
 static const Term *apply(Builder *builder, Where where, SchOp op, const SchOperand *operands,
                          int count) {
     Arena *arena = &builder->arena;
     const Operator *rule = source_operator(op);
     if (!rule)
         fail(arena, where, "%d is not an operator of expressions", (int)op);
+    if (op == SCH_RANDOM || op == SCH_PRINT)
+        return (op == SCH_RANDOM ? apply_random : apply_print)(builder, where, operands, count);
     if (count != rule->operands)
         fail(arena, where, "'%s' takes %d operand%s, not %d", rule->spelling, rule->operands,
              rule->operands == 1 ? "" : "s", count);
@@ -163,7 +204,7 @@ static const Term *apply(Builder *builder, Where where, SchOp op, const SchOpera
     const Term *args[3] = {0};
     bool all_untyped = true;
     for (int i = 0; i < count; i++) {
-        args[i] = is_shift(op) && i == 1
+        args[i] = takes_count(op) && i == 1
                       ? operand_integer(builder, where, operands[i], "a shift count")
                       : operand_value(builder, where, operands[i]);
         all_untyped &= args[i]->is_untyped;
@@ -171,21 +212,26 @@ static const Term *apply(Builder *builder, Where where, SchOp op, const SchOpera
             check_condition(arena, where, args[i]);
     }
     Term term = {.kind = TERM_APPLY, .op = op, .args = args, .count = count};
-    if (all_untyped && op != SCH_CHECKED) {
+    if (all_untyped && keeps_untyped(op)) {
         evaluate_literals(arena, where, &term);
         return new_term(builder, where, term);
     }
 
     // The operands that must agree.
     const Term *const *peers = args + (op == SCH_SELECT);
-    int peer_count = is_shift(op) ? 1 : count - (op == SCH_SELECT);
+    int peer_count = takes_count(op) ? 1 : count - (op == SCH_SELECT);
     Type type = common_type(arena, where, rule->spelling, peers, peer_count);
     bool is_settled = type != TYPE_NONE;
     for (int i = 0; i < peer_count && !is_settled; i++)
         type = type == SCH_F32 ? type : settled_type(peers[i]);
     check_takes(arena, where, rule, type, type_name(type));
+    if (op == SCH_LERP && is_integer(type) && (is_signed(type) || type == SCH_U64))
+        fail(arena, where, "'lerp' does not take %s\n  help: cast to a float, or to u8, u16 or u32",
+             type_name(type));
     term.operand_type = type;
-    term.type = compares(op) ? SCH_BOOL : type;
+    term.type = compares(op)                         ? SCH_BOOL
+                : op == SCH_ABSD && is_integer(type) ? unsigned_type(type)
+                                                     : type;
     trace_literals(&term, peers, peer_count);
     for (int i = 0; i < peer_count && !term.is_choice; i++)
         check_converts(arena, where, peers[i], type);
@@ -258,6 +304,8 @@ static FloatOrigin member_origin(const FuncDecl *func, int member) {
 
 const Term *read_at(Builder *builder, Where where, const FuncDecl *func, const SchOperand *indices,
                     int count) {
+    if (func->kind == FUNC_C_FUNCTION)
+        return call_c_function(builder, where, func, indices, count);
     check_count(builder, where, indices, count, SCH_MAX_RANK, "indices");
     const Term *args[SCH_MAX_RANK];
     const char *what = "an index";

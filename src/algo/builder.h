@@ -40,6 +40,13 @@ FuncDecl *own_func(Builder *builder, Where where, SchFunc handle);
 const Term *pure_variable(Builder *builder, Where where, const char *name);
 FuncDecl *new_hidden_func(SchContext *context, Where where, FuncKind kind, const char *name);
 SchFunc named_func(FuncDecl *func);
+// In extern.c: sch_at_fn, for a C function.
+const Term *call_c_function(Builder *builder, Where where, const FuncDecl *function,
+                            const SchOperand *arguments, int count);
+// In define.c: the Func on a left side, which must have no definition yet.
+FuncDecl *undefined_target(Builder *builder, Where where, SchExpr target);
+// Refuses a C function.
+FuncDecl *own_func_with_points(Builder *builder, Where where, SchFunc handle);
 // In apply.c: sch_at_fn.
 const Term *read_at(Builder *builder, Where where, const FuncDecl *func, const SchOperand *indices,
                     int count);

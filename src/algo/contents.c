@@ -11,11 +11,11 @@ void add_contents(Arena *arena, Contents *contents, const Term *root) {
             continue;
         bool is_scalar =
             term->kind == TERM_SIZE || term->kind == TERM_PARAM || term->kind == TERM_LET;
-        TermList *list = is_scalar                 ? &contents->scalars
-                         : term->kind == TERM_VAR  ? &contents->vars
-                         : term->kind == TERM_RVAR ? &contents->rvars
-                         : term->kind == TERM_READ ? &contents->reads
-                                                   : NULL;
+        TermList *list = is_scalar                                              ? &contents->scalars
+                         : term->kind == TERM_VAR                               ? &contents->vars
+                         : term->kind == TERM_RVAR                              ? &contents->rvars
+                         : term->kind == TERM_READ || term->kind == TERM_REGION ? &contents->reads
+                                                                                : NULL;
         if (list)
             APPEND(arena, list, term);
         for (int i = term->count; i-- > 0 && !is_scalar;)

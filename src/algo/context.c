@@ -114,6 +114,29 @@ FuncDecl *own_func(Builder *builder, Where where, SchFunc handle) {
     return func;
 }
 
+FuncDecl *own_func_with_points(Builder *builder, Where where, SchFunc handle) {
+    FuncDecl *func = own_func(builder, where, handle);
+    if (func->kind == FUNC_C_FUNCTION)
+        fail(&builder->arena, where,
+             "'%s' is a C function, not a Func\n  help: define a Func that calls it", func->name);
+    return func;
+}
+
+static unsigned own_flags(const Term *term) {
+    switch (term->kind) {
+    case TERM_VAR:
+    case TERM_RVAR:
+        return TERM_HAS_VARIABLE;
+    case TERM_READ:
+    case TERM_REGION:
+        return TERM_HAS_READ;
+    case TERM_REDUCTION:
+        return TERM_HAS_REDUCTION;
+    default:
+        return term->kind == TERM_CALL || term->op == SCH_PRINT ? TERM_HAS_CALL : 0;
+    }
+}
+
 Term *new_term(Builder *builder, Where where, Term shape) {
     Arena *arena = &builder->arena;
     Term *term = COPY_ARRAY(arena, Term, &shape, 1);
@@ -121,10 +144,7 @@ Term *new_term(Builder *builder, Where where, Term shape) {
     term->where = where;
     term->serial = ++builder->serial;
     term->args = COPY_ARRAY(arena, const Term *, shape.args, shape.count);
-    term->flags = shape.kind == TERM_VAR || shape.kind == TERM_RVAR ? TERM_HAS_VARIABLE
-                  : shape.kind == TERM_READ                         ? TERM_HAS_READ
-                  : shape.kind == TERM_REDUCTION                    ? TERM_HAS_REDUCTION
-                                                                    : 0;
+    term->flags = own_flags(term);
     term->height = 0;
     for (int i = 0; i < term->count; i++) {
         term->flags |= term->args[i]->flags;
@@ -193,6 +213,8 @@ const Term *operand_value_or_tuple(Builder *builder, Where where, SchOperand ope
     const Term *term = operand_term(builder, where, operand);
     if (term->kind == TERM_WINDOW)
         fail(&builder->arena, where, "a window is not a value; it belongs in a shape");
+    if (term->kind == TERM_REGION)
+        fail(&builder->arena, where, "a region is not a value; it is for an extern stage");
     return term->kind == TERM_READ ? typed_read(builder, where, term) : term;
 }
 
@@ -222,6 +244,7 @@ void check_is_scalar(Builder *builder, Where where, const Term *term, const char
         fail(&builder->arena, where, "%s may use only literals, sizes and parameters, but '%s' %s",
              what, show_term(&builder->arena, term),
              term->flags & TERM_HAS_REDUCTION ? "has a reduction"
+             : term->flags & TERM_HAS_CALL    ? "prints, or calls a C function"
              : term->flags & TERM_HAS_READ    ? "reads a Func or buffer"
                                               : "uses a variable");
 }

@@ -17,9 +17,10 @@ static FuncDecl *target_func(Builder *builder, Where where, SchExpr target) {
         fail(&builder->arena, where,
              "cannot assign to the input '%s'\n  help: declare it as state to update it in place",
              func->name);
-    if (func->definitions.count && func->definitions.items[0]->table)
+    if (is_extern_stage(func) || (func->definitions.count && func->definitions.items[0]->table))
         fail(&builder->arena, where,
-             "cannot assign to the table '%s'\n  help: define a Func that copies it", func->name);
+             "cannot assign to the %s '%s'\n  help: define a Func that copies it",
+             is_extern_stage(func) ? "extern stage" : "table", func->name);
     return func;
 }
 
@@ -81,7 +82,7 @@ static void check_pure_variables(Arena *arena, Where where, const Term *target,
                  contents->vars.items[i]->name, show_term(arena, target));
 }
 
-static FuncDecl *undefined_target(Builder *builder, Where where, SchExpr target) {
+FuncDecl *undefined_target(Builder *builder, Where where, SchExpr target) {
     FuncDecl *func = target_func(builder, where, target);
     if (func->kind == FUNC_STATE)
         fail(&builder->arena, where,
@@ -149,7 +150,8 @@ void sch_define_fn(SchWhere at, SchExpr target, SchOperand value) {
     if (func->outside && !func->definitions.count)
         define_recurrence(builder, where, func, target, value);
     else if (whole->kind == TERM_REDUCTION)
-        define_reduction(builder, where, target, reduction_parts(&builder->arena, whole));
+        define_reduction(builder, where, target,
+                         reduction_parts(&builder->arena, reduction_apart_from(whole, target.id)));
     else
         define(builder, where, target, value, false);
 }
@@ -195,7 +197,7 @@ void sch_pad_fn(SchWhere at, SchExpr target, SchPadding padding, SchFunc source,
     ENTER_BUILDER(builder, );
     Where where = builder_where(builder, at);
     Definition definition = {.where = where, .padding = padding};
-    definition.source = own_func(builder, where, source);
+    definition.source = own_func_with_points(builder, where, source);
     pad(builder, target, definition, value, window, rank);
 }
 

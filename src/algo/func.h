@@ -43,13 +43,16 @@ typedef struct Definition {
     const struct FuncDecl *source;
     TermList window;    // like a shape
     const Table *table; // in place of `value`; `window` has its extents
+    const char *callee; // of an extern stage; then `value` is a tuple of its regions and scalars
 
     LIST(const struct FuncDecl *) producers;  // the other Funcs that it reads
     LIST(const struct FuncDecl *) old_states; // that it reads as they were before the run
     TermList scalars;                         // the sizes, parameters and lets that it names
 } Definition;
 
-typedef enum FuncKind { FUNC_COMPUTED, FUNC_INPUT, FUNC_STATE } FuncKind;
+// The last is a scalar C function. Its `types` are its result's and then its parameters', and it is
+// no member of a pipeline.
+typedef enum FuncKind { FUNC_COMPUTED, FUNC_INPUT, FUNC_STATE, FUNC_C_FUNCTION } FuncKind;
 
 // A Func that stands for a reduction inside another's definition.
 typedef struct Lifted {
@@ -114,11 +117,20 @@ typedef struct Member {
     int cycle;            // the same for a recurrence and all that read one another with it; or 0
 } Member;
 
+static inline bool is_extern_stage(const FuncDecl *func) {
+    return func->definitions.count && LAST(func->definitions)->callee;
+}
+
 // The name of the Func that holds what `old` reads of a state.
 const char *old_name(Arena *arena, const FuncDecl *state);
 
 // Of an input, an output or state; otherwise empty.
 TermList member_shape(const Member *member);
+
+typedef struct CFunctionUse {
+    const char *name;
+    const FuncDecl *declaration; // NULL for that of a stage
+} CFunctionUse;
 
 typedef struct Algorithm {
     const char *name;
@@ -127,6 +139,7 @@ typedef struct Algorithm {
     LIST(Member) members;
     TermList scalars; // sizes, parameters and lets, each after those that it uses
     LIST(Requirement) requirements;
+    LIST(CFunctionUse) c_functions;
     NameList built_ins; // those that it uses, of the functions that a Func could hide
 } Algorithm;
 

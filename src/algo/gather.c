@@ -146,6 +146,9 @@ static int cycle_of(const Gatherer *gatherer, const FuncDecl *func) {
 
 static void check_cycle_member(const Gatherer *gatherer, const Member *member) {
     const FuncDecl *func = member->func;
+    if (is_extern_stage(func))
+        fail(gatherer->arena, func->where,
+             "the extern stage '%s' cannot be in the cycle of a recurrence", func->name);
     if (!func->outside && (member->output || func->kind == FUNC_STATE))
         fail(gatherer->arena, member->output ? member->output->where : func->where,
              "'%s' is in the cycle of a recurrence, so it cannot be %s\n"
@@ -232,11 +235,30 @@ static void use_built_in(Gatherer *gatherer, Where where, const char *name) {
              name, show_where(gatherer->arena, *other));
 }
 
+// `declaration` is NULL for that of a stage.
+static void use_c_function(Gatherer *gatherer, Where where, const char *name,
+                           const FuncDecl *declaration) {
+    Algorithm *algorithm = gatherer->algorithm;
+    for (int i = 0; i < algorithm->c_functions.count; i++) {
+        if (strcmp(algorithm->c_functions.items[i].name, name) != 0)
+            continue;
+        if (algorithm->c_functions.items[i].declaration != declaration)
+            fail(gatherer->arena, where, "the pipeline has two C functions named '%s'", name);
+        return;
+    }
+    if (declaration)
+        claim_name(gatherer, name, &declaration->where);
+    APPEND(gatherer->arena, &algorithm->c_functions, (CFunctionUse){name, declaration});
+}
+
+// It also finds the C functions, whose names may hide built-ins too.
 static void check_not_hidden(Gatherer *gatherer, const Term *term, Map *seen) {
     if (!term || !map_add(gatherer->arena, seen, term))
         return;
     if (term->kind == TERM_APPLY && can_be_hidden(term->op))
         use_built_in(gatherer, term->where, source_operator(term->op)->spelling);
+    if (term->kind == TERM_CALL)
+        use_c_function(gatherer, term->where, term->func->name, term->func);
     if (term->is_old)
         use_built_in(gatherer, term->where, "old");
     for (int i = 0; i < term->count; i++)
@@ -248,6 +270,8 @@ static void check_names_in(Gatherer *gatherer, const Definition *definition, Map
                          definition->rvars.count);
     if (definition->padding == SCH_PAD_MIRROR_INTERIOR)
         use_built_in(gatherer, definition->where, padding_name(SCH_PAD_MIRROR_INTERIOR));
+    if (definition->callee)
+        use_c_function(gatherer, definition->where, definition->callee, NULL);
     const Term *parts[] = {definition->target, definition->value, definition->condition};
     for (int j = 0; j < COUNT(parts); j++)
         check_not_hidden(gatherer, parts[j], seen);
@@ -313,5 +337,10 @@ const Algorithm *gather_algorithm(Arena *arena, const Pipeline *pipeline) {
     gather_old_states(&gatherer);
     list_members(&gatherer, pipeline);
     check_whole(&gatherer);
+    for (int i = 0; i < algorithm->c_functions.count; i++) {
+        const FuncDecl *function = algorithm->c_functions.items[i].declaration;
+        if (function && find_name(algorithm->built_ins, function->name) >= 0)
+            use_built_in(&gatherer, function->where, function->name); // which refuses it
+    }
     return algorithm;
 }

@@ -2,6 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/conditions.h"
+#include "algo/externs.h"
 #include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/translate.h"
@@ -223,10 +224,15 @@ static void import_stage(Program *program, Function *function, const Definition 
     }
     for (int d = 0; d < target->count; d++)
         APPEND(ir->arena, &stage->indices, translate_index(&translator, target->args[d]));
+    translator.point = stage->indices;
+    translator.point.items =
+        COPY_ARRAY(ir->arena, const Expr *, stage->indices.items, target->count);
     if (definition->condition)
         stage->condition = translate_value(&translator, definition->condition, SCH_BOOL);
     if (definition->padding)
         import_padding(&translator, definition, stage);
+    else if (definition->callee)
+        import_extern_call(&translator, definition, stage);
     else if (definition->table)
         import_table(&translator, definition, stage);
     else
@@ -258,6 +264,7 @@ static void import_recurrence(Program *program, Function *function, const FuncDe
         variable->reversed = declared->reversed;
         map_put(ir->arena, &inside.indices, definition->target->args[d], variable->symbol);
     }
+    inside.point = stage->indices;
     import_values(&inside, definition, stage);
     if (function->role != SCH_ROLE_OUTPUT)
         return;
@@ -331,6 +338,7 @@ Program *import_program(Ir *ir, const Algorithm *algorithm, const SchOptions *op
     for (int i = 0; i < algorithm->requirements.count; i++)
         APPEND(ir->arena, &program->requirements,
                translate_value(&translator, algorithm->requirements.items[i].condition, SCH_BOOL));
+    declare_c_functions(program);
     import_functions(&translator);
     define_snapshots(program);
     return program;

@@ -258,7 +258,8 @@ static int sum_interval(Scope *scope, const Expr *e) {
 }
 
 static bool ignores_operand_intervals(const Expr *e) {
-    return is_math_function(e->op) || is_opaque(e->op) || e->type == SCH_BOOL || is_constant(e);
+    return is_math_function(e->op) || e->op == OP_TABLE || e->op == OP_CALL ||
+           e->type == SCH_BOOL || is_constant(e);
 }
 
 static int operator_interval(Scope *scope, const Expr *e) {
@@ -312,6 +313,7 @@ int interval(Scope *scope, const Expr *e) {
     } else {
         result = e->op == OP_LOAD      ? load_interval(scope, e)
                  : e->op == OP_GUARDED ? interval(scope, e->args[1])
+                 : e->op == OP_TRACE   ? interval(scope, e->args[0])
                  : e->op == OP_SUM     ? sum_interval(scope, e)
                                        : operator_interval(scope, e);
     }

@@ -46,7 +46,8 @@ static bool is_power_of_two(const Term *term) {
 
 // Whether short operands, such as 1.0 and 3.0, give a result with more digits than any float has.
 static bool gives_endless_digits(const Term *term) {
-    return term->op == SCH_SQRT || is_math_function(source_operator(term->op)->op) ||
+    return term->op == SCH_SQRT || term->op == SCH_RSQRT ||
+           is_math_function(source_operator(term->op)->op) ||
            (term->op == SCH_DIV && !is_power_of_two(term->args[1]));
 }
 

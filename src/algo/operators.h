@@ -9,6 +9,21 @@ static inline bool is_shift(SchOp op) {
     return op == SCH_SHL || op == SCH_SHR;
 }
 
+// Its second operand may have any integer type.
+static inline bool takes_count(SchOp op) {
+    return is_shift(op) || op == SCH_ROUNDING_SHIFT_RIGHT;
+}
+
+static inline bool is_composite(SchOp op) {
+    return source_operator(op)->kind == OPERATOR_COMPOSITE;
+}
+
+// Whether its result on untyped numbers is one too. The others need their operands' width.
+static inline bool keeps_untyped(SchOp op) {
+    return !is_composite(op) && op != SCH_CHECKED && op != SCH_POPCOUNT && op != SCH_CLZ &&
+           op != SCH_CTZ;
+}
+
 static inline bool compares(SchOp op) {
     return source_operator(op)->kind == OPERATOR_COMPARISON;
 }

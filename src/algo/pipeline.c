@@ -23,7 +23,7 @@ static void add_output(Pipeline *pipeline, Where where, SchFunc handle, const Sc
                        int rank) {
     Builder *builder = &pipeline->context->builder;
     Arena *arena = &builder->arena;
-    const FuncDecl *func = own_func(builder, where, handle);
+    const FuncDecl *func = own_func_with_points(builder, where, handle);
     if (func->kind == FUNC_INPUT)
         fail(arena, where,
              "the input '%s' cannot be an output\n  help: define a Func that copies it",
@@ -67,7 +67,7 @@ void sch_include_func_fn(SchWhere at, SchPipeline pipeline, SchFunc handle) {
     Builder *builder = pipeline_builder(pipeline);
     ENTER_BUILDER(builder, );
     Where where = builder_where(builder, at);
-    const FuncDecl *func = own_func(builder, where, handle);
+    const FuncDecl *func = own_func_with_points(builder, where, handle);
     if (!func->types)
         fail(&builder->arena, where, "'%s' is included before it is defined", func->name);
     APPEND(&builder->arena, &((Pipeline *)pipeline.id)->included_funcs, func);

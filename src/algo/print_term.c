@@ -114,7 +114,13 @@ static void print_arguments(Printer *printer, const char *open, const Term *term
 
 static void print_application(Printer *printer, const Term *term) {
     const Operator *info = source_operator(term->op);
-    if (info->precedence == 0) {
+    if (term->op == SCH_PRINT && term->count == 2) {
+        text_add(printer->text, "print(");
+        print_operand(printer, term->args[0], ANY_PRECEDENCE);
+        text_add(printer->text, " if ");
+        print_operand(printer, term->args[1], ANY_PRECEDENCE);
+        text_add(printer->text, ")");
+    } else if (info->precedence == 0) {
         text_add(printer->text, "%s", info->spelling);
         print_arguments(printer, "(", term, ")");
     } else if (info->operands == 1) {
@@ -203,6 +209,8 @@ static void print_bare(Printer *printer, const Term *term) {
         print_conversion(printer, term);
         break;
     case TERM_READ:
+    case TERM_CALL:
+    case TERM_REGION:
         text_add(printer->text, "%s%s", term->is_old ? "old(" : "", term->func->name);
         print_arguments(printer, "(", term, term->is_old ? "))" : ")");
         break;

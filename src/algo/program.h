@@ -66,6 +66,8 @@ typedef struct Function {
     const Range *table_window; // of a table: where it may be read
     bool is_const;             // of an input
     bool is_snapshot; // what `old` reads: a copy of part of a state, made before that is updated
+    bool is_extern;   // a C function does its update: see externs.h
+    bool is_passed;   // to a C function, so it is always stored, and as a plain array
     int footprint_id; // of the Func whose footprint the entry checks find for it, or -1
 
     // See analysis/cycles.h.
@@ -92,6 +94,11 @@ typedef struct Scalar {
     bool is_set;
 } Scalar;
 
+typedef struct CFunctionSlots {
+    const char *name;
+    const Expr *address, *user;
+} CFunctionSlots;
+
 typedef struct Program {
     Ir *ir;
     const Algorithm *algorithm;
@@ -99,7 +106,8 @@ typedef struct Program {
     LIST(Function *)
     order; // the same, each after all that it reads, but for its cycle's recurrences
     Map functions_by_name;
-    Map scalars; // by Term
+    Map scalars;     // by Term
+    Map c_functions; // CFunctionSlots, by name
     ExprList requirements;
     // A parameter is saturated in a comparison. Wherever it is also an index, the two are equal.
     ExprList identities;
@@ -148,7 +156,8 @@ static inline bool has_updates(const Function *function) {
 
 // Whether the interpreter evaluates it only where it is read.
 static inline bool is_lazy(const Function *function) {
-    return function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function);
+    return function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function) &&
+           !function->is_passed;
 }
 
 // Whether its points may be computed in any order, and more than once.

@@ -51,6 +51,8 @@ static void add_variable(Builder *builder, const FuncDecl *func, Definition *out
     add_contents(arena, &range, variable->args[0]);
     add_contents(arena, &range, variable->args[1]);
     const Term *stray = stray_variable(&range, outside->rvars.items, outside->rvars.count);
+    if (variable->flags & TERM_HAS_CALL)
+        fail(arena, where, "the range of '%s' prints, or calls a C function", variable->name);
     if (stray || range.reads.count)
         fail(arena, where,
              "the range of '%s' uses '%s'\n"

@@ -229,6 +229,30 @@ static const char *claim_variable_name(Arena *arena, NameList *taken, const char
     return name;
 }
 
+// Makes the parts again with what `replaced` has, and with variables whose names are not taken.
+static const Term *rename_variables(const Term *reduction, TermList parts, NameList taken,
+                                    Map replaced) {
+    Arena *arena = &reduction->owner->arena;
+    for (int i = 0; i < parts.count; i++) {
+        Term shape = *parts.items[i];
+        if (!is_part_of(reduction, parts.items[i]))
+            continue;
+        if (shape.kind == TERM_RVAR)
+            shape.name = claim_variable_name(arena, &taken, shape.name);
+        map_put(arena, &replaced, parts.items[i], rebuilt(parts.items[i], shape, &replaced));
+    }
+    return map_get(&replaced, reduction);
+}
+
+const Term *reduction_apart_from(const Term *reduction, const Term *target) {
+    Arena *arena = &reduction->owner->arena;
+    NameList taken = {0};
+    for (int d = 0; d < target->count; d++)
+        if (target->args[d]->kind == TERM_VAR)
+            APPEND(arena, &taken, target->args[d]->name);
+    return rename_variables(reduction, list_terms(arena, reduction, is_part_of), taken, (Map){0});
+}
+
 // Defines the Func, with a pure variable for each of `dims`.
 static void define_lifted(FuncDecl *func, const Term *reduction, TermList dims, TermList parts) {
     Builder *builder = reduction->owner;
@@ -241,17 +265,9 @@ static void define_lifted(FuncDecl *func, const Term *reduction, TermList dims, 
         indices[d] = term_operand(pure_variable(builder, reduction->where, name));
         map_put(arena, &replaced, dims.items[d], operand_handle(indices[d]));
     }
-    for (int i = 0; i < parts.count; i++) {
-        Term shape = *parts.items[i];
-        if (!is_part_of(reduction, parts.items[i]))
-            continue;
-        if (shape.kind == TERM_RVAR)
-            shape.name = claim_variable_name(arena, &taken, shape.name);
-        map_put(arena, &replaced, parts.items[i], rebuilt(parts.items[i], shape, &replaced));
-    }
     SchExpr target = {read_at(builder, reduction->where, func, indices, dims.count)};
     define_reduction(builder, reduction->where, target,
-                     reduction_parts(arena, map_get(&replaced, reduction)));
+                     reduction_parts(arena, rename_variables(reduction, parts, taken, replaced)));
 }
 
 // f_sum, f_sum2 and so on.

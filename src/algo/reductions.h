@@ -20,6 +20,8 @@ typedef struct Iterated {
 } Iterated;
 
 Iterated reduction_parts(Arena *arena, const Term *reduction);
+// With new names for those of its variables that are named like an index of `target`.
+const Term *reduction_apart_from(const Term *reduction, const Term *target);
 // What an empty reduction of `value` gives.
 const Term *identity_term(Builder *builder, Where where, SchOp op, const Term *value);
 // The variables as listed; or if none is, those of `used`, oldest first.

@@ -56,6 +56,8 @@ typedef enum TermKind {
     TERM_APPLY,   // `op` on args
     TERM_CONVERT, // SCH_CAST, SCH_SAT_CAST or SCH_BITCAST of args[0] to `type`
     TERM_READ,    // func(args), or old(func(args))
+    TERM_CALL,    // of the C function `func`
+    TERM_REGION,  // what an extern stage is given of `func`: each arg is an index or a window
     TERM_MEMBER,  // args[0][member], of a TERM_READ
     TERM_TUPLE,
     TERM_WINDOW, // args[0]..args[1], or `_` with no args
@@ -65,7 +67,7 @@ typedef enum TermKind {
 } TermKind;
 
 // What a term contains, at any depth.
-enum { TERM_HAS_VARIABLE = 1, TERM_HAS_READ = 2, TERM_HAS_REDUCTION = 4 };
+enum { TERM_HAS_VARIABLE = 1, TERM_HAS_READ = 2, TERM_HAS_REDUCTION = 4, TERM_HAS_CALL = 8 };
 
 // Why a value is an f32.
 typedef enum FloatOrigin {

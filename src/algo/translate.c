@@ -1,6 +1,8 @@
 #include "algo/translate.h"
 
+#include "algo/composites.h"
 #include "algo/conditions.h"
+#include "algo/externs.h"
 #include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/typing.h"
@@ -167,6 +169,8 @@ static const Expr *apply_raw(const Translator *translator, const Term *term,
                              const Expr *const *args) {
     Ir *ir = translator->program->ir;
     Op op = source_operator(term->op)->op;
+    if (is_composite(term->op))
+        return write_composite(ir, term->op, args, term->count);
     if (term->op == SCH_CLAMP)
         return raw_clamp(ir, args[0], args[1], args[2]);
     if (term->op == SCH_CHECKED)
@@ -182,7 +186,7 @@ static const Expr *saturated(Translator *translator, const Term *term, const Exp
 // Notes a comparison of i64 values again in exact arithmetic, where that is the same thing. One
 // huge parameter, such as INT64_MAX for "no limit", compares alike when it is saturated.
 static void note_comparison(Translator *translator, const Term *term, const Expr *value) {
-    if (term->flags & TERM_HAS_READ || value->flags & HAS_CHECK ||
+    if (term->flags & (TERM_HAS_READ | TERM_HAS_CALL) || value->flags & HAS_CHECK ||
         (term->args[0]->kind == TERM_PARAM && term->args[1]->kind == TERM_PARAM))
         return;
     Program *program = translator->program;
@@ -205,12 +209,39 @@ static void note_comparison(Translator *translator, const Term *term, const Expr
                       implied_condition(program, exact, false));
 }
 
+static const Expr *translate_random(Translator *translator, const Term *term) {
+    Ir *ir = translator->program->ir;
+    const Expr **args = NEW_ARRAY(ir->arena, const Expr *, term->count);
+    for (int i = 0; i < term->count; i++)
+        args[i] = translate_value(translator, term->args[i], SCH_I64);
+    return write_composite(ir, SCH_RANDOM, args, term->count);
+}
+
+// `value` is its first operand, as a value or as an index.
+static const Expr *translate_print(Translator *translator, const Term *term, const Expr *value) {
+    Ir *ir = translator->program->ir;
+    TraceSite site = {.kind = SCH_EVENT_PRINT,
+                      .func = translator->func,
+                      .type = term->type,
+                      .text = show_term(ir->arena, term->args[0])};
+    const Expr *condition = term->count > 1 ? translate_value(translator, term->args[1], SCH_BOOL)
+                                            : make_bool(ir, true);
+    return make_trace(ir, COPY_ARRAY(ir->arena, TraceSite, &site, 1), value, condition,
+                      translator->point);
+}
+
 static const Expr *translate_apply(Translator *translator, const Term *term, Type operand_type) {
+    if (term->op == SCH_RANDOM)
+        return translate_random(translator, term);
+    if (term->op == SCH_PRINT)
+        return translate_print(translator, term,
+                               translate_value(translator, term->args[0], term->type));
     const Expr *args[3] = {0};
     for (int i = 0; i < term->count; i++) {
         Type type = term->op == SCH_SELECT && i == 0 ? SCH_BOOL : operand_type;
-        args[i] = is_shift(term->op) && i == 1 ? shift_count(translator, term->args[i], type)
-                                               : translate_value(translator, term->args[i], type);
+        args[i] = takes_count(term->op) && i == 1
+                      ? shift_count(translator, term->args[i], type)
+                      : translate_value(translator, term->args[i], type);
     }
     const Expr *fused = choose_multiply_add(translator, term, args);
     const Expr *value = fused ? fused : apply_raw(translator, term, args);
@@ -256,6 +287,8 @@ static const Expr *translate_typed(Translator *translator, const Term *term) {
         return raw_cast(ir, SCH_I64, map_get(&translator->indices, term));
     case TERM_READ:
         return translate_read(translator, term, 0);
+    case TERM_CALL:
+        return translate_call(translator, term);
     case TERM_MEMBER:
         return translate_read(translator, term->args[0], term->member);
     case TERM_APPLY:
@@ -405,6 +438,8 @@ static const Expr *translate_new_index(Translator *translator, const Term *term)
                  (term->kind == TERM_CONVERT && term->op == SCH_CAST &&
                   is_integer(term->args[0]->type)))
             exact = translate_index(translator, term->args[0]);
+        else if (term->kind == TERM_APPLY && term->op == SCH_PRINT)
+            exact = translate_print(translator, term, translate_index(translator, term->args[0]));
         else if (term->kind == TERM_APPLY)
             exact = translate_exact(translator, term);
     }

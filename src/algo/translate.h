@@ -9,6 +9,7 @@
 typedef struct Translator {
     Program *program;
     const char *func; // whose definition it is, or NULL
+    ExprList point;   // the indices that it defines, once they are known
     Map values, indices, numbers;
     Map traced; // the terms whose literals are known to be exact
 } Translator;

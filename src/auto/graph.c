@@ -159,6 +159,9 @@ static void define_node(Graph *graph, const uint64_t *perturbed, Node *node, Pla
         node->is_claimed |= node->defs.items[k]->is_claimed;
     bool is_inlined = own->compute ? own->compute->kind == DIRECTIVE_INLINE : function->cycle != 0;
     node->must_inline = is_inlined && !has_updates(function);
+    node->is_claimed |= function->is_passed;
+    if (function->is_extern)
+        LAST(node->defs)->is_claimed = true;
     // The loops of a cycle are left to recurrences.c.
     for (int k = 0; function->cycle && has_updates(function) && k < node->defs.count; k++)
         node->is_claimed = node->is_placed = node->defs.items[k]->is_claimed = true;

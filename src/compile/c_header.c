@@ -57,6 +57,10 @@ static void add_function_declaration(Text *text, const char *function,
         APPEND(text->arena, &names, c_name(text->arena, argument, names));
         text_add(text, "%s\n    %s%s", i ? "," : "", c_type(text->arena, argument), LAST(names));
     }
+    for (int i = 0; i < description->signature.functions.count; i++) {
+        const char *name = description->signature.functions.items[i].name;
+        text_add(text, ",\n    SchFunction *%s%s_function", *name == '_' ? "the" : "", name);
+    }
     text_add(text, ");\n\n");
 }
 

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 152 && sizeof(FuncDecl) == 128 &&
+_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 160 && sizeof(FuncDecl) == 128 &&
                    sizeof(Directive) == 136 && sizeof(SchOptions) == 40,
                "a new field that can change the generated code must be added to the key");
 
@@ -64,6 +64,8 @@ static void add_term(KeyWriter *writer, const Term *term) {
     add_string(writer, term->name);
     add_int(writer, term->op);
     add_string(writer, term->func ? term->func->name : NULL);
+    for (int i = 0; term->kind == TERM_CALL && term->func && i < term->count; i++)
+        add_int(writer, term->func->types[i + 1]);
     add_int(writer, term->member);
     add_int(writer, term->reversed);
     add_int(writer, term->is_old);
@@ -107,6 +109,7 @@ static void add_definition(KeyWriter *writer, const Definition *definition) {
     add_int(writer, definition->padding);
     add_string(writer, definition->source ? definition->source->name : NULL);
     add_terms(writer, definition->window);
+    add_string(writer, definition->callee);
     add_int(writer, definition->table ? definition->table->count : 0);
     for (int i = 0; definition->table && i < definition->table->count; i++)
         add_word(writer, definition->table->values[i]);

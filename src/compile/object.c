@@ -122,6 +122,8 @@ static void run_export(void *closure) {
         APPEND(arena, &object.parameters,
                argument->role == SCH_ROLE_PARAM ? argument->type : TYPE_NONE);
     }
+    for (int i = 0; i < description.signature.functions.count; i++)
+        APPEND(arena, &object.parameters, TYPE_NONE);
     Code code = generate_object(arena, &object, &cpus.items[0]);
     keep_files(export, code, write_header(arena, export->function, targets, &description));
 }

@@ -130,6 +130,12 @@ Signature make_signature(Program *program, Arena *owner) {
             promise_table_window(&describer, function);
     }
     describe_scalars(&describer);
+    for (int i = 0; i < program->algorithm->c_functions.count; i++) {
+        const char *name = program->algorithm->c_functions.items[i].name;
+        const CFunctionSlots *slots = map_get_name(&program->c_functions, name);
+        APPEND(owner, &describer.signature.functions,
+               (CFunction){format(owner, "%s", name), slots->address->symbol->slot});
+    }
     for (int i = 0; i < program->requirements.count; i++)
         describe_requirement(&describer, &program->algorithm->requirements.items[i],
                              program->requirements.items[i]);

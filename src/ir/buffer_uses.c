@@ -9,10 +9,17 @@ bool contains(const Stmt *s, bool (*is_wanted)(const Stmt *s)) {
     return found;
 }
 
+// Whether that expression is a load that stands for something written.
+static bool is_target(const Stmt *s, int position) {
+    if (s->kind == STMT_EXTERN)
+        return position < s->external.first_input && s->exprs[position]->op == OP_LOAD;
+    return s->kind == STMT_STORE ? position % 2 == 0 : s->kind == STMT_WARP && position == 0;
+}
+
 bool writes_to(const Stmt *s, const Buffer *buffer) {
     bool found = false;
-    for (int i = 0; s->kind == STMT_STORE && i < s->expr_count; i += 2)
-        found |= s->exprs[i]->buffer == buffer;
+    for (int i = 0; s->kind != STMT_WARP && i < s->expr_count; i++)
+        found |= is_target(s, i) && s->exprs[i]->buffer == buffer;
     for (int i = 0; i < s->child_count && !found; i++)
         found = writes_to(s->children[i], buffer);
     return found;
@@ -36,11 +43,11 @@ static void add_own_uses(Search *search, const Stmt *s) {
     ExprList loads = {0};
     for (int i = 0; i < s->expr_count; i++) {
         const Expr *e = s->exprs[i];
-        bool is_target = s->kind == STMT_STORE ? i % 2 == 0 : s->kind == STMT_WARP && i == 0;
-        if (is_target && !map_get(&search->local, e->buffer))
+        bool is_written = is_target(s, i);
+        if (is_written && !map_get(&search->local, e->buffer))
             use_of(search, e->buffer)->is_written = true;
-        for (int d = 0; d < (is_target ? e->count : 1); d++)
-            collect(search->ir, is_target ? e->args[d] : e, OP_LOAD, &search->seen, &loads);
+        for (int d = 0; d < (is_written ? e->count : 1); d++)
+            collect(search->ir, is_written ? e->args[d] : e, OP_LOAD, &search->seen, &loads);
     }
     for (int i = 0; i < loads.count; i++)
         if (!map_get(&search->local, loads.items[i]->buffer))

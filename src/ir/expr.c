@@ -13,6 +13,8 @@ static uint64_t hash_payload(const Expr *e) {
     case OP_TABLE:
         return e->table->hash;
     case OP_CHECKED:
+    case OP_CALL:
+    case OP_TRACE:
         return 0;
     default:
         return e->value;
@@ -73,11 +75,14 @@ static Interval derive_range(const Expr *e) {
         return e->symbol->range;
     case OP_LOAD:
     case OP_GUARDED:
+    case OP_CALL:
     case OP_DOT4:
     case OP_DOT2:
         return interval_of_type(e->type);
     case OP_TABLE:
         return e->table->range;
+    case OP_TRACE:
+        return e->args[TRACE_VALUE]->range;
     case OP_SUM:
         return unless_saturated(e->type, range_of_sum(e));
     default: {
@@ -98,6 +103,10 @@ static unsigned own_flags(const Expr *e) {
                                                     : 0;
     case OP_LOAD:
         return e->buffer->is_input ? HAS_LOAD : HAS_LOAD | HAS_MUTABLE_LOAD;
+    case OP_CALL:
+        return HAS_LOAD;
+    case OP_TRACE: // so that it is done again in each statement
+        return HAS_LOAD | HAS_MUTABLE_LOAD;
     case OP_CHECKED:
         return HAS_CHECK;
     case OP_GUARDED:

@@ -64,11 +64,21 @@ static inline const Buffer *owner_of(const Buffer *buffer) {
     return buffer->owner ? buffer->owner : buffer;
 }
 
+// What an OP_TRACE says of each value that it reports.
+typedef struct TraceSite {
+    SchEventKind kind;
+    const char *func, *text; // as in SchEvent
+    int member;
+    Type type;
+} TraceSite;
+
+enum { TRACE_VALUE, TRACE_CONDITION, TRACE_WORDS }; // positions among its arguments
+
 // What an expression contains, at any depth.
 enum {
     HAS_VARIABLE = 1, // or lane
     HAS_LANE = 2,
-    HAS_LOAD = 4,
+    HAS_LOAD = 4, // or anything else that is known only by doing it: a call or a trace
     HAS_MUTABLE_LOAD = 8,
     HAS_CHECK = 16,
     HAS_DECISION = 32,   // an index comparison, min, max, / or %, which facts might settle
@@ -87,7 +97,9 @@ struct Expr {
         const Symbol *symbol;
         const Buffer *buffer;
         const Table *table;
+        const TraceSite *site;
         const char *origin; // of OP_CHECKED, for the failure's message
+        const char *callee; // of OP_CALL; one pointer for each function
     };
 
     // Derived when the node is made.
@@ -128,6 +140,8 @@ const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, co
 // the second leaves its indices as they are.
 const Expr *guard_every_load(Ir *ir, const Expr *condition, const Expr *e);
 const Expr *make_guarded(Ir *ir, const Expr *condition, const Expr *e);
+const Expr *make_trace(Ir *ir, const TraceSite *site, const Expr *value, const Expr *condition,
+                       ExprList point);
 const Expr *make_table_entry(Ir *ir, const Table *table, const Expr *position);
 const Expr *make_fma(Ir *ir, const Expr *a, const Expr *b, const Expr *c);
 const Expr *make_cast(Ir *ir, Type type, const Expr *a);

@@ -188,6 +188,21 @@ const Expr *make_rare_select(Ir *ir, const Expr *condition, const Expr *rare, co
         ir, &(Expr){.op = OP_SELECT, .type = rare->type, .args = args, .count = 3, .value = 1});
 }
 
+const Expr *make_trace(Ir *ir, const TraceSite *site, const Expr *value, const Expr *condition,
+                       ExprList point) {
+    const Expr *args[TRACE_WORDS + 1 + SCH_MAX_RANK] = {value, condition, value};
+    Type wide = widest_of_kind(site->type);
+    if (value->type != wide)
+        args[TRACE_WORDS] = make_raw(ir, OP_CAST, wide, &value, 1);
+    for (int d = 0; d < point.count; d++)
+        args[TRACE_WORDS + 1 + d] = point.items[d];
+    return intern(ir, &(Expr){.op = OP_TRACE,
+                              .type = value->type,
+                              .site = site,
+                              .args = args,
+                              .count = TRACE_WORDS + 1 + point.count});
+}
+
 const Expr *make_table_entry(Ir *ir, const Table *table, const Expr *position) {
     if (is_constant(position))
         return make_constant(ir, table->type, table_entry(table, constant_term(position)));
@@ -228,7 +243,11 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args) {
     case OP_SYMBOL:
         return e;
     case OP_LOAD:
+    case OP_CALL:
         return with_args(ir, e, args);
+    case OP_TRACE:
+        return is_constant_value(args[TRACE_CONDITION], false) ? args[TRACE_VALUE]
+                                                               : with_args(ir, e, args);
     case OP_SUM: {
         const Expr *sum = index_constant(ir, constant_term(e));
         for (int i = 0; i < e->count; i++)

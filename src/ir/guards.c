@@ -29,10 +29,22 @@ typedef struct Guarding {
     const Expr *condition;
 } Guarding;
 
+// A value that comes from skipped loads is not worth reporting.
+static const Expr *guard_trace(Guarding *guarding, const Expr *e) {
+    Ir *ir = guarding->rewriter.ir;
+    const Expr **args = NEW_ARRAY(ir->arena, const Expr *, e->count);
+    for (int i = 0; i < e->count; i++)
+        args[i] = rewrite(&guarding->rewriter, e->args[i]);
+    args[TRACE_CONDITION] = conjoin(ir, guarding->condition, args[TRACE_CONDITION]);
+    return refold(ir, e, args);
+}
+
 static const Expr *guard_node(Rewriter *rewriter, const Expr *e) {
     Ir *ir = rewriter->ir;
     if (!(e->flags & HAS_LOAD))
         return e;
+    if (e->op == OP_TRACE)
+        return guard_trace((Guarding *)rewriter, e);
     if (e->op != OP_LOAD && e->op != OP_GUARDED)
         return NULL;
     const Expr *condition = ((Guarding *)rewriter)->condition, *indices[SCH_MAX_RANK];

@@ -169,6 +169,7 @@ static const Expr *expand_arithmetic(Ir *ir, const Expr *e, unsigned native) {
 const Expr *expand_half(Ir *ir, const Expr *e, unsigned native) {
     if (e->op == OP_CAST)
         return expand_cast(ir, e, native);
-    bool computes = operators[e->op].source && e->op != OP_SELECT && !is_math_function(e->op);
+    bool computes = operators[e->op].source && !is_opaque(e->op) && e->op != OP_SELECT &&
+                    !is_math_function(e->op);
     return computes && is_half(e->args[0]->type) ? expand_arithmetic(ir, e, native) : e;
 }

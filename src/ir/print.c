@@ -68,6 +68,11 @@ static void print(Printer *printer, const Expr *e, int context) {
         text_add(text, "%s", e->symbol->name);
     } else if (printer->nodes_left-- <= 0) {
         text_add(text, "...");
+    } else if (e->op == OP_CALL) {
+        print_call(printer, e->callee, &(Expr){.args = e->args + 1, .count = e->count - 1});
+    } else if (e->op == OP_TRACE) {
+        print_call(printer, e->site->kind == SCH_EVENT_PRINT ? "print" : "trace",
+                   &(Expr){.args = e->args, .count = 1});
     } else if (e->op == OP_LOAD || e->op == OP_TABLE) {
         print_call(printer, e->op == OP_LOAD ? e->buffer->name : e->table->name, e);
     } else if (e->op == OP_CAST &&

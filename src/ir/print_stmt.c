@@ -49,6 +49,9 @@ static void print_header(Text *text, const Stmt *s) {
     case STMT_PREFETCH:
         text_add(text, "prefetch %s", show_expr(arena, s->exprs[0]));
         break;
+    case STMT_EXTERN:
+        text_add(text, "extern %s", s->external.origin);
+        break;
     case STMT_STORAGE:
         text_add(text, "store %s", s->storage.name);
         break;

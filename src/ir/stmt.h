@@ -19,6 +19,9 @@ typedef enum StmtKind {
     // before any is stored.
     STMT_STORE,
     STMT_PREFETCH, // of the address of exprs[0], which is written as a load
+    // Calls an extern stage. exprs are the words of runtime/callbacks.h, with each address written
+    // as a load.
+    STMT_EXTERN,
 
     // The tree of stages (lower/nest/tree.h), each with one child. The first passes remove them.
     STMT_STORAGE, // a Func is stored for its child
@@ -128,6 +131,11 @@ typedef struct SitePayload {
     struct Regions *regions;
 } SitePayload;
 
+typedef struct ExternPayload {
+    const char *origin; // "'fft' of 'spectrum'"
+    int first_input;    // the exprs before this one describe what it writes
+} ExternPayload;
+
 typedef struct UnitPayload {
     const char *func;
 } UnitPayload;
@@ -177,6 +185,7 @@ typedef struct Stmt {
         StoragePayload storage;
         StagePayload stage;
         SitePayload site;
+        ExternPayload external;
         UnitPayload unit;
         CallPayload call;
         LaunchPayload launch;

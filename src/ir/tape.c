@@ -10,6 +10,13 @@ static const Table *copy_table(Arena *arena, const Table *table) {
     return copy;
 }
 
+static const TraceSite *copy_site(Arena *arena, const TraceSite *site) {
+    TraceSite *copy = COPY_ARRAY(arena, TraceSite, site, 1);
+    copy->func = format(arena, "%s", site->func);
+    copy->text = format(arena, "%s", site->text);
+    return copy;
+}
+
 static int add_step(TapeWriter *writer, const Expr *e) {
     if (is_math_function(e->op))
         return tape_add(writer, expand_math_function(writer->ir, e));
@@ -29,6 +36,8 @@ static int add_step(TapeWriter *writer, const Expr *e) {
         step.guard = guard ? tape_add(writer, guard) : -1;
     } else if (e->op == OP_TABLE) {
         step.table = copy_table(writer->arena, e->table);
+    } else if (e->op == OP_TRACE) {
+        step.site = copy_site(writer->arena, e->site);
     } else if (e->op == OP_CHECKED) {
         step.origin = format(writer->arena, "%s", e->origin);
     } else if (e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_ARGUMENT) {

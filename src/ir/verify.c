@@ -50,12 +50,12 @@ static const char *problem_of(const Stmt *s) {
         return "a vector or unrolled loop does not run from 0 to a constant";
     for (int i = 0; i < s->expr_count; i++) {
         const Expr *e = s->exprs[i];
-        bool fits = s->kind == STMT_IF                             ? e->type == SCH_BOOL
-                    : s->kind == STMT_PREFETCH                     ? e->op == OP_LOAD
-                    : s->kind == STMT_WARP || s->kind == STMT_CALL ? true
-                    : s->kind != STMT_STORE                        ? e->type == TYPE_INDEX
-                    : i % 2 ? e->type == s->exprs[i - 1]->type
-                            : e->op == OP_LOAD && !e->buffer->is_input;
+        bool fits = s->kind == STMT_IF         ? e->type == SCH_BOOL
+                    : s->kind == STMT_PREFETCH ? e->op == OP_LOAD
+                    : s->kind == STMT_WARP || s->kind == STMT_CALL || s->kind == STMT_EXTERN ? true
+                    : s->kind != STMT_STORE ? e->type == TYPE_INDEX
+                    : i % 2                 ? e->type == s->exprs[i - 1]->type
+                                            : e->op == OP_LOAD && !e->buffer->is_input;
         if (!fits)
             return "a statement has an operand of the wrong kind";
     }

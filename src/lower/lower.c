@@ -21,6 +21,7 @@ static const Pass whole_passes[] = {
     {"launch", add_launches, FOR_GPU},
     {"prefetch", add_prefetches, FOR_ALL},
     {"accumulate", add_accumulators, FOR_ALL},
+    {"trace", add_traces, FOR_ALL},
     {"allocate", allocate_storage, FOR_ALL},    // once every access is there to be laid out
     {"specialize", specialize_stages, FOR_ALL}, // after all that makes expressions from regions
     {"ahead", note_ahead_arguments, FOR_ALL},

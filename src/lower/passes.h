@@ -24,6 +24,7 @@ const Stmt *prepare_matrix_tiles(Lowering *lw, const Stmt *s);
 const Stmt *add_launches(Lowering *lw, const Stmt *s);
 const Stmt *add_prefetches(Lowering *lw, const Stmt *s);
 const Stmt *add_accumulators(Lowering *lw, const Stmt *s);
+const Stmt *add_traces(Lowering *lw, const Stmt *s);
 const Stmt *allocate_storage(Lowering *lw, const Stmt *s);
 const Stmt *specialize_stages(Lowering *lw, const Stmt *s);
 const Stmt *note_ahead_arguments(Lowering *lw, const Stmt *s);

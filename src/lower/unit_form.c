@@ -54,6 +54,11 @@ static void add_expr(Describer *describer, const Expr *e) {
     text_add(form, "(%d %d %" PRIx64, (int)e->op, (int)e->type, value);
     if (e->op == OP_CHECKED)
         add_name(form, e->origin);
+    if (e->op == OP_TRACE) {
+        text_add(form, " %d %d %d", (int)e->site->kind, e->site->member, (int)e->site->type);
+        add_name(form, e->site->func);
+        add_name(form, e->site->text);
+    }
     if (e->op == OP_TABLE)
         add_table(describer, e->table);
     for (int i = 0; i < e->count; i++) {
@@ -74,6 +79,8 @@ static void add_payload(Text *form, const Stmt *s) {
     else if (s->kind == STMT_ALLOCATE)
         text_add(form, " %d %d %d", s->buffer->serial, s->allocation.rank,
                  (int)s->allocation.memory);
+    else if (s->kind == STMT_EXTERN)
+        add_name(form, s->external.origin);
     else if (s->kind == STMT_STORE)
         text_add(form, " %d %d %d %d", s->store.is_pure, s->store.is_repeatable, s->store.is_atomic,
                  s->store.is_padded);

@@ -269,6 +269,30 @@ SchStatus sch_bind_param_fn(SchCall *call, const char *name, SchOperand value) {
     return finish_binding(call);
 }
 
+SchStatus sch_bind_function_fn(SchCall *call, const char *name, SchFunction *function, void *user) {
+    if (!call)
+        return SCH_REFUSED;
+    call->error = NULL;
+    const CFunction *named = NULL;
+    for (int i = 0; name && i < call->signature->functions.count; i++)
+        if (strcmp(call->signature->functions.items[i].name, name) == 0)
+            named = &call->signature->functions.items[i];
+    if (!named) {
+        refuse(call, "the kernel calls no function named '%.255s'", name ? name : "(null)");
+        return finish_binding(call);
+    }
+    call->is_layout_checked &= call->slots[named->slot] == (uintptr_t)function &&
+                               call->slots[named->slot + 1] == (uintptr_t)user;
+    call->slots[named->slot] = (uintptr_t)function;
+    call->slots[named->slot + 1] = (uintptr_t)user;
+    return SCH_OK;
+}
+
+void sch_call_set_tracer(SchCall *call, SchTracer *tracer, void *user) {
+    if (call)
+        workspace_set_tracer(call->workspace, tracer, user);
+}
+
 SchStatus sch_call_set_threads(SchCall *call, int threads) {
     if (!call)
         return SCH_REFUSED;

@@ -10,7 +10,7 @@
 
 _Static_assert(OBJECT_FORMAT == 2 && OP_ADD == 4 && OP_BITCAST == 38 && TYPE_INDEX == 14 &&
                    FOOTPRINT_EXPORT_FLAG == 11 && PHASE_COUNT == 3 && MAX_DEVICE_SLOTS == 4096 &&
-                   sizeof(Services) == 48 && sizeof(Launch) == 96 && sizeof(CheckReport) == 40,
+                   sizeof(Services) == 64 && sizeof(Launch) == 96 && sizeof(CheckReport) == 40,
                "objects depend on these: see runtime/object.h");
 
 typedef struct Coder {
@@ -207,6 +207,12 @@ static void code_description(Coder *coder, Description *description) {
     if (coder->format < 2)
         return;
     CODE(coder, description->traits.ahead.is_constant);
+    CODE_LIST(coder, description->signature.functions);
+    for (int i = 0; i < description->signature.functions.count; i++) {
+        CFunction *function = &description->signature.functions.items[i];
+        function->name = code_string(coder, function->name);
+        CODE(coder, function->slot);
+    }
 }
 
 ByteList write_description(Arena *arena, Description description) {

@@ -197,6 +197,12 @@ SchStatus check_layout(SchCall *call) {
             return refuse(call, "the %s '%s' is not bound",
                           role_name(signature->arguments.items[i].role),
                           signature->arguments.items[i].name);
+    for (int i = 0; i < signature->functions.count; i++)
+        if (!call->slots[signature->functions.items[i].slot])
+            return refuse(call,
+                          "the C function '%s' is not bound\n"
+                          "  help: use sch_bind_function, or in schedc, --load LIBRARY",
+                          signature->functions.items[i].name);
     evaluate_scalars(call);
     SchStatus status = check_shapes(call);
     status = status == SCH_OK ? check_promises(call) : status;

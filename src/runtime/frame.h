@@ -45,7 +45,9 @@ struct Workspace {
     Frame *root;
     int block_count;
     SchExecutor executor;
-    SchAllocator allocator;  // all zero for the default
+    SchAllocator allocator; // all zero for the default
+    SchTracer *tracer;      // or NULL
+    void *tracer_user;
     const AheadBlocks *lent; // stand in for the first blocks; or NULL
     DeviceRun *device_run;   // or NULL
     atomic_bool uneven;      // some frame may hold less than a sibling

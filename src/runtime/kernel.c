@@ -48,3 +48,8 @@ SchType sch_argument_type(const SchKernel *kernel, int position) {
 int sch_argument_rank(const SchKernel *kernel, int position) {
     return argument_at(kernel, position)->rank;
 }
+
+const char *sch_function_name(const SchKernel *kernel, int position) {
+    bool exists = kernel && position >= 0 && position < kernel->signature.functions.count;
+    return exists ? kernel->signature.functions.items[position].name : NULL;
+}

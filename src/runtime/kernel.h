@@ -53,6 +53,12 @@ typedef struct Promise {
     const char *message;
 } Promise;
 
+// Its address is in `slot`, and its user's pointer in the next.
+typedef struct CFunction {
+    const char *name;
+    int slot;
+} CFunction;
+
 typedef struct NamedSlot {
     const char *name; // NULL unless it holds a size or a parameter
     Type type;
@@ -65,6 +71,7 @@ typedef struct Signature {
     LIST(Condition) requirements;
     FootprintProgram footprints;
     LIST(Promise) promises;
+    LIST(CFunction) functions;
     const NamedSlot *slots;
     int slot_count;
 } Signature;

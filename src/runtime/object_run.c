@@ -157,6 +157,9 @@ SchStatus sch_object_run(SchObject *object, const uint64_t *arguments) {
         bind_word(spare->call,
                   &loaded->kernel.signature.arguments.items[loaded->parameters.items[i]],
                   arguments[i]);
+    for (int i = 0; i < loaded->kernel.signature.functions.count; i++)
+        sch_bind_function_fn(spare->call, sch_function_name(&loaded->kernel, i),
+                             (SchFunction *)arguments[loaded->parameters.count + i], NULL);
     SchStatus status = run_phase(spare->call); // with every input bound anew, nothing can be kept
     if (status != SCH_OK)
         explain("%s", sch_call_error(spare->call));

@@ -1,5 +1,6 @@
 #include "runtime/workspace.h"
 
+#include "runtime/callbacks.h"
 #include "runtime/device_run.h"
 #include "runtime/float_mode.h"
 #include "runtime/frame.h"
@@ -30,8 +31,8 @@ static void check_failed(Frame *frame, const char *origin, int64_t value, int64_
                        value, lo, hi);
 }
 
-static const Services services = {frame_scratch, parallel_for, check_failed,
-                                  reset_mirror,  use_mirror,   launch_on_device};
+static const Services services = {frame_scratch, parallel_for,     check_failed,  reset_mirror,
+                                  use_mirror,    launch_on_device, report_events, call_extern};
 
 Workspace *workspace_new(int block_count) {
     Workspace *workspace = calloc(1, sizeof *workspace);
@@ -66,6 +67,11 @@ void workspace_set_threads(Workspace *workspace, int threads) {
 
 void workspace_set_executor(Workspace *workspace, const SchExecutor *executor) {
     workspace->executor = executor ? *executor : (SchExecutor){.run = pool_run};
+}
+
+void workspace_set_tracer(Workspace *workspace, SchTracer *tracer, void *user) {
+    workspace->tracer = tracer;
+    workspace->tracer_user = user;
 }
 
 void workspace_set_allocator(Workspace *workspace, const SchAllocator *allocator) {

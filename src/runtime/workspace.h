@@ -37,6 +37,10 @@ typedef struct Services {
     // Readies it for one side. `origin`, if given, gets the device's address of element 0.
     int32_t (*use_mirror)(Frame *frame, int32_t mirror, int32_t use, uint64_t *origin);
     int32_t (*launch)(Frame *frame, const struct Launch *launch);
+
+    // See callbacks.h.
+    void (*report_events)(Frame *frame, const uint64_t *words);
+    int32_t (*call_extern)(Frame *frame, const char *origin, const uint64_t *words);
 } Services;
 
 // Belongs to one call.
@@ -49,6 +53,7 @@ void workspace_free(Workspace *workspace);
 // 0 and NULL mean the defaults. A new allocator releases all scratch.
 void workspace_set_threads(Workspace *workspace, int threads);
 void workspace_set_executor(Workspace *workspace, const SchExecutor *executor);
+void workspace_set_tracer(Workspace *workspace, SchTracer *tracer, void *user);
 void workspace_set_allocator(Workspace *workspace, const SchAllocator *allocator);
 
 // Runs the kernel in the default floating-point mode on every thread, and restores the caller's.

@@ -42,6 +42,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_ATOMIC,
     DIRECTIVE_SPECIALIZE, // factors[0] is the condition
     DIRECTIVE_PREFETCH,   // `consumer` is the source; the loop, perhaps an inner one; factors[0]
+    DIRECTIVE_TRACE,
     // In these, `loops` names dimensions, except for store_at.
     DIRECTIVE_STORE_ROOT,
     DIRECTIVE_STORE_AT,        // consumer; one loop

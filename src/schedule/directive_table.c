@@ -62,6 +62,7 @@ static const DirectiveInfo directives[] = {
         {ARGUMENT_CONDITION}, 1, .edit_loops = apply_specialize},
     [DIRECTIVE_PREFETCH] = {"prefetch", "source, loop, distance[, inner_loop]",
         {CONSUMER, LOOP, FACTOR, LOOP}, 3, .edit_loops = apply_prefetch},
+    [DIRECTIVE_TRACE] = {"trace", "", {NOTHING}, 0, .apply = apply_trace},
 
     [DIRECTIVE_STORE_ROOT] = {"store_root", "", {NOTHING}, 0, .apply = apply_store_place},
     [DIRECTIVE_STORE_AT] = {"store_at", "consumer, loop",
@@ -103,6 +104,7 @@ void apply_directive(Plan *plan, const Directive *directive) {
     const Function *function = find_function(plan, directive->where, directive->stage.func);
     if (function->cycle)
         check_directive_in_cycle(plan, directive, function);
+    check_directive_near_extern(plan, directive, function);
     if (info->apply) {
         info->apply(plan, directive);
         return;

@@ -289,6 +289,10 @@ void sch_prefetch_fn(SchWhere where, SchStage stage, SchStage source, const char
         .loop_count = inner ? 2 : 1, .factors = {distance});
 }
 
+void sch_trace_fn(SchWhere where, SchStage func) {
+    ADD(func, DIRECTIVE_TRACE, NO_ARGUMENTS);
+}
+
 void sch_store_root_fn(SchWhere where, SchStage func) {
     ADD(func, DIRECTIVE_STORE_ROOT, NO_ARGUMENTS);
 }

@@ -70,6 +70,7 @@ typedef struct StagePlan {
 // Where one Func is computed and stored. Each is the latest directive of its kind, or NULL.
 typedef struct FunctionPlan {
     const Directive *compute, *store, *memory, *swizzle, *multibuffer, *first_storage_directive;
+    const Directive *trace;
     const Directive *bounds[SCH_MAX_RANK], *folds[SCH_MAX_RANK];
     DirectiveList layout; // split_storage, reorder_storage and align_storage
     bool is_staged_copy;
@@ -113,6 +114,9 @@ NameList loop_names(Arena *arena, const StagePlan *stage);
 void apply_placement(Plan *plan, const Directive *directive);
 _Noreturn void refuse_on_callers_buffer(Arena *arena, const Directive *directive,
                                         const Function *function);
+
+// In externs.c. Refuses what a C function could not follow.
+void check_directive_near_extern(Plan *plan, const Directive *directive, const Function *function);
 
 // In rewrites/. They rewrite the program.
 void check_new_func_name(const Plan *plan, const Directive *directive);

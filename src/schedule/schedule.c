@@ -131,6 +131,8 @@ static const Algorithm *copy_algorithm(Arena *arena, const Algorithm *original) 
         APPEND(arena, &algorithm->requirements, original->requirements.items[i]);
     for (int i = 0; i < original->built_ins.count; i++)
         APPEND(arena, &algorithm->built_ins, original->built_ins.items[i]);
+    for (int i = 0; i < original->c_functions.count; i++)
+        APPEND(arena, &algorithm->c_functions, original->c_functions.items[i]);
     return algorithm;
 }
 

@@ -135,6 +135,13 @@ void apply_multibuffer(Plan *plan, const Directive *directive) {
     function_plan(plan, stored_function(plan, directive, false))->multibuffer = directive;
 }
 
+void apply_trace(Plan *plan, const Directive *directive) {
+    const Function *function = find_function(plan, directive->where, directive->stage.func);
+    if (function->role == SCH_ROLE_INTERMEDIATE)
+        stored_function(plan, directive, false);
+    function_plan(plan, function)->trace = directive;
+}
+
 void apply_bound(Plan *plan, const Directive *directive) {
     const Function *function = stored_function(plan, directive, true);
     if (function->footprint_id < 0)

@@ -18,6 +18,7 @@ void apply_store_place(Plan *plan, const Directive *directive); // store_root an
 void apply_store_in(Plan *plan, const Directive *directive);
 void apply_swizzle_storage(Plan *plan, const Directive *directive);
 void apply_multibuffer(Plan *plan, const Directive *directive);
+void apply_trace(Plan *plan, const Directive *directive);
 void apply_bound(Plan *plan, const Directive *directive);
 void apply_fold_storage(Plan *plan, const Directive *directive);
 void apply_layout(Plan *plan, const Directive *directive); // split_, reorder_ and align_storage

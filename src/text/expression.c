@@ -51,7 +51,8 @@ void check_argument_count(Parser *parser, const Syntax *call, int count) {
 }
 
 static SchExpr build_application(Resolver *resolver, const Syntax *syntax, SchOp op) {
-    check_argument_count(resolver->parser, syntax, source_operator(op)->operands);
+    if (source_operator(op)->operands != ANY_NUMBER)
+        check_argument_count(resolver->parser, syntax, source_operator(op)->operands);
     return builder_apply(resolver->parser->builder, place_of(syntax->token), op,
                          build_children(resolver, syntax), syntax->children.count);
 }

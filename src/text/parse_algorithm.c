@@ -98,8 +98,8 @@ static void parse_output(Scope *scope) {
 // Statements
 
 static _Noreturn void fail_on_statement(Parser *parser, const Token *first) {
-    static const char *keywords[] = {"input", "const", "state",      "param",   "size",  "let",
-                                     "def",   "table", "recurrence", "require", "output"};
+    static const char *keywords[] = {"input", "const", "state",  "param",      "size",    "let",
+                                     "def",   "table", "extern", "recurrence", "require", "output"};
     if (is_token(first + 1, "="))
         fail(parser->arena, first->where,
              "'%s' needs brackets or 'let'\n"
@@ -160,6 +160,8 @@ SchFunc parse_statement(Scope *scope) {
         return parse_buffer(scope, is_token(first, "state") ? sch_state_fn : sch_input_fn);
     if (accept_keyword(parser, "recurrence"))
         return parse_recurrence(scope);
+    if (accept_keyword(parser, "extern"))
+        return parse_extern(scope);
     if (accept_keyword(parser, "table"))
         return parse_table(scope);
     bool is_keyword = is_token(first, "param") || is_token(first, "let") ||
@@ -185,9 +187,11 @@ static void include_declarations(const Scope *scope, SchWhere where) {
     for (int i = 0; i < scalars->names.count; i++)
         sch_include_scalar_fn(where, scope->pipeline,
                               (SchExpr){map_get_name(&scalars->handles, scalars->names.items[i])});
-    for (int i = 0; i < funcs->names.count; i++)
-        sch_include_func_fn(where, scope->pipeline,
-                            (SchFunc){map_get_name(&funcs->handles, funcs->names.items[i])});
+    for (int i = 0; i < funcs->names.count; i++) {
+        FuncDecl *func = map_get_name(&funcs->handles, funcs->names.items[i]);
+        if (func->kind != FUNC_C_FUNCTION)
+            sch_include_func_fn(where, scope->pipeline, (SchFunc){func});
+    }
 }
 
 static void parse_file(Parser *parser, void *closure) {

@@ -131,6 +131,16 @@ static bool is_sum_of_one(const Syntax *value) {
     return value->kind == SYNTAX_ITERATION && is_token(value->token, "sum") && !value->range_count;
 }
 
+// Nothing on the right of `f(k) = sum(a(k) for k in 0..N)` could use the index, which is a slip.
+static void check_indices_are_visible(Scope *scope, const Syntax *value) {
+    for (int i = 0; value->kind == SYNTAX_ITERATION && i < value->range_count; i++) {
+        const Token *name = ranges_of(value).items[i]->token;
+        if (find_local(scope->locals, name->text))
+            fail(scope->parser->arena, name->where, "this statement already has a variable '%s'",
+                 name->text);
+    }
+}
+
 SchFunc parse_definition(Scope *scope) {
     Parser *parser = scope->parser;
     const Token *name = parser->token;
@@ -163,6 +173,7 @@ SchFunc parse_definition(Scope *scope) {
     const SchVar *rvars = declare_ranges(scope, ranges_of(right), NULL);
     SchFunc func = func_to_define(scope, name);
     SchExpr target = build_read(scope, func, left);
+    check_indices_are_visible(scope, right->children.items[0]);
     SchOperand value = build_value(scope, right->children.items[0]);
     SchOperand condition = build_value(scope, condition_of(right));
     SchWhere where = place_of(assignment);

@@ -137,10 +137,42 @@ static void print_table(Text *text, const Definition *definition) {
     print_entries(text, definition, 0, &next);
 }
 
+static void print_types(Text *text, const FuncDecl *func) {
+    text_add(text, "%s", func->is_tuple ? "{" : "");
+    for (int k = 0; k < func->members; k++)
+        text_add(text, "%s%s", k ? ", " : "", sch_type_name(func->types[k]));
+    text_add(text, "%s", func->is_tuple ? "}" : "");
+}
+
+static void print_extern(Text *text, const Definition *call) {
+    const Term *target = call->target;
+    text_add(text, "extern %s(", target->func->name);
+    for (int d = 0; d < target->count; d++) {
+        text_add(text, "%s", d ? ", " : "");
+        if (target->args[d]->kind == TERM_RVAR)
+            print_ranges(text, &target->args[d], 1);
+        else
+            print_term(text, target->args[d]);
+    }
+    text_add(text, "): ");
+    print_types(text, target->func);
+    text_add(text, " = %s(", call->callee);
+    print_terms(text, call->value->args, call->value->count);
+    text_add(text, ")");
+}
+
+static void print_c_function(Text *text, const FuncDecl *function) {
+    text_add(text, "extern %s(", function->name);
+    for (int i = 1; i <= function->rank; i++)
+        text_add(text, "%s%s", i > 1 ? ", " : "", sch_type_name(function->types[i]));
+    text_add(text, "): %s", sch_type_name(function->types[0]));
+    end_line(text);
+}
+
 static void print_definition(Text *text, const void *subject) {
     const Definition *definition = subject;
-    if (definition->table) {
-        print_table(text, definition);
+    if (definition->table || definition->callee) {
+        (definition->table ? print_table : print_extern)(text, definition);
         return;
     }
     print_term(text, definition->target);
@@ -199,7 +231,7 @@ static void print_definitions(AlgorithmPrinter *printer, const FuncDecl *func) {
     if (func->kind != FUNC_COMPUTED)
         declare_buffer(printer, func);
     declare_names(printer, sizes.items, sizes.count, false);
-    for (int i = 0; i < func->definitions.count; i++)
+    for (int i = is_extern_stage(func); i < func->definitions.count; i++) // its start goes unsaid
         print_statement(printer->text, func->definitions.items[i]);
 }
 
@@ -210,10 +242,9 @@ static void declare_recurrence(AlgorithmPrinter *printer, const FuncDecl *func) 
     declare_names(printer, sizes.items, sizes.count, false);
     text_add(text, "recurrence %s(", func->name);
     print_ranges(text, func->outside->rvars.items, func->rank);
-    text_add(text, "): %s", func->is_tuple ? "{" : "");
-    for (int k = 0; k < func->members; k++)
-        text_add(text, "%s%s", k ? ", " : "", sch_type_name(func->types[k]));
-    text_add(text, "%s else ", func->is_tuple ? "}" : "");
+    text_add(text, "): ");
+    print_types(text, func);
+    text_add(text, " else ");
     print_term(text, func->outside->value);
     end_line(text);
     APPEND(text->arena, &printer->undefined, func);
@@ -279,6 +310,9 @@ static void print_pipeline(Text *text, const void *subject) {
     const Pipeline *pipeline = subject;
     const Algorithm *algorithm = gather_algorithm(text->arena, pipeline);
     AlgorithmPrinter printer = {.text = text};
+    for (int i = 0; i < algorithm->c_functions.count; i++)
+        if (algorithm->c_functions.items[i].declaration)
+            print_c_function(text, algorithm->c_functions.items[i].declaration);
     declare_all(&printer, algorithm);
 
     for (int i = 0; i < algorithm->requirements.count; i++) {

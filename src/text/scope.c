@@ -155,7 +155,7 @@ void fail_on_name(Scope *scope, const Token *name) {
     Token callee = find_callee(scope, name);
     const FuncDecl *func = find_func(scope, &callee);
     const char *in_def = parser->note ? parser->note : "";
-    if (func)
+    if (func && func->kind != FUNC_C_FUNCTION)
         fail(arena, name->where, "'%s' is a %s%s\n  help: read it as %s(%s)", name->text,
              func->kind == FUNC_COMPUTED ? "Func" : "buffer", in_def, name->text,
              func->rank ? "..." : "");
@@ -232,6 +232,11 @@ static SchExpr build_reduction(Scope *scope, const Syntax *iteration) {
     return sch_reduce_fn(place_of(name), op, value, condition, rvars, iteration->range_count);
 }
 
+static SchExpr build_print(Scope *scope, const Syntax *iteration) {
+    return builder_apply(scope->parser->builder, place_of(iteration->token), SCH_PRINT,
+                         build_children(&scope->resolver, iteration), iteration->children.count);
+}
+
 static SchExpr build_call(Scope *scope, const Syntax *call) {
     const Token *name = call->token;
     if (name->meaning.kind == MEANS_MACRO)
@@ -254,7 +259,9 @@ static SchExpr resolve(Resolver *resolver, const Syntax *syntax) {
         return sch_tuple_fn(place_of(syntax->token), scope->context,
                             build_children(resolver, syntax), syntax->children.count);
     case SYNTAX_ITERATION:
-        return build_reduction(scope, syntax);
+        return strcmp(syntax->token->text, "print") == 0 && !syntax->range_count
+                   ? build_print(scope, syntax)
+                   : build_reduction(scope, syntax);
     default:
         return build_call(scope, syntax);
     }

@@ -23,7 +23,8 @@ SchFunc parse_definition(Scope *scope);
 SchFunc parse_short_padding(Scope *scope);
 SchFunc parse_recurrence(Scope *scope);
 
-// In parse_table.c, after its keyword.
+// In files of their own, after their keywords.
+SchFunc parse_extern(Scope *scope);
 SchFunc parse_table(Scope *scope);
 
 #endif

@@ -51,6 +51,15 @@ static Bits shift_right(Type type, Bits a, Bits count) {
     return count < 64 ? a >> count : 0;
 }
 
+static Bits count_bits(Op op, int width, Bits bits) {
+    bits &= ~(Bits)0 >> (64 - width);
+    if (op == OP_POPCOUNT)
+        return (Bits)__builtin_popcountll(bits);
+    return (Bits)(!bits          ? width
+                  : op == OP_CLZ ? __builtin_clzll(bits) - (64 - width)
+                                 : __builtin_ctzll(bits));
+}
+
 static Bits integer_op(Op op, Type type, const Bits *x) {
     switch (op) {
     case OP_ADD:
@@ -81,6 +90,10 @@ static Bits integer_op(Op op, Type type, const Bits *x) {
         return x[0] | x[1];
     case OP_XOR:
         return x[0] ^ x[1];
+    case OP_POPCOUNT:
+    case OP_CLZ:
+    case OP_CTZ:
+        return count_bits(op, type_bits(type), x[0]);
     case OP_NOT:
         return type == SCH_BOOL ? !x[0] : wrap(type, ~x[0]);
     case OP_LT:

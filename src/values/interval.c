@@ -233,6 +233,10 @@ static Interval unwrapped(Op op, Type type, const Interval *x) {
         return bitwise_or(x[0], x[1]);
     case OP_XOR:
         return bitwise_or(bitwise_and(x[0], complement(x[1])), bitwise_and(complement(x[0]), x[1]));
+    case OP_POPCOUNT:
+    case OP_CLZ:
+    case OP_CTZ:
+        return (Interval){0, type_bits(type)};
     case OP_NOT:
         return invert(type, x[0]);
     case OP_CHECKED:

@@ -16,6 +16,8 @@ enum {
 #define COMPARISON OPERATOR_COMPARISON
 #define ROUNDING OPERATOR_ROUNDING
 #define MATH OPERATOR_MATH
+#define COMPOSITE(spelling, operands, takes, source) \
+    {spelling, operands, 0, takes, source, OP_CONSTANT, OPERATOR_COMPOSITE, NULL, NULL}
 
 // Constants, symbols, loads and conversions have empty rows.
 // clang-format off
@@ -66,6 +68,11 @@ const Operator operators[] = {
     [OP_EXP2] =    {"exp2",    1, 0,  FLOATS,   SCH_EXP2,    OP_EXP2,    MATH,       exp2, NULL},
     [OP_LOG1P] =   {"log1p",   1, 0,  FLOATS,   SCH_LOG1P,   OP_LOG1P,   MATH,       log1p, NULL},
     [OP_EXPM1] =   {"expm1",   1, 0,  FLOATS,   SCH_EXPM1,   OP_EXPM1,   MATH,       expm1, NULL},
+    [OP_POPCOUNT] = {"popcount", 1, 0, INTEGERS, SCH_POPCOUNT, OP_POPCOUNT, OTHER,    NULL, NULL},
+    [OP_CLZ] =     {"clz",     1, 0,  INTEGERS, SCH_CLZ,     OP_CLZ,     OTHER,      NULL, NULL},
+    [OP_CTZ] =     {"ctz",     1, 0,  INTEGERS, SCH_CTZ,     OP_CTZ,     OTHER,      NULL, NULL},
+    [OP_TRACE] =   {"print",   1, 0,  ANY,      SCH_PRINT,   OP_TRACE,   OTHER,      NULL, NULL},
+    [OP_CALL] =    {"call",    ANY_NUMBER, 0, 0, 0,          OP_CALL,    OTHER,      NULL, NULL},
     [OP_GUARDED] = {"guarded", 2, 0,  0,        0,           OP_GUARDED, OTHER,      NULL, NULL},
     [OP_TABLE] =   {"table",   1, 0,  0,        0,           OP_TABLE,   OTHER,      NULL, NULL},
     [OP_DOT4] =    {"dot4",    3, 0,  0,        0,           OP_DOT4,    OTHER,      NULL, NULL},
@@ -78,6 +85,17 @@ const Operator operators[] = {
                    {"&&",      2, 2,  BOOLS,    SCH_AND,     OP_AND,     OTHER,      NULL, NULL},
                    {"||",      2, 1,  BOOLS,    SCH_OR,      OP_OR,      OTHER,      NULL, NULL},
                    {"clamp",   3, 0,  NUMBERS,  SCH_CLAMP,   OP_CHECKED, OTHER,      NULL, NULL},
+
+    COMPOSITE("rsqrt",                1,          FLOATS,   SCH_RSQRT),
+    COMPOSITE("lerp",                 3,          NUMBERS,  SCH_LERP),
+    COMPOSITE("absd",                 2,          NUMBERS,  SCH_ABSD),
+    COMPOSITE("saturating_add",       2,          INTEGERS, SCH_SATURATING_ADD),
+    COMPOSITE("saturating_sub",       2,          INTEGERS, SCH_SATURATING_SUB),
+    COMPOSITE("halving_add",          2,          INTEGERS, SCH_HALVING_ADD),
+    COMPOSITE("rounding_halving_add", 2,          INTEGERS, SCH_ROUNDING_HALVING_ADD),
+    COMPOSITE("rounding_shift_right", 2,          INTEGERS, SCH_ROUNDING_SHIFT_RIGHT),
+    COMPOSITE("mul_high",             2,          INTEGERS, SCH_MUL_HIGH),
+    COMPOSITE("random",               ANY_NUMBER, INTEGERS, SCH_RANDOM),
 };
 // clang-format on
 

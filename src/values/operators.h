@@ -34,7 +34,11 @@ typedef enum Op {
     OP_TRUNC, OP_TAN, OP_ASIN, OP_ACOS, OP_ATAN, OP_ATAN2,
     OP_SINH, OP_COSH, OP_EXP2, OP_LOG1P, OP_EXPM1,
 
+    OP_POPCOUNT, OP_CLZ, OP_CTZ,
     OP_TABLE, // (position): an entry of a Table
+    OP_CALL,  // (address, arguments...): of a C function
+    // (value, bool, the value in 64 bits, coordinates...): the value, reported where the bool holds
+    OP_TRACE,
 
     OP_COUNT
 } Op;
@@ -48,14 +52,18 @@ typedef enum OperatorKind {
     OPERATOR_COMPARISON, // it gives a bool
     OPERATOR_ROUNDING,   // to a whole number
     OPERATOR_MATH,       // it has a definition in basic operators, in ir/math
+    OPERATOR_COMPOSITE,  // it has no Op, and is written out in algo/composites.c
 } OperatorKind;
 
 // As in C. A function has none.
 enum { PRECEDENCE_OF_SUM = 9, PRECEDENCE_OF_PRODUCT = 10, PRECEDENCE_OF_UNARY = 11 };
 
+enum { ANY_NUMBER = -1 };
+
 typedef struct Operator {
     const char *spelling; // "+" or "min"
-    int operands, precedence;
+    int operands;         // or ANY_NUMBER
+    int precedence;
     unsigned takes;
     SchOp source; // or 0, if users cannot apply it
     Op op;
@@ -84,7 +92,7 @@ static inline bool is_math_function(Op op) {
 
 // Whether its value takes more than its operands to find, so that apply_op does not have it.
 static inline bool is_opaque(Op op) {
-    return op == OP_TABLE;
+    return op == OP_TABLE || op == OP_CALL || op == OP_TRACE;
 }
 
 static inline bool is_comparison(Op op) {

@@ -20,11 +20,12 @@ typedef struct Step {
     int guard;          // of a load: the register that says whether to do it, or -1
     const char *origin; // of a `checked`
     const Table *table;
+    const struct TraceSite *site;
 } Step;
 
 typedef LIST(Step) Tape;
 
-// Of any step but a load. A `checked` just clamps.
+// Of any step but a load, a call or a trace. A `checked` just clamps.
 Bits run_step(const Step *step, const Bits *registers, const uint64_t *slots,
               const int64_t *variables);
 

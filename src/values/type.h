@@ -61,4 +61,14 @@ static inline bool type_holds(Type wide, Type narrow) {
     return type_bits(wide) > type_bits(narrow) || (is_signed(narrow) && type_bits(wide) == 64);
 }
 
+// The type of 64 bits that holds all the values of this one.
+static inline Type widest_of_kind(Type type) {
+    return is_float(type) ? SCH_F64 : is_signed(type) ? SCH_I64 : SCH_U64;
+}
+
+// The unsigned type as wide as an integer type.
+static inline Type unsigned_type(Type type) {
+    return is_signed(type) ? type + (SCH_U8 - SCH_I8) : type;
+}
+
 #endif

@@ -4,6 +4,7 @@
 #define TESTS_ALGO_OUTCOME_H
 
 #include "base/text.h"
+#include "support/c_functions.h"
 #include "support/suite.h"
 #include "values/arithmetic.h"
 
@@ -160,6 +161,7 @@ static inline const char *pipeline_outcome(Arena *arena, SchPipeline pipeline, T
         sch_parse_schedule(schedule, "a.sched", trial.schedule, strlen(trial.schedule));
     SchKernel *kernel = sch_compile(schedule, &options);
     SchCall *call = sch_call_new(kernel);
+    bind_test_functions(kernel, call);
     const char *result = kernel ? run_kernel(arena, kernel, call, givens, count)
                                 : format(arena, "not compiled: %s", sch_schedule_error(schedule));
     sch_call_free(call);

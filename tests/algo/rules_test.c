@@ -81,7 +81,7 @@ static const Mistake mistakes[] = {
     {"f(x, x) = 1", 9, "the first definition of 'f' has the variable 'x' twice", ""},
     {"v(x) = 1", 6, "cannot assign to the input 'v'",
      HELP "declare it as state to update it in place"},
-    {"f() = sum(k > 0 for k in 0..N)", 5, "cannot sum a bool",
+    {"f() = sum(k > 0 for k in 0..N)", 7, "cannot sum a bool",
      HELP "to count, cast it with i32(...)"},
     {"f = pad_edge(v, N, N)", 5, "'v' has rank 1, but pad_edge is given 2 windows and 2 variables",
      ""},

@@ -84,7 +84,8 @@ END_TEST
 
 START_TEST(a_caret_counts_characters_and_keeps_tabs)
 {
-    const Source text = {"a.algo", "first\n\t\xC3\xA9 = x\nlast"}, c_file = {"a.c", NULL};
+    const Source text = {.name = "a.algo", .text = "first\n\t\xC3\xA9 = x\nlast"},
+                 c_file = {.name = "a.c"};
     ck_assert_str_eq(locate(&arena, (Where){&text, 2, 6}, "bad\n  note: why"),
                      "a.algo:2:6: bad\n    \t\xC3\xA9 = x\n    \t    ^\n  note: why");
     ck_assert_str_eq(locate(&arena, (Where){&text, 9, 1}, "bad"), "a.algo:9:1: bad");
@@ -95,7 +96,7 @@ END_TEST
 
 START_TEST(a_long_line_is_cut_around_the_caret)
 {
-    const Source text = {"a.algo", format(&arena, "%0500dx%0500d", 0, 0)};
+    const Source text = {.name = "a.algo", .text = format(&arena, "%0500dx%0500d", 0, 0)};
     ck_assert_str_eq(locate(&arena, (Where){&text, 1, 501}, "bad"),
                      format(&arena, "a.algo:1:501: bad\n    %0100dx%099d\n    %101s", 0, 0, "^"));
 }

@@ -72,9 +72,9 @@ static void write_entries(Writer *w, const Source *table, const int *extents, in
     Dice *dice = w->g.dice;
     SchType type = table->types[0];
     if (d < table->rank) {
-        for (int i = 0; i < extents[d]; i++) {
+        for (int i = 0; i < *extents; i++) {
             text_add(&w->text, "%s", i ? ", " : "{");
-            write_entries(w, table, extents, d + 1);
+            write_entries(w, table, extents + 1, d + 1);
         }
         text_add(&w->text, "}");
     } else if (type >= SCH_F16 && !w->g.keeps_floats_exact) {
@@ -88,7 +88,7 @@ static void write_entries(Writer *w, const Source *table, const int *extents, in
 
 static void write_table(Writer *w) {
     Source *table = new_source(w, "table", 1 + chance(w->g.dice, 30));
-    int extents[MOST_DIMENSIONS] = {0};
+    int extents[SCH_MAX_RANK + 1] = {0};
     table->is_input = true; // as far as its readers care
     NameList shape = {0};
     for (int d = 0; d < table->rank; d++) {

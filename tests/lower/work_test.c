@@ -2,16 +2,9 @@
 
 #include "algo/outcome.h"
 
-static int evaluations;
-
-// Kernels call the process's tanh for each f64 element, so this one counts a Func's evaluations.
-__attribute__((visibility("default"))) double tanh(double x) {
-    evaluations++;
-    return x;
-}
-
-#define OF_GRID(value, shape) \
-    "t(y, x) = tanh(f64(10 * y + x))\no(y, x) = " value "\noutput o[" shape "]"
+#define OF_GRID(value, shape)                                                        \
+    "extern counted(f64): f64\nt(y, x) = counted(f64(10 * y + x))\no(y, x) = " value \
+    "\noutput o[" shape "]"
 #define ROWS OF_GRID("t(y - 1, x) + t(y, x) + t(y + 1, x)", "9, 4")
 #define EACH_Y "t.store_root().compute_at(o, y)"
 
@@ -47,10 +40,10 @@ START_TEST(a_func_is_evaluated_as_often_as_its_place_implies)
     SchContext *context = sch_context_new();
     SchPipeline pipeline = parse(context, workloads[_i].algorithm);
     const char *expected = pipeline_outcome(&arena, pipeline, (Trial){.target = "interp"});
-    evaluations = 0;
+    counted_calls = 0;
     expect_pipeline_outcome(pipeline, (Trial){.schedule = workloads[_i].schedule, .target = "host"},
                             expected);
-    ck_assert_int_eq(evaluations, workloads[_i].evaluations);
+    ck_assert_int_eq(counted_calls, workloads[_i].evaluations);
     sch_context_free(context);
     arena_free(&arena);
 }

@@ -41,7 +41,7 @@ static char *bind_buffers(Arena *arena, const KnownAnswer *known, const SchKerne
         const char *name = sch_argument_name(kernel, i);
         Numbers numbers = read_numbers(arena, known->buffers, name);
         SchType type = sch_argument_type(kernel, i);
-        bool is_input = sch_argument_role(kernel, i) == SCH_ROLE_INPUT;
+        bool is_input = sch_argument_role(kernel, i) != SCH_ROLE_OUTPUT;
         char *data = arena_allocate(arena, (size_t)numbers.values.count + 1, sch_type_size(type));
         for (int k = 0; k < numbers.values.count; k++) {
             Bits bits = round_float(SCH_F64, is_input ? numbers.values.items[k] : 77);

@@ -10,8 +10,8 @@ enum { MOST_SCHEDULES = 6 };
 
 typedef struct KnownAnswer {
     const char *algorithm;
-    // The elements of each input and of the output `out`, with its extents if it has several, as in
-    // "a: 1 2; b 2x3: 7 0*5". Here 0*5 is five zeros. Every dimension starts at 0.
+    // The elements of each input and state, and of the output `out`, with its extents if it has
+    // several, as in "a: 1 2; b 2x3: 7 0*5". Here 0*5 is five zeros. Every dimension starts at 0.
     const char *buffers;
     // The interpreter and the empty schedule are always tried, in the default math mode.
     const char *schedules[MOST_SCHEDULES];

@@ -106,8 +106,21 @@ static const Stmt *check_atomic(const Placer *placer, const Stmt *s) {
     return make_stmt(placer->ir, &store);
 }
 
+static bool calls_the_host(Ir *ir, const Stmt *s) {
+    ExprList calls = {0};
+    Map seen[2] = {{0}};
+    for (int i = 0; i < s->expr_count; i++) {
+        collect(ir, s->exprs[i], OP_CALL, &seen[0], &calls);
+        collect(ir, s->exprs[i], OP_TRACE, &seen[1], &calls);
+    }
+    return calls.count || s->kind == STMT_EXTERN;
+}
+
 static const Stmt *in_kernel(void *pass, const Stmt *s) {
     Placer *placer = pass;
+    if (calls_the_host(placer->ir, s))
+        refuse_kernel(placer, "it prints, is traced or calls a C function, which only a CPU can",
+                      "compute that Func at the root, with no GPU loops");
     if (s->kind == STMT_PREFETCH)
         refuse_kernel(placer, "it has a prefetch, which is for a CPU", "use multibuffer");
     s = s->kind == STMT_ALLOCATE ? place_allocation(placer, s)

@@ -276,7 +276,7 @@ static const Expr *widen_to_cell(Rewriter *rewriter, const Expr *e) {
     }
     if (!leads_to_cell)
         return NULL;
-    const Expr *args[3];
+    const Expr **args = NEW_ARRAY(ir->arena, const Expr *, e->count);
     for (int i = 0; i < e->count; i++) {
         args[i] = rewrite(rewriter, e->args[i]);
         args[i] = args[i]->type == SCH_F16 ? make_cast(ir, SCH_F32, args[i]) : args[i];

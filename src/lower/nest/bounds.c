@@ -7,6 +7,7 @@
 //
 // regions.h finds what each site must compute, and domain.h what that makes of one stage's loops.
 
+#include "algo/externs.h"
 #include "lower/nest/tree.h"
 
 static const Stmt *visit(void *pass, const Stmt *s);
@@ -92,7 +93,9 @@ static const Stmt *bound_stage(Walk walk, const Stmt *s) {
     assume(&lw->facts, is_live);
     Stmt stage = *s;
     walk.domain = stage.stage.domain = make_domain(walk.regions, s->stage.plan, walk.in_vector);
-    const Stmt *loops = guard_site(&walk, s->children[0]);
+    const Stmt *loops = is_extern_call(s->stage.plan->stage)
+                            ? build_extern_call(&walk, s->stage.plan->stage)
+                            : guard_site(&walk, s->children[0]);
     lw->facts.nonnegative.count = known;
     return make_if(lw->ir, is_live, with_body(lw->ir, &stage, loops), &empty_stmt);
 }

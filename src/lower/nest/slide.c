@@ -192,7 +192,7 @@ static void fold_automatically(Slider *slider, int d) {
                           (has_vector_loop(lw, slider->function) ||
                            has_vector_loop(lw, slider->regions->site->stage->stage->function));
     int64_t needed, size = 1;
-    if (slider->folds[d] || breaks_vectors ||
+    if (slider->folds[d] || breaks_vectors || slider->function->is_passed ||
         function_plan(lw->plan, slider->function)->layout.count ||
         !find_window_size(slider, d, &needed))
         return;

@@ -42,6 +42,9 @@ int inner_depth(const Walk *walk);
 // In bounds.c. Makes the site's child anew, from its regions as they now are.
 const Stmt *bound_site(Walk walk, const Stmt *site);
 
+// In externs.c. It stands for all the loops of the stage.
+const Stmt *build_extern_call(const Walk *walk, const Stage *stage);
+
 // In ahead.c.
 
 // The root's Funcs, with those that are computed ahead moved to run first. Refuses one that needs
