@@ -53,6 +53,7 @@ if(NOT SCHED_BUILD_COMPILER)
                         PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
+include(cmake/EmbedTexts.cmake)
 if(SCHED_BUILD_SCHEDC)
   add_subdirectory(src/output)
   add_subdirectory(src/files)

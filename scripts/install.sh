@@ -11,9 +11,9 @@ download_packages=(curl certificates)
 emulation_packages=(qemu arm-libc clang ld.lld)
 [[ $(uname -m) != aarch64 ]] || emulation_packages=()
 
-# For the tests of installing, of MPI and of the tuning scripts.
+# For the tests of installing, of MPI, of FFTW and of the tuning scripts.
 # shellcheck disable=SC2034
-integration_packages=(git file dpkg-shlibdeps mpi ip jq)
+integration_packages=(git file dpkg-shlibdeps mpi ip jq fftw3)
 
 # The first is preferred: it is the one that the formatting and the lint rules are kept clean with.
 llvm_versions=(19 20 21 22 23 24 25)
@@ -74,7 +74,7 @@ is_present() {
     arm-libc) [[ -f /usr/aarch64-linux-gnu/lib/crt1.o ]] ;;
     mpi) has_command mpiexec && mpicc -E -x c - <<<'#include <mpi.h>' &>/dev/null ;;
     sanitizers) has_sanitizers ;;
-    check | jansson | zlib) has_module "$1" ;;
+    check | jansson | zlib | fftw3) has_module "$1" ;;
     xxhash) has_module libxxhash ;;
     pcre2) has_module libpcre2-8 ;;
     ffi | png | jpeg | exif | zstd) has_module "lib$1" ;;
@@ -95,7 +95,7 @@ debian_package() {
     qemu) echo qemu-user ;;
     arm-libc) echo libc6-dev-arm64-cross ;;
     sanitizers) echo "libclang-rt-$2-dev" ;;
-    xxhash | jansson | ffi | pcre2 | png | jpeg | exif | zstd) echo "lib$1-dev" ;;
+    xxhash | jansson | ffi | pcre2 | png | jpeg | exif | zstd | fftw3) echo "lib$1-dev" ;;
     mpi) echo libmpich-dev ;;
     dpkg-shlibdeps) echo dpkg-dev ;;
     xz) echo xz-utils ;;

@@ -1,4 +1,4 @@
-// A page that shows what a schedule does. docs/inspecting.md is the guide.
+// Ways to see what a schedule does. docs/inspecting.md is the guide.
 
 #ifndef SCH_INSPECT_H
 #define SCH_INSPECT_H
@@ -19,6 +19,10 @@ extern "C" {
 // Release the page with sch_text_free. On failure returns NULL, and sch_schedule_error says why.
 SCH_API char *sch_show_html(SchSchedule *schedule, const SchOptions *options,
                             const SchSetting *estimates, int estimate_count);
+
+// Applies sch_trace to every buffer, and to every Func that the schedule so far stores, except
+// those that it updates atomically.
+SCH_API void sch_trace_all(SchSchedule *schedule);
 
 #ifdef __cplusplus
 }

@@ -51,7 +51,8 @@ typedef struct SchTuneOptions {
     size_t struct_size;
     // One for each shape to tune for, with every argument bound, in host memory. They may be calls
     // of any kernel of the algorithm, such as the interpreter's. They are not run, and no buffer is
-    // written, so an output's data may be NULL.
+    // written, so an output's data may be NULL. An extern function must be in a shared library,
+    // and have no `user` pointer.
     SchCall *const *calls;
     int32_t call_count;
     // The search ends at whichever limit comes first, or when nothing is left to try. 0 is no

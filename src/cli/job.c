@@ -3,9 +3,11 @@
 #include "array.h"
 #include "automatic.h"
 #include "image_file.h"
+#include "libraries.h"
 #include "npy.h"
 #include "report.h"
 #include "shape.h"
+#include "trace.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -45,11 +47,14 @@ double now_ms(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static bool load_kernel(Job *job, SchSchedule *schedule, const SchOptions *options, int threads) {
-    job->kernel = sch_compile(schedule, options);
+static bool load_kernel(Job *job, SchSchedule *schedule, const SchOptions *compile,
+                        const Options *options) {
+    job->kernel = sch_compile(schedule, compile);
     job->call = sch_call_new(job->kernel);
-    return job->call ? succeeded(job, sch_call_set_threads(job->call, threads))
-                     : report_library_error(sch_schedule_error(schedule));
+    if (!job->call)
+        return report_library_error(sch_schedule_error(schedule));
+    return succeeded(job, sch_call_set_threads(job->call, options->threads)) &&
+           bind_functions(job->kernel, job->call, options->libraries);
 }
 
 // `sizes` are fixed, besides what --set fixes.
@@ -70,7 +75,7 @@ static bool load_interpreter(Job *job, const Program *program, const Options *op
     SchSchedule *schedule = sch_schedule_error(program->schedule)
                                 ? sch_schedule_new(program->pipeline)
                                 : sch_schedule_copy(program->schedule);
-    bool ok = load_kernel(job, schedule, &interpreted, options->threads);
+    bool ok = load_kernel(job, schedule, &interpreted, options);
     sch_schedule_free(schedule);
     free(settings);
     return ok;
@@ -258,17 +263,18 @@ bool compile_job(Job *job, const Program *program, const Options *options) {
     SettingList sizes;
     if (!find_sizes(job, options->shapes[0], &sizes))
         return false;
-    SchSchedule *schedule = choose_schedule(program, options, sizes);
+    job->schedule = choose_schedule(program, options, sizes);
     free(sizes.items);
-    if (!schedule)
+    if (!job->schedule)
         return false;
+    if (options->trace_path)
+        choose_traced_funcs(job->schedule);
     // The arguments' names are the old kernel's.
     sch_call_free(job->call);
     job->interpreter = job->kernel;
     double start = now_ms();
-    bool ok = load_kernel(job, schedule, &options->compile, options->threads);
+    bool ok = load_kernel(job, job->schedule, &options->compile, options);
     job->compile_ms = now_ms() - start;
-    sch_schedule_free(schedule);
     ok = ok && bind_parameters(job, options, options->shapes[0]);
     for (int i = 0; ok && i < job->count; i++)
         ok = bind_argument(job, &job->arguments[i]);
@@ -286,4 +292,5 @@ void free_job(Job *job) {
     sch_call_free(job->call);
     sch_kernel_free(job->kernel);
     sch_kernel_free(job->interpreter);
+    sch_schedule_free(job->schedule);
 }

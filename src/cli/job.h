@@ -16,6 +16,7 @@ typedef struct Argument {
 typedef struct Job {
     SchKernel *kernel;
     SchKernel *interpreter; // once compile_job has replaced it
+    SchSchedule *schedule;  // that compile_job chose
     SchCall *call;
     Argument *arguments; // the buffers, without the parameters
     int count;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 const char help_text[] =
-    "Usage: schedc run   ALGO [SCHED] --in NAME=FILE ... --out NAME=FILE ...\n"
+    "Usage: schedc run   ALGO [SCHED] --in NAME=FILE ... --out NAME=FILE ... [--trace PAGE]\n"
     "       schedc bench ALGO [SCHED] [--in NAME=FILE ...] [--json] [--profile]\n"
     "       schedc show  ALGO [SCHED] --as loops|ir|llvm|asm|ptx|html|algo|schedule\n"
     "       schedc show  ALGO [SCHED] --after PASS\n"
@@ -39,6 +39,8 @@ const char help_text[] =
     "                    cuda-sm_80, _86, _89 and _90 hold a schedule to that GPU's limits\n"
     "  --math MODE       strict, repro (default) or fast\n"
     "  --threads N       the most threads to use (default: one for each CPU)\n"
+    "  --load LIBRARY    a shared library with the algorithm's extern functions; repeatable\n"
+    "  --trace PAGE      run writes an HTML page that animates its stores and loads\n"
     "  --no-cache        compiles afresh, and leaves the disk cache as it is\n"
     "  -h, --help        prints this text\n"
     "  --version         prints the version\n"
@@ -224,6 +226,8 @@ enum {
     OPTION_TRIALS,
     OPTION_LOG,
     OPTION_FUNCTION,
+    OPTION_LOAD,
+    OPTION_TRACE,
 };
 
 static const struct option long_options[] = {
@@ -248,6 +252,8 @@ static const struct option long_options[] = {
     {"trials", required_argument, NULL, OPTION_TRIALS},
     {"log", required_argument, NULL, OPTION_LOG},
     {"function", required_argument, NULL, OPTION_FUNCTION},
+    {"load", required_argument, NULL, OPTION_LOAD},
+    {"trace", required_argument, NULL, OPTION_TRACE},
     {NULL, 0, NULL, 0},
 };
 
@@ -305,6 +311,12 @@ static bool add_option(Options *options, int option, const char *written, char *
     case OPTION_FUNCTION:
         options->function_name = value;
         return true;
+    case OPTION_LOAD:
+        options->libraries.items[options->libraries.count++] = value;
+        return *value || REPORT("--load needs a value");
+    case OPTION_TRACE:
+        options->trace_path = value;
+        return true;
     case OPTION_OUTPUT:
         options->output_path = value;
         return true;
@@ -326,6 +338,8 @@ static bool check_command(const Options *options, const char *command) {
     } limited[] = {
         {options->inputs.count, "--in", "run, bench and tune"},
         {options->outputs.count, "--out", "run"},
+        {options->libraries.count, "--load", "run, bench and tune"},
+        {options->trace_path, "--trace", "run"},
         {options->prints_json, "--json", "bench and tune"},
         {options->profiles, "--profile", "bench"},
         {options->view, "--as", "show"},
@@ -357,9 +371,10 @@ bool parse_options(int argc, char **argv, Options *options) {
     options->inputs.items = allocate((size_t)argc, sizeof(NamedFile));
     options->outputs.items = allocate((size_t)argc, sizeof(NamedFile));
     options->settings.items = allocate((size_t)argc, sizeof(SchSetting));
+    options->libraries.items = allocate((size_t)argc, sizeof(char *));
     options->shapes = allocate((size_t)argc, sizeof(SettingList));
     if (!options->inputs.items || !options->outputs.items || !options->settings.items ||
-        !options->shapes)
+        !options->libraries.items || !options->shapes)
         return false;
 
     const char *command = NULL;
@@ -388,6 +403,7 @@ bool parse_options(int argc, char **argv, Options *options) {
 void free_options(Options *options) {
     free(options->inputs.items);
     free(options->outputs.items);
+    free((void *)options->libraries.items);
     free(options->settings.items);
     for (int i = 0; i < options->shape_count; i++)
         free(options->shapes[i].items);

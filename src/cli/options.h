@@ -27,6 +27,11 @@ typedef struct FileList {
     int count;
 } FileList;
 
+typedef struct PathList {
+    const char **items;
+    int count;
+} PathList;
+
 typedef struct SettingList {
     SchSetting *items;
     int count;
@@ -38,6 +43,7 @@ typedef struct Options {
     const char *algorithm_path;
     const char *schedule_path; // or NULL
     FileList inputs, outputs;
+    PathList libraries;
     SettingList settings;
     SettingList *shapes; // each --shape, and then an empty one
     int shape_count;
@@ -51,6 +57,7 @@ typedef struct Options {
     const char *output_path;   // of -o
     const char *function_name; // or NULL
     const char *log_path;      // or NULL
+    const char *trace_path;    // or NULL
     double seconds;            // 0 if not given
     int trials;                // likewise
 } Options;

@@ -3,6 +3,9 @@
 #include "report.h"
 
 bool spares_algorithm(const Options *options, const char *option, const char *path) {
+    for (int i = 0; i < options->libraries.count; i++)
+        if (is_same_file(path, options->libraries.items[i]))
+            return REPORT("%s names '%s', which is a library of --load", option, path);
     return !is_same_file(path, options->algorithm_path) ||
            REPORT("%s names '%s', which is the algorithm", option, path);
 }

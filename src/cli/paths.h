@@ -6,7 +6,8 @@
 #include "options.h"
 #include "save.h"
 
-// Refuses to write over the algorithm or the schedule. `option` is where `path` came from.
+// Refuses to write over the algorithm with its libraries, or also the schedule. `option` is where
+// `path` came from.
 bool spares_algorithm(const Options *options, const char *option, const char *path);
 bool spares_program(const Options *options, const char *option, const char *path);
 // Likewise for the files of --in.

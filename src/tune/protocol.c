@@ -85,6 +85,12 @@ static void transfer_workload(Channel *channel, Workload *workload) {
         arrays[i].name = transfer_string(channel, arrays[i].name);
         transfer_data(channel, &arrays[i]);
     }
+    LibraryFunction *functions = workload->functions.items = transfer_array(
+        channel, workload->functions.items, (size_t)workload->functions.count * sizeof *functions);
+    for (int i = 0; i < workload->functions.count; i++) {
+        functions[i].name = transfer_string(channel, functions[i].name);
+        functions[i].library = transfer_string(channel, functions[i].library);
+    }
 }
 
 bool transfer_setup(Channel *channel, WorkerSetup *setup) {

@@ -3,6 +3,8 @@
 #include "runtime/buffer.h"
 #include "runtime/call.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 
 enum {
@@ -25,6 +27,7 @@ typedef struct TrialArray {
 
 struct TrialBuffers {
     const Workload *workload;
+    SchFunction **functions; // those of the workload
     TrialOptions options;
     TrialArray *storage; // for each array
     int count;
@@ -89,6 +92,14 @@ static void make_device_copies(TrialBuffers *buffers) {
     }
 }
 
+static SchFunction *load_function(Arena *arena, LibraryFunction function) {
+    void *handle = dlopen(function.library, RTLD_NOW);
+    struct link_map *library = NULL;
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, (void *)&library) != 0)
+        fail(arena, (Where){0}, "cannot load the C function '%s': %s", function.name, dlerror());
+    return (SchFunction *)(library->l_addr + function.offset);
+}
+
 TrialBuffers *make_trial_buffers(Arena *arena, const Workload *workload, TrialOptions options) {
     TrialBuffers *buffers = NEW(arena, TrialBuffers);
     *buffers =
@@ -96,6 +107,9 @@ TrialBuffers *make_trial_buffers(Arena *arena, const Workload *workload, TrialOp
     buffers->storage = NEW_ARRAY(arena, TrialArray, buffers->count);
     for (int i = 0; i < buffers->count; i++)
         buffers->storage[i] = make_storage(arena, &workload->arrays.items[i]);
+    buffers->functions = NEW_ARRAY(arena, SchFunction *, workload->functions.count);
+    for (int i = 0; i < workload->functions.count; i++)
+        buffers->functions[i] = load_function(arena, workload->functions.items[i]);
     if (options.has_cold_inputs)
         make_cold_copies(arena, buffers);
     if (options.is_for_gpu)
@@ -123,6 +137,9 @@ static void bind_arrays(const TrialBuffers *buffers, const TrialCall *trial) {
 SchStatus bind_trial(TrialBuffers *buffers, const SchKernel *kernel, TrialCall *trial) {
     *trial = (TrialCall){.call = sch_call_new(kernel)};
     sch_call_set_threads(trial->call, buffers->options.threads);
+    for (int i = 0; i < buffers->workload->functions.count; i++)
+        sch_bind_function(trial->call, buffers->workload->functions.items[i].name,
+                          buffers->functions[i]);
     for (int i = 0; i < buffers->workload->params.count; i++) {
         SchSetting param = buffers->workload->params.items[i];
         sch_bind_param_fn(trial->call, param.name, param.value);

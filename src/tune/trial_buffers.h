@@ -24,7 +24,7 @@ typedef struct TrialCall {
 // At the same place in a page as the original, since alignment bears on speed.
 char *allocate_like(Arena *arena, const char *original, size_t size);
 
-// Fails through the arena when out of memory.
+// Fails through the arena when out of memory, or if a function's library cannot be loaded.
 TrialBuffers *make_trial_buffers(Arena *arena, const Workload *workload, TrialOptions options);
 
 // Binds the arguments, with the outputs poisoned and the state as the caller has it, and

@@ -5,15 +5,37 @@
 #include "runtime/call.h"
 #include "schedule/directive.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
+#include <link.h>
 
-// The only function of the tuner that looks inside a call.
+static LibraryFunction locate_function(Arena *arena, const SchCall *call, CFunction function) {
+    uintptr_t address = call->slots[function.slot], user = call->slots[function.slot + 1];
+    Dl_info symbol;
+    struct link_map *library = NULL;
+    if (!address)
+        fail_as(arena, SCH_ERROR_OPTIONS, "the C function '%s' is not bound in a call to tune for",
+                function.name);
+    // The program itself has an empty name.
+    if (!dladdr1((void *)address, &symbol, (void **)&library, RTLD_DL_LINKMAP) ||
+        !*library->l_name || user)
+        fail_as(arena, SCH_ERROR_OPTIONS,
+                "cannot tune with the C function '%s', since trials run in another program\n"
+                "  help: bind one from a shared library, without a `user` pointer",
+                function.name);
+    return (LibraryFunction){function.name, library->l_name, address - library->l_addr};
+}
+
+// Only this and locate_function look inside a call.
 static void read_arguments(Arena *arena, const SchCall *call, int number, Workload *workload) {
     if (!call)
         fail_as(arena, SCH_ERROR_OPTIONS, "call %d of those to tune for is NULL", number);
     if (call->has_refused_binding)
         fail_as(arena, SCH_ERROR_OPTIONS, "in call %d of those to tune for, %s", number,
                 call->binding_message);
+    for (int i = 0; i < call->signature->functions.count; i++)
+        APPEND(arena, &workload->functions,
+               locate_function(arena, call, call->signature->functions.items[i]));
     for (int i = 0; i < call->signature->arguments.count; i++) {
         const Argument *argument = &call->signature->arguments.items[i];
         const BoundArgument *bound = &call->arguments[i];

@@ -17,7 +17,14 @@ typedef struct Array {
 
 typedef LIST(SchSetting) SettingList;
 
+// Where the worker, which is another program, finds an extern function.
+typedef struct LibraryFunction {
+    const char *name, *library;
+    uintptr_t offset; // from where the library is loaded
+} LibraryFunction;
+
 typedef struct Workload {
+    LIST(LibraryFunction) functions;
     LIST(Array) arrays;
     SettingList params;
     SettingList estimates; // the parameters, and the sizes that the arrays give

@@ -108,7 +108,7 @@ static bool succeeded(Server *server, const TrialCall *trial, SchStatus status) 
     return status == SCH_OK;
 }
 
-// Returns false when out of memory.
+// Returns false with the arena's error set.
 static bool make_room(Server *server, Slot *slot) {
     const WorkerSetup *setup = &server->setup;
     Arena *arena = &server->arena;
@@ -125,7 +125,7 @@ static bool make_room(Server *server, Slot *slot) {
 static void check_slot(Server *server, Slot *slot) {
     Reply *reply = &server->reply;
     if (!make_room(server, slot)) {
-        set_status(reply, TRIAL_CRASHED, out_of_memory);
+        set_status(reply, TRIAL_CRASHED, server->arena.error);
         return;
     }
     for (int i = 0; i < server->shapes.count; i++) {

@@ -33,6 +33,9 @@ static const struct {
     {"run a --as ir", "--as is for show, not run"},
     {"bench a --out f=f.npy", "--out is for run, not bench"},
     {"show a --as ir --in a=a.npy", "--in is for run, bench and tune, not show"},
+    {"show a --as ir --load a.so", "--load is for run, bench and tune, not show"},
+    {"run a --load=", "--load needs a value"},
+    {"bench a --trace a.html", "--trace is for run, not bench"},
     {"show a", "show needs --as or --after, to say what to print"},
     {"show a --as c", "--as must be loops, ir, llvm, asm, ptx, html, algo or schedule, not 'c'"},
 };
