@@ -1,5 +1,5 @@
 set(texts "")
-foreach(filter blur unsharp harris bilateral_grid equalize iir_blur)
+foreach(filter blur unsharp harris bilateral_grid equalize iir_blur nl_means warp camera mosaic)
   list(APPEND texts ${filter}.algo ${filter}.sched)
 endforeach()
 embed_texts(filter_texts.h ${texts})

@@ -16,6 +16,14 @@ const Filter filters[FILTER_COUNT] = {
      .define = define_local_laplacian, .schedule = schedule_local_laplacian},
     {"equalize", "spreads the brightness evenly", TEXT_OF(equalize)},
     {"iir_blur", "recursive blur (alpha=0.2)", TEXT_OF(iir_blur)},
+    {"nl_means", "removes noise (sigma=12.0 patch=1 search=5)", TEXT_OF(nl_means)},
+    {"warp", "turns, zooms and bends (angle=10.0 zoom=1.0 barrel=0.0)", TEXT_OF(warp)},
+    {"camera",
+     "develops a 16-bit grey PNG of a Bayer mosaic\n"
+     "                   (bits=12 black=256 red=2.0 blue=1.6 contrast=0.2 sharpen=0.5)",
+     TEXT_OF(camera), .src = PIXELS_MOSAIC},
+    {"mosaic", "makes such a mosaic from a picture (noise=0.0 hot=0.0)", TEXT_OF(mosaic),
+     .dst = PIXELS_MOSAIC},
 };
 
 enum { FILE_NAME_BYTES = 64 };

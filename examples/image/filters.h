@@ -1,9 +1,14 @@
-// The filters by name. Each reads `src` and writes `dst`, both u8[H, W, 3].
+// The filters by name. Each reads `src` and writes `dst`, of the same height and width.
 
 #ifndef IMAGE_FILTERS_H
 #define IMAGE_FILTERS_H
 
 #include <sched/sch.h>
+
+typedef enum Pixels {
+    PIXELS_RGB,    // u8[H, W, 3]
+    PIXELS_MOSAIC, // u16[H, W], as a camera's sensor gives
+} Pixels;
 
 typedef struct Filter {
     const char *name, *summary;
@@ -11,9 +16,10 @@ typedef struct Filter {
     const char *algorithm_text, *schedule_text;
     SchPipeline (*define)(SchContext *context);
     void (*schedule)(SchSchedule *schedule);
+    Pixels src, dst;
 } Filter;
 
-enum { FILTER_COUNT = 7 };
+enum { FILTER_COUNT = 11 };
 extern const Filter filters[FILTER_COUNT];
 
 // Or NULL.

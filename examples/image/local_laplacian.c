@@ -13,134 +13,71 @@
 
 enum { LEVELS = 6, NAME_BYTES = 64 };
 
-typedef struct Pyramids {
-    SchContext *context;
-    SchVar k, y, x;
-    SchExpr tones;
-    SchFunc image[LEVELS], remapped[LEVELS]; // both Gaussian
-} Pyramids;
+static const char preamble[] =
+    "let tones = 8\n"
+    "let detail = 1.0\n"
+    "let edges = 1.0\n"
+    "let spacing = 255.0 / (tones - 1)\n"
+    "input src: u8[H, W, 3]\n"
+    "luma(y, x) = u8((500 + 299 * i32(src(y, x, 0)) + 587 * i32(src(y, x, 1)) +\n"
+    "                 114 * i32(src(y, x, 2))) / 1000)\n"
+    "edged = pad_edge(luma, H, W)\n"
 
-static SchFunc define(const Pyramids *p, const char *stem, const char *suffix, int level,
-                      SchExpr value) {
-    char name[NAME_BYTES];
-    snprintf(name, sizeof name, "%s%s%d", stem, suffix, level);
-    SchFunc func = sch_func(p->context, name);
-    sch_define(sch_at(func, p->k, p->y, p->x), value);
-    return func;
-}
+    // Brightness v, remapped around tone k. Differences of about the distance between two tones are
+    // detail, and larger ones are edges.
+    "def remap(d) = (edges + detail * exp(-0.5 * d * d)) * d\n"
+    "curve(k, v) = spacing * (f32(k) + remap(f32(v) / spacing - f32(k)))\n"
+    "image0(k, y, x) = f32(edged(y, x))\n"
+    "remapped0(k, y, x) = curve(k, edged(y, x))\n"
 
-typedef enum Axis { DOWN, ACROSS } Axis;
+    // Half as many samples, with the weights 1 3 3 1.
+    "def halve(a, b, c, d) = 0.375 * (b + c) + 0.125 * (a + d)\n"
+    "def down(f, k, y, x) = halve(f(k, y - 1, x), f(k, y, x), f(k, y + 1, x), f(k, y + 2, x))\n"
+    "def across(f, k, y, x) = halve(f(k, y, x - 1), f(k, y, x), f(k, y, x + 1), f(k, y, x + 2))\n"
 
-static SchExpr read_along(const Pyramids *p, SchFunc func, Axis axis, SchExpr index) {
-    return axis == DOWN ? sch_at(func, p->k, index, p->x) : sch_at(func, p->k, p->y, index);
-}
+    // Twice as many samples, interpolated linearly.
+    "def stretch(a, b, i) = a + select(i % 2 == 0, 0.75, 0.25) * (b - a)\n"
+    "def wide(f, k, y, x) = stretch(f(k, y, (x - 1) / 2), f(k, y, (x + 1) / 2), x)\n"
+    "def up(f, k, y, x) = stretch(wide(f, k, (y - 1) / 2, x), wide(f, k, (y + 1) / 2, x), y)\n"
 
-// Half as many samples, with the weights 1 3 3 1.
-static SchExpr halve(const Pyramids *p, SchFunc fine, Axis axis) {
-    SchExpr start = sch_mul(2, axis == DOWN ? p->y : p->x);
-    SchExpr inner =
-        sch_add(read_along(p, fine, axis, start), read_along(p, fine, axis, sch_add(start, 1)));
-    SchExpr outer = sch_add(read_along(p, fine, axis, sch_sub(start, 1)),
-                            read_along(p, fine, axis, sch_add(start, 2)));
-    return sch_add(sch_mul(0.375, inner), sch_mul(0.125, outer));
-}
+    // Interpolates f between the two tones on either side of the image's brightness.
+    "def below(t) = clamp(i32(t), 0, tones - 2)\n"
+    "def mix(f, t, y, x) = lerp(f(below(t), y, x), f(below(t) + 1, y, x), t - f32(below(t)))\n"
+    "def blend(f, image, y, x) = mix(f, f32(image(0, y, x) * (1 / spacing)), y, x)";
 
-// Twice as many samples, interpolated linearly.
-static SchExpr stretch(const Pyramids *p, SchFunc coarse, Axis axis) {
-    SchVar i = axis == DOWN ? p->y : p->x;
-    SchExpr before = read_along(p, coarse, axis, sch_div(sch_sub(i, 1), 2));
-    SchExpr after = read_along(p, coarse, axis, sch_div(sch_add(i, 1), 2));
-    SchExpr part = sch_select(sch_eq(sch_mod(i, 2), 0), 0.75, 0.25);
-    return sch_add(before, sch_mul(part, sch_sub(after, before)));
-}
-
-static SchFunc downsample(const Pyramids *p, SchFunc fine, const char *stem, int level) {
-    SchFunc rows = define(p, stem, "_rows", level, halve(p, fine, DOWN));
-    return define(p, stem, "", level, halve(p, rows, ACROSS));
-}
-
-static SchFunc upsample(const Pyramids *p, SchFunc coarse, const char *stem, int level) {
-    SchFunc wide = define(p, stem, "_wide", level, stretch(p, coarse, ACROSS));
-    return define(p, stem, "_up", level, stretch(p, wide, DOWN));
-}
-
-// curve(k, v): brightness v, remapped around tone k. Differences of about the distance between two
-// tones are detail, and larger ones are edges.
-static SchFunc define_curve(const Pyramids *p) {
-    SchContext *c = p->context;
-    SchExpr detail = sch_let(c, "detail", 1.0), edges = sch_let(c, "edges", 1.0);
-    SchExpr spacing = sch_let(c, "spacing", sch_div(255.0, sch_sub(p->tones, 1)));
-    SchVar v = sch_var(c, "v");
-
-    SchFunc distance = sch_func(c, "distance"), curve = sch_func(c, "curve");
-    SchExpr k = sch_cast(SCH_F32, p->k), d = sch_at(distance, p->k, v);
-    sch_define(d, sch_sub(sch_div(sch_cast(SCH_F32, v), spacing), k));
-    SchExpr gain = sch_add(edges, sch_mul(detail, sch_exp(sch_mul(sch_mul(-0.5, d), d))));
-    sch_define(sch_at(curve, p->k, v), sch_mul(spacing, sch_add(k, sch_mul(gain, d))));
-    return curve;
-}
-
-// Interpolates `bands` between the two tones on either side of the image's brightness.
-static SchExpr blend(const Pyramids *p, SchFunc bands, int level) {
-    SchExpr scale = sch_div(sch_sub(p->tones, 1), 255.0);
-    SchFunc tone =
-        define(p, "tone", "", level, sch_mul(sch_at(p->image[level], p->k, p->y, p->x), scale));
-    SchExpr exact = sch_at(tone, p->k, p->y, p->x);
-    SchExpr below = sch_clamp(sch_cast(SCH_I32, exact), 0, sch_sub(p->tones, 2));
-    SchExpr part = sch_sub(exact, sch_cast(SCH_F32, below));
-    return sch_add(sch_mul(sch_sub(1, part), sch_at(bands, below, p->y, p->x)),
-                   sch_mul(part, sch_at(bands, sch_add(below, 1), p->y, p->x)));
-}
-
-// From the coarsest level, which keeps the image's overall brightness, to the finest.
-static SchFunc collapse(const Pyramids *p) {
-    SchVar k = p->k, y = p->y, x = p->x;
-    int top = LEVELS - 1;
-    SchFunc result = define(p, "result", "", top, blend(p, p->remapped[top], top));
-    for (int level = top - 1; level >= 0; level--) {
-        SchFunc smooth = upsample(p, p->remapped[level + 1], "remapped", level);
-        SchFunc bands =
-            define(p, "bands", "", level,
-                   sch_sub(sch_at(p->remapped[level], k, y, x), sch_at(smooth, k, y, x)));
-        SchFunc base = upsample(p, result, "result", level);
-        SchExpr band = blend(p, bands, level);
-        result = define(p, "result", "", level, sch_add(sch_at(base, k, y, x), band));
-    }
-    return result;
+static void downsample(SchContext *c, const char *stem, int level) {
+    SchFunc rows = sch_formula(c, "%s_rows%d(k, y, x) = down(%s%d, k, 2 * y, x)", stem, level, stem,
+                               level - 1);
+    sch_formula(c, "%s%d(k, y, x) = across(%s, k, y, 2 * x)", stem, level, rows);
 }
 
 SchPipeline define_local_laplacian(SchContext *c) {
-    SchVar k = sch_var(c, "k"), y = sch_var(c, "y"), x = sch_var(c, "x");
-    SchVar channel = sch_var(c, "c");
-    Pyramids p = {.context = c, .k = k, .y = y, .x = x, .tones = sch_let(c, "tones", 8)};
-    SchExpr H = sch_size(c, "H"), W = sch_size(c, "W");
-    SchFunc src = sch_input(c, "src", SCH_U8, H, W, 3);
-
-    static const int thousandths[3] = {299, 587, 114};
-    SchExpr total = sch_literal(c, 500);
-    for (int i = 0; i < 3; i++)
-        total = sch_add(total, sch_mul(thousandths[i], sch_cast(SCH_I32, sch_at(src, y, x, i))));
-    SchFunc luma = sch_func(c, "luma"), edged = sch_func(c, "edged");
-    sch_define(sch_at(luma, y, x), sch_cast(SCH_U8, sch_div(total, 1000)));
-    sch_pad_edge(sch_at(edged, y, x), luma, H, W);
-
-    SchFunc curve = define_curve(&p);
-    p.image[0] = define(&p, "image", "", 0, sch_cast(SCH_F32, sch_at(edged, y, x)));
-    p.remapped[0] = define(&p, "remapped", "", 0, sch_at(curve, k, sch_at(edged, y, x)));
+    sch_formula(c, preamble);
     for (int level = 1; level < LEVELS; level++) {
-        p.image[level] = downsample(&p, p.image[level - 1], "image", level);
-        p.remapped[level] = downsample(&p, p.remapped[level - 1], "remapped", level);
+        downsample(c, "image", level);
+        downsample(c, "remapped", level);
+    }
+
+    // From the coarsest level, which keeps the image's overall brightness, to the finest.
+    int n = LEVELS - 1;
+    SchFunc result =
+        sch_formula(c, "result%d(k, y, x) = blend(remapped%d, image%d, y, x)", n, n, n);
+    while (n-- > 0) {
+        sch_formula(c, "bands%d(k, y, x) = remapped%d(k, y, x) - up(remapped%d, k, y, x)", n, n,
+                    n + 1);
+        result =
+            sch_formula(c, "result%d(k, y, x) = up(%s, k, y, x) + blend(bands%d, image%d, y, x)", n,
+                        result, n, n);
     }
 
     // Every colour moves by as much as the brightness did.
-    SchFunc result = collapse(&p), dst = sch_func(c, "dst");
-    SchExpr change = sch_sub(sch_at(result, 0, y, x), sch_cast(SCH_F32, sch_at(luma, y, x)));
-    SchExpr colour = sch_add(sch_cast(SCH_F32, sch_at(src, y, x, channel)), change);
-    sch_define(sch_at(dst, y, x, channel), sch_sat_cast(SCH_U8, sch_round(colour)));
-
+    SchFunc dst =
+        sch_formula(c, "dst(y, x, c) = sat_u8(round(f32(src(y, x, c)) +\n"
+                       "                          (result0(0, y, x) - f32(luma(y, x)))))");
     SchPipeline pipeline = sch_pipeline(c, "local_laplacian");
-    sch_require(pipeline, sch_and(sch_ge(p.tones, 2), sch_le(p.tones, 256)));
-    sch_output(pipeline, dst, H, W, 3);
+    SchExpr tones = sch_find_scalar(c, "tones");
+    sch_require(pipeline, sch_and(sch_ge(tones, 2), sch_le(tones, 256)));
+    sch_output(pipeline, dst, sch_find_scalar(c, "H"), sch_find_scalar(c, "W"), 3);
     return pipeline;
 }
 

@@ -127,16 +127,27 @@ static bool save_image(const ImageOutput *image) {
            REPORT("%s", problem.text);
 }
 
+// Dense, and without data.
+static SchBuffer describe_pixels(Pixels pixels, int64_t height, int64_t width) {
+    int64_t samples = pixels == PIXELS_RGB ? COLOURS : 1;
+    return (SchBuffer){.struct_size = sizeof(SchBuffer),
+                       .type = pixels == PIXELS_RGB ? SCH_U8 : SCH_U16,
+                       .rank = pixels == PIXELS_RGB ? 3 : 2,
+                       .dim = {{0, height, width * samples}, {0, width, samples}, {0, samples, 1}}};
+}
+
 static bool apply(const Command *command, SchSchedule *schedule) {
-    SchBuffer src = {.type = SCH_U8, .rank = 3};
+    const Filter *filter = command->filter;
+    SchBuffer src = describe_pixels(filter->src, 0, 0);
     ImageNotes notes = {0};
     bool ok = read_image(command->input_path, "src", &src, &notes) &&
-              fit_image_channels(command->input_path, "src", &src, COLOURS);
-    SchBuffer dst = src;
-    dst.data = NULL;
+              (src.rank == 2 || fit_image_channels(command->input_path, "src", &src, COLOURS));
+    SchBuffer dst = describe_pixels(filter->dst, src.dim[0].extent, src.dim[1].extent);
+    // A colour profile describes either the picture or the sensor, and not both.
+    ImageNotes kept = filter->src == filter->dst ? notes : (ImageNotes){0};
     ok = ok && check_output(command->output_path, &dst) && allocate_array(&dst, "dst") &&
          run_filter(command, schedule, &src, &dst) &&
-         save_image(&(ImageOutput){command->output_path, &dst, notes});
+         save_image(&(ImageOutput){command->output_path, &dst, kept});
     free_image_notes(&notes);
     free(src.data);
     free(dst.data);

@@ -1,10 +1,16 @@
 #include "algo/multiply_adds.h"
 
-bool is_fusable_product(const Translator *translator, const Term *term, Type type) {
+#include "algo/composites.h"
+
+static bool can_fuse(const Translator *translator, Type type) {
     // Lets, shapes and requirements are never fused, so that sizes are the same on every target.
     return translator->program->fuses_multiply_adds && translator->func &&
-           (type == SCH_F32 || type == SCH_F64) && term->kind == TERM_APPLY &&
-           term->op == SCH_MUL && (term->type == type || term->is_choice);
+           (type == SCH_F32 || type == SCH_F64);
+}
+
+bool is_fusable_product(const Translator *translator, const Term *term, Type type) {
+    return can_fuse(translator, type) && term->kind == TERM_APPLY && term->op == SCH_MUL &&
+           (term->type == type || term->is_choice);
 }
 
 const Expr *raw_multiply_add(Ir *ir, const Expr *product, const Expr *addend) {
@@ -28,9 +34,13 @@ static bool is_extreme(const Program *program, const Expr *e) {
 
 const Expr *choose_multiply_add(const Translator *translator, const Term *term,
                                 const Expr *const *operands) {
+    Ir *ir = translator->program->ir;
+    if (term->op == SCH_LERP && can_fuse(translator, operands[0]->type)) {
+        const Expr *sum = write_composite(ir, SCH_LERP, operands, term->count); // of two products
+        return raw_multiply_add(ir, sum->args[1], sum->args[0]);
+    }
     if (term->op != SCH_ADD && term->op != SCH_SUB)
         return NULL;
-    Ir *ir = translator->program->ir;
     Type type = operands[0]->type;
     int side = is_fusable_product(translator, term->args[1], type);
     if (!is_fusable_product(translator, term->args[side], type))

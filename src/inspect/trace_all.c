@@ -9,8 +9,8 @@ static bool can_be_traced(Plan *plan, const Function *function) {
         if (stage_plan(plan, function->stages.items[i])->atomic)
             return false;
     // A copy for `old` is made only where it is needed, and a directive would force it.
-    return !function->is_snapshot && !function->is_host && !function->is_check_pass &&
-           !is_substituted(plan, function);
+    return function->is_needed && !function->is_snapshot && !function->is_host &&
+           !function->is_check_pass && !is_substituted(plan, function);
 }
 
 typedef struct Choice {

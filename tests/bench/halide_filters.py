@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 import halide as hl
+import numpy as np
 
-from halide_algorithm import Algorithm, c, i, k, v, x, y, z
+from halide_algorithm import Algorithm, c, i, j, k, v, x, y, z
 
 LEVELS = 6  # of the local Laplacian filter's pyramids
 
@@ -238,4 +239,113 @@ def iir_blur() -> Algorithm:
     for at, last in ((r, r - 1), (width - 1 - r, width - r)):
         f.rows[at, y, c] = alpha * f.rows[at, y, c] + (1 - alpha) * f.rows[last, y, c]
     f.dst[x, y, c] = to_byte(f.rows[x, y, c])
+    return finish_filter(f)
+
+
+# The rest are not timed. lengths.py compares their results and their lengths with ours.
+
+
+def nl_means() -> Algorithm:
+    sigma, patch, search = 12.0, 1, 5
+    f = start_filter()
+    pad_edge(f, f.src)
+    f.plane[x, y, c] = hl.select(c == 3, 1.0, hl.f32(f.edged[x, y, hl.min(c, 2)]))
+    (colour,) = f.add_reduction(c=(0, 3))
+    (r,) = f.add_reduction(r=(-patch, 2 * patch + 1))
+    f.gap[x, y, i, j] = hl.sum((f.plane[x, y, colour] - f.plane[x + i, y + j, colour]) ** 2)
+    f.down[x, y, i, j] = hl.sum(f.gap[x, y + r, i, j])
+    f.distance[x, y, i, j] = hl.sum(f.down[x + r, y, i, j])
+
+    scale = hl.f32(1 / (3 * (2 * patch + 1) ** 2 * sigma**2))
+    f.weight[x, y, i, j] = hl.exp(-2 * hl.clamp(scale * f.distance[x, y, i, j] - 2, 0, 20))
+    a, b = f.add_reduction(i=(-search, 2 * search + 1), j=(-search, 2 * search + 1))
+    f.total[x, y, c] = hl.sum(f.weight[x, y, a, b] * f.plane[x + a, y + b, c])
+    f.dst[x, y, c] = to_byte(f.total[x, y, c] / f.total[x, y, 3])
+    return finish_filter(f)
+
+
+def warp() -> Algorithm:
+    angle, zoom, barrel = 10.0, 1.0, 0.0
+    f = start_filter()
+    width, height = f.src.width(), f.src.height()
+
+    def offset(at: Any, size: Any) -> Any:
+        return hl.f32(2 * at + 1 - size) / 2
+
+    def start(at: Any, size: Any) -> Any:
+        return hl.clamp(hl.i32(hl.floor(at)), -2, size)
+
+    def weight(at: Any) -> Any:
+        t = hl.abs(at - hl.floor(at) - i)
+        return hl.select(t < 1, (1.5 * t - 2.5) * t * t + 1, ((2.5 - 0.5 * t) * t - 4) * t + 2)
+
+    u, w = offset(x, width), offset(y, height)
+    reach = (1 + barrel * (u * u + w * w) * (4 / hl.f32(width * width + height * height))) / zoom
+    cos, sin = hl.f32(math.cos(math.radians(angle))), hl.f32(math.sin(math.radians(angle)))
+    row = reach * (cos * w - sin * u) - offset(0, height)
+    column = reach * (sin * w + cos * u) - offset(0, width)
+    f.taps[x, y, i] = (weight(row), weight(column))
+    f.corner[x, y] = (start(row, height), start(column, width))
+
+    pad_edge(f, f.src)
+    f.pixel[c, x, y] = hl.f32(f.edged[x, y, hl.min(c, 2)])
+    (r,) = f.add_reduction(r=(-1, 4))
+    top, left = f.corner[x, y][0], f.corner[x, y][1]
+    f.line[c, x, y, j] = hl.sum(f.taps[x, y, r][1] * f.pixel[c, left + r, top + j])
+    f.sample[c, x, y] = hl.sum(f.taps[x, y, r][0] * f.line[c, x, y, r])
+    f.dst[x, y, c] = to_byte(f.sample[c, x, y])
+    return finish_filter(f)
+
+
+def shift_rounding(value: Any, count: int) -> Any:
+    """Halide's Python has no rounding_shift_right."""
+    return (value + (1 << count - 1)) >> count
+
+
+def camera() -> Algorithm:
+    bits, black, red, blue, contrast, sharpen = 12, 256, 2.0, 1.6, hl.f32(0.2), 0.5
+    white = (1 << bits) - 1
+    f = Algorithm()
+    f.add_input("src", hl.UInt(16), 2)
+    raw = hl.BoundaryConditions.constant_exterior(f.src, 0)
+    brightest = hl.max(raw[x, y - 2], raw[x, y + 2], raw[x - 2, y], raw[x + 2, y])
+    f.mended[x, y] = hl.select(hl.i32(raw[x, y]) - brightest > white // 8, brightest, raw[x, y])
+    window = [hl.Range(0, f.src.width()), hl.Range(0, f.src.height())]
+    mirrored = hl.BoundaryConditions.mirror_interior(f.mended, window)
+
+    gains = [int(g * 4095 * (white + 1) / (white - black) + 1) for g in (1, red, blue)]
+    gain = hl.select(x % 2 != y % 2, gains[0], y % 2 == 0, gains[1], gains[2])
+    level = hl.clamp(mirrored[x, y], black, white) - black
+    f.light[x, y] = hl.i16(hl.min(hl.u32(level) * hl.u32(gain) >> bits, 4095))
+
+    def interpolate(a: int, b: int) -> tuple[Any, Any]:
+        before, after = f.light[x - a, y - b], f.light[x + a, y + b]
+        bend = 2 * f.light[x, y] - f.light[x - 2 * a, y - 2 * b] - f.light[x + 2 * a, y + 2 * b]
+        return hl.abs(before - after) + hl.abs(bend), shift_rounding(2 * (before + after) + bend, 2)
+
+    across, down = interpolate(1, 0), interpolate(0, 1)
+    f.green[x, y] = hl.select(
+        x % 2 != y % 2, f.light[x, y], across[0] < down[0], across[1], down[1]
+    )
+    f.excess[x, y, k] = f.light[2 * x + k, 2 * y + k] - f.green[2 * x + k, 2 * y + k]
+    f.wide[x, y, k] = f.excess[(x - k) // 2, y, k] + f.excess[(x - k + 1) // 2, y, k]
+    f.tint[x, y, k] = shift_rounding(f.wide[x, (y - k) // 2, k] + f.wide[x, (y - k + 1) // 2, k], 2)
+
+    matrix = hl.Buffer(np.array([[435, -138, -41], [-56, 384, -72], [8, -131, 379]], np.int32))
+    mixed = matrix[0, c] * f.tint[x, y, 0] + matrix[2, c] * f.tint[x, y, 1]
+    f.linear[x, y, c] = hl.i16(hl.clamp(f.green[x, y] + shift_rounding(mixed, 8), 0, 4095))
+
+    s = hl.f32(v) / 4095
+    s = hl.select(
+        s <= hl.f32(0.0031308),
+        hl.f32(12.92) * s,
+        hl.f32(1.055) * hl.pow(s, hl.f32(1 / 2.4)) - hl.f32(0.055),
+    )
+    f.curve[v] = hl.i32(hl.round(255 * hl.lerp(s, s * s * (3 - 2 * s), contrast)))
+    f.toned[x, y, c] = hl.i16(f.curve[f.linear[x, y, c]])
+
+    f.down[x, y, c] = f.toned[x, y - 1, c] + 2 * f.toned[x, y, c] + f.toned[x, y + 1, c]
+    blurred = f.down[x - 1, y, c] + 2 * f.down[x, y, c] + f.down[x + 1, y, c]
+    boost = hl.i32(16 * f.toned[x, y, c] - blurred) * int(sharpen * 2048) >> 13
+    f.dst[x, y, c] = hl.u8_sat(f.toned[x, y, c] + shift_rounding(boost, 2))
     return finish_filter(f)

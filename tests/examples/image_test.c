@@ -33,6 +33,10 @@ static const Case cases[] = {
     {"equalize", reference_equalize, .values = {0}},
     {"iir_blur", reference_iir_blur, .values = {0.2}},
     {"iir_blur", reference_iir_blur, {0.75}, {"alpha"}},
+    {"nl_means", reference_nl_means, .values = {12, 1, 5}},
+    {"nl_means", reference_nl_means, {30.5, 2, 2}, {"sigma", "patch", "search"}},
+    {"warp", reference_warp, .values = {10, 1, 0}},
+    {"warp", reference_warp, {-130.5, 0.7, 0.3}, {"angle", "zoom", "barrel"}},
 };
 
 static SchKernel *compile_filter(const Case *test) {
@@ -132,6 +136,46 @@ START_TEST(a_local_laplacian_without_detail_changes_nothing)
 }
 END_TEST
 
+static double mean_square_error(const uint8_t *actual, const uint8_t *expected, int count) {
+    double squares = 0;
+    for (int i = 0; i < count; i++)
+        squares += pow(actual[i] - expected[i], 2);
+    return squares / count;
+}
+
+// A blur that removed this much noise would smear the edges, whose error counts too.
+START_TEST(non_local_means_removes_noise_and_keeps_edges)
+{
+    enum { HEIGHT = 45, WIDTH = 66, SAMPLES = HEIGHT * WIDTH * 3, NOISE = 20 }; // sigma is 11.8
+    static uint8_t clean[SAMPLES];
+    uint64_t seed = 1;
+    for (int i = 0; i < SAMPLES; i++) {
+        int y = i / 3 / WIDTH, x = i / 3 % WIDTH;
+        clean[i] = (uint8_t)(40 + (y / 9 + x / 11 + i % 3) % 3 * 80);
+        source[i] = (uint8_t)(clean[i] + (int)(next_random(&seed) % (2 * NOISE + 1)) - NOISE);
+    }
+    SchKernel *kernel = compile_filter(&(Case){.filter = "nl_means"});
+    run_filter(kernel, HEIGHT, WIDTH);
+    sch_kernel_free(kernel);
+    ck_assert_double_lt(mean_square_error(filtered, clean, SAMPLES),
+                        mean_square_error(source, clean, SAMPLES) / 8);
+}
+END_TEST
+
+START_TEST(a_warp_of_ninety_degrees_moves_the_top_to_the_right)
+{
+    enum { SIDE = 38 };
+    SchKernel *kernel = compile_filter(&(Case){"warp", .values = {90}, .names = {"angle"}});
+    paint_scene(SIDE, SIDE);
+    run_filter(kernel, SIDE, SIDE);
+    sch_kernel_free(kernel);
+    for (size_t y = 0; y < SIDE; y++)
+        for (size_t x = 0; x < SIDE; x++)
+            ck_assert_mem_eq(&filtered[(x * SIDE + SIDE - 1 - y) * 3], &source[(y * SIDE + x) * 3],
+                             3);
+}
+END_TEST
+
 // The second size has more than one tile each way.
 START_TEST(a_schedule_gives_the_interpreters_bits)
 {
@@ -142,7 +186,10 @@ START_TEST(a_schedule_gives_the_interpreters_bits)
     char *algorithm_text = sch_print_algorithm(pipeline),
          *schedule_text = sch_print_schedule(schedule);
     ck_assert_pstr_eq(sch_schedule_error(schedule), NULL);
-    expect_same(algorithm_text, .schedule = schedule_text, .values = "H=3 W=5; H=67 W=261");
+    // The interpreter takes long over non-local means' search.
+    const char *sizes = strcmp(filters[_i].name, "nl_means") == 0 ? "H=4 W=5; H=35 W=133 search=1"
+                                                                  : "H=4 W=5; H=67 W=261";
+    expect_same(algorithm_text, .schedule = schedule_text, .values = sizes);
     sch_text_free(algorithm_text);
     sch_text_free(schedule_text);
     sch_schedule_free(schedule);
@@ -154,5 +201,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_filter_rounds_the_exact_result, 0, COUNT(cases));
     tcase_add_test(tests, harris_marks_the_corners_of_a_rectangle_and_not_its_sides);
     tcase_add_test(tests, a_local_laplacian_without_detail_changes_nothing);
+    tcase_add_test(tests, non_local_means_removes_noise_and_keeps_edges);
+    tcase_add_test(tests, a_warp_of_ninety_degrees_moves_the_top_to_the_right);
     tcase_add_loop_test(tests, a_schedule_gives_the_interpreters_bits, 0, FILTER_COUNT);
 }

@@ -29,11 +29,25 @@ START_TEST(image_and_schedc_write_the_same_file)
 {
     const char *name = filters[_i].name;
     make_picture(3);
+    if (filters[_i].src == PIXELS_MOSAIC)
+        EXPECT_SUCCESS("image mosaic in.png in.png");
     EXPECT_SUCCESS("image %s in.png one.png", name);
     EXPECT_SUCCESS("schedc run " IMAGE_DIR "/%s.algo " IMAGE_DIR
                    "/%s.sched --in src=in.png --out dst=two.png",
                    name, name);
     EXPECT_SUCCESS("cmp one.png two.png && ! cmp -s one.png in.png");
+}
+END_TEST
+
+START_TEST(a_mosaic_comes_from_a_jpeg_and_goes_to_one)
+{
+    make_picture(3);
+    EXPECT_SUCCESS("image warp in.png in.jpg && image mosaic in.jpg raw.png hot=0.01 && "
+                   "image camera raw.png out.jpg && image nl_means out.jpg out.jpg");
+    EXPECT_OUTPUT(" ff d8 ff\n", "od -An -N3 -tx1 out.jpg");
+    ck_assert_int_eq(shell("image mosaic in.jpg raw.jpg")->status, 1);
+    ck_assert_int_eq(shell("image camera in.jpg wrong.jpg")->status, 1);
+    EXPECT_SUCCESS("test ! -e raw.jpg && test ! -e wrong.jpg");
 }
 END_TEST
 
@@ -119,6 +133,7 @@ void add_tests(TCase *tests) {
     use_scratch_folders(tests);
     tcase_add_loop_test(tests, the_text_files_are_current, 0, FILTER_COUNT);
     tcase_add_loop_test(tests, image_and_schedc_write_the_same_file, 0, FILTER_COUNT);
+    tcase_add_test(tests, a_mosaic_comes_from_a_jpeg_and_goes_to_one);
     tcase_add_test(tests, settings_reach_the_filter);
     tcase_add_test(tests, image_refuses_what_it_cannot_keep);
     tcase_add_loop_test(tests, wrong_usage_names_the_cause, 0, COUNT(misuses));

@@ -296,3 +296,61 @@ void reference_iir_blur(Image image, const double *settings, double *result) {
                              image.height, settings[0]);
     }
 }
+
+// Non-local means
+
+void reference_nl_means(Image image, const double *settings, double *result) {
+    double variance = settings[0] * settings[0];
+    int patch = (int)settings[1], search = (int)settings[2];
+    int samples = 3 * (2 * patch + 1) * (2 * patch + 1);
+    FOR_PIXELS(y, x, image, 0) {
+        double sums[3] = {0}, total = 0;
+        FOR_SQUARE(j, i, search) {
+            int squares = 0;
+            FOR_SQUARE(v, u, patch) {
+                for (int c = 0; c < 3; c++) {
+                    int gap =
+                        sample(image, y + v, x + u, c) - sample(image, y + j + v, x + i + u, c);
+                    squares += gap * gap;
+                }
+            }
+            double weight =
+                exp(-fmax((double)squares / samples - 2 * variance, 0) / (variance / 2));
+            for (int c = 0; c < 3; c++)
+                sums[c] += weight * sample(image, y + j, x + i, c);
+            total += weight;
+        }
+        for (int c = 0; c < 3; c++)
+            result[sample_index(image, y, x, c)] = sums[c] / total;
+    }
+}
+
+// Warp
+
+// Keys's kernel, with a = -1/2.
+static double cubic(double distance) {
+    double a = -0.5, s = fabs(distance);
+    if (s <= 1)
+        return (a + 2) * s * s * s - (a + 3) * s * s + 1;
+    return s < 2 ? a * s * s * s - 5 * a * s * s + 8 * a * s - 4 * a : 0;
+}
+
+void reference_warp(Image image, const double *settings, double *result) {
+    double middle_y = (image.height - 1) / 2.0, middle_x = (image.width - 1) / 2.0;
+    double corner = hypot(image.height, image.width) / 2;
+    FOR_PIXELS(y, x, image, 0) {
+        // With y downwards, angles grow clockwise.
+        double angle = atan2(y - middle_y, x - middle_x) - settings[0] * M_PI / 180;
+        double radius = hypot(y - middle_y, x - middle_x);
+        radius *= (1 + settings[2] * pow(radius / corner, 2)) / settings[1];
+        double row = middle_y + radius * sin(angle), column = middle_x + radius * cos(angle);
+        for (int c = 0; c < 3; c++) {
+            double sum = 0;
+            FOR_SQUARE(j, i, 2) {
+                int v = (int)round(row) + j, u = (int)round(column) + i;
+                sum += cubic(row - v) * cubic(column - u) * sample(image, v, u, c);
+            }
+            result[sample_index(image, y, x, c)] = sum;
+        }
+    }
+}

@@ -21,5 +21,7 @@ Reference reference_bilateral_grid;  // cell, band
 Reference reference_local_laplacian; // detail, edges, tones
 Reference reference_equalize;
 Reference reference_iir_blur; // alpha
+Reference reference_nl_means; // sigma, patch, search
+Reference reference_warp;     // angle, zoom, barrel
 
 #endif
