@@ -78,9 +78,11 @@ void write_extern_rule(const Program *program, Arena *owner, const Stage *stage,
         APPEND(ir->arena, &accesses,
                make_load(ir, stage->function->members.items[k], stage->indices.items,
                          stage->indices.count));
-    for (int i = 0; i < call->count; i++) {
+    APPEND(ir->arena, &results, call->args[CALL_ADDRESS]);
+    APPEND(ir->arena, &results, call->args[CALL_USER]);
+    for (int i = CALL_OPERANDS; i < call->count; i++) {
         APPEND(ir->arena, call->args[i]->op == OP_LOAD ? &accesses : &results, call->args[i]);
-        if (i >= CALL_OPERANDS && call->args[i]->op != OP_LOAD)
+        if (call->args[i]->op != OP_LOAD)
             APPEND(owner, &own->scalars, call->args[i]->type);
     }
     for (int i = 0; i < accesses.count; i++) {
@@ -176,7 +178,7 @@ void run_extern_rule(Run *run, Instance *instance, const Rule *rule) {
     }
     for (int i = 0; i < call->scalars.count; i++) {
         APPEND(arena, &words, call->scalars.items[i]);
-        APPEND(arena, &words, (uint64_t)first[CALL_OPERANDS + i]);
+        APPEND(arena, &words, (uint64_t)first[CALL_USER + 1 + i]);
     }
     if (frame_services(run->frame)->call_extern(run->frame, call->origin, words.items))
         arena_abandon(&run->arena, call->origin);

@@ -77,6 +77,8 @@ void import_extern_call(Translator *translator, const Definition *definition, St
     ExprList args = {0};
     APPEND(ir->arena, &args, function->address);
     APPEND(ir->arena, &args, function->user);
+    APPEND(ir->arena, &args,
+           make_read(translator->program, definition->target->func, 0, stage->indices.items));
     const Term *arguments = definition->value;
     for (int i = 0; i < arguments->count; i++)
         if (arguments->args[i]->kind == TERM_REGION)

@@ -404,6 +404,64 @@ static void write_pooled_filter(Writer *w, Source *image) {
              PICK(dice, reads));
 }
 
+// Adds a region of the source to `regions`, and what window_digest needs to find it to `scalars`.
+static void add_region(Grammar *g, Source *source, NameList *regions, Text *scalars) {
+    static const int steps[] = {1, 1, 1, 1, 1, 2, -1, 0};
+    static const char *const ends[] = {"@k", "@k", "@k", "K", "p"};
+    NameList dims = {0};
+    Text own = {.arena = g->arena};
+    for (int d = 0; d < source->rank; d++) {
+        int axis = g->self->rank - source->rank + d;
+        axis = axis < 0 || chance(g->dice, 15) ? roll(g->dice, g->self->rank) : axis;
+        int step = source->ends[d] || !g->self->rank || !g->pure[axis] ? 0 : PICK(g->dice, steps);
+        int begin = source->ends[d] ? source->begin : -roll(g->dice, 3);
+        bool is_index = !source->ends[d] && chance(g->dice, 40);
+        const char *at = step ? format(g->arena, "%d * %s + ", step, g->pure[axis]) : "";
+        const char *end = source->ends[d] ? source->ends[d]
+                          : is_index      ? format(g->arena, "%d", begin + 1)
+                                          : expand(g, PICK(g->dice, ends), SCH_I64, 0);
+        APPEND(g->arena, &dims,
+               is_index ? format(g->arena, "%s%d", at, begin)
+                        : format(g->arena, "%s%d..%s%s", at, begin, at, end));
+        text_add(&own, ", %d, %d, %d, %s", axis, step, begin, end);
+        g->trips *= is_index ? 1 : 3;
+    }
+    APPEND(g->arena, regions, format(g->arena, "%s(%s)", source->name, join(g->arena, dims)));
+    for (int k = 0; k < source->member_count; k++)
+        text_add(scalars, "%s", text_string(&own));
+    g->self->cost += g->trips * source->cost;
+    g->trips = 1;
+    source->is_read = true;
+}
+
+// It is given the latest Func that it may read, and sometimes an input.
+static void write_extern_stage(Writer *w) {
+    Grammar *g = &w->g;
+    Source *self = new_source(w, "f", roll(g->dice, 10) ? 1 + roll(g->dice, 2) : 0);
+    if (chance(g->dice, 20))
+        self->types[self->member_count++] = random_type(g);
+    begin_definition(g, self, 75);
+    NameList indices = {0}, regions = {0};
+    for (int d = 0; d < self->rank; d++)
+        APPEND(g->arena, &indices,
+               g->pure[d] ? g->pure[d]
+                          : format(g->arena, "%s in %s", pure_names[MOST_DIMENSIONS - self->rank + d],
+                                   expand(g, chance(g->dice, 70) ? "0..@s" : "-@c..@k", SCH_I64, 0)));
+    Text scalars = {.arena = g->arena};
+    for (int i = g->sources.count; i-- > 0 && regions.count < 2;) {
+        Source *source = g->sources.items[i];
+        bool is_wanted = regions.count ? source->is_input && source->rank < 3 && chance(g->dice, 15)
+                                       : !source->is_input || chance(g->dice, 50) || i == 0;
+        if (is_wanted && can_read(g, source) && !source->offset && !source->is_in_cycle)
+            add_region(g, source, &regions, &scalars);
+    }
+    const char *type = sch_type_name(self->types[0]);
+    if (self->member_count > 1)
+        type = format(g->arena, "{%s, %s}", type, sch_type_name(self->types[1]));
+    text_add(&w->text, "extern %s(%s): %s = window_digest(%s%s)\n", self->name,
+             join(g->arena, indices), type, join(g->arena, regions), text_string(&scalars));
+}
+
 static void write_output(Writer *w, const Source *output, RandomAlgorithm *algorithm) {
     static const char *const windows[] = {"", "", "", "", "", "-@k..", "-@c..@c + ", "p..p + "};
     Grammar *g = &w->g;
@@ -423,7 +481,8 @@ static void write_output(Writer *w, const Source *output, RandomAlgorithm *algor
     text_add(&w->text, "output %s[%s]\n", output->name, join(g->arena, dims));
 }
 
-RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exact) {
+RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exact,
+ bool may_call_c) {
     static const int func_counts[] = {1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4};
     Writer w = {.g = {.arena = arena, .dice = dice, .keeps_floats_exact = keeps_floats_exact},
                 .text = {.arena = arena}};
@@ -431,6 +490,7 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
     g->is_regular = chance(dice, 40);
     g->favours_floats = !keeps_floats_exact && chance(dice, 35);
     g->has_acting_checks = chance(dice, 14);
+    g->calls_c = may_call_c && chance(dice, 20);
     g->taste = next_random(&dice->state);
     w.offset_percent = chance(dice, 10) ? 70 : 0;
     w.update_percent = 15 + 30 * roll(dice, 3);
@@ -444,6 +504,10 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
     text_add(&w.text, "let L = %s / 2 + 1\n", PICK(dice, size_names));
     text_add(&w.text, "def either(c, a, b) = select(c, a, b)\n"
                       "def twice(f, a, b) = f(a, b) + f(b, a)\n");
+    if (g->calls_c)
+        text_add(&w.text, "extern halved(f32): f32\nextern is_odd(u8): bool\n"
+                          "extern low_byte(i64): i8\n"
+                          "extern digest(i8, u16, bool, i64, f32, f64): u32\n");
     for (int tables = chance(dice, 25) ? 1 + roll(dice, 2) : 0; tables > 0; tables--)
         write_table(&w);
     if (chance(dice, 3))
@@ -461,6 +525,8 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_pooled_filter(&w, unbounded_image);
         else if (chance(dice, recurrence_percent))
             write_recurrences(g, &w.text);
+        else if (chance(dice, g->calls_c ? 35 : 0))
+            write_extern_stage(&w);
         else if (chance(dice, 8))
             write_state(&w);
         else if (chance(dice, keeps_floats_exact ? 25 : 0))

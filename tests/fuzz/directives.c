@@ -338,6 +338,7 @@ static const struct Directive {
     {"align_storage", PHASE_LAY_OUT, 2, false, align_storage},
     {"store_in", PHASE_LAY_OUT, 3, false, store_in},
     {"bound", PHASE_LAY_OUT, 2, false, bound},
+    {"trace", PHASE_LAY_OUT, 2, false, no_arguments},
     {"split", PHASE_SHAPE_LOOPS, 5, true, split},
     {"tile", PHASE_SHAPE_LOOPS, 4, true, tile},
     {"fuse", PHASE_SHAPE_LOOPS, 2, true, fuse},
@@ -373,7 +374,7 @@ const char *feature_name(int feature) {
 bool feature_suits(int feature, bool is_gpu) {
     const char *name = feature_name(feature);
     return is_gpu ? strcmp(name, "compute_ahead") != 0 && strcmp(name, "prefetch") != 0 &&
-                        strcmp(name, "parallel") != 0
+                        strcmp(name, "parallel") != 0 && strcmp(name, "trace") != 0
                   : feature >= COUNT(directives) || directives[feature].phase != PHASE_GPU;
 }
 

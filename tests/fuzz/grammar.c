@@ -17,6 +17,7 @@ typedef enum Use {
     // With these, a rule is only for algorithms that lean that way.
     IF_FLOATS = 128,
     IF_CHECKS = 256,
+    IF_CALLS = 512,
 } Use;
 
 // A rule with operands is not chosen once the depth has run out.
@@ -55,6 +56,19 @@ static const struct Rule {
     {INTEGERS, 2, true, "(~@e)"},
     {INTEGERS, 3, true, "sat_@T(@n)"},
     {INTEGERS, 2, true, "sat_@T(f32(@x))"},
+    {INTEGERS, 1, true, "popcount(@e)"},
+    {INTEGERS, 1, true, "clz(@e)"},
+    {INTEGERS, 1, true, "ctz(@e)"},
+    {NUMBERS, 2, true, "@T(absd(@e, @e))"},
+    {INTEGERS, 2, true, "saturating_add(@e, @e)"},
+    {INTEGERS, 2, true, "saturating_sub(@e, @e)"},
+    {INTEGERS, 1, true, "halving_add(@e, @e)"},
+    {INTEGERS, 1, true, "rounding_halving_add(@e, @e)"},
+    {INTEGERS, 1, true, "rounding_shift_right(@e, @k)"},
+    {INTEGERS, 1, true, "rounding_shift_right(@e, @n)"},
+    {INTEGERS, 2, true, "mul_high(@e, @e)"},
+    {INTEGERS, 1, true, "@T(lerp(u8(@n), u8(@n), u8(@n)))"},
+    {INTEGERS, 1, true, "@T(lerp(u32(@n), u16(@n), u32(@n)))"},
     {INTEGERS | BOOLS, 3, true, "(@e & @e)"},
     {INTEGERS | BOOLS, 3, true, "(@e | @e)"},
     {INTEGERS | BOOLS, 6, true, "(@e ^ @e)"},
@@ -64,6 +78,9 @@ static const struct Rule {
     {FLOATS, 1, true, "round(@e)"},
     {FLOATS, 1, true, "trunc(@e)"},
     {FLOATS, 1, true, "sqrt(abs(@e))"},
+    {FLOATS, 1, true, "rsqrt(@e)"},
+    {FLOATS, 2, true, "lerp(@e, @e, @e)"},
+    {FLOATS, 2, true, "@T(random(@c, @w, @n))"},
     {FLOATS, 1, true, "exp(@e)"},
     {FLOATS, 1, true, "log(abs(@e))"},
     {FLOATS, 1, true, "tanh(@e)"},
@@ -109,6 +126,12 @@ static const struct Rule {
     {INTEGERS | IF_CHECKS, 15, false, "@T(checked(i32(@r) & 31, 1, 31))"},
     {INTEGERS | IF_CHECKS, 8, false, "@T(checked(@i, -@k, @s + @c))"},
     {BOOLS | IF_CHECKS, 15, false, "(checked(@w, -1, @s) > @c)"},
+    {VALUES | IF_CALLS, 8, false, "print(@r)"},
+    {VALUES | IF_CALLS, 12, true, "print(@e if @b)"},
+    {FLOATS | IF_CALLS, 10, false, "@T(halved(@f))"},
+    {BOOLS | IF_CALLS, 15, false, "is_odd(u8(@r))"},
+    {INTEGERS | IF_CALLS, 8, false, "@T(low_byte(@i))"},
+    {INTEGERS | IF_CALLS, 12, true, "@T(digest(i8(@n), u16(@n), @b, @w, @f, f64(@x)))"},
 
     {INDICES | STENCILS, 110, false, "@v"},
     {INDICES | STENCILS, 30, false, "(@v + @c)"},
@@ -147,6 +170,14 @@ static const struct Rule {
     {INDICES, 2, true, "(@v + i64(@n & 3))"},
     {INDICES, 3, true, "clamp(i64(@x), -@c, @s)"},
     {INDICES, 1, true, "checked(i64(@n) % @k, 0, 4)"},
+    {INDICES, 1, true, "i64(popcount(@n))"},
+    {INDICES, 1, true, "(@v + i64(ctz(u8(@n))) - i64(clz(i8(@n))))"},
+    {INDICES, 1, true, "halving_add(@i, @i)"},
+    {INDICES, 1, true, "i64(saturating_sub(u8(@n) & 7, @k))"},
+    {INDICES, 1, true, "rounding_shift_right(@i, @c)"},
+    {INDICES, 1, false, "i64(i32(random(@c, @v) * 5.0))"},
+    {INDICES | STENCILS | IF_CALLS, 6, true, "print(@i)"},
+    {INDICES | STENCILS | IF_CALLS, 6, true, "(@v + i64(low_byte(@i) & 3))"},
     // The low bits of a float show any change in its rounding.
     {INDICES | STENCILS | IF_FLOATS, 8, true, "(@v + i64(i32((@f * 0.3 + @f) * 4194304.0) & 3))"},
     {INDICES | STENCILS | IF_FLOATS, 8, true,
@@ -204,8 +235,8 @@ static const char *choose_pattern(Grammar *g, Use use, int depth) {
     const char *pattern = "";
     int total = 0;
     Dice taste = {g->taste};
-    unsigned excluded =
-        (g->favours_floats ? 0 : IF_FLOATS) | (g->has_acting_checks ? 0 : IF_CHECKS);
+    unsigned excluded = (g->favours_floats ? 0 : IF_FLOATS) |
+                        (g->has_acting_checks ? 0 : IF_CHECKS) | (g->calls_c ? 0 : IF_CALLS);
     for (const struct Rule *rule = rules; rule < rules + COUNT(rules); rule++) {
         int weight = rule->weight + (chance(&taste, 4) ? FAVOURITE_WEIGHT : 0);
         if (rule->uses & use && !(rule->uses & excluded) && (depth > 0 || !rule->has_operands) &&

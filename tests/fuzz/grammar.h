@@ -13,6 +13,7 @@ typedef struct Source {
     int rank, member_count;
     SchType types[MOST_MEMBERS];
     bool is_input, is_state, is_read;
+    bool is_in_cycle;
     bool awaits_updates; // a state that its own updates may depend on, so it is read only with old
     // If `ends` are given, indices must stay within begin..end.
     int begin;
@@ -33,6 +34,7 @@ typedef struct Grammar {
     bool keeps_floats_exact; // so that no order of a sum rounds differently
     bool favours_floats;     // and sends them into indices and conditions
     bool has_acting_checks;  // that fail at a few points, which may or may not be read
+    bool calls_c;            // prints, and uses the functions of support/c_functions.h
     LIST(Source *) sources;
 
     // The definition being written

@@ -2,6 +2,7 @@
 
 #include "fuzz/reductions.h"
 #include "fuzz/tiled_products.h"
+#include "support/emulator.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -95,7 +96,7 @@ static RandomAlgorithm random_kind_of_algorithm(Arena *arena, Dice *dice, Case *
     c->is_repro = kind >= STRICT;
     c->has_wild_floats = c->is_repro ? !is_exact : chance(dice, 30);
     return kind >= STRICT + FUSED + REGROUPED_EXACTLY ? random_reductions(arena, dice)
-                                                      : random_algorithm(arena, dice, is_exact);
+                                                      : random_algorithm(arena, dice, is_exact, !needs_emulator(c->target));
 }
 
 static void generate_and_compare(Judgement *judgement) {

@@ -144,6 +144,7 @@ static void write_last_steps(Cycle *c, Source *source) {
     Source *last = COPY_ARRAY(g->arena, Source, source, 1);
     last->name = format(g->arena, "last_%s", source->name);
     last->rank--;
+    last->is_in_cycle = false;
     const char *rest = last->rank ? strchr(c->point, ' ') + 1 : "";
     text_add(c->text, "%s(%s) = %s(%s%s%s)\n", last->name, rest, source->name,
              expand(g,
@@ -170,6 +171,7 @@ void write_recurrences(Grammar *g, Text *text) {
                                 .rank = c.rank,
                                 .member_count = 1 + chance(g->dice, 10),
                                 .types = {type, type},
+                                .is_in_cycle = true,
                                 .cost = 1};
         declare(&c, m);
     }

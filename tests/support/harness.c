@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "compile/compile.h"
 #include "compile/targets.h"
+#include "support/c_functions.h"
 #include "support/emulator.h"
 #include "support/gpu.h"
 #include "support/wild_data.h"
@@ -267,6 +268,7 @@ static void require_success(Comparison *comparison, const SchCall *call, SchStat
 static SchCall *start_call(Comparison *comparison, const SchKernel *kernel) {
     SchCall *call = sch_call_new(kernel);
     arena_defer(&comparison->arena, free_call, call);
+    bind_test_functions(kernel, call);
     for (int i = 0; i < sch_argument_count(kernel); i++) {
         const char *name = sch_argument_name(kernel, i);
         const Value *value = find_value(comparison, name);

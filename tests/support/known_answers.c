@@ -1,6 +1,7 @@
 #include "support/known_answers.h"
 
 #include "base/text.h"
+#include "support/c_functions.h"
 #include "support/gpu.h"
 #include "values/arithmetic.h"
 
@@ -37,6 +38,7 @@ static Numbers read_numbers(Arena *arena, const char *buffers, const char *name)
 static char *bind_buffers(Arena *arena, const KnownAnswer *known, const SchKernel *kernel,
                           SchCall *call) {
     char *output = NULL;
+    bind_test_functions(kernel, call);
     for (int i = 0; i < sch_argument_count(kernel); i++) {
         const char *name = sch_argument_name(kernel, i);
         Numbers numbers = read_numbers(arena, known->buffers, name);

@@ -83,40 +83,24 @@ void point_at_packed(SchCall *call, Format format, MatrixShape shape, const void
 
 // Reading
 
-// The place in a panel of input k of row n, if each row has `run` elements for every `inputs`.
-static SchExpr place_in_panel(SchVar n, SchVar k, int inputs, int run) {
-    SchExpr start = sch_add(sch_mul(sch_div(k, inputs), PANEL_ROWS), sch_mod(n, PANEL_ROWS));
-    return sch_add(sch_mul(start, run), sch_mod(k, run));
-}
-
-PackedMatrix declare_packed(SchContext *c, Format format, MatrixShape shape) {
+void declare_packed(SchContext *c, Format format, MatrixShape shape) {
     Layout layout = layout_of(format, shape);
-    SchFunc packed = sch_input(c, "packed", formats[format].type, layout.panels, layout.elements);
-    SchVar n = sch_var(c, "n"), k = sch_var(c, "k");
-    SchExpr panel = sch_div(n, PANEL_ROWS),
-            in_row = sch_add(sch_mul(k, PANEL_ROWS), sch_mod(n, PANEL_ROWS));
-    PackedMatrix matrix = {.weight = sch_func(c, "weight")};
+    sch_input(c, "packed", formats[format].type, layout.panels, layout.elements);
+    sch_formula(c, "let R = %d", PANEL_ROWS);
     if (!is_quantized(format)) {
-        sch_define(sch_at(matrix.weight, n, k), sch_cast(SCH_F32, sch_at(packed, panel, in_row)));
-        return matrix;
+        sch_formula(c, "weight(n, k) = f32(packed(n / R, k * R + n %% R))");
+        return;
     }
 
-    SchFunc scales = sch_input(c, "scales", SCH_F16, layout.panels, layout.scales);
-    matrix.scale = sch_func(c, "scale");
-    sch_define(sch_at(matrix.scale, n, k), sch_cast(SCH_F32, sch_at(scales, panel, in_row)));
-    matrix.code = sch_func(c, "code");
-    if (format == FORMAT_Q8) {
-        sch_define(sch_at(matrix.code, n, k), sch_at(packed, panel, place_in_panel(n, k, 2, 2)));
-    } else {
-        SchExpr byte = sch_at(packed, panel, place_in_panel(n, k, 8, 4));
-        sch_define(sch_at(matrix.code, n, k),
-                   sch_bit_and(sch_shr(byte, sch_mul(sch_mod(sch_div(k, 4), 2), 4)), 15));
-    }
-    SchExpr level =
-        sch_sub(sch_cast(SCH_F32, sch_at(matrix.code, n, k)), format == FORMAT_Q4 ? Q4_ZERO : 0);
-    sch_define(sch_at(matrix.weight, n, k),
-               sch_mul(level, sch_at(matrix.scale, n, sch_div(k, BLOCK_INPUTS))));
-    return matrix;
+    // A panel has `run` elements of each row for every `inputs` inputs.
+    sch_input(c, "scales", SCH_F16, layout.panels, layout.scales);
+    sch_formula(c, "scale(n, k) = f32(scales(n / R, k * R + n %% R))\n"
+                   "def stored(n, k, inputs, run) = packed(\n"
+                   "    n / R, (k / inputs * R + n %% R) * run + k %% run)");
+    sch_formula(c, format == FORMAT_Q8 ? "code(n, k) = stored(n, k, 2, 2)"
+                                       : "code(n, k) = (stored(n, k, 8, 4) >> (k / 4 %% 2 * 4)) & 15");
+    sch_formula(c, "weight(n, k) = (f32(code(n, k)) - %d) * scale(n, k / %d)",
+                format == FORMAT_Q4 ? Q4_ZERO : 0, BLOCK_INPUTS);
 }
 
 // Writing

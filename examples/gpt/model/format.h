@@ -46,13 +46,9 @@ float largest_weight(Format format);
 // A multiple of 64.
 size_t packed_bytes(Format format, MatrixShape shape);
 
-// Declares the inputs "packed" and "scales", and defines these Funcs of them.
-typedef struct PackedMatrix {
-    SchFunc weight; // (n, k): f32
-    SchFunc code;   // (n, k): if it is quantized, as stored
-    SchFunc scale;  // (n, block): likewise, as f32
-} PackedMatrix;
-PackedMatrix declare_packed(SchContext *context, Format format, MatrixShape shape);
+// Declares the inputs "packed" and "scales", and defines weight(n, k), an f32. A quantized matrix
+// also has code(n, k), as it is stored, and scale(n, block), an f32.
+void declare_packed(SchContext *c, Format format, MatrixShape shape);
 
 // The way there: from "source", of any shape, to the outputs "packed" and "scales". If those
 // are quantized, the input "anchors" says which input of each block to keep exact, or is -1.

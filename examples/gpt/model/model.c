@@ -31,250 +31,205 @@ bool model_has_bias(const Config *config, Operation operation) {
     return is_linear(operation) && operation != OPERATION_LOGITS && config->mlp_bias;
 }
 
-// y(t, d) = weight(tokens(t), d), plus in GPT-2 position_table(position + t, d)
-static SchPipeline define_embed(SchContext *c, const Config *config, Format format) {
-    SchExpr T = sch_size(c, "T");
-    SchFunc tokens = sch_input(c, "tokens", SCH_I32, T), y = sch_func(c, "y");
-    SchVar t = sch_var(c, "t"), d = sch_var(c, "d");
-    PackedMatrix table = declare_packed(c, format, model_matrix_shape(config, OPERATION_EMBED));
-    SchExpr value =
-        sch_at(table.weight, sch_checked(sch_at(tokens, t), 0, config->vocabulary - 1), d);
-    if (config->family == FAMILY_GPT2) {
-        SchFunc places = sch_input(c, "position_table", SCH_F32, config->positions, config->width);
-        SchExpr place = sch_add(sch_param(c, "position", SCH_I64), t);
-        value = sch_add(value, sch_at(places, sch_checked(place, 0, config->positions - 1), d));
-    }
-    sch_define(sch_at(y, t, d), value);
+// GPT-2's block. For each layer, forward.c runs these as
+//
+//     x = x + linear(attention(linear(layer_norm(x))))
+//     x = x + linear(gelu(linear(layer_norm(x))))
+//
+// The variable t counts tokens, h heads, and p and j places in the context.
 
-    SchPipeline pipeline = sch_pipeline(c, "embed");
-    sch_output(pipeline, y, T, config->width);
-    return pipeline;
+static SchFunc layer_norm(SchContext *c) {
+    return sch_formula(c, "total(t) = sum(x(t, k) for k in 0..D)\n"
+                          "centred(t, d) = x(t, d) - total(t) / D\n"
+                          "squares(t) = sum(centred(t, k) * centred(t, k) for k in 0..D)\n"
+                          "y(t, d) = (centred(t, d) * (1 / sqrt(squares(t) / D + epsilon))\n"
+                          "           * gain(d) + bias(d))");
 }
 
-// y(t, d) = centred(t, d) / sqrt(mean of centred^2 + epsilon) * gain(d) + bias(d)
-// Layer norm centres x on its mean, and RMS norm takes it as it is.
-static SchPipeline define_norm(SchContext *c, const Config *config) {
-    int width = config->width;
-    SchExpr T = sch_size(c, "T");
-    SchFunc x = sch_input(c, "x", SCH_F32, T, width), gain = sch_input(c, "gain", SCH_F32, width),
-            centred = x;
-    SchVar t = sch_var(c, "t"), d = sch_var(c, "d"), k = sch_rvar(c, "k", 0, width);
-    if (config->family == FAMILY_GPT2) {
-        SchFunc total = sch_func(c, "total");
-        sch_define_sum(sch_at(total, t), sch_at(x, t, k), k);
-        centred = sch_func(c, "centred");
-        sch_define(sch_at(centred, t, d),
-                   sch_sub(sch_at(x, t, d), sch_div(sch_at(total, t), width)));
-    }
-
-    SchFunc squares = sch_func(c, "squares"), y = sch_func(c, "y");
-    sch_define_sum(sch_at(squares, t), sch_mul(sch_at(centred, t, k), sch_at(centred, t, k)), k);
-    SchExpr deviation = sch_sqrt(sch_add(sch_div(sch_at(squares, t), width), config->epsilon));
-    SchExpr value = sch_mul(sch_mul(sch_at(centred, t, d), sch_div(1, deviation)), sch_at(gain, d));
-    if (model_has_bias(config, OPERATION_NORM))
-        value = sch_add(value, sch_at(sch_input(c, "bias", SCH_F32, width), d));
-    sch_define(sch_at(y, t, d), value);
-
-    SchPipeline pipeline = sch_pipeline(c, "norm");
-    sch_output(pipeline, y, T, width);
-    return pipeline;
+static void linear(SchContext *c) {
+    sch_formula(c, "product(t, n) = sum(x(t, k) * weight(n, k) for k in 0..K)");
 }
 
-static SchExpr activate(Activation activation, SchExpr x) {
+static void gelu(SchContext *c) {
+    sch_formula(c, "def activation(z) = 0.5 * z * (1 + tanh(%g * (z + 0.044715 * (z * (z * z)))))",
+                sqrt(2 / M_PI));
+}
+
+// The new keys and values join the cache. Each token then looks at the places up to its own: the
+// range of j is the causal mask. `qk` holds the queries and the keys.
+static SchFunc attention(SchContext *c, SchFunc qk) {
+    sch_formula(c, "query(h, t, d) = %s(t, h, d)", qk);
+    sch_formula(c, "keys(h, position + i, d) = %s(i, h + H, d) for i in 0..T", qk);
+    sch_formula(c, "values(h, position + i, d) = qkv(i, h + (H + G), d) for i in 0..T");
+    return sch_formula(
+        c, "def group(h) = h / (H / G)\n"
+           "def seen(t) = position + t + 1\n"
+           "dot(h, t, p) = sum(query(h, t, k) * keys(group(h), p, k) for k in 0..E)\n"
+           "score(h, t, p) = scale * dot(h, t, p)\n"
+           "highest(h, t) = max(score(h, t, j) for j in 0..seen(t))\n"
+           "share(h, t, p) = exp(score(h, t, p) - highest(h, t))\n"
+           "total(h, t) = sum(share(h, t, j) for j in 0..seen(t))\n"
+           "mixed(h, t, d) = sum(share(h, t, j) * values(group(h), j, d) for j in 0..seen(t))\n"
+           "y(t, h, d) = mixed(h, t, d) / total(h, t)");
+}
+
+// What Llama has in their place
+
+static SchFunc rms_norm(SchContext *c) {
+    return sch_formula(c, "squares(t) = sum(x(t, k) * x(t, k) for k in 0..D)\n"
+                          "y(t, d) = x(t, d) * (1 / sqrt(squares(t) / D + epsilon)) * gain(d)");
+}
+
+// Turns each pair of elements d and d + E / 2 by an angle that grows with the position.
+static SchFunc rotary_positions(SchContext *c) {
+    return sch_formula(c,
+                       "let half = E / 2\n"
+                       "input frequencies: f32[half]\n"
+                       "cosine(t, d) = cos(f32(position + t) * frequencies(d))\n"
+                       "sine(t, d) = sin(f32(position + t) * frequencies(d))\n"
+                       "def partner(t, h, d) = select(d < half, -qkv(t, h, d %% half + half),\n"
+                       "                                        qkv(t, h, d %% half))\n"
+                       "rotated(t, h, d) = (qkv(t, h, d) * cosine(t, d %% half) +\n"
+                       "                    partner(t, h, d) * sine(t, d %% half))");
+}
+
+static void define_activation(SchContext *c, Activation activation) {
     switch (activation) {
-    case ACTIVATION_GELU_TANH: {
-        SchExpr cubic = sch_add(x, sch_mul(0.044715, sch_mul(x, sch_mul(x, x))));
-        return sch_mul(sch_mul(0.5, x), sch_add(1, sch_tanh(sch_mul(sqrt(2 / M_PI), cubic))));
-    }
+    case ACTIVATION_GELU_TANH:
+        gelu(c);
+        break;
     case ACTIVATION_GELU_ERF:
-        return sch_mul(sch_mul(0.5, x), sch_add(1, sch_erf(sch_mul(x, M_SQRT1_2))));
+        sch_formula(c, "def activation(z) = 0.5 * z * (1 + erf(z * %g))", M_SQRT1_2);
+        break;
     case ACTIVATION_RELU:
-        return sch_max(0, x);
+        sch_formula(c, "def activation(z) = max(0, z)");
+        break;
     case ACTIVATION_SILU:
+        sch_formula(c, "def activation(z) = z / (1 + exp(-z))");
         break;
     }
-    return sch_div(x, sch_add(1, sch_exp(sch_neg(x))));
 }
 
-// x in blocks like the weights': x(t, 32 b + k) is about step(t, b) * level(t, b, k). The levels
-// are as fine as the dot product allows: 16 bits against q8, and 8 against q4.
-typedef struct Rounded {
-    SchFunc step, level;
-} Rounded;
+// Quantized weights
 
-static Rounded define_rounded(SchContext *c, SchFunc x, Format format, int inputs) {
-    SchVar t = sch_var(c, "t"), b = sch_var(c, "b"), i = sch_var(c, "i"),
-           k = sch_rvar(c, "k", 0, BLOCK_INPUTS);
-    SchFunc blocks = sch_func(c, "blocks"), peak = sch_func(c, "peak");
-    SchExpr place = sch_add(sch_mul(b, BLOCK_INPUTS), i), value = sch_at(x, t, place);
-    if (inputs % BLOCK_INPUTS)
-        value = sch_select(sch_lt(place, inputs), sch_at(x, t, sch_min(place, inputs - 1)), 0);
-    sch_define(sch_at(blocks, t, b, i), value);
-    sch_define(sch_at(peak, t, b), 1e-30);
-    sch_update(sch_at(peak, t, b), SCH_MAX, sch_abs(sch_at(blocks, t, b, k)), k);
-
-    double highest = format == FORMAT_Q8 ? INT16_MAX : INT8_MAX;
-    Rounded rounded = {sch_func(c, "step"), sch_func(c, "level")};
-    sch_define(sch_at(rounded.step, t, b), sch_mul(sch_at(peak, t, b), 1 / highest));
-    SchExpr exact = sch_mul(sch_at(blocks, t, b, i), sch_div(highest, sch_at(peak, t, b)));
-    sch_define(sch_at(rounded.level, t, b, i),
-               sch_cast(format == FORMAT_Q8 ? SCH_I16 : SCH_I8, sch_round(exact)));
-    return rounded;
+// Rounds x in blocks like the weights': x(t, B * b + i) is about step(t, b) * level(t, b, i). The
+// levels are as fine as the dot product allows: 16 bits against q8, and 8 against q4.
+static void round_to_levels(SchContext *c, Format format, MatrixShape shape) {
+    if (shape.inputs % BLOCK_INPUTS)
+        sch_formula(c, "blocks(t, b, i) = select(b * B + i < K, x(t, min(b * B + i, K - 1)), 0)");
+    else
+        sch_formula(c, "blocks(t, b, i) = x(t, b * B + i)");
+    sch_formula(c, "let top = %g", format == FORMAT_Q8 ? INT16_MAX : INT8_MAX);
+    sch_formula(c, "peak(t, b) = 1e-30\n"
+                   "peak(t, b) max= abs(blocks(t, b, k)) for k in 0..B\n"
+                   "step(t, b) = peak(t, b) * (1 / top)\n"
+                   "def nearest(t, b, i) = round(blocks(t, b, i) * (top / peak(t, b)))");
+    sch_formula(c, format == FORMAT_Q8 ? "level(t, b, i) = i16(nearest(t, b, i))"
+                                       : "level(t, b, i) = i8(nearest(t, b, i))");
 }
 
-// product(t, n) = sum(x(t, k) * weight(n, k)); or, block by block, in integers.
-static SchFunc define_product(SchContext *c, SchFunc x, Format format, MatrixShape shape) {
-    PackedMatrix matrix = declare_packed(c, format, shape);
-    SchVar t = sch_var(c, "t"), n = sch_var(c, "n");
-    SchFunc product = sch_func(c, "product");
-    if (!is_quantized(format)) {
-        SchVar k = sch_rvar(c, "k", 0, shape.inputs);
-        sch_define_sum(sch_at(product, t, n), sch_mul(sch_at(x, t, k), sch_at(matrix.weight, n, k)),
-                       k);
-        return product;
-    }
-
-    Rounded rounded = define_rounded(c, x, format, shape.inputs);
-    SchVar b = sch_var(c, "b"), k = sch_rvar(c, "k", 0, BLOCK_INPUTS);
-    SchExpr level = sch_cast(SCH_I32, sch_at(rounded.level, t, b, k)),
-            start = sch_const(c, SCH_I32, 0);
+// The same product as `linear`, block by block, in integers.
+static void quantized_linear(SchContext *c, Format format, MatrixShape shape) {
+    sch_formula(c, "let B = %d", BLOCK_INPUTS);
+    round_to_levels(c, format, shape);
     if (format == FORMAT_Q4) { // whose codes are all too large by the same amount
-        SchFunc excess = sch_func(c, "excess");
-        sch_define_sum(sch_at(excess, t, b), sch_mul(level, -Q4_ZERO), k);
-        start = sch_at(excess, t, b);
+        sch_formula(c, "excess(t, b) = sum(i32(level(t, b, k)) * %d for k in 0..B)", -Q4_ZERO);
+        sch_formula(c, "dot(b, t, n) = excess(t, b)");
+    } else {
+        sch_formula(c, "dot(b, t, n) = i32(0)");
     }
-    SchFunc dot = sch_func(c, "dot");
-    SchExpr code = sch_at(matrix.code, n, sch_add(sch_mul(b, BLOCK_INPUTS), k));
-    sch_define(sch_at(dot, b, t, n), start);
-    sch_update(sch_at(dot, b, t, n), SCH_ADD, sch_mul(sch_cast(SCH_I32, code), level), k);
-
-    SchVar block = sch_rvar(c, "block", 0, block_count(shape));
-    SchExpr unit = sch_mul(sch_at(matrix.scale, n, block), sch_at(rounded.step, t, block));
-    sch_define_sum(sch_at(product, t, n),
-                   sch_mul(sch_cast(SCH_F32, sch_at(dot, block, t, n)), unit), block);
-    return product;
+    sch_formula(c,
+                "dot(b, t, n) += i32(code(n, b * B + k)) * i32(level(t, b, k)) for k in 0..B\n"
+                "product(t, n) = sum(f32(dot(block, t, n)) * (scale(n, block) * step(t, block))\n"
+                "                    for block in 0..%d)",
+                block_count(shape));
 }
 
-static SchPipeline define_linear(SchContext *c, const Config *config, Format format,
-                                 Operation operation) {
+// The operations. Each declares its buffers, and adds its output to the pipeline. What the output
+// does not use, such as a bias that the model lacks, is no part of that.
+
+static void define_embed(SchContext *c, SchPipeline pipeline, const Config *config, Format format) {
+    declare_packed(c, format, model_matrix_shape(config, OPERATION_EMBED));
+    sch_formula(c,
+                "let P = %d\n"
+                "input tokens: i32[T]\n"
+                "input position_table: f32[P, D]\n"
+                "def word(t, d) = weight(checked(tokens(t), 0, V - 1), d)\n"
+                "def place(t, d) = position_table(checked(position + t, 0, P - 1), d)",
+                config->positions);
+    SchFunc y = sch_formula(c, config->family == FAMILY_GPT2 ? "y(t, d) = word(t, d) + place(t, d)"
+                                                             : "y(t, d) = word(t, d)");
+    sch_output(pipeline, y, sch_find_scalar(c, "T"), config->width);
+}
+
+static void define_norm(SchContext *c, SchPipeline pipeline, const Config *config) {
+    sch_formula(c, "let epsilon = %g", config->epsilon);
+    sch_formula(c, "input x: f32[T, D]\ninput gain: f32[D]\ninput bias: f32[D]");
+    SchFunc y = config->family == FAMILY_GPT2 ? layer_norm(c) : rms_norm(c);
+    sch_output(pipeline, y, sch_find_scalar(c, "T"), config->width);
+}
+
+// The bias, and the activation or residual that follows, are in the same kernel.
+static void define_linear(SchContext *c, SchPipeline pipeline, const Config *config, Format format,
+                          Operation operation) {
     MatrixShape shape = model_matrix_shape(config, operation);
-    SchExpr T = sch_size(c, "T");
-    SchFunc x = sch_input(c, "x", SCH_F32, T, shape.inputs), y = sch_func(c, "y");
-    SchVar t = sch_var(c, "t"), n = sch_var(c, "n");
-    SchExpr value = sch_at(define_product(c, x, format, shape), t, n);
-    if (model_has_bias(config, operation))
-        value = sch_add(value, sch_at(sch_input(c, "bias", SCH_F32, shape.outputs), n));
-    if (operation == OPERATION_MLP_GATE)
-        value = activate(config->activation, value);
-    if (model_has_other(operation)) {
-        SchExpr other = sch_at(sch_input(c, "other", SCH_F32, T, shape.outputs), t, n);
-        value = operation == OPERATION_MLP_UP ? sch_mul(value, other) : sch_add(value, other);
-    }
-    sch_define(sch_at(y, t, n), value);
+    sch_formula(c, "let N = %d\nlet K = %d", shape.outputs, shape.inputs);
+    sch_formula(c, "input x: f32[T, K]\ninput bias: f32[N]\ninput other: f32[T, N]");
+    declare_packed(c, format, shape);
+    if (is_quantized(format))
+        quantized_linear(c, format, shape);
+    else
+        linear(c);
+    sch_formula(c, model_has_bias(config, operation) ? "def affine(t, n) = product(t, n) + bias(n)"
+                                                     : "def affine(t, n) = product(t, n)");
+    define_activation(c, config->activation);
+    const char *result = operation == OPERATION_MLP_GATE ? "y(t, n) = activation(affine(t, n))"
+                         : operation == OPERATION_MLP_UP ? "y(t, n) = affine(t, n) * other(t, n)"
+                         : model_has_other(operation)    ? "y(t, n) = affine(t, n) + other(t, n)"
+                                                         : "y(t, n) = affine(t, n)";
+    sch_output(pipeline, sch_formula(c, result), sch_find_scalar(c, "T"), shape.outputs);
+}
 
-    SchPipeline pipeline = sch_pipeline(c, "linear");
-    sch_output(pipeline, y, T, shape.outputs);
+// There are H heads of width E. Each of G groups of them shares its keys and values.
+static void define_attend(SchContext *c, SchPipeline pipeline, const Config *config) {
+    sch_formula(c, "let H = %d\nlet G = %d\nlet E = %d\nlet context = %d", config->heads,
+                config->key_heads, config->head_width, config->context);
+    SchFunc qkv = sch_formula(c, "input qkv: f32[T, H + 2 * G, E]");
+    sch_formula(c, "param scale: f32\n"
+                   "state keys: f32[G, context, E]\n"
+                   "state values: f32[G, context, E]");
+    SchFunc y = attention(c, config->family == FAMILY_LLAMA ? rotary_positions(c) : qkv);
+    sch_output(pipeline, y, sch_find_scalar(c, "T"), config->heads, config->head_width);
+}
+
+// The cross-entropy of each token.
+static void define_loss(SchContext *c, SchPipeline pipeline) {
+    SchFunc y = sch_formula(
+        c, "input logits: f32[T, V]\n"
+           "input targets: i32[T]\n"
+           "highest(t) = max(logits(t, v) for v in 0..V)\n"
+           "total(t) = sum(exp(logits(t, v) - highest(t)) for v in 0..V)\n"
+           "y(t) = log(total(t)) + (highest(t) - logits(t, checked(targets(t), 0, V - 1)))");
+    sch_output(pipeline, y, sch_find_scalar(c, "T"));
+}
+
+SchPipeline model_define(SchContext *c, const Config *config, Format format, Operation operation) {
+    static const char *const names[OPERATION_COUNT] = {[OPERATION_ATTEND] = "attend",
+                                                       [OPERATION_EMBED] = "embed",
+                                                       [OPERATION_NORM] = "norm",
+                                                       [OPERATION_LOSS] = "loss"};
+    SchPipeline pipeline = sch_pipeline(c, is_linear(operation) ? "linear" : names[operation]);
+    sch_formula(c, "size T\nparam position: i64\nlet D = %d\nlet V = %d", config->width,
+                config->vocabulary);
+    if (operation == OPERATION_EMBED)
+        define_embed(c, pipeline, config, format);
+    else if (operation == OPERATION_NORM)
+        define_norm(c, pipeline, config);
+    else if (operation == OPERATION_ATTEND)
+        define_attend(c, pipeline, config);
+    else if (operation == OPERATION_LOSS)
+        define_loss(c, pipeline);
+    else
+        define_linear(c, pipeline, config, format, operation);
     return pipeline;
-}
-
-// Turns each pair of elements d and d + width / 2 by an angle that grows with the position.
-static SchFunc define_rotated(SchContext *c, SchFunc heads, SchExpr position, int width) {
-    int half = width / 2;
-    SchVar t = sch_var(c, "t"), h = sch_var(c, "h"), d = sch_var(c, "d");
-    SchFunc frequencies = sch_input(c, "frequencies", SCH_F32, half);
-    SchFunc cosine = sch_func(c, "cosine"), sine = sch_func(c, "sine"),
-            rotated = sch_func(c, "rotated");
-    SchExpr angle = sch_mul(sch_cast(SCH_F32, sch_add(position, t)), sch_at(frequencies, d));
-    sch_define(sch_at(cosine, t, d), sch_cos(angle));
-    sch_define(sch_at(sine, t, d), sch_sin(angle));
-
-    SchExpr pair = sch_mod(d, half), low = sch_at(heads, t, h, pair),
-            high = sch_at(heads, t, h, sch_add(pair, half));
-    SchExpr turned =
-        sch_mul(sch_select(sch_lt(d, half), sch_neg(high), low), sch_at(sine, t, pair));
-    sch_define(sch_at(rotated, t, h, d),
-               sch_add(sch_mul(sch_at(heads, t, h, d), sch_at(cosine, t, pair)), turned));
-    return rotated;
-}
-
-// Causal attention over a cache. Token t of head h looks at the positions j up to its own, in the
-// keys and values that its group of heads shares:
-//
-//     y(t, h, d) = sum(softmax(scale * dot(query(t, h), keys(group, j))) * values(group, j, d))
-static SchPipeline define_attend(SchContext *c, const Config *config) {
-    int heads = config->heads, groups = config->key_heads, width = config->head_width;
-    SchExpr T = sch_size(c, "T"), position = sch_param(c, "position", SCH_I64);
-    SchFunc qkv = sch_input(c, "qkv", SCH_F32, T, heads + 2 * groups, width);
-    SchFunc keys = sch_state(c, "keys", SCH_F32, groups, config->context, width);
-    SchFunc values = sch_state(c, "values", SCH_F32, groups, config->context, width);
-    SchVar t = sch_var(c, "t"), h = sch_var(c, "h"), d = sch_var(c, "d"), p = sch_var(c, "p");
-    SchFunc placed = config->family == FAMILY_LLAMA ? define_rotated(c, qkv, position, width) : qkv;
-
-    SchVar i = sch_rvar(c, "i", 0, T);
-    SchExpr place = sch_add(position, i);
-    sch_update(sch_at(keys, h, place, d), SCH_ASSIGN, sch_at(placed, i, sch_add(h, heads), d), i);
-    sch_update(sch_at(values, h, place, d), SCH_ASSIGN,
-               sch_at(qkv, i, sch_add(h, heads + groups), d), i);
-
-    SchVar k = sch_rvar(c, "k", 0, width);
-    SchExpr group = sch_div(h, heads / groups);
-    SchFunc query = sch_func(c, "query"), dot = sch_func(c, "dot"), score = sch_func(c, "score");
-    sch_define(sch_at(query, h, t, d), sch_at(placed, t, h, d));
-    sch_define_sum(sch_at(dot, h, t, p), sch_mul(sch_at(query, h, t, k), sch_at(keys, group, p, k)),
-                   k);
-    sch_define(sch_at(score, h, t, p),
-               sch_mul(sch_param(c, "scale", SCH_F32), sch_at(dot, h, t, p)));
-
-    // The range is the causal mask. Subtracting the highest score keeps exp from overflowing.
-    SchVar j = sch_rvar(c, "j", 0, sch_add(sch_add(position, t), 1));
-    SchFunc highest = sch_func(c, "highest"), share = sch_func(c, "share");
-    sch_define(sch_at(highest, h, t), -INFINITY);
-    sch_update(sch_at(highest, h, t), SCH_MAX, sch_at(score, h, t, j), j);
-    sch_define(sch_at(share, h, t, p),
-               sch_exp(sch_sub(sch_at(score, h, t, p), sch_at(highest, h, t))));
-
-    SchFunc total = sch_func(c, "total"), mixed = sch_func(c, "mixed"), y = sch_func(c, "y");
-    sch_define_sum(sch_at(total, h, t), sch_at(share, h, t, j), j);
-    sch_define_sum(sch_at(mixed, h, t, d),
-                   sch_mul(sch_at(share, h, t, j), sch_at(values, group, j, d)), j);
-    sch_define(sch_at(y, t, h, d), sch_div(sch_at(mixed, h, t, d), sch_at(total, h, t)));
-
-    SchPipeline pipeline = sch_pipeline(c, "attend");
-    sch_output(pipeline, y, T, heads, width);
-    return pipeline;
-}
-
-// y(t) = log(sum(exp(logits(t, v)))) - logits(t, targets(t))
-static SchPipeline define_loss(SchContext *c, const Config *config) {
-    SchExpr T = sch_size(c, "T");
-    SchFunc logits = sch_input(c, "logits", SCH_F32, T, config->vocabulary),
-            targets = sch_input(c, "targets", SCH_I32, T);
-    SchVar t = sch_var(c, "t"), v = sch_rvar(c, "v", 0, config->vocabulary);
-    SchFunc highest = sch_func(c, "highest"), total = sch_func(c, "total"), y = sch_func(c, "y");
-    sch_define(sch_at(highest, t), -INFINITY);
-    sch_update(sch_at(highest, t), SCH_MAX, sch_at(logits, t, v), v);
-    sch_define_sum(sch_at(total, t), sch_exp(sch_sub(sch_at(logits, t, v), sch_at(highest, t))), v);
-    SchExpr right = sch_at(logits, t, sch_checked(sch_at(targets, t), 0, config->vocabulary - 1));
-    sch_define(sch_at(y, t),
-               sch_add(sch_log(sch_at(total, t)), sch_sub(sch_at(highest, t), right)));
-
-    SchPipeline pipeline = sch_pipeline(c, "loss");
-    sch_output(pipeline, y, T);
-    return pipeline;
-}
-
-SchPipeline model_define(SchContext *context, const Config *config, Format format,
-                         Operation operation) {
-    switch (operation) {
-    case OPERATION_EMBED:
-        return define_embed(context, config, format);
-    case OPERATION_NORM:
-        return define_norm(context, config);
-    case OPERATION_ATTEND:
-        return define_attend(context, config);
-    case OPERATION_LOSS:
-        return define_loss(context, config);
-    default:
-        return define_linear(context, config, format, operation);
-    }
 }

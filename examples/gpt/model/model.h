@@ -1,6 +1,6 @@
 // GPT-2 and Llama as libsched algorithms: what is computed, and nothing about how.
 //
-// The model's dimensions are literals, so the code is specialised to them. The size T, the number
+// The model's dimensions are constants, so the code is specialised to them. The size T, the number
 // of tokens, and the parameter `position`, where the first of them stands, are given at run time.
 
 #ifndef GPT_MODEL_H
@@ -39,7 +39,7 @@ MatrixShape model_matrix_shape(const Config *config, Operation operation);
 bool model_has_bias(const Config *config, Operation operation);
 
 // Builds the operation in a context of its own.
-SchPipeline model_define(SchContext *context, const Config *config, Format format,
+SchPipeline model_define(SchContext *c, const Config *config, Format format,
                          Operation operation);
 
 #endif
