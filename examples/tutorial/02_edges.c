@@ -1,4 +1,4 @@
-// Lesson 2: parameters, and what happens at the edges.
+// Lesson 2: formulas, parameters, and what happens at the edges.
 //
 // A kernel never reads outside a buffer. Before it stores anything, it works out the footprint of
 // each input, which is the part that the run may read, and refuses the run if that does not fit.
@@ -9,7 +9,6 @@
 enum { COUNT = 10 };
 static float signal[COUNT], result[COUNT], expected[COUNT];
 
-// slope(x) = (source(x + 1) - source(x - 1)) * gain
 static SchKernel *compile_slope(bool is_padded) {
     SchContext *c = sch_context_new();
     SchExpr N = sch_size(c, "N");
@@ -17,7 +16,7 @@ static SchKernel *compile_slope(bool is_padded) {
     SchFunc source = sch_input(c, "signal", SCH_F32, N);
 
     // A parameter is a number that may change from run to run, with no new compile.
-    SchExpr gain = sch_param(c, "gain", SCH_F32);
+    sch_param(c, "gain", SCH_F32);
 
     // Padding makes a Func that has a value everywhere: outside 0..N, this repeats the nearest end.
     // There are also sch_pad_mirror, sch_pad_wrap and sch_pad_constant.
@@ -27,9 +26,9 @@ static SchKernel *compile_slope(bool is_padded) {
         source = padded;
     }
 
-    SchFunc slope = sch_func(c, "slope");
-    SchExpr rise = sch_sub(sch_at(source, sch_add(x, 1)), sch_at(source, sch_sub(x, 1)));
-    sch_define(sch_at(slope, x), sch_mul(rise, gain));
+    // Nested calls of sch_sub and sch_add would hide this definition, so it is a formula. That sees
+    // the context's names, such as `gain`, and takes handles and numbers in the manner of printf.
+    SchFunc slope = sch_formula(c, "slope(x) = (%s(x + 1) - %s(x - 1)) * gain", source, source);
     SchPipeline pipeline = sch_pipeline(c, "slope");
     sch_output(pipeline, slope, N);
 

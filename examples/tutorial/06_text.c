@@ -1,7 +1,7 @@
 // Lesson 6: the text forms, settings, and the interpreter.
 //
-// All that the C builder says can be said as text, in a string or in .algo and .sched files. Text
-// is shorter, and lets you change a schedule without rebuilding your program. The two mix freely.
+// A formula is one statement of a text form, in which whole algorithms and schedules can be written,
+// in a string or in .algo and .sched files. Those can change without your program being rebuilt.
 
 #include "lesson.h"
 

@@ -8,13 +8,11 @@
 enum { ROWS = 100, COLUMNS = 90, DEPTH = 200 };
 static float a[ROWS * DEPTH], b[DEPTH * COLUMNS], result[ROWS * COLUMNS], expected[ROWS * COLUMNS];
 
-// C(i, j) = sum(A(i, k) * B(k, j) for k in 0..K)
 static SchPipeline define_matmul(SchContext *c) {
-    SchExpr M = sch_size(c, "M"), N = sch_size(c, "N"), K = sch_size(c, "K");
-    SchFunc A = sch_input(c, "A", SCH_F32, M, K), B = sch_input(c, "B", SCH_F32, K, N);
-    SchVar i = sch_var(c, "i"), j = sch_var(c, "j"), k = sch_rvar(c, "k", 0, K);
-    SchFunc C = sch_func(c, "C");
-    sch_define_sum(sch_at(C, i, j), sch_mul(sch_at(A, i, k), sch_at(B, k, j)), k);
+    SchExpr M = sch_size(c, "M"), N = sch_size(c, "N");
+    sch_formula(c, "input A: f32[M, K]");
+    sch_formula(c, "input B: f32[K, N]");
+    SchFunc C = sch_formula(c, "C(i, j) = sum(A(i, k) * B(k, j) for k in 0..K)");
     SchPipeline pipeline = sch_pipeline(c, "matmul");
     sch_output(pipeline, C, M, N);
     return pipeline;

@@ -13,40 +13,38 @@ enum { QUERIES = 20, KEYS = 150, DEPTH = 16 };
 static float q[QUERIES * DEPTH], k[KEYS * DEPTH], v[KEYS * DEPTH];
 static float result[QUERIES * DEPTH], expected[QUERIES * DEPTH];
 
-static const char algorithm[] = "let D = 16\n"
-                                "input q: f32[T, D]\n"
-                                "input k: f32[N, D]\n"
-                                "input v: f32[N, D]\n"
-                                "dot(t, p) = sum(q(t, c) * k(p, c) for c in 0..D)\n"
-                                "score(t, p) = dot(t, p) / sqrt(f32(D))\n"
-                                "highest(t) = -inf\n"
-                                "highest(t) max= score(t, j) for j in 0..N\n"
-                                "share(t, p) = exp(score(t, p) - highest(t))\n"
-                                "total(t) = sum(share(t, j) for j in 0..N)\n"
-                                "mixed(t, d) = sum(share(t, j) * v(j, d) for j in 0..N)\n"
-                                "out(t, d) = mixed(t, d) / total(t)\n"
-                                "output out[T, D]\n";
+// A reduction inside an expression is a Func too. These are score_sum, share_max and out_sum.
+static const char algorithm[] =
+    "let D = 16\n"
+    "input q: f32[T, D]\n"
+    "input k: f32[N, D]\n"
+    "input v: f32[N, D]\n"
+    "score(t, p) = sum(q(t, c) * k(p, c) for c in 0..D) / sqrt(f32(D))\n"
+    "share(t, p) = exp(score(t, p) - max(score(t, j) for j in 0..N))\n"
+    "total(t) = sum(share(t, j) for j in 0..N)\n"
+    "out(t, d) = sum(share(t, j) * v(j, d) for j in 0..N) / total(t)\n"
+    "output out[T, D]\n";
 
 // `online` adds the Func `flash`, whose update merges the blocks, and a copy of each reduction for
-// one block: flash_highest and the rest. They are scheduled like any others. Look at the sizes of
+// one block: flash_share_max and the rest. They are scheduled like any others. Look at the sizes of
 // the allocations: none grows with N. examples/attention/flash.sched adds register tiles to this.
 //
 //     parallel for each 8 queries:
 //       for each block of 64 keys:
 //         compute 8 x 64 scores, and their maximum, total and weighted values
 //         merge those into the running ones
-//       out = mixed / total
-static const char flash[] = "highest.online(j, block, 64, flash)\n"
+//       out = out_sum / total
+static const char flash[] = "share_max.online(j, block, 64, flash)\n"
                             "out.split(t, task, t, 8).parallel(task).vectorize(d, vec)\n"
                             "flash.compute_at(out, task)\n"
                             "flash.update(0).reorder(block, t, d).vectorize(d, vec)\n"
-                            "dot.compute_at(flash, block)\n"
-                            "dot.update(0).vectorize(c, vec)\n"
-                            "flash_highest.compute_at(flash, block)\n"
+                            "score_sum.compute_at(flash, block)\n"
+                            "score_sum.update(0).vectorize(c, vec)\n"
+                            "flash_share_max.compute_at(flash, block)\n"
                             "flash_share.compute_at(flash, block).vectorize(p, vec)\n"
                             "flash_total.compute_at(flash, block)\n"
-                            "flash_mixed.compute_at(flash, block)\n"
-                            "flash_mixed.update(0).reorder(j, d).vectorize(d, vec)\n";
+                            "flash_out_sum.compute_at(flash, block)\n"
+                            "flash_out_sum.update(0).reorder(j, d).vectorize(d, vec)\n";
 
 static void attend_in_c(void) {
     for (int t = 0; t < QUERIES; t++) {

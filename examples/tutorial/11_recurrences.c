@@ -1,10 +1,6 @@
 // Lesson 11: a Func that reads itself, and the loops that this allows.
 //
-// Heat spreads along a rod. Each step reads the one before, and the ends keep their temperatures:
-//
-//     recurrence u(t in 1..T + 1, x in 1..N - 1): f32 else start(x)
-//     u(t, x) = 0.5 * (u(t - 1, x - 1) + u(t - 1, x + 1))
-//     last(x) = u(T, x)
+// Heat spreads along a rod. Each step reads the one before, and the ends keep their temperatures.
 
 #include "lesson.h"
 
@@ -18,16 +14,14 @@ static SchPipeline define_rod(SchContext *c) {
     SchFunc first = sch_input(c, "start", SCH_F32, N);
 
     // A recurrence is declared before it is defined. Outside its ranges it has the other value,
-    // which here is both step 0 and the two ends.
+    // which here is both step 0 and the two ends. As a formula, this declaration would be
+    //
+    //     recurrence u(t in 1..T + 1, x in 1..N - 1): f32 else start(x)
     SchVar t = sch_rvar(c, "t", 1, sch_add(T, 1)), x = sch_rvar(c, "x", 1, sch_sub(N, 1));
-    SchFunc u = sch_recurrence(c, "u", SCH_F32, sch_at(first, x), t, x);
-    SchExpr before = sch_sub(t, 1);
-    SchExpr left = sch_at(u, before, sch_sub(x, 1)), right = sch_at(u, before, sch_add(x, 1));
-    sch_define(sch_at(u, t, x), sch_mul(0.5, sch_add(left, right)));
+    sch_recurrence(c, "u", SCH_F32, sch_at(first, x), t, x);
+    sch_formula(c, "u(t, x) = 0.5 * (u(t - 1, x - 1) + u(t - 1, x + 1))");
 
-    SchFunc result = sch_func(c, "last");
-    SchVar cell = sch_var(c, "x");
-    sch_define(sch_at(result, cell), sch_at(u, T, cell));
+    SchFunc result = sch_formula(c, "last(x) = u(T, x)");
     SchPipeline pipeline = sch_pipeline(c, "rod");
     sch_output(pipeline, result, N);
     return pipeline;

@@ -2,6 +2,7 @@
 
 #include "algo/operators.h"
 #include "algo/typing.h"
+#include "ir/facts.h"
 
 void declare_c_functions(Program *program) {
     Arena *arena = program->ir->arena;
@@ -35,6 +36,25 @@ const Expr *translate_call(Translator *translator, const Term *call) {
     return make_call(ir, function, call->type, args);
 }
 
+// One call fills many points, so it could not skip just those whose window is empty.
+static void check_window(Ir *ir, const Stage *stage, const Term *window, Range range) {
+    Rewriter folder = {.ir = ir, .form = REWRITE_FOLDING_ALL};
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Expr *symbol = stage->variables.items[v].symbol;
+        map_put(ir->arena, &folder.done, symbol,
+                make_variable(ir, symbol->symbol->name, 1, interval_of_indices()));
+    }
+    const Expr *first = rewrite(&folder, range.begin);
+    const Expr *last = index_offset(ir, rewrite(&folder, range.end), -1);
+    if (index_sub(ir, last, first)->flags & HAS_VARIABLE &&
+        !prove_at_most(&(Facts){.ir = ir}, first, last))
+        fail(ir->arena, window->where,
+             "the window %s of an extern stage may be empty at some points and not at others\n"
+             "  help: end it at max(%s, %s + 1)",
+             show_term(ir->arena, window), show_term(ir->arena, window->args[1]),
+             show_term(ir->arena, window->args[0]));
+}
+
 static const Expr *sweep_window(Translator *translator, const Term *window, Stage *stage) {
     Ir *ir = translator->program->ir;
     Variable variable = {
@@ -42,6 +62,7 @@ static const Expr *sweep_window(Translator *translator, const Term *window, Stag
         .position = -1};
     variable.range.begin = translate_index(translator, window->args[0]);
     variable.range.end = translate_index(translator, window->args[1]);
+    check_window(ir, stage, window, variable.range);
     APPEND(ir->arena, &stage->variables, variable);
     return variable.symbol;
 }

@@ -36,7 +36,6 @@ void check_directive_near_extern(Plan *plan, const Directive *directive, const F
     if (enters_extern || (function->is_extern && changes_the_call(directive)))
         fail(arena, directive->where,
              "cannot apply %s to '%s'\n  note: '%s' is an extern stage, which is one call and has "
-             "no "
-             "loops\n  help: to work in tiles, compute it at a loop of a Func that reads it",
+             "no loops\n  help: to work in tiles, compute it at a loop of a Func that reads it",
              name, function->name, enters_extern ? other : function->name);
 }

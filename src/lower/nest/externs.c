@@ -41,6 +41,22 @@ static void add_access(const Walk *walk, ExprList *words, BoundsQuery *query, co
     add_region(ir, words, access->buffer, box, access->count);
 }
 
+// A window that moves with the variables has a box even if it is empty. One whose length varies is
+// never empty: see algo/import_extern.c.
+static const Expr *has_no_empty_window(Ir *ir, const Stage *stage) {
+    const Expr *all = make_bool(ir, true);
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Variable *variable = &stage->variables.items[v];
+        if (!is_dependent(variable))
+            continue;
+        const Expr *length = index_sub(ir, variable->range.end, variable->range.begin);
+        if (!(length->flags & HAS_VARIABLE))
+            all = make_binary(ir, OP_AND, all,
+                              make_binary(ir, OP_LT, index_constant(ir, 0), length));
+    }
+    return all;
+}
+
 const Stmt *build_extern_call(const Walk *walk, const Stage *stage) {
     Ir *ir = walk->lw->ir;
     const Function *function = stage->function;
@@ -77,5 +93,5 @@ const Stmt *build_extern_call(const Walk *walk, const Stage *stage) {
     s.external.origin = format(ir->arena, "'%s' of '%s'", call->callee, function->name);
     s.exprs = words.items;
     s.expr_count = words.count;
-    return make_stmt(ir, &s);
+    return make_if(ir, has_no_empty_window(ir, stage), make_stmt(ir, &s), &empty_stmt);
 }
