@@ -1,7 +1,8 @@
 // Lesson 6: the text forms, settings, and the interpreter.
 //
-// A formula is one statement of a text form, in which whole algorithms and schedules can be written,
-// in a string or in .algo and .sched files. Those can change without your program being rebuilt.
+// A formula is one statement of a text form, in which whole algorithms and schedules can be
+// written, in a string or in .algo and .sched files. Those can change without your program being
+// rebuilt.
 
 #include "lesson.h"
 

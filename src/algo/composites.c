@@ -57,7 +57,7 @@ static const Expr *shift_and_round(Ir *ir, const Expr *a, const Expr *count) {
     const Expr *zero = make_integer(ir, a->type, 0);
     const Expr *is_positive = raw_binary(ir, OP_LT, zero, count);
     const Expr *is_usual =
-        raw_binary(ir, OP_AND, is_positive, with(ir, OP_LT, count, type_bits(a->type)));
+        raw_binary(ir, OP_AND, is_positive, with(ir, OP_LT, count, type_bits(a->type) + 1));
     if (is_constant_value(fold(ir, is_usual), true))
         return rounded;
     return raw_select(ir, is_usual, rounded, raw_select(ir, with(ir, OP_EQ, count, 0), a, zero));

@@ -149,19 +149,21 @@ static const Expr *make_checked(const Translator *translator, const Term *term,
                               .origin = locate(ir->arena, line, origin)});
 }
 
-// The count in the shifted value's type; any that is out of range becomes the width.
-static const Expr *shift_count(Translator *translator, const Term *term, Type type) {
+// The count in the shifted value's type. Any that is out of range becomes the least that leaves no
+// trace of the value: the width, or one more if the last bit to go is rounded in.
+static const Expr *shift_count(Translator *translator, const Term *shift, Type type) {
     Ir *ir = translator->program->ir;
+    const Term *term = shift->args[1];
     const Expr *count = translate_value(translator, term,
                                         term->is_untyped || term->is_choice ? SCH_I64 : term->type);
     if (type_bits(count->type) <= type_bits(type))
         return raw_cast(ir, type, count);
-    const Expr *width = make_integer(ir, count->type, type_bits(type));
+    const Expr *most = make_integer(ir, count->type, type_bits(type) + !is_shift(shift->op));
     if (is_constant(count))
-        return raw_cast(ir, type, count->value < width->value ? count : width);
+        return raw_cast(ir, type, count->value < most->value ? count : most);
     const Expr *is_negative = raw_binary(ir, OP_LT, count, make_integer(ir, count->type, 0));
     return raw_cast(ir, type,
-                    raw_select(ir, is_negative, width, raw_binary(ir, OP_MIN, count, width)));
+                    raw_select(ir, is_negative, most, raw_binary(ir, OP_MIN, count, most)));
 }
 
 // `args` are converted already.
@@ -240,7 +242,7 @@ static const Expr *translate_apply(Translator *translator, const Term *term, Typ
     for (int i = 0; i < term->count; i++) {
         Type type = term->op == SCH_SELECT && i == 0 ? SCH_BOOL : operand_type;
         args[i] = takes_count(term->op) && i == 1
-                      ? shift_count(translator, term->args[i], type)
+                      ? shift_count(translator, term, type)
                       : translate_value(translator, term->args[i], type);
     }
     const Expr *fused = choose_multiply_add(translator, term, args);

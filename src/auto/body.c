@@ -155,6 +155,7 @@ static void read_expression(Reader *reader, const Expr *e) {
         return;
     }
     reader->body.operations++;
+    reader->body.calls_the_host |= e->op == OP_CALL || e->op == OP_TRACE;
     if (e->op == OP_LOAD) {
         APPEND(arena, &reader->body.reads,
                read_access(reader, reader->graph->by_id[e->buffer->func], type_bits(e->type) / 8,

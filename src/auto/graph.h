@@ -85,6 +85,7 @@ typedef struct Body {
     LinearAccess write;
     LIST(Work) work;
     int operations;
+    bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel
 } Body;
 
 // The innermost loops of a definition.

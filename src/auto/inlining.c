@@ -58,9 +58,11 @@ static bool is_trivial(const Node *node) {
     return body->operations <= (body->reads.count ? 1 : TRIVIAL_OPERATIONS);
 }
 
-static bool may_inline(const Node *node) {
-    return is_stored(node) && is_intermediate(node) && !has_updates(node->function) &&
-           !node->is_claimed && node->helper_kind != HELPER_COPY &&
+// One that calls the host would keep its readers off the GPU.
+static bool may_inline(const Graph *graph, const Node *node) {
+    return is_stored(node) && is_intermediate(node) &&
+           !(graph->scheduler->machine.target.gpu && node->defs.items[0]->body.calls_the_host) &&
+           !has_updates(node->function) && !node->is_claimed && node->helper_kind != HELPER_COPY &&
            node->helper_kind != HELPER_CHUNK_TASKS && node->helper_kind != HELPER_WRITTEN_BACK &&
            node->helper_kind != HELPER_COPIED_OUT;
 }
@@ -113,7 +115,7 @@ void inline_funcs(Graph *graph, bool only_trivial_ones) {
         for (int i = 0; i < graph->nodes.count; i++) {
             Node *node = graph->nodes.items[i];
             bool is_required = node->must_inline || node->helper_kind == HELPER_CHUNK_TURNS;
-            if (node->is_inlined || !(is_required || may_inline(node)))
+            if (node->is_inlined || !(is_required || may_inline(graph, node)))
                 continue;
             int64_t choice = is_required ? 1 : chosen(scheduler, node->name, "inline", -1);
             bool is_forced = choice == 1 || is_trivial(node);
@@ -124,7 +126,7 @@ void inline_funcs(Graph *graph, bool only_trivial_ones) {
 
     for (int i = 0; !only_trivial_ones && i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (node->is_inlined ? !node->must_inline && !node->helper_kind : may_inline(node))
+        if (node->is_inlined ? !node->must_inline && !node->helper_kind : may_inline(graph, node))
             DECIDE(scheduler, node->name, "inline", node->is_inlined, 0, 1);
     }
 }

@@ -175,7 +175,7 @@ static bool may_stage(const Graph *graph, const Node *node) {
                !node->is_claimed;
     for (int k = 0; k < node->defs.count; k++) {
         const Def *def = node->defs.items[k];
-        may &= is_pointwise(def);
+        may &= is_pointwise(def) && !def->body.calls_the_host;
         for (int a = 0; a < def->axes.count; a++)
             may &= !is_summed_by_warps(def, a);
     }
@@ -196,7 +196,8 @@ static void form_kernels(Graph *graph) {
             continue;
         }
         for (int k = 0; k < node->defs.count; k++)
-            if (!node->defs.items[k]->is_claimed)
+            if (!node->defs.items[k]->is_claimed && !node->defs.items[k]->body.calls_the_host &&
+                !node->function->is_extern)
                 start_kernel(graph, node->defs.items[k]);
     }
 }

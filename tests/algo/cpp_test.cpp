@@ -3,7 +3,12 @@
 #include <sched/sch.h>
 
 #include <cstdio>
+#include <string>
 #include <vector>
+
+static float identity_in_c(float value) {
+    return value;
+}
 
 static SchKernel *compile_scaled_row_sums() {
     SchContext *c = sch_context_new();
@@ -12,7 +17,14 @@ static SchKernel *compile_scaled_row_sums() {
     SchFunc a = sch_input(c, "a", SCH_I32, H, sch_window(c, 0, W));
     SchFunc padded = sch_func(c, "padded"), f = sch_func(c, "f");
     sch_pad_constant(sch_at(padded, y, x), a, 100U, sch_any_window(c), W);
-    sch_define_sum(sch_at(f, y), sch_mul(sch_cast(SCH_F32, sch_at(padded, y, r)), 0.5), r);
+    const int16_t ones[] = {1, 1};
+    sch_table(c, "ones", SCH_I16, ones, 2);
+    SchFunc identity = sch_extern_function(c, "identity", SCH_F32, SCH_F32);
+    const std::string name = "half";
+    SchFunc half = sch_formula(c, "%s%d(%s, x) = f32(%s(y, x) * ones(%s %% %d)) * %g", name.c_str(),
+                               1U, y, padded, W, size_t{2}, 0.5F);
+    sch_formula(c, "def unused(x) = x");
+    sch_define(sch_at(f, y), sch_sum(sch_at(identity, sch_at(half, y, r)), r));
     sch_update_if(sch_at(f, y), SCH_MUL, sch_param(c, "scale", SCH_F32), sch_gt(y, 0));
     SchPipeline p = sch_pipeline(c, "row_sums");
     sch_output(p, f, H);
@@ -40,6 +52,7 @@ int main() {
     sch_bind_dense(call, "a", nullptr, SCH_I32, 2, 3);
     sch_bind_data(call, "a", a.data());
     sch_bind_dense(call, "f", f.data(), SCH_F32, f.size());
+    sch_bind_function(call, "identity", identity_in_c);
     sch_bind_param(call, "scale", 4.0F);
     if (sch_run(call) != SCH_OK)
         std::puts(sch_call_error(call));

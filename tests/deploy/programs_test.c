@@ -46,6 +46,34 @@ START_TEST(an_object_defines_two_functions_and_is_the_same_each_time)
                   "nm -gj twice.o | xargs");
 }
 
+START_TEST(an_object_takes_its_c_functions_last_and_may_print)
+{
+    write_text("a.algo", "input a: i32[N]\nextern plus(i32, i8): i32\ntable t: i8[2] = {5, -7}\n"
+                         "extern g(x): i32 = negate(a(x))\n"
+                         "f(x) = plus(print(g(x)), t(a(x) & 1))\noutput f[N]\n");
+    write_text("main.c",
+               "static int32_t plus(int32_t a, int8_t b) { return a + b; }\n"
+               "static int negate(const SchExternCall *call) {\n"
+               "    *(int32_t *)call->outputs->data = -*(int32_t *)call->inputs->data;\n"
+               "    return 0;\n"
+               "}\n"
+               "int main(void) {\n"
+               "    int32_t a = 21, f = 0;\n"
+               "    SchBuffer in = sch_dense_buffer(&a, SCH_I32, (int64_t[]){1}, 1), out = in;\n"
+               "    out.data = &f;\n"
+               "    SchFunction *first = (SchFunction *)negate, *second = (SchFunction *)plus;\n"
+               "    return calls(&in, &out, first, second) != SCH_OK || f != -28 ||\n"
+               "           calls(&in, &out, first, 0) != SCH_REFUSED;\n"
+               "}\n");
+    EXPECT_SUCCESS("schedc compile a.algo -o calls");
+    EXPECT_OUTPUT("negate_function plus_function\n", "grep -o '[a-z]*_function' calls.h | xargs");
+    EXPECT_SUCCESS(C_COMPILER " -std=c11 " STRICTLY
+                              " %s -include calls.h main.c calls.o -L'" BUILD_DIR
+                              "/lib' -lsched_runtime -lm",
+                   *SANITIZERS ? "-fsanitize=" SANITIZERS : "");
+    EXPECT_OUTPUT("f(0): g(x) = -21\n", "LD_LIBRARY_PATH='" BUILD_DIR "/lib' ./a.out 2>&1");
+}
+
 START_TEST(an_odd_file_name_stays_out_of_the_code)
 {
     EXPECT_SUCCESS("mkdir 'a*'");
@@ -196,6 +224,7 @@ void add_tests(TCase *tests) {
     use_scratch_folders(tests);
     tcase_add_test(tests, deployed_programs_are_free_of_llvm);
     tcase_add_test(tests, an_object_defines_two_functions_and_is_the_same_each_time);
+    tcase_add_test(tests, an_object_takes_its_c_functions_last_and_may_print);
     tcase_add_test(tests, an_odd_file_name_stays_out_of_the_code);
     tcase_add_test(tests, a_function_may_have_the_name_of_something_inside_the_object);
     tcase_add_test(tests, keywords_and_macros_may_name_arguments);

@@ -444,9 +444,10 @@ static void write_extern_stage(Writer *w) {
     NameList indices = {0}, regions = {0};
     for (int d = 0; d < self->rank; d++)
         APPEND(g->arena, &indices,
-               g->pure[d] ? g->pure[d]
-                          : format(g->arena, "%s in %s", pure_names[MOST_DIMENSIONS - self->rank + d],
-                                   expand(g, chance(g->dice, 70) ? "0..@s" : "-@c..@k", SCH_I64, 0)));
+               g->pure[d]
+                   ? g->pure[d]
+                   : format(g->arena, "%s in %s", pure_names[MOST_DIMENSIONS - self->rank + d],
+                            expand(g, chance(g->dice, 70) ? "0..@s" : "-@c..@k", SCH_I64, 0)));
     Text scalars = {.arena = g->arena};
     for (int i = g->sources.count; i-- > 0 && regions.count < 2;) {
         Source *source = g->sources.items[i];
@@ -482,7 +483,7 @@ static void write_output(Writer *w, const Source *output, RandomAlgorithm *algor
 }
 
 RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exact,
- bool may_call_c) {
+                                 bool may_call_c) {
     static const int func_counts[] = {1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4};
     Writer w = {.g = {.arena = arena, .dice = dice, .keeps_floats_exact = keeps_floats_exact},
                 .text = {.arena = arena}};

@@ -12,7 +12,7 @@ typedef struct RandomAlgorithm {
 } RandomAlgorithm;
 
 RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exact,
- bool may_call_c);
+                                 bool may_call_c);
 
 // The pattern, with its one "%s" replaced.
 const char *filled(Arena *arena, const char *pattern, const char *text);

@@ -13,7 +13,7 @@ typedef struct Source {
     int rank, member_count;
     SchType types[MOST_MEMBERS];
     bool is_input, is_state, is_read;
-    bool is_in_cycle;
+    bool is_in_cycle;    // so it cannot be given to an extern stage
     bool awaits_updates; // a state that its own updates may depend on, so it is read only with old
     // If `ends` are given, indices must stay within begin..end.
     int begin;

@@ -45,10 +45,12 @@ static bool has_triangular_recurrence(const Case *c) {
 
 // Some loads have their values discarded, and the simulator gives them poison to prove it. LLVM may
 // load from a thread's own array ahead of a guard. A Func in a cycle is computed on a box, whose
-// unused corners may read points of a triangular recurrence before or while they are written.
+// unused corners may read points of a triangular or skewed recurrence before or while they are
+// written.
 static void excuse_discarded_loads(const Case *c) {
-    const char *excused =
-        has_triangular_recurrence(c) ? "unwritten-reads,global-races" : "unwritten-local-reads";
+    bool is_skewed = strstr(c->algorithm, "recurrence ") && strstr(c->schedule, ".skew(");
+    const char *excused = is_skewed || has_triangular_recurrence(c) ? "unwritten-reads,global-races"
+                                                                    : "unwritten-local-reads";
     setenv("PTXSIM_ALLOW", excused, 1);
 }
 
@@ -95,8 +97,9 @@ static RandomAlgorithm random_kind_of_algorithm(Arena *arena, Dice *dice, Case *
     bool is_exact = kind >= STRICT + FUSED && kind < STRICT + FUSED + REGROUPED_EXACTLY;
     c->is_repro = kind >= STRICT;
     c->has_wild_floats = c->is_repro ? !is_exact : chance(dice, 30);
-    return kind >= STRICT + FUSED + REGROUPED_EXACTLY ? random_reductions(arena, dice)
-                                                      : random_algorithm(arena, dice, is_exact, !needs_emulator(c->target));
+    return kind >= STRICT + FUSED + REGROUPED_EXACTLY
+               ? random_reductions(arena, dice)
+               : random_algorithm(arena, dice, is_exact, !needs_emulator(c->target));
 }
 
 static void generate_and_compare(Judgement *judgement) {

@@ -2,6 +2,7 @@
 // numbers.
 
 #include "base/arena.h"
+#include "support/harness.h"
 #include "support/known_answers.h"
 #include "support/suite.h"
 
@@ -71,6 +72,9 @@ static const KnownAnswer answers[] = {
               "output out[5]",
      .buffers = "a: 10 20 30; out: 30 10 20 -1 -1",
      .schedules = {"out.vectorize(x, 8)", AUTOMATIC}},
+    {"input a: u8[N]\ntable t: f16[3] = {0.5, 2, -4}\nout(x) = t(a(x) % 3) + t(1)\noutput out[N]",
+     .buffers = "a: 0 1 5; out: 2.5 4 -2", .schedules = {"out.gpu_tile(x, i, 32)", AUTOMATIC},
+     .target = "cuda"},
     {INTEGERS "table t: i32[2] = {1, 2}\nout(x) = t(x) + a(x)\noutput out[N]",
      .buffers = "a: 0 0 0; out: 0*3",
      .failure =
@@ -104,6 +108,25 @@ START_TEST(the_answer_is_right)
 }
 END_TEST
 
+#define DESCENT \
+    "state w: f32[N]\ng(i) = sum(old(w(k)) for k in 0..N if k != i)\nw(i) = w(i) - g(i)\n"
+
+static bool copies_the_state(const char *algorithm, const char *schedule) {
+    const char *loops = describe_loops(&(Trial){algorithm, .schedule = schedule}, "loops");
+    ck_assert_msg(strstr(loops, "for "), "%s", loops);
+    return strstr(loops, "w_old");
+}
+
+START_TEST(old_copies_only_what_is_read_after_the_update_begins)
+{
+    ck_assert(!copies_the_state(DESCENT, ""));
+    ck_assert(copies_the_state(DESCENT, "g.compute_at(w, i)"));
+    ck_assert(copies_the_state(DESCENT, "w_old.compute_root()"));
+    ck_assert(copies_the_state(DESCENT "f(i) = w(i) - old(w(i))\noutput f[N]", ""));
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, old_copies_only_what_is_read_after_the_update_begins);
     tcase_add_loop_test(tests, the_answer_is_right, 0, COUNT(answers));
 }

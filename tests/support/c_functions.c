@@ -94,8 +94,8 @@ static bool digest_windows(const SchExternCall *call, const int64_t *point, uint
             if (!element || (input->rank && input->dim[input->rank - 1].stride != 1))
                 return false;
             Bits bits = load_bits(input->type, element);
-            *hash = mixed(*hash,
-                          is_float(input->type) ? float_word(float_value(input->type, bits)) : bits);
+            *hash = mixed(*hash, is_float(input->type) ? float_word(float_value(input->type, bits))
+                                                       : bits);
         }
     }
     return true;

@@ -6,11 +6,11 @@
 //     low_byte(i64): i8
 //     digest(i8, u16, bool, i64, f32, f64): u32  a hash of them all
 //
-// The stage `window_digest` gives each point a hash, from 1 to 7, of its coordinates and of a window
-// of each input. It takes four scalars for each dimension of each input: `axis`, `step`, `begin` and
-// `end`, for the window from `step * x + begin` to `step * x + end`, where x is the point's
-// coordinate `axis`. It returns 1 if it was not given all of a window, or if its buffers are not as
-// SchExternCall promises.
+// The stage `window_digest` gives each point a hash, from 1 to 7, of its coordinates and of a
+// window of each input. It takes four scalars for each dimension of each input: `axis`, `step`,
+// `begin` and `end`, for the window from `step * x + begin` to `step * x + end`, where x is the
+// point's coordinate `axis`. It returns 1 if it was not given all of a window, or if its buffers
+// are not as SchExternCall promises.
 
 #ifndef TESTS_C_FUNCTIONS_H
 #define TESTS_C_FUNCTIONS_H

@@ -36,6 +36,20 @@ static void expect_built_as(SchContext *context, SchPipeline pipeline, const cha
 }
 
 static const char *const standard_texts[] = {
+    "const input a: f32[H, W]\n"
+    "table t: f32[2, 2] = {{0.5, -1.0}, {inf, 0.0}}\n"
+    "p(d0, d1) = pad_mirror_interior(a, H, W)\n"
+    "state w: f32[W]\n"
+    "w(x) = print(old(w(W - 1 - x)) if x == 3) + print(t(x % 2, 0)) * random(1, x) + p(0, x)\n",
+
+    "extern j0(f64): f64\n"
+    "extern ticks(): i64\n"
+    "input a: u16[H, W]\n"
+    "extern spectrum(y, k in 0..W): {f32, f32} = fft(a(y, 0..W), W, 0.5)\n"
+    "extern total(): u16 = add(a(0..H, 1..W))\n"
+    "f(y, x) = j0(f64(spectrum(y, x)[1])) + f64(ticks()) + f64(mul_high(total(), clz(a(y, x))))\n"
+    "output f[H, W]\n",
+
     "input src: u8[H, W]\n"
     "bx(y, x) = u16(src(y, x)) + src(y, x + 1) + src(y, x + 2)\n"
     "by(y, x) = u8((bx(y, x) + bx(y + 1, x) + bx(y + 2, x)) / 9)\n"

@@ -97,8 +97,9 @@ void declare_packed(SchContext *c, Format format, MatrixShape shape) {
     sch_formula(c, "scale(n, k) = f32(scales(n / R, k * R + n %% R))\n"
                    "def stored(n, k, inputs, run) = packed(\n"
                    "    n / R, (k / inputs * R + n %% R) * run + k %% run)");
-    sch_formula(c, format == FORMAT_Q8 ? "code(n, k) = stored(n, k, 2, 2)"
-                                       : "code(n, k) = (stored(n, k, 8, 4) >> (k / 4 %% 2 * 4)) & 15");
+    sch_formula(c, format == FORMAT_Q8
+                       ? "code(n, k) = stored(n, k, 2, 2)"
+                       : "code(n, k) = (stored(n, k, 8, 4) >> (k / 4 %% 2 * 4)) & 15");
     sch_formula(c, "weight(n, k) = (f32(code(n, k)) - %d) * scale(n, k / %d)",
                 format == FORMAT_Q4 ? Q4_ZERO : 0, BLOCK_INPUTS);
 }

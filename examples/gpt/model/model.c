@@ -82,15 +82,14 @@ static SchFunc rms_norm(SchContext *c) {
 
 // Turns each pair of elements d and d + E / 2 by an angle that grows with the position.
 static SchFunc rotary_positions(SchContext *c) {
-    return sch_formula(c,
-                       "let half = E / 2\n"
-                       "input frequencies: f32[half]\n"
-                       "cosine(t, d) = cos(f32(position + t) * frequencies(d))\n"
-                       "sine(t, d) = sin(f32(position + t) * frequencies(d))\n"
-                       "def partner(t, h, d) = select(d < half, -qkv(t, h, d %% half + half),\n"
-                       "                                        qkv(t, h, d %% half))\n"
-                       "rotated(t, h, d) = (qkv(t, h, d) * cosine(t, d %% half) +\n"
-                       "                    partner(t, h, d) * sine(t, d %% half))");
+    return sch_formula(c, "let half = E / 2\n"
+                          "input frequencies: f32[half]\n"
+                          "cosine(t, d) = cos(f32(position + t) * frequencies(d))\n"
+                          "sine(t, d) = sin(f32(position + t) * frequencies(d))\n"
+                          "def partner(t, h, d) = select(d < half, -qkv(t, h, d %% half + half),\n"
+                          "                                        qkv(t, h, d %% half))\n"
+                          "rotated(t, h, d) = (qkv(t, h, d) * cosine(t, d %% half) +\n"
+                          "                    partner(t, h, d) * sine(t, d %% half))");
 }
 
 static void define_activation(SchContext *c, Activation activation) {
@@ -122,10 +121,9 @@ static void round_to_levels(SchContext *c, Format format, MatrixShape shape) {
     sch_formula(c, "let top = %g", format == FORMAT_Q8 ? INT16_MAX : INT8_MAX);
     sch_formula(c, "peak(t, b) = 1e-30\n"
                    "peak(t, b) max= abs(blocks(t, b, k)) for k in 0..B\n"
-                   "step(t, b) = peak(t, b) * (1 / top)\n"
-                   "def nearest(t, b, i) = round(blocks(t, b, i) * (top / peak(t, b)))");
-    sch_formula(c, format == FORMAT_Q8 ? "level(t, b, i) = i16(nearest(t, b, i))"
-                                       : "level(t, b, i) = i8(nearest(t, b, i))");
+                   "step(t, b) = peak(t, b) * (1 / top)");
+    sch_formula(c, "level(t, b, i) = %s(round(blocks(t, b, i) * (top / peak(t, b))))",
+                format == FORMAT_Q8 ? "i16" : "i8");
 }
 
 // The same product as `linear`, block by block, in integers.

@@ -39,7 +39,6 @@ MatrixShape model_matrix_shape(const Config *config, Operation operation);
 bool model_has_bias(const Config *config, Operation operation);
 
 // Builds the operation in a context of its own.
-SchPipeline model_define(SchContext *c, const Config *config, Format format,
-                         Operation operation);
+SchPipeline model_define(SchContext *c, const Config *config, Format format, Operation operation);
 
 #endif

@@ -51,8 +51,8 @@ static const Expr *has_no_empty_window(Ir *ir, const Stage *stage) {
             continue;
         const Expr *length = index_sub(ir, variable->range.end, variable->range.begin);
         if (!(length->flags & HAS_VARIABLE))
-            all = make_binary(ir, OP_AND, all,
-                              make_binary(ir, OP_LT, index_constant(ir, 0), length));
+            all =
+                make_binary(ir, OP_AND, all, make_binary(ir, OP_LT, index_constant(ir, 0), length));
     }
     return all;
 }
@@ -77,8 +77,13 @@ const Stmt *build_extern_call(const Walk *walk, const Stage *stage) {
     add_number(ir, &words, inputs);
     add_number(ir, &words, call->count - CALL_OPERANDS - inputs);
 
-    BoundsQuery query =
-        stage_query(ir, stage, stage_region(walk->regions, stage).bounds, stage->variables.count);
+    // Sliding narrows only the pure variables, and the windows must follow.
+    int count = stage->variables.count;
+    Bounds *box = COPY_ARRAY(ir->arena, Bounds, stage_region(walk->regions, stage).bounds, count);
+    for (int v = 0; v < count; v++)
+        if (is_dependent(&stage->variables.items[v]))
+            box[v] = range_bounds(walk->regions, stage, v, box);
+    BoundsQuery query = stage_query(ir, stage, box, count);
     for (int k = 0; k < function->members.count; k++)
         add_access(walk, &words, &query, stage_target(ir, stage, k), false);
     Stmt s = {.kind = STMT_EXTERN, .external.first_input = words.count};
