@@ -41,6 +41,22 @@ static void add_access(const Walk *walk, ExprList *words, BoundsQuery *query, co
     add_region(ir, words, access->buffer, box, access->count);
 }
 
+// A window that moves with the variables has a box even if it is empty. One whose length varies is
+// never empty: see algo/import_extern.c.
+static const Expr *has_no_empty_window(Ir *ir, const Stage *stage) {
+    const Expr *all = make_bool(ir, true);
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Variable *variable = &stage->variables.items[v];
+        if (!is_dependent(variable))
+            continue;
+        const Expr *length = index_sub(ir, variable->range.end, variable->range.begin);
+        if (!(length->flags & HAS_VARIABLE))
+            all =
+                make_binary(ir, OP_AND, all, make_binary(ir, OP_LT, index_constant(ir, 0), length));
+    }
+    return all;
+}
+
 const Stmt *build_extern_call(const Walk *walk, const Stage *stage) {
     Ir *ir = walk->lw->ir;
     const Function *function = stage->function;
@@ -61,8 +77,13 @@ const Stmt *build_extern_call(const Walk *walk, const Stage *stage) {
     add_number(ir, &words, inputs);
     add_number(ir, &words, call->count - CALL_OPERANDS - inputs);
 
-    BoundsQuery query =
-        stage_query(ir, stage, stage_region(walk->regions, stage).bounds, stage->variables.count);
+    // Sliding narrows only the pure variables, and the windows must follow.
+    int count = stage->variables.count;
+    Bounds *box = COPY_ARRAY(ir->arena, Bounds, stage_region(walk->regions, stage).bounds, count);
+    for (int v = 0; v < count; v++)
+        if (is_dependent(&stage->variables.items[v]))
+            box[v] = range_bounds(walk->regions, stage, v, box);
+    BoundsQuery query = stage_query(ir, stage, box, count);
     for (int k = 0; k < function->members.count; k++)
         add_access(walk, &words, &query, stage_target(ir, stage, k), false);
     Stmt s = {.kind = STMT_EXTERN, .external.first_input = words.count};
@@ -77,5 +98,5 @@ const Stmt *build_extern_call(const Walk *walk, const Stage *stage) {
     s.external.origin = format(ir->arena, "'%s' of '%s'", call->callee, function->name);
     s.exprs = words.items;
     s.expr_count = words.count;
-    return make_stmt(ir, &s);
+    return make_if(ir, has_no_empty_window(ir, stage), make_stmt(ir, &s), &empty_stmt);
 }
