@@ -297,11 +297,6 @@ def warp() -> Algorithm:
     return finish_filter(f)
 
 
-def shift_rounding(value: Any, count: int) -> Any:
-    """Halide's Python has no rounding_shift_right."""
-    return (value + (1 << count - 1)) >> count
-
-
 def camera() -> Algorithm:
     bits, black, red, blue, contrast, sharpen = 12, 256, 2.0, 1.6, hl.f32(0.2), 0.5
     white = (1 << bits) - 1
@@ -309,7 +304,7 @@ def camera() -> Algorithm:
     f.add_input("src", hl.UInt(16), 2)
     raw = hl.BoundaryConditions.constant_exterior(f.src, 0)
     brightest = hl.max(raw[x, y - 2], raw[x, y + 2], raw[x - 2, y], raw[x + 2, y])
-    f.mended[x, y] = hl.select(hl.i32(raw[x, y]) - brightest > white // 8, brightest, raw[x, y])
+    f.mended[x, y] = hl.select(hl.saturating_sub(raw[x, y], brightest) > white // 8, brightest, raw[x, y])
     window = [hl.Range(0, f.src.width()), hl.Range(0, f.src.height())]
     mirrored = hl.BoundaryConditions.mirror_interior(f.mended, window)
 
@@ -321,7 +316,7 @@ def camera() -> Algorithm:
     def interpolate(a: int, b: int) -> tuple[Any, Any]:
         before, after = f.light[x - a, y - b], f.light[x + a, y + b]
         bend = 2 * f.light[x, y] - f.light[x - 2 * a, y - 2 * b] - f.light[x + 2 * a, y + 2 * b]
-        return hl.abs(before - after) + hl.abs(bend), shift_rounding(2 * (before + after) + bend, 2)
+        return hl.abs(before - after) + hl.abs(bend), hl.rounding_shift_right(2 * (before + after) + bend, 2)
 
     across, down = interpolate(1, 0), interpolate(0, 1)
     f.green[x, y] = hl.select(
@@ -329,11 +324,11 @@ def camera() -> Algorithm:
     )
     f.excess[x, y, k] = f.light[2 * x + k, 2 * y + k] - f.green[2 * x + k, 2 * y + k]
     f.wide[x, y, k] = f.excess[(x - k) // 2, y, k] + f.excess[(x - k + 1) // 2, y, k]
-    f.tint[x, y, k] = shift_rounding(f.wide[x, (y - k) // 2, k] + f.wide[x, (y - k + 1) // 2, k], 2)
+    f.tint[x, y, k] = hl.rounding_shift_right(f.wide[x, (y - k) // 2, k] + f.wide[x, (y - k + 1) // 2, k], 2)
 
     matrix = hl.Buffer(np.array([[435, -138, -41], [-56, 384, -72], [8, -131, 379]], np.int32))
     mixed = matrix[0, c] * f.tint[x, y, 0] + matrix[2, c] * f.tint[x, y, 1]
-    f.linear[x, y, c] = hl.i16(hl.clamp(f.green[x, y] + shift_rounding(mixed, 8), 0, 4095))
+    f.linear[x, y, c] = hl.i16(hl.clamp(f.green[x, y] + hl.rounding_shift_right(mixed, 8), 0, 4095))
 
     s = hl.f32(v) / 4095
     s = hl.select(
@@ -347,5 +342,5 @@ def camera() -> Algorithm:
     f.down[x, y, c] = f.toned[x, y - 1, c] + 2 * f.toned[x, y, c] + f.toned[x, y + 1, c]
     blurred = f.down[x - 1, y, c] + 2 * f.down[x, y, c] + f.down[x + 1, y, c]
     boost = hl.i32(16 * f.toned[x, y, c] - blurred) * int(sharpen * 2048) >> 13
-    f.dst[x, y, c] = hl.u8_sat(f.toned[x, y, c] + shift_rounding(boost, 2))
+    f.dst[x, y, c] = hl.u8_sat(f.toned[x, y, c] + hl.rounding_shift_right(boost, 2))
     return finish_filter(f)
