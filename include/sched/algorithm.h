@@ -173,7 +173,7 @@ SCH_API SchExpr sch_region_fn(SchWhere where, SchFunc func, const SchOperand *di
 // sch_extern(sch_at(f, y, k), SCH_F32, "fft", region, W): the one definition of f, by a
 // SchExternStage that is given these regions and scalars. An index that comes from sch_rvar is
 // filled over its whole range in each call, and f is 0 outside that. The regions may use the other
-// indices. With several types, f is a tuple.
+// indices. If a range or a window is empty, there is no call. With several types, f is a tuple.
 SCH_API void sch_extern_fn(SchWhere where, SchExpr target, const SchType *types, int type_count,
                            const char *function, const SchOperand *arguments, int count);
 #define sch_extern(target, type, ...)                                                      \

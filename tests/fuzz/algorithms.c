@@ -451,7 +451,7 @@ static void write_extern_stage(Writer *w) {
     Text scalars = {.arena = g->arena};
     for (int i = g->sources.count; i-- > 0 && regions.count < 2;) {
         Source *source = g->sources.items[i];
-        bool is_wanted = regions.count ? source->is_input && source->rank < 3 && chance(g->dice, 15)
+        bool is_wanted = regions.count ? source->is_input && source->rank < 2 && chance(g->dice, 15)
                                        : !source->is_input || chance(g->dice, 50) || i == 0;
         if (is_wanted && can_read(g, source) && !source->offset && !source->is_in_cycle)
             add_region(g, source, &regions, &scalars);
