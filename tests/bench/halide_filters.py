@@ -304,7 +304,9 @@ def camera() -> Algorithm:
     f.add_input("src", hl.UInt(16), 2)
     raw = hl.BoundaryConditions.constant_exterior(f.src, 0)
     brightest = hl.max(raw[x, y - 2], raw[x, y + 2], raw[x - 2, y], raw[x + 2, y])
-    f.mended[x, y] = hl.select(hl.saturating_sub(raw[x, y], brightest) > white // 8, brightest, raw[x, y])
+    f.mended[x, y] = hl.select(
+        hl.saturating_sub(raw[x, y], brightest) > white // 8, brightest, raw[x, y]
+    )
     window = [hl.Range(0, f.src.width()), hl.Range(0, f.src.height())]
     mirrored = hl.BoundaryConditions.mirror_interior(f.mended, window)
 
@@ -316,7 +318,9 @@ def camera() -> Algorithm:
     def interpolate(a: int, b: int) -> tuple[Any, Any]:
         before, after = f.light[x - a, y - b], f.light[x + a, y + b]
         bend = 2 * f.light[x, y] - f.light[x - 2 * a, y - 2 * b] - f.light[x + 2 * a, y + 2 * b]
-        return hl.abs(before - after) + hl.abs(bend), hl.rounding_shift_right(2 * (before + after) + bend, 2)
+        return hl.abs(before - after) + hl.abs(bend), hl.rounding_shift_right(
+            2 * (before + after) + bend, 2
+        )
 
     across, down = interpolate(1, 0), interpolate(0, 1)
     f.green[x, y] = hl.select(
@@ -324,7 +328,9 @@ def camera() -> Algorithm:
     )
     f.excess[x, y, k] = f.light[2 * x + k, 2 * y + k] - f.green[2 * x + k, 2 * y + k]
     f.wide[x, y, k] = f.excess[(x - k) // 2, y, k] + f.excess[(x - k + 1) // 2, y, k]
-    f.tint[x, y, k] = hl.rounding_shift_right(f.wide[x, (y - k) // 2, k] + f.wide[x, (y - k + 1) // 2, k], 2)
+    f.tint[x, y, k] = hl.rounding_shift_right(
+        f.wide[x, (y - k) // 2, k] + f.wide[x, (y - k + 1) // 2, k], 2
+    )
 
     matrix = hl.Buffer(np.array([[435, -138, -41], [-56, 384, -72], [8, -131, 379]], np.int32))
     mixed = matrix[0, c] * f.tint[x, y, 0] + matrix[2, c] * f.tint[x, y, 1]

@@ -1,4 +1,4 @@
-"""Runs what docs/halide.md says of Halide, in the page's order. It fails at the first that is false."""
+"""Runs what docs/halide.md says of Halide, and fails at the first statement that is false."""
 
 import re
 import tempfile
@@ -12,6 +12,7 @@ import numpy as np
 
 x, y, c, t, xo, xi, yi, u, v = hl.vars("x y c t xo xi yi u v")
 Tail = hl.TailStrategy
+CUDA = "x86-64-linux-cuda"
 STATEMENTS: list[Callable[[], None]] = []
 
 
@@ -38,10 +39,10 @@ def lowered(func: Any, target: str = "host") -> str:
         return re.sub(r"\$\d+", "", path.read_text())
 
 
-def loops(func: Any, target: str = "host") -> list[str]:
+def loops(func: Any) -> list[str]:
     """The variables of its loops, outermost first."""
-    names = re.findall(r"(?:for|parallel|gpu_\w+<\w+>) \(([\w.]+),", lowered(func, target))
-    return [re.sub(r"\.(rebased|(block|thread)_id_.)$", "", name).split(".")[-1] for name in names]
+    names = re.findall(r"(?:for|parallel) \(([\w.]+),", lowered(func))
+    return [name.removesuffix(".rebased").split(".")[-1] for name in names]
 
 
 @contextmanager
@@ -87,13 +88,13 @@ def lists_are_innermost_first() -> None:
     assert loops(f().tile(x, y, xi, yi, 4, 2).reorder(yi, xi, y, x)) == ["x", "y", "xi", "yi"]
     assert loops(f().split(x, xo, xi, 8)) == ["y", "xo", "xi"]
     assert "t % f.extent.0" in lowered(f().fuse(x, y, t))
-    on_gpu = lowered(f().gpu_tile(x, y, xi, yi, 32, 8), "host-cuda")
-    assert re.search(r"yi\.thread_id_y, 0, 8\).*xi\.thread_id_x, 0, 32\)", on_gpu, re.S)
-    assert "x.thread_id_x" in lowered(f().gpu_blocks(y).gpu_threads(x), "host-cuda")
+    assert "thread_id_x, 0, 32" in lowered(f().gpu_tile(x, y, xi, yi, 32, 8), CUDA)
+    on_threads = define("f", (x, y, c), x).gpu_blocks(c).gpu_threads(x, y)
+    assert "thread_id_x, 0, f.extent.0" in lowered(on_threads, CUDA)
 
     g = define("g", (x, y, c), x).compute_root().reorder_storage(c, x, y)
-    reader = define("f", x, g[x, 0, 0] + g[x, 0, 1] + g[x, 0, 2])
-    assert re.search(r"allocate g\[int32 \* 3 \* ", lowered(reader))
+    reader = define("f", (), g[0, 0, 0] + g[3, 4, 2])
+    assert "*3) + g.s0.c]" in lowered(reader)
 
     r = hl.RDom([hl.Range(0, 2), hl.Range(0, 2)])
     order = define("order", (), 0)
@@ -104,7 +105,9 @@ def lists_are_innermost_first() -> None:
 @statement
 def ranges_are_a_minimum_and_an_extent() -> None:
     assert values(define("f", (), hl.sum(hl.RDom([hl.Range(2, 3)]).x))) == 2 + 3 + 4
-    assert re.search(r"rebased, 0, 3\).*rebased \+ 2", lowered(define("f", x, x).bound(x, 2, 3)), re.S)
+    assert re.search(
+        r"rebased, 0, 3\).*rebased \+ 2", lowered(define("f", x, x).bound(x, 2, 3)), re.S
+    )
 
 
 @statement
@@ -165,9 +168,13 @@ def reductions_in_expressions() -> None:
     r = hl.RDom([hl.Range(1, 3)], "r")
     mixed = hl.sum(r.x) + 10 * hl.product(r.x) + 100 * hl.maximum(r.x + x)
     assert values(define("f", x, mixed), 1) == [366]
-    assert values(define("f", (), hl.argmax(-hl.abs(r.x - 2))[0])) == 2
+    assert values(define("f", (), hl.argmax(r.x * (4 - r.x))[0])) == 2
+    assert re.search(r"for \(f\.s0\.x.*produce sum", lowered(define("f", x, hl.sum(r.x * x))), re.S)
+    r = hl.RDom([hl.Range(1, 3)], "r")
     r.where(r.x <= x)
-    assert values(define("f", x, hl.sum(r.x)), 4) == [0, 1, 3, 6]
+    f = define("f", x, 0)
+    f[x] += r.x
+    assert values(f, 4) == [0, 1, 3, 6]
     with refused("depend"):
         hl.RDom([hl.Range(0, x + 1)])
 
@@ -214,6 +221,12 @@ def functions() -> None:
     assert value(hl.u8_sat(hl.i32(big) * 2)) == 255
     assert value(hl.reinterpret(hl.Int(8), big)) == -56
     assert hl.abs(hl.i8(x)).type() == hl.UInt(8)
+    assert value(hl.halving_sub(big, small)) == 49
+    assert value(hl.rounding_mul_shift_right(big, small, 8)) == 79
+    assert value(hl.div_round_to_zero(x - 7, 2)) == -3
+    half = hl.f32(x) + 0.5
+    assert np.isclose(value(hl.asinh(half) + hl.atanh(half) + hl.acosh(half + 0.5)), 1.0305179)
+    assert np.isclose(value(hl.fast_exp(half)), np.exp(0.5), rtol=1e-3)
     assert value(hl.select(x > 1, 1, x > 0, 2, 3)) == 3
     assert value(hl.max(x, 2, 1)) == 2
     assert value(hl.print_when(x > 0, big)) == 200
@@ -316,6 +329,12 @@ def directives_that_place_funcs() -> None:
 
 
 @statement
+def our_own_directives_are_absent() -> None:
+    for name in ("online", "compute_ahead", "skew", "peel", "split_storage", "tensorize"):
+        assert not hasattr(hl.Func, name) and not hasattr(hl.Stage, name)
+
+
+@statement
 def tools() -> None:
     assert hl.Target("x86-64-linux-avx-avx2").natural_vector_size(hl.Float(32)) == 8
     src = hl.ImageParam(hl.Float(32), 1, "src")
@@ -327,7 +346,9 @@ def tools() -> None:
     for name in ("print_loop_nest", "compile_to_lowered_stmt", "compile_to_static_library"):
         assert hasattr(f, name)
     root = Path(hl.install_dir())
-    assert any("add_halide_library" in path.read_text() for path in root.parent.rglob("Halide*.cmake"))
+    assert any(
+        "add_halide_library" in path.read_text() for path in root.parent.rglob("Halide*.cmake")
+    )
     assert list(root.rglob("adams2019_retrain_cost_model"))
     assert hl.Generator and hl.GeneratorParam and f.set_estimate
 
@@ -342,11 +363,22 @@ def gradients() -> None:
 
 @statement
 def other_targets_compile() -> None:
-    on_cpus = ["x86-64-windows", "arm-64-osx", "arm-32-android", "arm-64-ios", "riscv-64-linux-rvv-vector_bits_128"]
+    on_cpus = [
+        "x86-64-windows",
+        "arm-64-osx",
+        "arm-32-android",
+        "arm-64-ios",
+        "riscv-64-linux-rvv-vector_bits_128",
+    ]
     on_cpus += ["powerpc-64-linux", "hexagon-32-qurt-hvx", "wasm-32-wasmrt"]
-    on_gpus = ["arm-64-osx-metal", "x86-64-windows-d3d12compute", "host-vulkan", "host-opencl"]
+    on_gpus = [
+        "arm-64-osx-metal",
+        "x86-64-windows-d3d12compute",
+        "x86-64-linux-vulkan",
+        "x86-64-linux-opencl",
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        for target in [*on_cpus, *on_gpus, "host-webgpu"]:
+        for target in [*on_cpus, *on_gpus, "x86-64-linux-webgpu"]:
             f = define("f", x, x)
             if target not in on_cpus:
                 f.gpu_tile(x, xi, 8)

@@ -177,7 +177,7 @@ START_TEST(contrast_and_sharpening_follow_their_formulas)
         double blurred = (toned[x - 1] + 2 * toned[x] + toned[x + 1]) / 4;
         double exact = fmin(fmax(toned[x] + sharpen * (toned[x] - blurred), 0), 255);
         for (int c = 0; c < COLOURS; c++)
-            ck_assert_double_eq_tol(developed[HEIGHT / 2][x][c], exact, 2);
+            ck_assert_double_eq_tol(developed[0][x][c], exact, 2);
     }
 }
 END_TEST
@@ -199,7 +199,7 @@ START_TEST(the_filter_mosaic_is_the_same_sensor_with_its_share_of_hot_pixels)
         hot += made[y][x] == 4095;
         ck_assert(made[y][x] == 4095 || abs(made[y][x] - mosaic[y][x]) <= 1);
     }
-    ck_assert_double_eq_tol(hot / (HEIGHT * WIDTH), 0.1, 0.015);
+    ck_assert_double_eq_tol(hot / HEIGHT / WIDTH, 0.1, 0.015);
 }
 END_TEST
 

@@ -148,6 +148,23 @@ START_TEST(the_float_forms_are_exact_at_their_ends)
 }
 END_TEST
 
+START_TEST(lerp_rounds_as_its_formula_does)
+{
+    enum { SAMPLES = 64 };
+    float a[SAMPLES], f[SAMPLES], g[SAMPLES];
+    for (int x = 0; x < SAMPLES; x++)
+        a[x] = 1.0F / (float)(x + 3);
+    make_kernel_in_way(_i, "input a: f32[N]\nf(x) = lerp(0.3, 0.7, a(x))\n"
+                           "g(x) = 0.3 * (1 - a(x)) + 0.7 * a(x)\noutput f[N]\noutput g[N]");
+    sch_bind_dense(call, "a", a, SCH_F32, SAMPLES);
+    sch_bind_dense(call, "f", f, SCH_F32, SAMPLES);
+    sch_bind_dense(call, "g", g, SCH_F32, SAMPLES);
+    expect_ok(sch_run(call));
+    for (int x = 0; x < SAMPLES; x++)
+        ck_assert(f[x] == g[x]);
+}
+END_TEST
+
 // random
 
 static uint32_t scrambled(uint32_t word) {
@@ -223,6 +240,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_gives_what_wide_integers_do, 0,
                         (SCH_U64 - SCH_I8 + 1) * COUNT(ways));
     tcase_add_loop_test(tests, the_float_forms_are_exact_at_their_ends, 0, COUNT(ways));
+    tcase_add_loop_test(tests, lerp_rounds_as_its_formula_does, 0, COUNT(ways));
     tcase_add_loop_test(tests, random_has_its_documented_values, 0, COUNT(ways));
     tcase_add_loop_test(tests, random_is_uniform_and_independent, 0, COUNT(pairs));
 }

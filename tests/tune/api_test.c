@@ -284,6 +284,32 @@ START_TEST(mistakes_are_refused)
 }
 END_TEST
 
+static int32_t own_function(int32_t value) {
+    return value;
+}
+
+START_TEST(a_function_that_the_worker_cannot_load_is_refused)
+{
+    static const char text[] = "extern g(i32): i32\nh() = g(1)\noutput h[]";
+    SchSchedule *calling = sch_schedule_new(sch_parse_algorithm(context, "g", text, strlen(text)));
+    SchKernel *kernel = sch_compile(calling, &(SchOptions){sizeof options, .target = "interp"});
+    SchCall *own = sch_call_new(kernel);
+    sch_bind_dense(own, "h", output, SCH_I32);
+    tuning.calls = &own;
+    ck_assert_ptr_null(sch_tune(calling, NULL, &tuning));
+    ck_assert_str_eq(sch_schedule_error(calling),
+                     "the C function 'g' is not bound in a call to tune for");
+    sch_bind_function(own, "g", own_function);
+    ck_assert_ptr_null(sch_tune(calling, NULL, &tuning));
+    ck_assert_str_eq(sch_schedule_error(calling),
+                     "cannot tune with the C function 'g', since trials run in another program\n"
+                     "  help: bind one from a shared library, without a `user` pointer");
+    sch_call_free(own);
+    sch_kernel_free(kernel);
+    sch_schedule_free(calling);
+}
+END_TEST
+
 START_TEST(defaults_are_changed_in_place)
 {
     static const char text[] = "knob a in {1, # één\n\t-2}\nknob ab in { - 3 , 4}\nknob.inline()";
@@ -309,5 +335,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_process_that_has_used_a_gpu_can_tune_for_it);
     tcase_add_test(tests, a_worker_that_is_missing_or_foreign_is_named);
     tcase_add_loop_test(tests, mistakes_are_refused, 0, 11);
+    tcase_add_test(tests, a_function_that_the_worker_cannot_load_is_refused);
     tcase_add_test(tests, defaults_are_changed_in_place);
 }
