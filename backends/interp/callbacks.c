@@ -134,8 +134,11 @@ static Storage copy_region(Run *run, Arena *arena, Passed passed, const int64_t 
     for (uint64_t i = 0; i < points; i++) {
         store_bits(passed.type, element(&copy, passed.type, passed.rank, at),
                    read_func(run, &run->instances[passed.func], passed.member, at));
-        for (int d = passed.rank; d-- > 0 && ++at[d] > hi[d];)
+        for (int d = passed.rank; d-- > 0;) {
+            if (++at[d] <= hi[d])
+                break;
             at[d] = lo[d];
+        }
     }
     return copy;
 }

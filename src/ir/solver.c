@@ -126,8 +126,8 @@ static bool eliminate(const Rows *from, Pivot pivot, Rows *to, int unknowns) {
     const Row *end = from->items + from->count;
     to->count = 0;
     for (const Row *row = from->items; row < end; row++)
-        if (!row->terms[u] && !add_row(to, *row, unknowns))
-            return false;
+        if (!row->terms[u]) // these are reduced and distinct already
+            to->items[to->count++] = *row;
     for (const Row *row = from->items; row < end; row++) {
         if (pivot.equation && row->terms[u] && !add_without(to, row, pivot.equation, u, unknowns))
             return false;

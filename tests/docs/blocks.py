@@ -10,7 +10,9 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 HERE_DOCUMENT = re.compile(r"^cat > ?\S+\.(algo|sched) <<'(\w+)'\n(.*?)^\2$", re.M | re.DOTALL)
 
 DIRECTIVE = re.compile(r"knob \w+ in |\w+\.\w+\(| +\.\w+\(")
-STATEMENT = re.compile(r"(const|def|extern|input|let|param|size|state|table) \w|\w+\([^=]*\) (\w*|[+*])= ")
+STATEMENT = re.compile(
+    r"(const|def|extern|input|let|param|size|state|table) \w|\w+\([^=]*\) (\w*|[+*])= "
+)
 C_FORM = re.compile(r"SchStage | *sch_\w+\(")
 LEFT_COLUMN = re.compile(r" {0,8}\S+( \S+)*")
 

@@ -168,7 +168,7 @@ static float random_in_c(const int64_t *arguments, uint32_t count) {
 
 START_TEST(random_has_its_documented_values)
 {
-    float f[100];
+    float f[100] = {0};
     make_kernel_in_way(_i, "f(x) = random(7, i8(x), (x - 50) * 1000000007)\noutput f[100]");
     sch_bind_dense(call, "f", f, SCH_F32, COUNT(f));
     expect_ok(sch_run(call));

@@ -72,10 +72,12 @@ static bool first_point(Box *box) {
 }
 
 static bool next_point(Box *box) {
-    int d = box->rank;
-    while (d-- > 0 && ++box->at[d] == box->end[d])
+    for (int d = box->rank; d-- > 0;) {
+        if (++box->at[d] < box->end[d])
+            return true;
         box->at[d] = box->begin[d];
-    return d >= 0;
+    }
+    return false;
 }
 
 enum { AXIS, STEP, BEGIN, END, SCALARS_PER_DIMENSION };
