@@ -224,6 +224,8 @@ static const Term *apply(Builder *builder, Where where, SchOp op, const SchOpera
     bool is_settled = type != TYPE_NONE;
     for (int i = 0; i < peer_count && !is_settled; i++)
         type = type == SCH_F32 ? type : settled_type(peers[i]);
+    if (all_untyped && rule->takes == TAKES_FLOAT) // rsqrt(2), like sqrt(2)
+        type = SCH_F32;
     check_takes(arena, where, rule, type, type_name(type));
     if (op == SCH_LERP && is_integer(type) && (is_signed(type) || type == SCH_U64))
         fail(arena, where, "'lerp' does not take %s\n  help: cast to a float, or to u8, u16 or u32",

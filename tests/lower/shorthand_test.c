@@ -1,5 +1,5 @@
 // Reductions inside expressions, defs, tables, old state and interior mirrors give the right
-// numbers.
+// numbers, and their mistakes are named.
 
 #include "base/arena.h"
 #include "support/harness.h"
@@ -95,6 +95,12 @@ static const KnownAnswer answers[] = {
     {INTEGERS "p = pad_mirror_interior(a, N)\nout(x) = p(x - 2)\noutput out[5]",
      .buffers = "a: 7; out: 7*5"},
 
+    // Literals alone take the float type that they meet, and otherwise are i32.
+    {"input a: f64[N]\nlet D = 2\nout(x) = a(x) * rsqrt(D)\noutput out[N]",
+     .buffers = "a: 2; out: 1.4142135623730951", .tolerance = 1e-15},
+    {"input a: u8[N]\nout(x) = a(x) + mul_high(200, 100) + clz(1)\noutput out[N]",
+     .buffers = "a: 2; out: 33"},
+
     // The new words are not reserved.
     {INTEGERS "def(x) = a(x)\ntable(x) = def(x)\nconst(x) = table(x)\nold(x) = const(x)\n"
               "product(x) = old(x)\npad_mirror_interior(x) = product(x)\n"
@@ -126,7 +132,36 @@ START_TEST(old_copies_only_what_is_read_after_the_update_begins)
 }
 END_TEST
 
+// A mistake, and a part of its message.
+static const char *const mistakes[][2] = {
+    {"table t: u8[2] = {1, 2, 3}", "these braces hold 3, but dimension 0 of 't' is 2"},
+    {"table t: u8[2] = {1, 300}", "300 does not fit in u8"},
+    {VECTOR "table t: u8[N] = {1}", "an extent of a table must be made of plain numbers"},
+    {"table t: u8[1] = {1}\nt(0) = 2", "cannot assign to the table 't'"},
+    {"def g(v) = g(v)", "unknown Func or buffer 'g'"},
+    {"def g(v) = v + x\nf(x) = g(1)", "unknown name 'x'"},
+    {"def g(h) = h(h)\nf(x) = g(g)", "expand to more than 1000000 operations, or too deeply"},
+    {VECTOR "def g(v) = v + i8(1)\nf(x) = g(a(x))", "this is in the use of 'g' at test.algo:3"},
+    {"f(x) = 0\nf(x) += sum(f(k) for k in 0..2)",
+     "this sum reads 'f', which its statement changes"},
+    {"f(x) = 1 + sum(k for k in 0..x)\nf_sum(x) = f(x)\noutput f_sum[2]",
+     "two things in the pipeline are named 'f_sum'"},
+    {VECTOR "f(x) = old(a(x))", "old takes a read of a state, and 'a(x)' is none"},
+    {VECTOR "f(x) = random(a(x))", "an argument of random must be an integer"},
+    {INTEGERS "f(x) = lerp(a(x), 1, 2)", "'lerp' does not take i32"},
+    {VECTOR "f(x) = lerp(a(x), 1, 0.5)\nlerp(x) = f(x)\noutput lerp[N]",
+     "the pipeline uses the built-in lerp, and has a Func of that name"},
+};
+
+START_TEST(a_mistake_is_named)
+{
+    const char *message = describe_refusal(&(Trial){.algorithm = mistakes[_i][0]});
+    ck_assert_msg(strstr(message, mistakes[_i][1]), "%s", message);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_mistake_is_named, 0, COUNT(mistakes));
     tcase_add_test(tests, old_copies_only_what_is_read_after_the_update_begins);
     tcase_add_loop_test(tests, the_answer_is_right, 0, COUNT(answers));
 }
