@@ -196,6 +196,13 @@ def undef_updates_in_place() -> None:
 
 
 @statement
+def an_update_may_swap_two_points() -> None:
+    f = define("f", x, x)
+    f[hl.scatter([0, 2])] = f[hl.gather([2, 0])]
+    assert values(f, 3) == [2, 1, 0]
+
+
+@statement
 def boundary_conditions() -> None:
     conditions, buffer = hl.BoundaryConditions, hl.Buffer(np.array([1, 2, 3], np.int32))
     for padded, expected in (
@@ -228,7 +235,16 @@ def functions() -> None:
     assert np.isclose(value(hl.asinh(half) + hl.atanh(half) + hl.acosh(half + 0.5)), 1.0305179)
     assert np.isclose(value(hl.fast_exp(half)), np.exp(0.5), rtol=1e-3)
     assert value(hl.select(x > 1, 1, x > 0, 2, 3)) == 3
+    assert value(hl.mux(x + 1, [5, 6, 7])) == 6
     assert value(hl.max(x, 2, 1)) == 2
+    assert value(hl.lerp(big, hl.u8(100), 0.25)) == 175
+    assert value(hl.lerp(big, hl.u8(100), hl.u8(51))) == 180
+    assert value(hl.is_nan(hl.strict_float(hl.sqrt(half - 1))))
+    assert value(hl.hypot(6 * half, 8 * half) + hl.fract(half + 2)) == 5.5
+    assert value(hl.extract_bits(hl.UInt(8), hl.u16(x + 0x1234), 8)) == 0x12
+    assert len(set(values(define("f", x, hl.random_int(7)), 8))) == 8
+    assert value(hl.likely(big)) == 200
+    assert value(hl.unsafe_promise_clamped(x, 0, 9)) == 0
     assert value(hl.print_when(x > 0, big)) == 200
     first, second = (value(hl.random_float(7)) for _ in range(2))
     assert 0 <= first < 1 and first != second  # it depends on the place where it is called
@@ -299,6 +315,68 @@ def specialize_has_a_schedule_in_each_branch() -> None:
 
 
 @statement
+def a_stride_may_be_specialized() -> None:
+    a = hl.ImageParam(hl.Int(32), 1, "a")
+    a.dim(0).set_stride(hl.Expr())
+    f = define("f", x, a[x])
+    f.specialize(a.dim(0).stride() == 1)
+    dense, strided = lowered(f).split("else")
+    assert "*a.stride.0" not in dense and "*a.stride.0" in strided
+
+
+@statement
+def specialize_fail_refuses_the_other_runs() -> None:
+    wide, f = hl.Param(hl.Bool(), "wide", False), define("f", x, x)
+    f.specialize(wide)
+    f.specialize_fail("too narrow")
+    with refused("too narrow"):
+        f.realize([1])
+
+
+@statement
+def a_func_is_not_kept_for_a_later_consumer() -> None:
+    r = hl.RDom([hl.Range(0, 8)])
+    e, total = define("e", (x, y), x + y), define("total", y, 0)
+    total[y] += e[r.x, y]
+    p = define("p", (x, y), e[x, y] // total[y])
+    total.compute_at(p, y)
+    e.store_at(p, y).compute_at(total, r.x)
+    with refused("invalid location"):
+        p.realize([8, 2])
+
+
+@statement
+def a_chain_warms_up_row_by_row() -> None:
+    chain = [define("first", (x, y), x + y)]
+    for name in ("second", "third", "last"):
+        chain.append(define(name, (x, y), chain[-1][x, y - 1] + chain[-1][x, y + 1]))
+    for func in chain[:-1]:
+        func.store_root().compute_at(chain[-1], y)
+    # Filling all the windows at once would take seven rows.
+    assert "allocate first[int32 * last.extent.0 * 4]" in lowered(chain[-1])
+
+
+@statement
+def compute_with_has_a_choice_of_alignment() -> None:
+    align = hl.LoopAlignStrategy
+    # g is needed over 0..6, and h over 5..9. The first loop ends where one of them starts or ends.
+    for strategy, steps in ((align.AlignStart, 4), (align.AlignEnd, 2), (align.NoAlign, 5)):
+        g, h = define("g", x, x).compute_root(), define("h", x, -x).compute_root()
+        h.compute_with(g, x, strategy)
+        f = define("f", x, g[x] + g[x + 2] + h[x + 5]).bound(x, 0, 4)
+        assert f"for (g.s0.fused.x, 0, {steps})" in lowered(f)
+        assert values(f, 4) == [-3, -2, -1, 0]
+
+
+@statement
+def a_clone_may_serve_several_consumers() -> None:
+    g = define("g", x, x)
+    first, second = define("first", x, g[x]), define("second", x, 2 * g[x])
+    g.clone_in([first, second]).compute_root()
+    assert lowered(define("f", x, first[x] + second[x])).count("produce g_clone") == 1
+
+
+@statement
 def a_split_factor_may_be_a_parameter() -> None:
     factor = hl.Param(hl.Int(32), "factor", 3)
     assert values(define("f", x, x).split(x, xo, xi, factor), 7) == list(range(7))
@@ -342,15 +420,39 @@ def tools() -> None:
     f.infer_input_bounds([4])
     assert src.get().dim(0).extent() == 6
     assert "halide_profiler" in lowered(f, "host-profile")
-    assert "halide_trace" in lowered(f.trace_stores().trace_loads())
-    for name in ("print_loop_nest", "compile_to_lowered_stmt", "compile_to_static_library"):
-        assert hasattr(f, name)
+    assert "halide_trace" in lowered(f.trace_stores().trace_loads().trace_realizations())
+    define("f", x, x).set_estimate(x, 0, 8).print_loop_nest()
+    with tempfile.TemporaryDirectory() as folder:
+        f.compile_to_lowered_stmt(f"{folder}/f.stmt", [src])
+        f.compile_to_static_library(f"{folder}/f", [src], "f")
+        g = define("g", x, x).compute_root()
+        g.debug_to_file(f"{folder}/g.npy")
+        define("f", x, g[x]).realize([3])
+        assert Path(folder, "g.npy").read_bytes().endswith(np.arange(3, dtype="i4").tobytes())
+        assert {path.name for path in Path(folder).glob("f.*")} == {"f.stmt", "f.a", "f.h"}
     root = Path(hl.install_dir())
     assert any(
         "add_halide_library" in path.read_text() for path in root.parent.rglob("Halide*.cmake")
     )
     assert list(root.rglob("adams2019_retrain_cost_model"))
-    assert hl.Generator and hl.GeneratorParam and f.set_estimate
+
+
+@statement
+def a_generator_takes_choices() -> None:
+    def generate(self: Any) -> None:
+        self.multiples[x] = x * self.factor
+
+    members = {
+        "factor": hl.GeneratorParam(2),
+        "multiples": hl.OutputBuffer(hl.Int(32), 1),
+        "generate": generate,
+    }
+    generator = hl.generator(name="multiples")(type("Multiples", (), members))
+    with hl.GeneratorContext(hl.get_jit_target_from_environment()):
+        kernel = generator(generator_params={"factor": 3}).compile_to_callable()
+    result = np.empty(3, np.int32)
+    kernel(result)
+    assert result.tolist() == [0, 3, 6]
 
 
 @statement
