@@ -136,7 +136,10 @@ FuncDecl *new_hidden_func(SchContext *context, Where where, FuncKind kind, const
     FuncDecl *func = NEW(&builder->arena, FuncDecl);
     *func =
         (FuncDecl){.context = context, .kind = kind, .where = where, .serial = ++builder->serial};
-    func->name = checked_name(builder, where, name, kind == FUNC_COMPUTED ? "a Func" : "a buffer");
+    const char *what = kind == FUNC_COMPUTED     ? "a Func"
+                       : kind == FUNC_C_FUNCTION ? "a C function"
+                                                 : "a buffer";
+    func->name = checked_name(builder, where, name, what);
     return func;
 }
 

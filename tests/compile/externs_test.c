@@ -171,6 +171,7 @@ static const struct {
     const char *algorithm, *schedule;
     const char *message; // or a part of it
 } refusals[] = {
+    {"extern exp(f64): f64", "", "'exp' cannot name a C function"},
     {STAGE, "g.inline()", "note: a C function fills it"},
     {STAGE, "b.inline()", "note: a C function is given it"},
     {STAGE, "g.update(0).parallel(x)", "'g' is an extern stage, which is one call"},
