@@ -8,6 +8,8 @@ cmake_dependent_option(SCHED_BUILD_SCHEDC "Build schedc" ${PROJECT_IS_TOP_LEVEL}
                        SCHED_BUILD_COMPILER OFF)
 cmake_dependent_option(SCHED_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL}
                        SCHED_BUILD_SCHEDC OFF)
+cmake_dependent_option(SCHED_BUILD_PYTHON "Build the Python package" ON
+                       "SCHED_BUILD_SCHEDC;PROJECT_IS_TOP_LEVEL" OFF)
 cmake_dependent_option(SCHED_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
                        SCHED_BUILD_COMPILER OFF)
 option(SCHED_INSTALL "Have rules for installing" ${PROJECT_IS_TOP_LEVEL})
@@ -62,6 +64,16 @@ else()
   include(cmake/HostSchedc.cmake)
 endif()
 include(cmake/SchedCompile.cmake)
+
+# Python cannot load a sanitized library.
+if(SCHED_BUILD_PYTHON AND NOT SCHED_SANITIZE)
+  find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  if(Python3_FOUND)
+    add_subdirectory(src/python)
+  else()
+    message(STATUS "Without Python 3.11 and its headers, the Python package will not be built")
+  endif()
+endif()
 
 if(SCHED_INSTALL)
   include(cmake/Install.cmake)

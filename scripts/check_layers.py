@@ -39,6 +39,7 @@ LAYERS: dict[str, set[str]] = {
     "src/output": set(),
     "src/files": {"src/output"},
     "src/cli": {"src/files", "src/output"},
+    "src/python": set(),
     "examples": {"src/files", "src/output"},
 }
 USERS_OF_LLVM = BACK_ENDS - {"backends/interp"}

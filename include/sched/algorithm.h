@@ -247,6 +247,8 @@ SCH_API int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacit
 SCH_API int sch_func_rank(SchFunc func);
 SCH_API int sch_func_member_count(SchFunc func);
 SCH_API SchType sch_func_type(SchFunc func, int member);
+// Whether it is a `const input`.
+SCH_API bool sch_func_is_const(SchFunc func);
 // Its pure definition, unless it is an input or state, and its updates. A sum is one of each.
 // sch_print_definition gives their text.
 SCH_API int sch_definition_count(SchFunc func);

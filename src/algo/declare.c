@@ -20,6 +20,10 @@ int sch_func_rank(SchFunc func) {
     return func.id ? ((const FuncDecl *)func.id)->rank : 0;
 }
 
+bool sch_func_is_const(SchFunc func) {
+    return func.id && ((const FuncDecl *)func.id)->is_const;
+}
+
 int sch_func_member_count(SchFunc func) {
     return func.id ? ((const FuncDecl *)func.id)->members : 0;
 }

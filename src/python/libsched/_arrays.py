@@ -1,0 +1,185 @@
+"""All that the package knows of NumPy, PyTorch and DLPack."""
+
+import math
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._types import Error, Window
+
+# NumPy and PyTorch use the same names.
+TYPE_NAMES = {
+    "bool": "bool",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "bf16": "bfloat16",
+}
+MAX_RANK = 16
+CACHE_LINE = 64
+# Below this many bytes, aligning an output takes longer than unaligned vector stores would.
+LEAST_ALIGNED_BYTES = 1 << 16
+
+
+class Buffer(NamedTuple):
+    """An array as the C half has read it."""
+
+    name: str
+    type: str
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes
+    has_origin: bool
+    is_on_device: bool
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    if name == "bf16":
+        import ml_dtypes  # only now, since it takes a while
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(TYPE_NAMES[name])
+
+
+def is_tensor(array: Any) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def _adapt_numpy(name: str, array: NDArray[Any], is_written: bool) -> tuple[Any, bool]:
+    if array.dtype.name not in TYPE_NAMES.values():
+        raise Error(f"the array for '{name}' holds {array.dtype}, which libsched has no type for")
+    if not array.dtype.isnative:
+        raise Error(
+            f"the array for '{name}' is big-endian\n"
+            f"  help: convert it with .astype('{array.dtype.name}')"
+        )
+    if array.ndim > MAX_RANK:
+        raise Error(f"the array for '{name}' has rank {array.ndim}, and the limit is {MAX_RANK}")
+    if is_written and not array.flags.writeable:
+        raise Error(f"'{name}' is written, but its array is read-only")
+    if any(s % array.itemsize for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
+        if is_written:
+            raise Error(f"the strides of '{name}' are not whole elements, so it cannot be written")
+        array = array.copy()  # a field of a packed record
+    is_bf16 = array.dtype.name == "bfloat16"
+    return array.view(np.uint16) if is_bf16 else array, is_bf16
+
+
+def _export_tensor(name: str, array: Any, is_written: bool) -> object:
+    if is_tensor(array):
+        if array.is_neg():  # DLPack would leave out the pending negation
+            raise Error(f"the tensor for '{name}' is a negated view\n  help: call resolve_neg()")
+        if array.requires_grad and not is_written:
+            array = array.detach()
+    try:
+        try:
+            return array.__dlpack__(max_version=(1, 0))
+        except TypeError:  # it knows only DLPack 0.x
+            return array.__dlpack__()
+    except (BufferError, RuntimeError) as error:
+        raise Error(f"cannot use the array for '{name}': {error}") from None
+
+
+def adapt(name: str, array: Any, is_written: bool) -> tuple[Any, bool, tuple[int, ...] | None]:
+    """For an array that the C half cannot read at once: a DLPack capsule or a buffer that it can,
+    whether that buffer's 16-bit integers stand for bf16, and the array's origin if it has one."""
+    origin = None
+    if isinstance(array, Window):
+        array, origin = array.array, tuple(array.origin)
+    if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
+        return _export_tensor(name, array, is_written), False, origin
+    try:
+        view = array if isinstance(array, np.ndarray | np.generic) else memoryview(array)
+    except TypeError:
+        raise Error(
+            f"'{name}' must be an array, not {type(array).__name__}\n"
+            "  help: give a NumPy array, a PyTorch tensor, or any object that has DLPack or a buffer"
+        ) from None
+    if is_written and isinstance(view, np.generic):
+        raise Error(f"'{name}' is written, so it needs an array and not a scalar")
+    return *_adapt_numpy(name, np.asarray(view), is_written), origin
+
+
+# Outputs
+
+
+def _aligned_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    memory = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+def numpy_allocator(shape: tuple[int, ...], element: str) -> Callable[[], Any]:
+    dtype = numpy_type(element)
+    is_large = math.prod(shape) * dtype.itemsize >= LEAST_ALIGNED_BYTES
+    return partial(_aligned_array if is_large else np.empty, shape, dtype)
+
+
+def tensor_like(tensor: Any, shape: tuple[int, ...], element: str) -> Any:
+    """On the same device."""
+    return tensor.new_empty(shape, dtype=getattr(sys.modules["torch"], TYPE_NAMES[element]))
+
+
+# Const inputs
+
+
+def _bits(buffer: Buffer) -> NDArray[Any]:
+    """Its elements as unsigned integers, so that NaNs compare equal and the two zeros do not."""
+    typestr = f"<u{numpy_type(buffer.type).itemsize}"
+    if 0 in buffer.shape:
+        return np.empty(buffer.shape, typestr)
+    interface = {
+        "version": 3,
+        "data": (buffer.address, True),
+        "shape": buffer.shape,
+        "strides": buffer.strides,
+        "typestr": typestr,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _is_immutable(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, bytes)
+
+
+class Snapshot:
+    """A const input's contents as they were when it was given. `value` is an argument that has them."""
+
+    def __init__(self, given: Any, buffer: Buffer) -> None:
+        array = given.array if isinstance(given, Window) else given
+        self._origin = tuple(given.origin) if isinstance(given, Window) else None
+        self._type, self._is_on_device = buffer.type, buffer.is_on_device
+        self._array: Any
+        if buffer.is_on_device:
+            if not is_tensor(array):
+                raise Error(f"the const input '{buffer.name}' is on a GPU, but not PyTorch's")
+            self._array = array.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
+        elif isinstance(array, np.ndarray) and array.flags.c_contiguous and _is_immutable(array):
+            self._array = array.view()
+        else:
+            bits = _bits(buffer)
+            copy = _aligned_array(bits.shape, bits.dtype)
+            copy[...] = bits
+            self._array = copy.view(numpy_type(buffer.type))
+        self.value = self._array if self._origin is None else Window(self._array, self._origin)
+
+    def matches(self, given: Any, buffer: Buffer) -> bool:
+        array = given.array if isinstance(given, Window) else given
+        origin = tuple(given.origin) if isinstance(given, Window) else None
+        own_layout = self._origin, self._type, self._is_on_device, tuple(self._array.shape)
+        if own_layout != (origin, buffer.type, buffer.is_on_device, buffer.shape):
+            return False
+        if buffer.is_on_device:
+            torch = sys.modules["torch"]
+            pair = (x.detach().contiguous().view(-1).view(torch.uint8) for x in (array, self._array))
+            return is_tensor(array) and bool(torch.equal(*pair))
+        bits = _bits(buffer)
+        own_bits = self._array.view(bits.dtype)
+        is_own_memory = (own_bits.ctypes.data, own_bits.strides) == (buffer.address, bits.strides)
+        return is_own_memory or np.array_equal(bits, own_bits)

@@ -1,0 +1,14 @@
+"""The `schedc` command, which is a program inside the package."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+SCHEDC = Path(__file__).parent / "bin" / "schedc"
+
+
+def main() -> None:
+    for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execv(SCHEDC, [SCHEDC, *sys.argv[1:]])
