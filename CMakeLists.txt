@@ -13,6 +13,7 @@ cmake_dependent_option(SCHED_BUILD_PYTHON "Build the Python package" ON
 cmake_dependent_option(SCHED_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
                        SCHED_BUILD_COMPILER OFF)
 option(SCHED_INSTALL "Have rules for installing" ${PROJECT_IS_TOP_LEVEL})
+option(SCHED_BUILD_WHEEL "Build for a Python wheel, with LLVM linked in; pip sets it" OFF)
 option(SCHED_WERROR "Treat warnings as errors" OFF)
 set(SCHED_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 
@@ -70,6 +71,8 @@ if(SCHED_BUILD_PYTHON AND NOT SCHED_SANITIZE)
   find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module)
   if(Python3_FOUND)
     add_subdirectory(src/python)
+  elseif(SCHED_BUILD_WHEEL)
+    message(FATAL_ERROR "Python's headers are missing (Debian and Ubuntu: python3-dev).")
   else()
     message(STATUS "Without Python 3.11 and its headers, the Python package will not be built")
   endif()

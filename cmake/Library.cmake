@@ -97,7 +97,9 @@ if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
 endif()
 set_target_properties(sched_tune_worker PROPERTIES OUTPUT_NAME tune-worker
                                                    RUNTIME_OUTPUT_DIRECTORY ${built_libraries}/libsched)
-add_dependencies(sched sched_tune_worker)
+if(NOT SCHED_BUILD_WHEEL) # in which the worker depends on the library
+  add_dependencies(sched sched_tune_worker)
+endif()
 add_dependencies(sched_static sched_tune_worker)
 set_property(SOURCE src/tune/process.c PROPERTY COMPILE_DEFINITIONS WORKER_FILE="libsched/tune-worker"
              WORKER_FOLDER="$<IF:$<BOOL:${SCHED_INSTALL}>,${CMAKE_INSTALL_FULL_LIBDIR},${built_libraries}>")

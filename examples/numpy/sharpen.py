@@ -1,12 +1,12 @@
 """Sharpens one colour of part of a picture, in NumPy's own memory, and checks the result.
 
-usage: python3 sharpen.py [path/to/libsched.so]
+It needs the package: see docs/python.md.
 """
 
 import sys
 
+import libsched
 import numpy as np
-from sched_kernel import Kernel, load_library
 
 ALGORITHM = """
 input src: f32[H + 2, W + 2]
@@ -19,7 +19,7 @@ SCHEDULE = "dst.parallel(y, 16).vectorize(x, vec)"
 
 
 def main() -> int:
-    sharpen = Kernel(load_library(*sys.argv[1:2]), ALGORITHM, SCHEDULE)
+    sharpen = libsched.compile(ALGORITHM, SCHEDULE)
 
     picture = np.random.default_rng(1).random((3, 480, 640), dtype=np.float32)
     result = picture.copy()

@@ -11,10 +11,15 @@ set_target_properties(python_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUF
                                                C_VISIBILITY_PRESET hidden
                                                LIBRARY_OUTPUT_DIRECTORY ${package})
 
+if(SCHED_BUILD_WHEEL)
+  include(Wheel.cmake)
+  return()
+endif()
+
 file(GLOB_RECURSE stale ${package}/*.py)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/libsched
      libsched/*.py libsched/*.pyi libsched/py.typed)
-file(REMOVE ${stale} ${package}/bin/schedc)
+file(REMOVE ${stale} ${package}/py.typed)
 foreach(source ${sources})
   cmake_path(GET source PARENT_PATH folder)
   file(MAKE_DIRECTORY ${package}/${folder})
@@ -22,5 +27,7 @@ foreach(source ${sources})
 endforeach()
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/schedc ${package}/bin/schedc SYMBOLIC)
+file(CREATE_LINK ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 
-add_custom_target(python_package DEPENDS python_native schedc)
+add_custom_target(python_package DEPENDS python_native schedc sched_runtime_static)

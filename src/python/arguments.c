@@ -119,7 +119,7 @@ static void free_arguments(PyObject *capsule) {
     release_parent(capsule);
 }
 
-// What _Signature in _signature.py has worked out for this file.
+// What Signature in _signature.py has worked out for this file.
 typedef struct Reader {
     const SchKernel *kernel;
     PyObject *positions;          // a dict, by name
@@ -178,6 +178,16 @@ static PyObject *describe_layout(const Reader *reader, const Arguments *argument
     return layout;
 }
 
+static int64_t largest_integer(const Arguments *arguments) {
+    int64_t largest = 1;
+    for (int i = 0; i < arguments->count; i++) {
+        SchOperand number = arguments->values[i].number;
+        if (number.kind == SCH_OPERAND_INT && number.as.int_value > largest)
+            largest = number.as.int_value;
+    }
+    return largest;
+}
+
 static PyObject *read_arguments(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     (void)module;
     if (count != 5 || !PyDict_Check(args[1]) || !PyDict_Check(args[4]))
@@ -202,7 +212,9 @@ static PyObject *read_arguments(PyObject *module, PyObject *const *args, Py_ssiz
         foreign = value->tensor && foreign == Py_None ? given : foreign;
     }
     PyObject *layout = ok ? describe_layout(&reader, arguments) : NULL;
-    PyObject *result = layout ? PyTuple_Pack(3, capsule, layout, foreign) : NULL;
+    PyObject *largest = layout ? PyLong_FromLongLong(largest_integer(arguments)) : NULL;
+    PyObject *result = largest ? PyTuple_Pack(4, capsule, layout, foreign, largest) : NULL;
+    Py_XDECREF(largest);
     Py_XDECREF(layout);
     Py_DECREF(capsule);
     return result;

@@ -54,13 +54,21 @@ void append_item(PyObject **list, PyObject *item) {
     Py_XDECREF(item);
 }
 
+static bool refuse_as_number(const char *name, PyObject *object) {
+    PyObject *type_name = PyType_GetName(Py_TYPE(object));
+    if (type_name)
+        raise_refusal("'%s' must be a number, not %U", name, type_name);
+    Py_XDECREF(type_name);
+    return false;
+}
+
 static bool read_plain_number(const char *name, PyObject *number, SchOperand *result) {
     if (PyFloat_Check(number)) {
         *result = SCH_OPERAND(PyFloat_AsDouble(number));
         return true;
     }
     if (!PyLong_Check(number))
-        return raise_refusal("'%s' must be a number, not %R", name, Py_TYPE(number));
+        return refuse_as_number(name, number);
     int overflow;
     *result = SCH_OPERAND(PyLong_AsLongLongAndOverflow(number, &overflow));
     if (overflow)

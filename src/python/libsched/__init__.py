@@ -7,11 +7,12 @@ array([2., 2., 2.], dtype=float32)
 
 from . import _native
 from ._kernel import Kernel, compile
-from ._schedc import SCHEDC
+from ._schedc import PREFIX, SCHEDC
 from ._types import Argument, Error, Event, FuncProfile, Profile, ProfileWarning, Progress, Window
 
 __version__ = _native.VERSION
 __all__ = [
+    "PREFIX",
     "SCHEDC",
     "Argument",
     "Error",

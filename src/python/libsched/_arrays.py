@@ -71,14 +71,16 @@ def _adapt_numpy(name: str, array: NDArray[Any], is_written: bool) -> tuple[Any,
 
 
 def _export_tensor(name: str, array: Any, is_written: bool) -> object:
-    if is_tensor(array):
-        if array.is_neg():  # DLPack would leave out the pending negation
-            raise Error(f"the tensor for '{name}' is a negated view\n  help: call resolve_neg()")
-        if array.requires_grad and not is_written:
-            array = array.detach()
     try:
+        if is_tensor(array):
+            if array.is_neg():  # DLPack would leave out the pending negation
+                raise Error(f"the tensor for '{name}' is a negated view\n  help: use resolve_neg()")
+            if array.is_cpu and not (is_written and array.requires_grad):
+                return sys.modules["torch"].to_dlpack(array)  # several times as quick as below
+            array = array if is_written else array.detach()
+        # With no stream named, a GPU's producer makes CUDA's default stream wait for its work.
         try:
-            return array.__dlpack__(max_version=(1, 0))
+            return array.__dlpack__(stream=None, max_version=(1, 0))
         except TypeError:  # it knows only DLPack 0.x
             return array.__dlpack__()
     except (BufferError, RuntimeError) as error:
@@ -98,7 +100,7 @@ def adapt(name: str, array: Any, is_written: bool) -> tuple[Any, bool, tuple[int
     except TypeError:
         raise Error(
             f"'{name}' must be an array, not {type(array).__name__}\n"
-            "  help: give a NumPy array, a PyTorch tensor, or any object that has DLPack or a buffer"
+            "  help: give a NumPy array, a PyTorch tensor, or any object with DLPack or a buffer"
         ) from None
     if is_written and isinstance(view, np.generic):
         raise Error(f"'{name}' is written, so it needs an array and not a scalar")
@@ -129,6 +131,11 @@ def tensor_like(tensor: Any, shape: tuple[int, ...], element: str) -> Any:
 
 def _bits(buffer: Buffer) -> NDArray[Any]:
     """Its elements as unsigned integers, so that NaNs compare equal and the two zeros do not."""
+    if buffer.is_on_device:
+        raise Error(
+            f"the const input '{buffer.name}' is in a GPU's memory, where it cannot be copied\n"
+            "  help: give it from the host's memory, or declare it as a plain input"
+        )
     typestr = f"<u{numpy_type(buffer.type).itemsize}"
     if 0 in buffer.shape:
         return np.empty(buffer.shape, typestr)
@@ -143,42 +150,33 @@ def _bits(buffer: Buffer) -> NDArray[Any]:
 
 
 def _is_immutable(array: Any) -> bool:
-    while isinstance(array, np.ndarray):
+    while isinstance(array, np.ndarray) and not array.flags.writeable:
         array = array.base
     return isinstance(array, bytes)
 
 
+def _unwrap(given: Any) -> tuple[Any, tuple[int, ...] | None]:
+    return (given.array, tuple(given.origin)) if isinstance(given, Window) else (given, None)
+
+
 class Snapshot:
-    """A const input's contents as they were when it was given. `value` is an argument that has them."""
+    """A const input's contents, as they were when it was given. `value` is an argument with them."""
 
     def __init__(self, given: Any, buffer: Buffer) -> None:
-        array = given.array if isinstance(given, Window) else given
-        self._origin = tuple(given.origin) if isinstance(given, Window) else None
-        self._type, self._is_on_device = buffer.type, buffer.is_on_device
-        self._array: Any
-        if buffer.is_on_device:
-            if not is_tensor(array):
-                raise Error(f"the const input '{buffer.name}' is on a GPU, but not PyTorch's")
-            self._array = array.detach().clone(memory_format=sys.modules["torch"].contiguous_format)
-        elif isinstance(array, np.ndarray) and array.flags.c_contiguous and _is_immutable(array):
-            self._array = array.view()
+        array, origin = _unwrap(given)
+        self._layout = buffer.type, buffer.shape, origin
+        if isinstance(array, np.ndarray) and array.flags.c_contiguous and _is_immutable(array):
+            kept = array.view(np.ndarray)
         else:
             bits = _bits(buffer)
-            copy = _aligned_array(bits.shape, bits.dtype)
-            copy[...] = bits
-            self._array = copy.view(numpy_type(buffer.type))
-        self.value = self._array if self._origin is None else Window(self._array, self._origin)
+            kept = _aligned_array(buffer.shape, numpy_type(buffer.type))
+            kept.view(bits.dtype)[...] = bits
+        self._array = kept
+        self.value = kept if origin is None else Window(kept, origin)
 
     def matches(self, given: Any, buffer: Buffer) -> bool:
-        array = given.array if isinstance(given, Window) else given
-        origin = tuple(given.origin) if isinstance(given, Window) else None
-        own_layout = self._origin, self._type, self._is_on_device, tuple(self._array.shape)
-        if own_layout != (origin, buffer.type, buffer.is_on_device, buffer.shape):
+        if self._layout != (buffer.type, buffer.shape, _unwrap(given)[1]):
             return False
-        if buffer.is_on_device:
-            torch = sys.modules["torch"]
-            pair = (x.detach().contiguous().view(-1).view(torch.uint8) for x in (array, self._array))
-            return is_tensor(array) and bool(torch.equal(*pair))
         bits = _bits(buffer)
         own_bits = self._array.view(bits.dtype)
         is_own_memory = (own_bits.ctypes.data, own_bits.strides) == (buffer.address, bits.strides)

@@ -60,8 +60,8 @@ class Kernel:
         return _native.print_schedule(compile_interruptibly(self._latest_schedule))
 
     def _latest_schedule(self) -> _native.Schedule:
-        if variant := self._runner.latest_variant:
-            return variant.schedule
+        if plan := self._runner.latest_plan:
+            return plan.variant.schedule
         return self._program.schedule_for(self._runner.estimates, self._program.options)
 
     def _with_program(self, program: Program) -> Runner:
@@ -101,8 +101,8 @@ class Kernel:
         runner = self._with_program(Program(own.algorithm, own.schedule, options, own.is_automatic))
         given = dict(arguments)
         runner.run(dict(given))
-        (plan,) = runner.constants.plans.values()
-        (call,) = plan.idle_calls
+        assert runner.latest_plan
+        (call,) = runner.latest_plan.idle_calls
         _native.take_profile(call)  # that run also allocated, and prepared const inputs
         for name in runner.signature.const_inputs:
             given.pop(name, None)
@@ -135,6 +135,8 @@ class Kernel:
         `progress` returns False. It writes to none of the arrays.
         """
         own = self._program
+        if not calls:
+            raise Error("tuning needs the arguments of at least one call, as a dict", "options")
         if seconds is None and trials is None:
             seconds = 10
         text = _native.tune(
@@ -178,6 +180,22 @@ def _check_names(option: str, given: Mapping[str, Any], known: list[str]) -> Non
             )
 
 
+def _describe(program: Program) -> Signature:
+    """Also compiles the program, unless its schedule has to wait for the sizes."""
+    settings = program.options.settings
+
+    def interpreter(settings: Mapping[str, float]) -> _native.Code:
+        options = replace(program.options, target="interp", settings=settings)
+        return _native.compile(program.schedule, options.native())
+
+    code = None if program.is_automatic else program.compile_for({}, {}).code
+    signature = Signature(code or interpreter(settings), program.algorithm, settings)
+    if not signature.defaults:
+        return signature
+    others = {name: value for name, value in settings.items() if name not in signature.defaults}
+    return Signature(interpreter(others), program.algorithm, settings)
+
+
 def compile(
     text: Text,
     schedule: Text | None = None,
@@ -218,10 +236,7 @@ def compile(
         algorithm = _native.parse_algorithm(*algorithm_text)
         parsed = _native.parse_schedule(algorithm, *schedule_text)
         program = Program(algorithm, parsed, options, auto or schedule is None)
-        # Until the sizes are known, only the interpreter can say what the arguments are.
-        code = None if program.is_automatic else program.compile_for({}, {}).code
-        code = code or _native.compile(parsed, replace(options, target="interp").native())
-        return program, Signature(code, algorithm, options.settings)
+        return program, _describe(program)
 
     program, signature = compile_interruptibly(load)
     _check_names("constants", constants or {}, sorted(signature.const_inputs))

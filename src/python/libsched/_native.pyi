@@ -47,8 +47,9 @@ def read_arguments(
     adapt: Callable[[str, Any, bool], tuple[Any, bool, tuple[int, ...] | None]],
     given: dict[str, Any],
     /,
-) -> tuple[Arguments, bytes, Any]:
-    """Also returns their layout, and the first array that came by DLPack or else None.
+) -> tuple[Arguments, bytes, Any, int]:
+    """Also returns their layout; the first array that came by DLPack, or None; and the largest
+    integer among them, or 1.
 
     Calls with equal layouts have outputs of equal shapes. An unknown name is a KeyError.
     """

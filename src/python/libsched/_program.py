@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,8 +21,18 @@ SIZE_TOLERANCE = 4
 def read_text(text: Text, name: str) -> tuple[bytes, bytes]:
     """The name for messages, and the text itself."""
     if isinstance(text, str):
+        if re.fullmatch(r"[^\n#]*\.(algo|sched)", text):
+            raise Error(
+                f"{text!r} is a file's name, but a str is taken as the text itself\n"
+                "  help: give a pathlib.Path",
+                "options",
+            )
         return os.fsencode(name), text.encode(errors="surrogatepass")
-    return os.fsencode(text), Path(text).read_bytes()
+    try:
+        return os.fsencode(text), Path(text).read_bytes()
+    except OSError as error:
+        file = os.fspath(text)
+        raise Error(f"cannot read {file!r}: {error.strerror}", "file", file) from None
 
 
 def as_estimates(values: Mapping[str, float]) -> _native.Options:
@@ -52,8 +63,8 @@ class Variant:
     schedule: _native.Schedule
     sizes: Mapping[str, float]
     code: _native.Code | None = None
-    # Runs on up to this many elements have been too quick for Ctrl-C to matter.
-    quick_elements: int = -1
+    # Up to this much work, by Runner.run's rough measure, is too quick for Ctrl-C to matter.
+    quick_work: int = -1
 
     def serves(self, sizes: Mapping[str, int]) -> bool:
         for name, size in sizes.items():

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,6 +29,7 @@ MOST_PLANS = 1024
 @dataclass(frozen=True, slots=True)
 class Plan:
     variant: Variant
+    sizes: Mapping[str, float]  # and integer parameters, as in the call that made the plan
     origins: Origins
     # The name, shape, type and NumPy allocator of each output that is not given.
     missing: tuple[tuple[str, tuple[int, ...], str, Callable[[], Any]], ...]
@@ -45,7 +47,6 @@ class Constants:
 
     snapshots: Mapping[str, Snapshot]
     arguments: _native.Arguments
-    tensor: Any  # one of them, if they are on a GPU
     plans: dict[bytes, Plan] = field(default_factory=dict)
     pools: dict[object, list[_native.Call]] = field(default_factory=dict)
 
@@ -73,16 +74,19 @@ class Runner:
     ) -> None:
         self.program, self.signature, self.estimates = program, signature, estimates
         self.functions, self.trace = functions, trace
-        self.constants = Constants({}, signature.read({})[0], None)
-        self.latest_variant: Variant | None = None
-        self.latest_sizes: Mapping[str, float] = estimates
+        self.constants = Constants({}, signature.read({})[0])
+        self.latest_plan: Plan | None = None
         self._results = itemgetter(*signature.outputs) if signature.outputs else lambda _: None
         self._addresses = {name: _addresses(name, function) for name, function in functions.items()}
+
+    @property
+    def latest_sizes(self) -> Mapping[str, float]:
+        return self.latest_plan.sizes if self.latest_plan else self.estimates
 
     def with_constants(self, given: dict[str, Any]) -> Constants:
         """The present constants, or new ones if any of those given has other contents."""
         present, changed = self.constants, {}
-        arguments = self.signature.read(given)[0]
+        arguments = self.signature.read(given)[0]  # which keeps the buffers' addresses valid
         buffers = buffers_in(arguments)
         self.signature.check_types(buffers)
         for buffer in buffers:
@@ -92,12 +96,8 @@ class Runner:
         if not changed:
             return present
         snapshots = {**present.snapshots, **changed}
-        arguments, _, tensor = self.signature.read({n: s.value for n, s in snapshots.items()})
-        return Constants(snapshots, arguments, tensor)
-
-    def _separate_constants(self, given: dict[str, Any]) -> Constants:
-        names = self.signature.const_inputs.intersection(given)
-        return self.with_constants({name: given.pop(name) for name in names})
+        values = {name: snapshot.value for name, snapshot in snapshots.items()}
+        return Constants(snapshots, self.signature.read(values)[0])
 
     def measure(self, given: Mapping[str, Any]) -> Geometry:
         """For a call that is not going to run."""
@@ -120,20 +120,20 @@ class Runner:
                 "  help: name it in the `functions` of libsched.compile"
             )
         geometry = signature.measure({*given, *constants.snapshots}, constants.arguments, arguments)
-        counts = {name: given[name] for name in signature.params if type(given[name]) is int}
+        counts = {name: int(given[name]) for name in signature.integer_params}
         estimates = {**self.estimates, **counts}
         variant = self.program.find(geometry.sizes)
         if not variant or not variant.code:
             variant = compile_interruptibly(
                 partial(self.program.compile_for, geometry.sizes, estimates)
             )
-        self.latest_sizes = {**estimates, **geometry.sizes}
 
         buffers = buffers_in(arguments)
         shapes = [*geometry.missing.values(), *(buffer.shape for buffer in buffers)]
         const_origins = tuple(geometry.origins.get(name) for name in constants.snapshots)
         return Plan(
             variant,
+            {**estimates, **geometry.sizes},
             geometry.origins,
             tuple(
                 (output.name, shape, output.type, numpy_allocator(shape, output.type))
@@ -144,14 +144,16 @@ class Runner:
             all(signature.by_name[buffer.name].role == "input" for buffer in buffers),
         )
 
-    def new_call(self, code: _native.Code, constants: Constants, origins: Origins) -> _native.Call:
-        trace = self.trace
-        tracer = (lambda *fields: trace(Event(*fields))) if trace else None
-        kept = constants.arguments, self.functions
-        call = _native.new_call(code, self.program.options.threads, tracer, kept)
+    def _new_call(self, plan: Plan, constants: Constants) -> _native.Call:
+        # The collector cannot see what a native call holds, so that must not lead back to it.
+        runner = weakref.proxy(self)
+        tracer = (lambda *fields: runner.trace(Event(*fields))) if self.trace else None
+        assert plan.variant.code
+        threads = self.program.options.threads
+        call = _native.new_call(plan.variant.code, threads, tracer, constants.arguments)
         for name, addresses in self._addresses.items():
             _native.bind_function(call, name, *addresses)
-        _native.bind(call, origins, constants.arguments)
+        _native.bind(call, plan.origins, constants.arguments)
         return call
 
     def run(self, given: dict[str, Any]) -> Any:
@@ -161,10 +163,14 @@ class Runner:
             given = signature.defaults | given
         if signature.tuples:
             signature.spread_tuples(given)
-        if signature.const_inputs and not signature.const_inputs.isdisjoint(given):
-            self.constants = constants = self._separate_constants(given)
+        gives_constants = signature.const_inputs and not signature.const_inputs.isdisjoint(given)
+        const_tensor = None
+        if gives_constants:
+            values = {name: given.pop(name) for name in signature.const_inputs & given.keys()}
+            constants = self.with_constants(values)
+            const_tensor = next(filter(is_tensor, values.values()), None)
         try:
-            arguments, layout, tensor = signature.read(given)
+            arguments, layout, tensor, largest_integer = signature.read(given)
         except KeyError as error:
             raise signature.unknown(error.args[0]) from None
         plan = constants.plans.get(layout)
@@ -174,7 +180,7 @@ class Runner:
             plan = constants.plans[layout] = self._make_plan(constants, given, arguments)
 
         outputs = {}
-        tensor = constants.tensor if tensor is None else tensor
+        tensor = const_tensor if tensor is None else tensor
         makes_tensors = tensor is not None and is_tensor(tensor)
         for name, shape, element, allocate in plan.missing:
             array = tensor_like(tensor, shape, element) if makes_tensors else allocate()
@@ -182,18 +188,27 @@ class Runner:
         sets = (arguments, signature.read(outputs)[0]) if outputs else (arguments,)
 
         # A call whose run raises is not put back, since it may be running still.
-        self.latest_variant = variant = plan.variant
         try:
             call = plan.idle_calls.pop()
         except IndexError:
-            assert variant.code
-            call = self.new_call(variant.code, constants, plan.origins)
-        if plan.elements > variant.quick_elements and plan.writes_only_its_own:
-            seconds = run_interruptibly(partial(_native.run, call, plan.origins, *sets))
-            variant.quick_elements = 2 * plan.elements
+            call = self._new_call(plan, constants)
+        variant, work = plan.variant, plan.elements * largest_integer  # which may count iterations
+        if work > variant.quick_work and plan.writes_only_its_own:
+            seconds = run_interruptibly(partial(self._run_call, call, plan, sets))
+            variant.quick_work = 2 * work
         else:
             seconds = _native.run(call, plan.origins, *sets)
         if seconds > QUICK_SECONDS:
-            variant.quick_elements = plan.elements // 4 - 1
+            variant.quick_work = work // 4 - 1
         plan.idle_calls.append(call)
+
+        self.latest_plan = plan
+        if gives_constants:
+            self.constants = constants
         return self._results(given)
+
+    def _run_call(
+        self, call: _native.Call, plan: Plan, sets: tuple[_native.Arguments, ...]
+    ) -> float:
+        """As a method, it keeps the C functions and the tracer alive under an abandoned run."""
+        return _native.run(call, plan.origins, *sets)

@@ -5,7 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-SCHEDC = Path(__file__).parent / "bin" / "schedc"
+PREFIX = Path(__file__).parent  # has bin/schedc, include/sched and lib/libsched_runtime.a
+SCHEDC = PREFIX / "bin" / "schedc"
 
 
 def main() -> None:

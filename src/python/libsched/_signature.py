@@ -29,7 +29,7 @@ def buffers_in(arguments: _native.Arguments) -> list[Buffer]:
 
 
 class Signature:
-    """`code` is any kernel of the algorithm. It is asked about shapes, and never run."""
+    """`code` is any kernel of the algorithm whose parameters have no defaults. It is never run."""
 
     def __init__(
         self, code: _native.Code, algorithm: _native.Algorithm, settings: Mapping[str, float]
@@ -39,6 +39,7 @@ class Signature:
         self.by_name = {argument.name: argument for argument in self.arguments}
         self.outputs = [a.name for a in self.arguments if a.role == "output"]
         self.params = [a.name for a in self.arguments if a.role == "param"]
+        self.integer_params = [name for name in self.params if self.by_name[name].type[0] in "iu"]
         self.const_inputs = frozenset(a.name for a in self.arguments if a.is_const)
         self.defaults = {name: settings[name] for name in self.params if name in settings}
         self.functions = _native.list_functions(code)
@@ -55,8 +56,6 @@ class Signature:
 
     def _may_shape(self, param: str) -> bool:
         """Whether some buffer's shape cannot be told without the parameter."""
-        if param in self.defaults:
-            return True  # a call always has its value, so there is no telling
         buffers = [a for a in self.arguments if a.role != "param"]
         others = {a.name: numpy_allocator((0,) * a.rank, a.type)() for a in buffers}
         others |= {name: 0 for name in self.params if name != param}
