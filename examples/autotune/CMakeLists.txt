@@ -8,6 +8,6 @@ if(SCHED_BUILD_TESTS AND Python3_FOUND)
              COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tests/tune/scripts_test.py ${script}
                      $<TARGET_FILE:schedc> $<TARGET_FILE:print_pipeline>)
     set_tests_properties(examples/autotune_${script} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
-                                                                "SCHED_CACHE_DIR=")
+                         "SCHED_CACHE_DIR=;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
   endforeach()
 endif()

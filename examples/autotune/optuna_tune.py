@@ -21,7 +21,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
@@ -29,6 +28,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+import libsched
 
 KNOB = re.compile(r"^knob (\w+) in \{(.*)\}$", re.MULTILINE)
 LEADERS = 3  # that are timed again at the end
@@ -42,45 +43,33 @@ class TuningError(Exception):
     """Its message is for the user."""
 
 
-@dataclass
 class Pipeline:
-    schedc: str
-    files: list[str]
-    options: list[str]
-    timeout: float
+    """Each trial is a `schedc bench` of its own, so that one may crash or hang without harm."""
 
-    def run(self, command: str, *arguments: str) -> str:
-        line = [self.schedc, command, *self.files, *arguments]
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.command = [arguments.schedc, "bench", arguments.algo, arguments.sched, "--json"]
+        self.options: list[str] = arguments.options
+        self.timeout: float = arguments.timeout
+        parser = argparse.ArgumentParser(add_help=False)
+        parser.add_argument("--set", action="append", default=[])
+        settings = (text.partition("=") for text in parser.parse_known_args(self.options)[0].set)
+        self.fixed_values: dict[str, str] = {name: value for name, _, value in settings}
+        # The interpreter reads any schedule, whatever target and settings it needs.
+        self.kernel = libsched.compile(Path(arguments.algo), Path(arguments.sched), target="interp")
+
+    def bench(self, values: Values) -> dict[str, float]:
+        settings = [f"--set={name}={value}" for name, value in values.items()]
+        line = [*self.command, "--no-cache", *self.options, *settings]
         try:
             done = subprocess.run(line, capture_output=True, text=True, timeout=self.timeout)
         except subprocess.TimeoutExpired:
             raise TuningError(f"it took more than {self.timeout:g} s") from None
         except OSError as error:
-            raise TuningError(f"cannot run {self.schedc}: {error.strerror}") from None
+            raise TuningError(f"cannot run {line[0]}: {error.strerror}") from None
         if done.returncode != 0:
             raise TuningError(done.stderr.strip() or f"it ended with status {done.returncode}")
-        return done.stdout
-
-    def bench(self, values: Values) -> dict[str, float]:
-        settings = [f"--set={name}={value}" for name, value in values.items()]
-        output = self.run("bench", "--json", "--no-cache", *self.options, *settings)
-        timings: dict[str, float] = json.loads(output)
+        timings: dict[str, float] = json.loads(done.stdout)
         return timings
-
-    def fixed_values(self) -> dict[str, str]:
-        """What the options give with --set."""
-        parser = argparse.ArgumentParser(add_help=False)
-        parser.add_argument("--set", action="append", default=[])
-        settings = (text.partition("=") for text in parser.parse_known_args(self.options)[0].set)
-        return {name: value for name, _, value in settings}
-
-
-def read_knobs(schedule: str) -> dict[str, list[int]]:
-    """Each knob's choices, with its default first."""
-    return {
-        name: list(dict.fromkeys(int(choice, 0) for choice in choices.split(",")))
-        for name, choices in KNOB.findall(schedule)
-    }
 
 
 def with_defaults(schedule: str, values: Values) -> str:
@@ -239,7 +228,8 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--plot", type=Path, default="autotune.png", help="(default: %(default)s)")
     parser.add_argument("--timeout", type=float, default=60, help="seconds for one trial")
     parser.add_argument("--cpu", default=cpu_model(), help="(default: %(default)s)")
-    parser.add_argument("--schedc", default=os.environ.get("SCHEDC", "schedc"), help="the program")
+    schedc = os.environ.get("SCHEDC", libsched.SCHEDC)
+    parser.add_argument("--schedc", default=schedc, help="the program (default: the package's)")
     end = words.index("--") if "--" in words else len(words)
     return parser.parse_args(words[:end], argparse.Namespace(options=words[end + 1 :]))
 
@@ -255,17 +245,16 @@ def check_paths(arguments: argparse.Namespace) -> None:
 
 def tune(arguments: argparse.Namespace) -> None:
     check_paths(arguments)
-    files = [arguments.algo, arguments.sched]
-    pipeline = Pipeline(arguments.schedc, files, arguments.options, arguments.timeout)
-    schedule = pipeline.run("show", "--as", "schedule")
-    knobs, fixed = read_knobs(schedule), pipeline.fixed_values()
+    pipeline = Pipeline(arguments)
+    schedule, fixed = pipeline.kernel.schedule, pipeline.fixed_values
+    knobs = {name: list(dict.fromkeys(choices)) for name, choices in pipeline.kernel.knobs.items()}
     free = {name: choices for name, choices in knobs.items() if name not in fixed}
     if not free:
         raise TuningError(f"{arguments.sched} has no knob to tune")
     # A mistake in the options is reported here, and not as the refusal of every trial.
     threads = pipeline.bench({})["threads"]
 
-    subject = pipeline.run("show", "--as", "algo") + schedule + shlex.join(pipeline.options)
+    subject = pipeline.kernel.algorithm + schedule + shlex.join(pipeline.options)
     title = f"{Path(arguments.algo).stem} on {arguments.cpu}, threads={threads}"
     study = open_study(
         arguments.storage, f"{title}, {hashlib.sha256(subject.encode()).hexdigest()[:12]}"
@@ -287,7 +276,7 @@ def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         tune(parse_arguments(sys.argv[1:]))
-    except (TuningError, OSError, SQLAlchemyError) as error:
+    except (TuningError, libsched.Error, OSError, SQLAlchemyError) as error:
         sys.exit(f"{Path(sys.argv[0]).name}: {error}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -5,8 +5,9 @@ It needs the package: see docs/python.md.
 
 import sys
 
-import libsched
 import numpy as np
+
+import libsched
 
 ALGORITHM = """
 input src: f32[H + 2, W + 2]

@@ -110,3 +110,9 @@ int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacity) {
     arena_free(&listing.arena);
     return count;
 }
+
+SchFunc sch_pipeline_output(SchPipeline pipeline, int position) {
+    const Pipeline *own = pipeline.id;
+    bool exists = own && position >= 0 && position < own->outputs.count;
+    return (SchFunc){exists ? (FuncDecl *)own->outputs.items[position].func : NULL};
+}

@@ -7,15 +7,13 @@ execute_process(
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles x86 aarch64 nvptx orcjit passes
   OUTPUT_VARIABLE llvm_archives COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(llvm_archives UNIX_COMMAND ${llvm_archives})
-sched_require(zlib zlib zlib1g-dev)
 sched_require(zstd libzstd libzstd-dev)
 
 # cmake/exports.map hides all of LLVM, so the LLVMs of PyTorch, Triton and Numba never meet it. The
 # library has a name of its own, and calls its own functions, in case another libsched is loaded too.
 get_target_property(links sched LINK_LIBRARIES)
 list(REMOVE_ITEM links LLVM)
-set_property(TARGET sched PROPERTY LINK_LIBRARIES ${llvm_archives} ${links} ${zlib_LINK_LIBRARIES}
-                                   ${zstd_LINK_LIBRARIES} stdc++)
+set_property(TARGET sched PROPERTY LINK_LIBRARIES ${llvm_archives} ${links} z zstd stdc++)
 set_property(TARGET sched APPEND PROPERTY LINK_OPTIONS LINKER:--gc-sections,-z,defs,-Bsymbolic)
 set_property(TARGET sched PROPERTY OUTPUT_NAME sched-python)
 set_property(TARGET sched PROPERTY VERSION) # a wheel cannot hold the links that versions bring

@@ -141,6 +141,7 @@ static bool read_value(const Reader *reader, PyObject *name, PyObject *given, Va
     if (value->is_param)
         return read_number(value->name, given, &value->number);
     bool is_written = role != SCH_ROLE_INPUT;
+    value->array_type = Py_TYPE(given);
     value->buffer.struct_size = sizeof value->buffer;
     if (read_view(value, given, is_written))
         return true;
@@ -153,7 +154,7 @@ static bool read_value(const Reader *reader, PyObject *name, PyObject *given, Va
 
 // All that a call's plan depends on, as bytes: neither addresses nor strides.
 static PyObject *describe_layout(const Reader *reader, const Arguments *arguments) {
-    enum { MOST_WORDS = 2 + 2 * SCH_MAX_RANK };
+    enum { MOST_WORDS = 3 + 2 * SCH_MAX_RANK };
     int64_t *words = PyMem_Malloc((size_t)arguments->count * MOST_WORDS * sizeof *words);
     if (!words)
         return PyErr_NoMemory();
@@ -163,7 +164,10 @@ static PyObject *describe_layout(const Reader *reader, const Arguments *argument
         *next++ = value->position;
         if (!value->is_param) {
             const SchBuffer *buffer = &value->buffer;
-            *next++ = buffer->type | buffer->rank << 8 | value->has_origin << 16;
+            bool is_on_device = buffer->flags & SCH_ON_DEVICE;
+            *next++ = (intptr_t)value->array_type;
+            *next++ =
+                buffer->type | buffer->rank << 8 | value->has_origin << 16 | is_on_device << 17;
             for (int d = 0; d < buffer->rank; d++) {
                 *next++ = buffer->dim[d].min;
                 *next++ = buffer->dim[d].extent;
@@ -204,16 +208,13 @@ static PyObject *read_arguments(PyObject *module, PyObject *const *args, Py_ssiz
         PyMem_Free(arguments);
         return NULL;
     }
-    PyObject *name, *given, *foreign = Py_None;
+    PyObject *name, *given;
     bool ok = true;
-    while (ok && arguments->count < capacity && PyDict_Next(args[4], &cursor, &name, &given)) {
-        Value *value = &arguments->values[arguments->count++];
-        ok = read_value(&reader, name, given, value);
-        foreign = value->tensor && foreign == Py_None ? given : foreign;
-    }
+    while (ok && arguments->count < capacity && PyDict_Next(args[4], &cursor, &name, &given))
+        ok = read_value(&reader, name, given, &arguments->values[arguments->count++]);
     PyObject *layout = ok ? describe_layout(&reader, arguments) : NULL;
     PyObject *largest = layout ? PyLong_FromLongLong(largest_integer(arguments)) : NULL;
-    PyObject *result = largest ? PyTuple_Pack(4, capsule, layout, foreign, largest) : NULL;
+    PyObject *result = largest ? PyTuple_Pack(3, capsule, layout, largest) : NULL;
     Py_XDECREF(largest);
     Py_XDECREF(layout);
     Py_DECREF(capsule);

@@ -107,6 +107,17 @@ static PyObject *print_algorithm(PyObject *module, PyObject *capsule) {
     return text ? take_text(text, NULL) : raise_error(sch_context_error_parts(algorithm->context));
 }
 
+static PyObject *list_outputs(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const Algorithm *algorithm;
+    PyObject *list = read_algorithm(capsule, &algorithm) ? PyList_New(0) : NULL;
+    for (int i = 0; list && sch_pipeline_output(algorithm->pipeline, i).id; i++) {
+        const char *name = sch_func_name(sch_pipeline_output(algorithm->pipeline, i));
+        append_item(&list, PyUnicode_FromString(name));
+    }
+    return list;
+}
+
 // Schedules
 
 static void free_schedule(PyObject *capsule) {
@@ -299,6 +310,7 @@ PyMethodDef compiler_methods[] = {
     {"new_options", new_options, METH_VARARGS, NULL},
     {"parse_algorithm", parse_algorithm, METH_VARARGS, NULL},
     {"print_algorithm", print_algorithm, METH_O, NULL},
+    {"list_outputs", list_outputs, METH_O, NULL},
     {"parse_schedule", parse_schedule, METH_VARARGS, NULL},
     {"auto_schedule", auto_schedule, METH_VARARGS, NULL},
     {"print_schedule", print_schedule, METH_O, NULL},

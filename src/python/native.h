@@ -47,8 +47,9 @@ typedef struct Value {
     bool has_origin; // from the caller, and not from its declared window
     SchOperand number;
     SchBuffer buffer;
-    Py_buffer view;   // if it came by the buffer protocol
-    PyObject *tensor; // or the capsule, if by DLPack
+    const PyTypeObject *array_type; // only compared
+    Py_buffer view;                 // if it came by the buffer protocol
+    PyObject *tensor;               // or the capsule, if by DLPack
 } Value;
 
 typedef struct Arguments {

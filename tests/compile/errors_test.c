@@ -165,7 +165,7 @@ END_TEST
 
 START_TEST(funcs_can_be_read_back)
 {
-    static const char text[] = "input a: u8[N, 3]\nbest(i) = {u8(0), i64(-1)}\n"
+    static const char text[] = "const input a: u8[N, 3]\nbest(i) = {u8(0), i64(-1)}\n"
                                "best(i) argmax= {a(i, c), c} for c in 0..3\n"
                                "s() = sum(best(i)[1] for i in 0..N)\noutput s[]";
     SchPipeline pipeline = sch_parse_algorithm(context, "a.algo", text, strlen(text));
@@ -176,6 +176,8 @@ START_TEST(funcs_can_be_read_back)
     SchFunc a = funcs[0], best = funcs[1], s = funcs[2];
 
     ck_assert_str_eq(sch_func_name(a), "a");
+    ck_assert(sch_pipeline_output(pipeline, 0).id == s.id && !sch_pipeline_output(pipeline, 1).id);
+    ck_assert(sch_func_is_const(a) && !sch_func_is_const(s) && !sch_func_is_const((SchFunc){0}));
     ck_assert(sch_func_rank(a) == 2 && sch_func_type(a, 0) == SCH_U8 && !sch_definition_count(a));
     ck_assert(sch_func_member_count(best) == 2 && sch_func_type(best, 1) == SCH_I64);
     ck_assert(!sch_func_type(best, 2) && !sch_func_type(best, -1) && !sch_func_rank((SchFunc){0}));

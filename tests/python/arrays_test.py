@@ -5,10 +5,11 @@ import ctypes
 import sys
 import unittest
 
-import libsched
 import ml_dtypes
 import numpy as np
 from numpy.testing import assert_array_equal
+
+import libsched
 
 TYPES = {
     "bool": np.bool_,
@@ -140,8 +141,8 @@ class ArraysTest(unittest.TestCase):
             copy(a=a, b=a)
 
     def test_parameters(self):
-        text = "param n: i64\nparam p: f64\nparam on: bool\nf() = select(on, f64(n) * p, 0)\noutput f[]"
-        kernel = libsched.compile(text)
+        params = "param n: i64\nparam p: f64\nparam on: bool\n"
+        kernel = libsched.compile(params + "f() = select(on, f64(n) * p, 0)\noutput f[]")
         self.assertEqual(kernel(n=-3, p=np.float32(0.5), on=True), -1.5)
         self.assertEqual(kernel(n=np.uint8(200), p=2, on=np.True_), 400)
         self.assertEqual(kernel(n=1, p=2, on=False), 0)

@@ -9,10 +9,11 @@ import weakref
 from pathlib import Path
 from unittest import mock
 
-import libsched
 import numpy as np
-from libsched import _native
 from numpy.testing import assert_allclose, assert_array_equal
+
+import libsched
+from libsched import _native
 
 DOUBLE = "input a: f32[N]\nb(x) = 2 * a(x)\noutput b[N]"
 
@@ -120,7 +121,9 @@ class CallingTest(unittest.TestCase):
         assert_array_equal(libsched.compile(text, settings={"N": 3})(), [0, 1, 2])
 
     def test_wrong_shapes_are_refused_before_any_compile(self):
-        kernel = libsched.compile("input a: f32[N]\ninput b: f32[N]\nc(x) = a(x) + b(x)\noutput c[N]")
+        kernel = libsched.compile(
+            "input a: f32[N]\ninput b: f32[N]\nc(x) = a(x) + b(x)\noutput c[N]"
+        )
         with mock.patch.object(_native, "compile") as compiles:
             self.assertRaisesRegex(libsched.Error, "'b'", kernel, a=floats(1), b=floats(1, 2))
         compiles.assert_not_called()

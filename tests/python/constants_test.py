@@ -4,10 +4,11 @@ import pickle
 import tracemalloc
 import unittest
 
-import libsched
 import ml_dtypes
 import numpy as np
 from numpy.testing import assert_array_equal
+
+import libsched
 
 TEXT = """
 const input w: f32[N]

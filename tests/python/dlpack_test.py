@@ -6,9 +6,10 @@ import os
 import unittest
 from ctypes import byref, c_int, c_int64, c_size_t, c_uint64, c_void_p
 
-import libsched
 import numpy as np
 from numpy.testing import assert_array_equal
+
+import libsched
 
 ctypes.CDLL(f"{os.environ['PTXSIM_DIR']}/libcuda.so.1")  # so that libsched finds it loaded
 library = ctypes.CDLL(libsched._native.__file__)  # and the libsched that it links
@@ -47,7 +48,9 @@ class Lender:
             export = library.sch_buffer_to_dlpack
             export(byref(self.buffer), 0, False, self.release, None, byref(tensor))
             return new_capsule(tensor, b"dltensor_versioned", None)
-        library.sch_buffer_to_legacy_dlpack(byref(self.buffer), 0, self.release, None, byref(tensor))
+        library.sch_buffer_to_legacy_dlpack(
+            byref(self.buffer), 0, self.release, None, byref(tensor)
+        )
         return new_capsule(tensor, b"dltensor", None)
 
     def __dlpack_device__(self):

@@ -12,10 +12,11 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-import libsched
 import numpy as np
-from libsched import _native
 from numpy.testing import assert_array_equal
+
+import libsched
+from libsched import _native
 
 SCALE = "const input w: f32[]\ninput a: f32[N]\nb(x) = w() * a(x)\noutput b[N]"
 CALLER = "extern f(i64): i32\nparam n: i64\nb() = f(n)\noutput b[]"

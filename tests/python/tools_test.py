@@ -7,12 +7,15 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import libsched
 import numpy as np
 from numpy.testing import assert_array_equal
 
+import libsched
+
 # With a width of 1, this does over a hundred times the work.
-WIDE = "input a: i32[N]\ng(x) = a(x) / (a(x) + 1) + a(x)\nf(x) = g(x) + g(x + 256)\noutput f[N - 256]"
+WIDE = (
+    "input a: i32[N]\ng(x) = a(x) / (a(x) + 1) + a(x)\nf(x) = g(x) + g(x + 256)\noutput f[N - 256]"
+)
 WIDTHS = "knob width in {1, 512} # mine\nf.split(x, x, xi, width)\ng.compute_at(f, x)\n"
 A = np.arange(1234, dtype=np.int32)
 F = A[:-256] + A[256:]

@@ -2,9 +2,10 @@
 
 import unittest
 
-import libsched
 import torch
 from torch.testing import assert_close
+
+import libsched
 
 TYPES = {"bool": torch.bool, "i64": torch.int64, "u8": torch.uint8, "f16": torch.float16}
 TYPES |= {"bf16": torch.bfloat16, "f32": torch.float32}
@@ -23,6 +24,11 @@ class TorchTest(unittest.TestCase):
             copy(a=a, b=frame[:, ::2])
             assert_close(frame[:, ::2], a, rtol=0, atol=0)
 
+    def test_one_kernel_serves_both_kinds(self):
+        copy, a = copier("f32"), torch.ones(2, 2)
+        for given in a, a.numpy(), a:
+            self.assertIs(type(copy(a=given)), type(given))
+
     def test_a_models_weights_are_read_and_never_written(self):
         weight = torch.nn.Linear(2, 3).weight
         assert_close(copier("f32")(a=weight), weight.detach())
@@ -32,7 +38,7 @@ class TorchTest(unittest.TestCase):
     def test_a_const_tensor_is_never_stale(self):
         copy, a = copier("bf16", "const input"), torch.ones(2, 2, dtype=torch.bfloat16)
         for _ in range(2):
-            assert_close(copy(a=a.mul_(2)), a)
+            assert_close(copy(a=a.mul_(2), b=torch.empty_like(a)), a)
 
     def test_tensors_that_are_not_plain_memory_are_refused(self):
         copy, a = copier("f32"), torch.ones(2, 2)

@@ -35,7 +35,7 @@ def test_sweep(schedc: str, printer: str) -> None:
 
 
 def test_optuna(_schedc: str, _printer: str) -> None:
-    if not all(importlib.util.find_spec(name) for name in ("optuna", "matplotlib")):
+    if not all(importlib.util.find_spec(name) for name in ("libsched", "optuna", "matplotlib")):
         sys.exit(SKIPPED)
     # A width of 1 does over a hundred times the work.
     Path("f.algo").write_text(

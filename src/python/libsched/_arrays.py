@@ -1,5 +1,6 @@
 """All that the package knows of NumPy, PyTorch and DLPack."""
 
+import importlib
 import math
 import sys
 from collections.abc import Callable
@@ -40,14 +41,16 @@ class Buffer(NamedTuple):
 
 def numpy_type(name: str) -> np.dtype[Any]:
     if name == "bf16":
-        import ml_dtypes  # only now, since it takes a while
-
-        return np.dtype(ml_dtypes.bfloat16)
+        importlib.import_module("ml_dtypes")  # which teaches NumPy the name, and takes a while
     return np.dtype(TYPE_NAMES[name])
 
 
 def is_tensor(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def _unwrap(given: Any) -> tuple[Any, tuple[int, ...] | None]:
+    return (given.array, tuple(given.origin)) if isinstance(given, Window) else (given, None)
 
 
 def _adapt_numpy(name: str, array: NDArray[Any], is_written: bool) -> tuple[Any, bool]:
@@ -75,8 +78,6 @@ def _export_tensor(name: str, array: Any, is_written: bool) -> object:
         if is_tensor(array):
             if array.is_neg():  # DLPack would leave out the pending negation
                 raise Error(f"the tensor for '{name}' is a negated view\n  help: use resolve_neg()")
-            if array.is_cpu and not (is_written and array.requires_grad):
-                return sys.modules["torch"].to_dlpack(array)  # several times as quick as below
             array = array if is_written else array.detach()
         # With no stream named, a GPU's producer makes CUDA's default stream wait for its work.
         try:
@@ -90,9 +91,18 @@ def _export_tensor(name: str, array: Any, is_written: bool) -> object:
 def adapt(name: str, array: Any, is_written: bool) -> tuple[Any, bool, tuple[int, ...] | None]:
     """For an array that the C half cannot read at once: a DLPack capsule or a buffer that it can,
     whether that buffer's 16-bit integers stand for bf16, and the array's origin if it has one."""
-    origin = None
-    if isinstance(array, Window):
-        array, origin = array.array, tuple(array.origin)
+    torch = sys.modules.get("torch")
+    if (
+        torch
+        and type(array) is torch.Tensor
+        and array.is_cpu
+        and not (array.is_neg() or (is_written and array.requires_grad))
+    ):
+        try:
+            return torch.to_dlpack(array), False, None  # several times as quick as __dlpack__
+        except (BufferError, RuntimeError):
+            pass  # the general way words the refusal
+    array, origin = _unwrap(array)
     if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
         return _export_tensor(name, array, is_written), False, origin
     try:
@@ -121,9 +131,29 @@ def numpy_allocator(shape: tuple[int, ...], element: str) -> Callable[[], Any]:
     return partial(_aligned_array if is_large else np.empty, shape, dtype)
 
 
-def tensor_like(tensor: Any, shape: tuple[int, ...], element: str) -> Any:
-    """On the same device."""
-    return tensor.new_empty(shape, dtype=getattr(sys.modules["torch"], TYPE_NAMES[element]))
+def _bf16_tensor(array: NDArray[Any]) -> Any:
+    torch = sys.modules["torch"]
+    return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+
+
+class Allocation(NamedTuple):
+    """How to make an output. If there is a `convert`, the caller gets what it makes of that."""
+
+    name: str
+    allocate: Callable[[], Any]
+    convert: Callable[[Any], Any] | None
+
+
+def plan_allocation(name: str, shape: tuple[int, ...], element: str, like: Any) -> Allocation:
+    """A tensor on the same device if `like` is a tensor, and otherwise a NumPy array."""
+    if not is_tensor(like):
+        return Allocation(name, numpy_allocator(shape, element), None)
+    torch = sys.modules["torch"]
+    if like.is_cpu:  # this takes half as long as making a tensor and reading that
+        convert = _bf16_tensor if element == "bf16" else torch.from_numpy
+        return Allocation(name, numpy_allocator(shape, element), convert)
+    dtype = getattr(torch, TYPE_NAMES[element])
+    return Allocation(name, partial(torch.empty, shape, dtype=dtype, device=like.device), None)
 
 
 # Const inputs
@@ -155,12 +185,8 @@ def _is_immutable(array: Any) -> bool:
     return isinstance(array, bytes)
 
 
-def _unwrap(given: Any) -> tuple[Any, tuple[int, ...] | None]:
-    return (given.array, tuple(given.origin)) if isinstance(given, Window) else (given, None)
-
-
 class Snapshot:
-    """A const input's contents, as they were when it was given. `value` is an argument with them."""
+    """A const input's contents when it was given. `value` is an argument that has them."""
 
     def __init__(self, given: Any, buffer: Buffer) -> None:
         array, origin = _unwrap(given)

@@ -214,7 +214,7 @@ def compile(
 ) -> Kernel:
     """Makes a kernel of an algorithm and a schedule. A str is the text itself, and a Path its file.
 
-    schedule:  if None, one is chosen from the sizes of the first call, and again if they change much.
+    schedule:  if None, one is chosen from the first call's sizes, and again if they change much.
     auto:      also schedule, in that way, the Funcs that `schedule` leaves alone.
     target:    such as "host", "interp", "x86-64-v3" or "cuda".
     threads:   the most that a call uses; by default, as many as there are CPUs.
@@ -233,6 +233,7 @@ def compile(
     algorithm_text, schedule_text = read_text(text, name), read_text(schedule or "", "schedule")
 
     def load() -> tuple[Program, Signature]:
+        options.check_target()
         algorithm = _native.parse_algorithm(*algorithm_text)
         parsed = _native.parse_schedule(algorithm, *schedule_text)
         program = Program(algorithm, parsed, options, auto or schedule is None)

@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import _native
@@ -54,6 +54,12 @@ class Options:
             raise Error(f"math is {self.math!r}, but must be one of: {choices}", "options")
         settings, math = tuple(self.settings.items()), MATH_MODES.index(self.math)
         return _native.new_options(self.target, settings, math, self.is_cached, self.is_profiled)
+
+    def check_target(self) -> None:
+        """For when the first compile would come too late to tell."""
+        trivial = _native.parse_algorithm(b"", b"f() = 0\noutput f[]")
+        options = replace(self, settings={}).native()
+        _native.auto_schedule(_native.parse_schedule(trivial, b"", b""), options, options, 1)
 
 
 @dataclass(eq=False)

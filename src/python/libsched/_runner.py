@@ -1,7 +1,7 @@
 """Runs a program on the arguments of a call.
 
-The first call with a given layout (its names, types and shapes) makes a Plan, and later ones only
-look that up. A plan runs on a native call from a pool, so threads never share one.
+The first call with a given layout (its names, classes, element types and shapes) makes a Plan, and
+later ones only look that up. A plan runs on a native call from a pool, so threads never share one.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from operator import itemgetter
 from typing import Any
 
 from . import _native
-from ._arrays import Snapshot, is_tensor, numpy_allocator, tensor_like
+from ._arrays import Allocation, Snapshot, is_tensor, plan_allocation
 from ._background import compile_interruptibly, run_interruptibly
 from ._program import Program, Variant
 from ._signature import Geometry, Origins, Signature, buffers_in
@@ -31,11 +31,11 @@ class Plan:
     variant: Variant
     sizes: Mapping[str, float]  # and integer parameters, as in the call that made the plan
     origins: Origins
-    # The name, shape, type and NumPy allocator of each output that is not given.
-    missing: tuple[tuple[str, tuple[int, ...], str, Callable[[], Any]], ...]
+    allocations: tuple[Allocation, ...]  # of the outputs that are not given
     idle_calls: list[_native.Call]
     elements: int  # in all the buffers
     writes_only_its_own: bool  # so a run may be left to finish unseen
+    classes: tuple[type, ...]  # of the arguments, kept alive since the layout has their addresses
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ def _addresses(name: str, function: Any) -> tuple[int, int]:
     function, user = function if isinstance(function, tuple) else (function, None)
     if not isinstance(function, ctypes._CFuncPtr):  # type: ignore[attr-defined]
         raise Error(
-            f"the function '{name}' must be a C function from ctypes, not {type(function).__name__}",
+            f"'{name}' must be a C function from ctypes, not {type(function).__name__}",
             "options",
         )
     address, data = (ctypes.cast(pointer, ctypes.c_void_p).value for pointer in (function, user))
@@ -114,7 +114,9 @@ class Runner:
         self, constants: Constants, given: dict[str, Any], arguments: _native.Arguments
     ) -> Plan:
         signature = self.signature
-        if missing_functions := [name for name in signature.functions if name not in self.functions]:
+        if missing_functions := [
+            name for name in signature.functions if name not in self.functions
+        ]:
             raise Error(
                 f"the kernel calls the C function '{missing_functions[0]}', which was not given\n"
                 "  help: name it in the `functions` of libsched.compile"
@@ -129,6 +131,8 @@ class Runner:
             )
 
         buffers = buffers_in(arguments)
+        tensors = [given[buffer.name] for buffer in buffers if is_tensor(given[buffer.name])]
+        like = next((tensor for tensor in tensors if not tensor.is_cpu), next(iter(tensors), None))
         shapes = [*geometry.missing.values(), *(buffer.shape for buffer in buffers)]
         const_origins = tuple(geometry.origins.get(name) for name in constants.snapshots)
         return Plan(
@@ -136,12 +140,13 @@ class Runner:
             {**estimates, **geometry.sizes},
             geometry.origins,
             tuple(
-                (output.name, shape, output.type, numpy_allocator(shape, output.type))
+                plan_allocation(output.name, shape, output.type, like)
                 for output, shape in geometry.missing.items()
             ),
             constants.pools.setdefault((variant, const_origins), []),
             sum(map(math.prod, shapes)),
             all(signature.by_name[buffer.name].role == "input" for buffer in buffers),
+            tuple(map(type, given.values())),
         )
 
     def _new_call(self, plan: Plan, constants: Constants) -> _native.Call:
@@ -164,13 +169,11 @@ class Runner:
         if signature.tuples:
             signature.spread_tuples(given)
         gives_constants = signature.const_inputs and not signature.const_inputs.isdisjoint(given)
-        const_tensor = None
         if gives_constants:
             values = {name: given.pop(name) for name in signature.const_inputs & given.keys()}
             constants = self.with_constants(values)
-            const_tensor = next(filter(is_tensor, values.values()), None)
         try:
-            arguments, layout, tensor, largest_integer = signature.read(given)
+            arguments, layout, largest_integer = signature.read(given)
         except KeyError as error:
             raise signature.unknown(error.args[0]) from None
         plan = constants.plans.get(layout)
@@ -180,11 +183,8 @@ class Runner:
             plan = constants.plans[layout] = self._make_plan(constants, given, arguments)
 
         outputs = {}
-        tensor = const_tensor if tensor is None else tensor
-        makes_tensors = tensor is not None and is_tensor(tensor)
-        for name, shape, element, allocate in plan.missing:
-            array = tensor_like(tensor, shape, element) if makes_tensors else allocate()
-            outputs[name] = given[name] = array
+        for name, allocate, _ in plan.allocations:
+            outputs[name] = allocate()
         sets = (arguments, signature.read(outputs)[0]) if outputs else (arguments,)
 
         # A call whose run raises is not put back, since it may be running still.
@@ -205,6 +205,8 @@ class Runner:
         self.latest_plan = plan
         if gives_constants:
             self.constants = constants
+        for name, _, convert in plan.allocations:
+            given[name] = convert(outputs[name]) if convert else outputs[name]
         return self._results(given)
 
     def _run_call(

@@ -12,4 +12,4 @@ SCHEDC = PREFIX / "bin" / "schedc"
 def main() -> None:
     for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execv(SCHEDC, [SCHEDC, *sys.argv[1:]])
+    os.execv(SCHEDC, [str(SCHEDC), *sys.argv[1:]])

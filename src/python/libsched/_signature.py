@@ -37,7 +37,11 @@ class Signature:
         self._code = code
         self.arguments = tuple(Argument(*row) for row in _native.list_arguments(code, algorithm))
         self.by_name = {argument.name: argument for argument in self.arguments}
-        self.outputs = [a.name for a in self.arguments if a.role == "output"]
+        declared_order = {name: i for i, name in enumerate(_native.list_outputs(algorithm))}
+        self.outputs = sorted(
+            (a.name for a in self.arguments if a.role == "output"),
+            key=lambda name: declared_order[name.partition(".")[0]],
+        )
         self.params = [a.name for a in self.arguments if a.role == "param"]
         self.integer_params = [name for name in self.params if self.by_name[name].type[0] in "iu"]
         self.const_inputs = frozenset(a.name for a in self.arguments if a.is_const)
