@@ -5,11 +5,13 @@
 
 #include "native.h"
 
-bool read_integers(PyObject *tuple, int64_t *values, int count) {
-    for (int i = 0; i < count; i++) {
-        PyObject *item = PyTuple_GetItem(tuple, i);
-        values[i] = item ? PyLong_AsLongLong(item) : -1;
-        if (values[i] == -1 && PyErr_Occurred())
+bool move_to_origin(const char *name, SchBuffer *buffer, PyObject *origin) {
+    if (PyTuple_Size(origin) != buffer->rank)
+        return raise_refusal("the array for '%s' has rank %d, but its origin is %R", name,
+                             (int)buffer->rank, origin);
+    for (int d = 0; d < buffer->rank; d++) {
+        buffer->dim[d].min = PyLong_AsLongLong(PyTuple_GetItem(origin, d));
+        if (PyErr_Occurred())
             return false;
     }
     return true;
@@ -81,18 +83,6 @@ static bool read_tensor(Value *value, PyObject *capsule, bool is_written) {
     return true;
 }
 
-static bool move_to_origin(Value *value, PyObject *origin) {
-    int64_t minimums[SCH_MAX_RANK];
-    if (PyTuple_Size(origin) != value->buffer.rank)
-        return raise_refusal("the array for '%s' has rank %d, but its origin is %R", value->name,
-                             (int)value->buffer.rank, origin);
-    if (!read_integers(origin, minimums, value->buffer.rank))
-        return false;
-    for (int d = 0; d < value->buffer.rank; d++)
-        value->buffer.dim[d].min = minimums[d];
-    return true;
-}
-
 static bool read_adapted(Value *value, PyObject *adapted, bool is_written) {
     PyObject *source, *origin;
     int is_bf16;
@@ -106,7 +96,7 @@ static bool read_adapted(Value *value, PyObject *adapted, bool is_written) {
     }
     value->buffer.type = is_bf16 ? SCH_BF16 : value->buffer.type;
     value->has_origin = origin != Py_None;
-    return !value->has_origin || move_to_origin(value, origin);
+    return !value->has_origin || move_to_origin(value->name, &value->buffer, origin);
 }
 
 static void free_arguments(PyObject *capsule) {
@@ -202,8 +192,9 @@ static PyObject *read_arguments(PyObject *module, PyObject *const *args, Py_ssiz
         return NULL;
     Py_ssize_t capacity = PyDict_Size(args[4]), cursor = 0;
     Arguments *arguments = PyMem_Calloc(1, sizeof *arguments + (size_t)capacity * sizeof(Value));
-    PyObject *capsule =
-        arguments ? wrap(arguments, "arguments", free_arguments, args[0]) : PyErr_NoMemory();
+    if (!arguments)
+        return PyErr_NoMemory();
+    PyObject *capsule = wrap(arguments, "arguments", free_arguments, args[0]);
     if (!capsule) {
         PyMem_Free(arguments);
         return NULL;
@@ -239,7 +230,7 @@ static PyObject *list_buffers(PyObject *module, PyObject *capsule) {
                                "ssNNNNN", value->name, sch_type_name(buffer->type),
                                PyLong_FromVoidPtr(buffer->data), tuple_of(extents, buffer->rank),
                                tuple_of(strides, buffer->rank), PyBool_FromLong(value->has_origin),
-                               PyBool_FromLong(buffer->flags & SCH_ON_DEVICE)));
+                               PyBool_FromLong((buffer->flags & SCH_ON_DEVICE) != 0)));
     }
     return list;
 }

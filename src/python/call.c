@@ -60,7 +60,9 @@ static PyObject *new_call(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&iOO", read_kernel, &kernel, &threads, &tracer, &kept))
         return NULL;
     Call *call = PyMem_Calloc(1, sizeof *call);
-    PyObject *capsule = call ? wrap(call, "call", free_call, args) : PyErr_NoMemory();
+    if (!call)
+        return PyErr_NoMemory();
+    PyObject *capsule = wrap(call, "call", free_call, args);
     if (!capsule) {
         PyMem_Free(call);
         return NULL;
@@ -89,12 +91,8 @@ static bool bind_buffer(SchCall *call, const Value *value, PyObject *origins) {
     if (!origin)
         return succeeded(call, sch_bind_buffer(call, value->name, &value->buffer));
     SchBuffer moved = value->buffer;
-    int64_t minimums[SCH_MAX_RANK];
-    if (!read_integers(origin, minimums, moved.rank))
-        return false;
-    for (int d = 0; d < moved.rank; d++)
-        moved.dim[d].min = minimums[d];
-    return succeeded(call, sch_bind_buffer(call, value->name, &moved));
+    return move_to_origin(value->name, &moved, origin) &&
+           succeeded(call, sch_bind_buffer(call, value->name, &moved));
 }
 
 // `args` are a call, the origins by name, and any number of sets of arguments.
@@ -189,7 +187,9 @@ static PyObject *query_sizes(PyObject *module, PyObject *capsule) {
         return NULL;
     int count = sch_query_sizes(call, NULL, 0);
     SchSetting *sizes = PyMem_Calloc((size_t)count, sizeof *sizes);
-    PyObject *list = sizes ? PyList_New(0) : PyErr_NoMemory();
+    if (!sizes)
+        return PyErr_NoMemory();
+    PyObject *list = PyList_New(0);
     sch_query_sizes(call, sizes, count);
     for (int i = 0; list && i < count; i++)
         append_item(&list, Py_BuildValue("sN", sizes[i].name, number_of(sizes[i].value)));

@@ -81,8 +81,9 @@ static PyObject *parse_algorithm(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "yy#", &file, &text, &length))
         return NULL;
     Algorithm *algorithm = PyMem_Calloc(1, sizeof *algorithm);
-    PyObject *capsule =
-        algorithm ? wrap(algorithm, "algorithm", free_algorithm, NULL) : PyErr_NoMemory();
+    if (!algorithm)
+        return PyErr_NoMemory();
+    PyObject *capsule = wrap(algorithm, "algorithm", free_algorithm, NULL);
     if (!capsule) {
         PyMem_Free(algorithm);
         return NULL;

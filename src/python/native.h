@@ -57,8 +57,8 @@ typedef struct Arguments {
     Value values[];
 } Arguments;
 
-// A tuple of `count` integers.
-bool read_integers(PyObject *tuple, int64_t *values, int count);
+// Sets the buffer's minimums from a tuple of integers. `name` is for messages.
+bool move_to_origin(const char *name, SchBuffer *buffer, PyObject *origin);
 extern PyMethodDef argument_methods[];
 
 // call.c

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+import libsched
 from harness import EXAMPLES, Row, Setup, against_goal, check_close, compare, milliseconds
 from memory import new_array
 from native import Pipeline, Schedule
@@ -18,6 +19,7 @@ from photo import make_photo
 OWN = Path(__file__).parent / "compile"
 ROUNDS = 11
 CALL_GOAL_NS, PARALLEL_LOOP_GOAL_NS, CACHE_HIT_GOAL_MS = 100, 1000, 5
+PYTHON_CALL_GOAL_US = 5
 THREADS_TO_A_CORE, CROWDED_GOAL_SLOWDOWN = 4, 2
 
 
@@ -33,6 +35,17 @@ def empty_loop_row(setup: Setup, name: str, schedule: str, threads: int, goal_ns
         check_close(name, dst, src, 0)
         times = [milliseconds(partial(pipeline.run_repeatedly, runs)) / runs for _ in range(ROUNDS)]
     return Row(name, f"the goal of {goal_ns} ns", against_goal(times, goal_ns / 1e6), in_mean=False)
+
+
+def python_call_row(name: str, gives_output: bool) -> Row:
+    """The same run through the Python package, on NumPy arrays."""
+    kernel = libsched.compile(OWN / "empty_loop.algo", OWN / "serial.sched")
+    src, dst = np.ones(1, np.uint8), np.zeros(1, np.uint8)
+    call = partial(kernel, src=src, dst=dst) if gives_output else partial(kernel, src=src)
+    check_close(name, call(), src, 0)
+    times = [milliseconds(call, calls=20_000) for _ in range(ROUNDS)]
+    timing = against_goal(times, PYTHON_CALL_GOAL_US / 1e3)
+    return Row(name, f"the goal of {PYTHON_CALL_GOAL_US} µs", timing, in_mean=False)
 
 
 def image_filter(setup: Setup, name: str) -> Schedule:
@@ -88,6 +101,10 @@ def run(setup: Setup, threads: int) -> Iterator[Row]:
     if threads == 1:
         if setup.wants(name := "overhead/call"):
             yield empty_loop_row(setup, name, "serial", threads, CALL_GOAL_NS)
+        if setup.wants(name := "overhead/python_call"):
+            yield python_call_row(name, gives_output=True)
+        if setup.wants(name := "overhead/python_allocate"):
+            yield python_call_row(name, gives_output=False)
         if setup.wants(name := "overhead/cache_hit"):
             yield cache_hit_row(setup, name)
         return

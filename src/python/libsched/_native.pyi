@@ -51,7 +51,8 @@ def read_arguments(
 ) -> tuple[Arguments, bytes, int]:
     """Also returns their layout, and the largest integer among them or else 1.
 
-    Calls with equal layouts have outputs of equal shapes and classes. An unknown name is a KeyError.
+    Calls with equal layouts have outputs of equal shapes and classes. An unknown name raises
+    KeyError.
     """
 
 def list_buffers(
