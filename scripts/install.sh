@@ -80,6 +80,7 @@ is_present() {
     ffi | png | jpeg | exif | zstd) has_module "lib$1" ;;
     certificates) [[ -s /etc/ssl/certs/ca-certificates.crt ]] || ! has_command apt-get ;;
     python) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+    python-headers) [[ -f $(python3 -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h ]] ;;
     *) has_command "$1" ;;
     esac
 }
@@ -103,6 +104,7 @@ debian_package() {
     zlib) echo zlib1g-dev ;;
     certificates) echo ca-certificates ;;
     python) echo python3-venv ;;
+    python-headers) echo python3-dev ;;
     *) echo "$1" ;;
     esac
 }

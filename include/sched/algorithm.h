@@ -243,10 +243,14 @@ SCH_API SchExpr sch_find_scalar(const SchContext *context, const char *name);
 // recurrences of its cycle. Fills in at most `capacity` of them, and returns how many there are. If
 // the pipeline could not be scheduled, returns 0, and the context has the error.
 SCH_API int sch_pipeline_funcs(SchPipeline pipeline, SchFunc *funcs, int capacity);
+// What sch_output was given, in that order. State that the text form updates may be among them.
+SCH_API SchFunc sch_pipeline_output(SchPipeline pipeline, int position);
 // These are 0 until the Func is defined. One that is no tuple has one member.
 SCH_API int sch_func_rank(SchFunc func);
 SCH_API int sch_func_member_count(SchFunc func);
 SCH_API SchType sch_func_type(SchFunc func, int member);
+// Whether it is a `const input`.
+SCH_API bool sch_func_is_const(SchFunc func);
 // Its pure definition, unless it is an input or state, and its updates. A sum is one of each.
 // sch_print_definition gives their text.
 SCH_API int sch_definition_count(SchFunc func);
