@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.testing import assert_array_equal
@@ -58,6 +59,9 @@ class ToolsTest(unittest.TestCase):
         self.assertEqual(profile.funcs[0].peak_bytes, 257 * 4)
         self.assertGreater(profile.runs * profile.seconds, 0)
         self.assertRegex(str(profile), r"(?m)^ *g ")
+        shown = []
+        profile._repr_pretty_(SimpleNamespace(text=shown.append), False)
+        self.assertEqual(shown, [str(profile)])
 
     def test_tuning_searches_the_knobs_and_keeps_a_log(self):
         events, f, log = [], np.zeros_like(F), self.folder / "trials.jsonl"

@@ -94,3 +94,7 @@ class Profile:
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_pretty_(self, printer: Any, _is_cycle: bool) -> None:
+        """Notebooks show the table too."""
+        printer.text(self.text)
