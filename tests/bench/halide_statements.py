@@ -316,12 +316,11 @@ def specialize_has_a_schedule_in_each_branch() -> None:
 
 @statement
 def a_stride_may_be_specialized() -> None:
-    a = hl.ImageParam(hl.Int(32), 1, "a")
-    a.dim(0).set_stride(hl.Expr())
-    f = define("f", x, a[x])
-    f.specialize(a.dim(0).stride() == 1)
-    dense, strided = lowered(f).split("else")
-    assert "*a.stride.0" not in dense and "*a.stride.0" in strided
+    a = hl.ImageParam(hl.Int(32), 2, "a")
+    f = define("f", y, a[0, y])
+    f.specialize(a.dim(1).stride() == 16)
+    known, unknown = lowered(f).split("else")
+    assert "*16" in known and "*a.stride.1" in unknown
 
 
 @statement
