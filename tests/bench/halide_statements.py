@@ -315,6 +315,15 @@ def specialize_has_a_schedule_in_each_branch() -> None:
 
 
 @statement
+def the_innermost_stride_may_be_free() -> None:
+    a = hl.ImageParam(hl.Int(32), 1)
+    a.dim(0).set_stride(hl.Expr())
+    evens = hl.Buffer(np.arange(6, dtype=np.int32)[::2])
+    a.set(evens)
+    assert values(define("f", x, a[x]), 3) == [0, 2, 4]
+
+
+@statement
 def a_stride_may_be_specialized() -> None:
     a = hl.ImageParam(hl.Int(32), 2, "a")
     f = define("f", y, a[0, y])
