@@ -67,7 +67,8 @@ typedef enum SchTail {
     SCH_TAIL_PAD,       // accumulators compute the last tile whole; pure variables only
 } SchTail;
 
-// sch_split(stage, x, xo, xi, 8[, tail]); `outer` may be x again.
+// sch_split(stage, x, xo, xi, 8[, tail]); `outer` may be x again. The factor may depend on sizes
+// and parameters.
 //
 //     for x in 0..N    =>    for xo in 0..(N + 7) / 8
 //                                for xi in 0..min(8, N - 8 * xo)
@@ -206,6 +207,16 @@ SCH_API void sch_compute_at_fn(SchWhere where, SchStage func, SchStage consumer,
 #define sch_compute_at(func, consumer, loop) \
     sch_compute_at_fn(SCH_HERE, func, consumer, SCH_NAME_(loop))
 
+// Runs the stage in the loops of another, from the outermost down to `loop`. Those have the same
+// names and kinds in both. A Func that is computed at one of them serves both stages.
+//
+//     for y: for x: f(y, x) = ...    =>    for y:
+//     for y: for x: g(y, x) = ...              for x: f(y, x) = ...
+//                                              for x: g(y, x) = ...
+SCH_API void sch_compute_with_fn(SchWhere where, SchStage stage, SchStage other, const char *loop);
+#define sch_compute_with(stage, other, loop) \
+    sch_compute_with_fn(SCH_HERE, stage, other, SCH_NAME_(loop))
+
 // Where it is used. A Func with updates is computed in each consumer's innermost loop.
 SCH_API void sch_inline_fn(SchWhere where, SchStage func);
 #define sch_inline(func) sch_inline_fn(SCH_HERE, func)
@@ -214,7 +225,8 @@ SCH_API void sch_inline_fn(SchWhere where, SchStage func);
 
 // Storage outside the loop at which the Func is computed. Iterations of the serial loops between
 // the two then compute only what the previous one did not, and the storage becomes a ring buffer
-// where a constant size is enough.
+// where a constant size is enough. Consumers that come later may read what one consumer's loops
+// have computed.
 //
 //     for y: compute f(y - 1 .. y + 1)    =>    allocate 4 rows of f
 //                                               for y: compute f(y + 1), and at first two more
@@ -223,6 +235,15 @@ SCH_API void sch_store_root_fn(SchWhere where, SchStage func);
 SCH_API void sch_store_at_fn(SchWhere where, SchStage func, SchStage consumer, const char *loop);
 #define sch_store_at(func, consumer, loop) \
     sch_store_at_fn(SCH_HERE, func, consumer, SCH_NAME_(loop))
+
+// Makes the allocation further out, once, at the largest size that an iteration needs. What is
+// computed stays the same.
+SCH_API void sch_hoist_storage_root_fn(SchWhere where, SchStage func);
+#define sch_hoist_storage_root(func) sch_hoist_storage_root_fn(SCH_HERE, func)
+SCH_API void sch_hoist_storage_fn(SchWhere where, SchStage func, SchStage consumer,
+                                  const char *loop);
+#define sch_hoist_storage(func, consumer, loop) \
+    sch_hoist_storage_fn(SCH_HERE, func, consumer, SCH_NAME_(loop))
 
 // Stores f(y, x) at (y % n, x). Refused unless n is provably enough.
 SCH_API void sch_fold_storage_fn(SchWhere where, SchStage func, const char *dimension,
@@ -331,6 +352,18 @@ SCH_API void sch_bound_fn(SchWhere where, SchStage func, const char *dimension, 
 SCH_API void sch_specialize_fn(SchWhere where, SchStage stage, SchOperand condition);
 #define sch_specialize(stage, condition) sch_specialize_fn(SCH_HERE, stage, SCH_OPERAND(condition))
 
+// The same, as a branch with loops of its own. They start as the stage's are now, and the handle
+// that it returns takes loop directives.
+SCH_API SchStage sch_specialize_as_fn(SchWhere where, SchStage stage, SchOperand condition,
+                                      const char *name);
+#define sch_specialize_as(stage, condition, name) \
+    sch_specialize_as_fn(SCH_HERE, stage, SCH_OPERAND(condition), name)
+
+// For such a condition: how many elements apart a caller's buffer has the neighbours along one
+// dimension, counted from 0.
+SCH_API SchExpr sch_stride_fn(SchWhere where, SchStage buffer, int dimension);
+#define sch_stride(buffer, dimension) sch_stride_fn(SCH_HERE, buffer, dimension)
+
 // sch_prefetch(stage, source, loop, distance[, inner]): each iteration of `loop` asks the cache for
 // what the stage will read or write of `source` that many iterations later. With `inner`, the
 // requests are shared out among the iterations of the loops down to that one.
@@ -345,7 +378,7 @@ SCH_API void sch_prefetch_fn(SchWhere where, SchStage stage, SchStage source, co
 SCH_API void sch_trace_fn(SchWhere where, SchStage func);
 #define sch_trace(func) sch_trace_fn(SCH_HERE, func)
 
-// Staging. Both return the new Func's pure stage, which is scheduled like any other.
+// Staging. These return the new Func's pure stage, which is scheduled like any other.
 
 // sch_cache_read(B, C, "Bp", k, j): every stage of C reads B through the copy Bp(k, j) = B(k, j).
 SCH_API SchStage sch_cache_read_fn(SchWhere where, SchStage source, SchStage consumer,
@@ -356,6 +389,11 @@ SCH_API SchStage sch_cache_read_fn(SchWhere where, SchStage source, SchStage con
 // The Func's definitions move to a new Func, which it then copies.
 SCH_API SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *name);
 #define sch_cache_write(func, name) sch_cache_write_fn(SCH_HERE, func, name)
+
+// The consumer reads a new Func with the same definitions, and so computes the values again.
+SCH_API SchStage sch_clone_in_fn(SchWhere where, SchStage func, SchStage consumer,
+                                 const char *name);
+#define sch_clone_in(func, consumer, name) sch_clone_in_fn(SCH_HERE, func, consumer, name)
 
 // Listing, for functions that schedule whatever matches a pattern. Lists reflect the directives
 // so far, and names last as long as the schedule. A position out of range is an error of the

@@ -200,6 +200,7 @@ static void print_bare(Printer *printer, const Term *term) {
     case TERM_LET:
     case TERM_KNOB:
     case TERM_MACHINE:
+    case TERM_STRIDE:
         text_add(printer->text, "%s", term->name);
         break;
     case TERM_APPLY:

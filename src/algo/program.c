@@ -145,3 +145,12 @@ void rewrite_stage(Rewriter *rewriter, Stage *stage) {
     for (int k = 0; k < stage->values.count; k++)
         stage->values.items[k] = rewrite(rewriter, stage->values.items[k]);
 }
+
+const Expr *callers_stride(Ir *ir, const Buffer *buffer, int rank, int d) {
+    Symbol stride = {.name = format(ir->arena, "%s.stride%d", buffer->name, d),
+                     .kind = SYMBOL_ARGUMENT,
+                     .slot = stride_slot(buffer->address_slot, d),
+                     .is_stride = true,
+                     .range = interval_of_type(TYPE_INDEX)};
+    return d == rank - 1 ? make_constant(ir, TYPE_INDEX, 1) : make_symbol(ir, TYPE_INDEX, stride);
+}

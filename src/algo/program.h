@@ -144,6 +144,9 @@ const Expr *stage_variable(Ir *ir, const char *name);
 const Expr *new_argument(Program *program, const char *name, Type type, Interval range);
 const Expr *slot_symbol(Ir *ir, int slot, const char *name, Type type, Interval range);
 
+// Of a caller's buffer, as the kernel sees it. The last is 1.
+const Expr *callers_stride(Ir *ir, const Buffer *buffer, int rank, int d);
+
 static inline Function *loaded_function(const Program *program, const Expr *load) {
     return program->functions.items[load->buffer->func];
 }

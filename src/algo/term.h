@@ -53,6 +53,7 @@ typedef enum TermKind {
     TERM_LET,     // names args[0]
     TERM_KNOB,    // args are its choices, as literals
     TERM_MACHINE, // `vec` or `registers`
+    TERM_STRIDE,  // of dimension `member` of `func`, in a schedule; its name is how it is written
     TERM_APPLY,   // `op` on args
     TERM_CONVERT, // SCH_CAST, SCH_SAT_CAST or SCH_BITCAST of args[0] to `type`
     TERM_READ,    // func(args), or old(func(args))

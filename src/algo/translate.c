@@ -281,6 +281,13 @@ static const Expr *translate_conversion(Translator *translator, const Term *term
     return raw_cast(ir, term->type, value);
 }
 
+static const Expr *translate_stride(Program *program, const Term *term) {
+    const Function *function = map_get_name(&program->functions_by_name, term->func->name);
+    return raw_cast(
+        program->ir, SCH_I64,
+        callers_stride(program->ir, function->members.items[0], function->rank, term->member));
+}
+
 static const Expr *translate_typed(Translator *translator, const Term *term) {
     Ir *ir = translator->program->ir;
     switch (term->kind) {
@@ -291,6 +298,8 @@ static const Expr *translate_typed(Translator *translator, const Term *term) {
         return translate_read(translator, term, 0);
     case TERM_CALL:
         return translate_call(translator, term);
+    case TERM_STRIDE:
+        return translate_stride(translator->program, term);
     case TERM_MEMBER:
         return translate_read(translator, term->args[0], term->member);
     case TERM_APPLY:

@@ -167,6 +167,20 @@ static void define_node(Graph *graph, const uint64_t *perturbed, Node *node, Pla
         node->is_claimed = node->is_placed = node->defs.items[k]->is_claimed = true;
 }
 
+// Stages that share loops stay as they are, and where they are.
+static void claim_shared_loops(Graph *graph, Plan *plan, const Def *def) {
+    const Directive *shares = stage_plan(plan, (Stage *)def->stage)->compute_with;
+    if (!shares)
+        return;
+    Node *pair[] = {def->node,
+                    graph->by_id[find_function(plan, (Where){0}, shares->consumer.func)->id]};
+    for (int i = 0; i < COUNT(pair); i++) {
+        pair[i]->is_claimed = pair[i]->stays_at_root = true;
+        for (int k = 0; k < pair[i]->defs.count; k++)
+            pair[i]->defs.items[k]->is_claimed = true;
+    }
+}
+
 // A Func that the user computes inside another needs that one's loops as they are, and none of the
 // Funcs between the two may move out. Likewise what is computed ahead may read nothing stored.
 static void find_bound_funcs(Graph *graph, Plan *plan) {
@@ -174,7 +188,9 @@ static void find_bound_funcs(Graph *graph, Plan *plan) {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
         const FunctionPlan *own = function_plan(plan, node->function);
-        const Directive *sites[] = {own->compute, own->store};
+        const Directive *sites[] = {own->compute, own->store, own->hoist};
+        for (int k = 0; k < node->defs.count; k++)
+            claim_shared_loops(graph, plan, node->defs.items[k]);
         for (int s = 0; s < COUNT(sites); s++) {
             Node *host =
                 sites[s] && sites[s]->consumer.func

@@ -284,3 +284,9 @@ const Expr *make_nonnegative(Ir *ir, const Expr *e) {
     return make_binary(ir, is_strict ? OP_LT : OP_LE, left,
                        index_offset(ir, index_add(ir, e, left), is_strict));
 }
+
+const Expr *index_tile_count(Ir *ir, const Expr *a, const Expr *divisor) {
+    return is_constant(divisor)
+               ? index_div_up(ir, a, constant_term(divisor))
+               : index_offset(ir, index_div(ir, index_offset(ir, a, -1), divisor), 1);
+}

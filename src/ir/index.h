@@ -23,6 +23,9 @@ const Expr *index_max(Ir *ir, const Expr *a, const Expr *b);
 // Rounds up. The divisor is positive.
 const Expr *index_div_up(Ir *ir, const Expr *a, int64_t divisor);
 
+// The same for a divisor that need not be constant.
+const Expr *index_tile_count(Ir *ir, const Expr *a, const Expr *divisor);
+
 // Any index, seen as a sum.
 static inline int term_count(const Expr *e) {
     return e->op == OP_SUM ? e->count : e->op != OP_CONSTANT;

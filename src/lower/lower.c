@@ -14,6 +14,7 @@ static const Pass whole_passes[] = {
     {"tree", build_tree, FOR_ALL},
     {"bounds", bound_loops, FOR_ALL},
     {"slide", slide_windows, FOR_ALL},
+    {"kept", check_kept_funcs, FOR_ALL},
     {"fold", fold_recurrences, FOR_ALL},
     {"widths", check_widths, FOR_ALL},
     {"check_dot", check_dot_products, FOR_ALL},
@@ -27,6 +28,7 @@ static const Pass whole_passes[] = {
     {"ahead", note_ahead_arguments, FOR_ALL},
     {"loops", finish_tree, FOR_ALL},
     {"flatten", flatten_storage, FOR_ALL},
+    {"strides", specialize_strides, FOR_ALL},
 };
 
 static const Pass unit_passes[] = {
@@ -62,8 +64,11 @@ static void verify_pass(Lowering *lw, const char *name, const Stmt *s) {
 static void check_loops(Lowering *lw) {
     for (int i = 0; i < lw->program->order.count; i++) {
         const Function *function = lw->program->order.items[i];
-        for (int k = 0; function->is_needed && k < function->stages.count; k++)
-            check_stage(lw->plan, stage_plan(lw->plan, function->stages.items[k]));
+        for (int k = 0; function->is_needed && k < function->stages.count; k++) {
+            StagePlanList plans = plan_and_branches(lw->plan, function->stages.items[k]);
+            for (int b = 0; b < plans.count; b++)
+                check_stage(lw->plan, plans.items[b]);
+        }
     }
 }
 
@@ -101,6 +106,7 @@ const Stmt *lower_to_flat_nest(Lowering *lw) {
         assume(&lw->facts, fold(lw->ir, lw->program->requirements.items[i]));
 
     check_loops(lw);
+    share_loops(lw);
     spare_snapshots(lw);
     inline_pure_funcs(lw);
     read_repeats_nearby(lw);

@@ -9,6 +9,7 @@
 enum { LANE_DEPTH = INT32_MAX };
 
 // These rewrite the program.
+void share_loops(Lowering *lw);
 void spare_snapshots(Lowering *lw);
 void inline_pure_funcs(Lowering *lw);
 void read_repeats_nearby(Lowering *lw);
@@ -17,6 +18,7 @@ void read_repeats_nearby(Lowering *lw);
 const Stmt *build_tree(Lowering *lw, const Stmt *nothing);
 const Stmt *bound_loops(Lowering *lw, const Stmt *s);
 const Stmt *slide_windows(Lowering *lw, const Stmt *s);
+const Stmt *check_kept_funcs(Lowering *lw, const Stmt *s);
 const Stmt *fold_recurrences(Lowering *lw, const Stmt *s);
 const Stmt *check_widths(Lowering *lw, const Stmt *s);
 const Stmt *check_dot_products(Lowering *lw, const Stmt *s);
@@ -32,6 +34,7 @@ const Stmt *finish_tree(Lowering *lw, const Stmt *s);
 
 // Over a plain loop nest.
 const Stmt *flatten_storage(Lowering *lw, const Stmt *s);
+const Stmt *specialize_strides(Lowering *lw, const Stmt *s);
 const Stmt *sink_vector_loops(Lowering *lw, const Stmt *s);
 const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s);
 const Stmt *pad_edge_tiles(Lowering *lw, const Stmt *s);

@@ -32,20 +32,24 @@ typedef enum DirectiveKind {
     DIRECTIVE_GPU_LANES,   // one loop; perhaps factors[0]
     DIRECTIVE_COMPUTE_ROOT,
     DIRECTIVE_COMPUTE_AHEAD,
-    DIRECTIVE_COMPUTE_AT, // consumer; one loop
+    DIRECTIVE_COMPUTE_AT,   // consumer; one loop
+    DIRECTIVE_COMPUTE_WITH, // `consumer` is the other stage; one loop
     DIRECTIVE_INLINE,
     DIRECTIVE_CACHE_READ,  // consumer; new_func; loops: its variables
     DIRECTIVE_CACHE_WRITE, // new_func
+    DIRECTIVE_CLONE_IN,    // consumer; new_func
     DIRECTIVE_PEEL,        // one loop; factors[0]; new_func
     DIRECTIVE_RFACTOR,     // loops: the loop, the new variable; new_func
     DIRECTIVE_ONLINE,      // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,
-    DIRECTIVE_SPECIALIZE, // factors[0] is the condition
+    DIRECTIVE_SPECIALIZE, // factors[0] is the condition; perhaps new_func, which names a branch
     DIRECTIVE_PREFETCH,   // `consumer` is the source; the loop, perhaps an inner one; factors[0]
     DIRECTIVE_TRACE,
-    // In these, `loops` names dimensions, except for store_at.
+    // In these, `loops` names dimensions, except where there is a consumer.
     DIRECTIVE_STORE_ROOT,
-    DIRECTIVE_STORE_AT,        // consumer; one loop
+    DIRECTIVE_STORE_AT, // consumer; one loop
+    DIRECTIVE_HOIST_STORAGE_ROOT,
+    DIRECTIVE_HOIST_STORAGE,   // consumer; one loop
     DIRECTIVE_STORE_IN,        // memory
     DIRECTIVE_BOUND,           // one dimension; both factors
     DIRECTIVE_FOLD_STORAGE,    // one dimension; factors[0]

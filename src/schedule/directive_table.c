@@ -44,12 +44,16 @@ static const DirectiveInfo directives[] = {
     [DIRECTIVE_COMPUTE_AHEAD] = {"compute_ahead", "", {NOTHING}, 0, .apply = apply_placement},
     [DIRECTIVE_COMPUTE_AT] = {"compute_at", "consumer, loop",
         {CONSUMER, LOOP}, 2, .apply = apply_placement},
+    [DIRECTIVE_COMPUTE_WITH] = {"compute_with", "stage, loop",
+        {CONSUMER, LOOP}, 2, .edit_loops = apply_compute_with},
     [DIRECTIVE_INLINE] = {"inline", "", {NOTHING}, 0, .apply = apply_placement},
 
     [DIRECTIVE_CACHE_READ] = {"cache_read", "consumer, copy(variables)",
         {CONSUMER, ARGUMENT_NEW_FUNC_VARS}, 2, .apply = apply_cache_read},
     [DIRECTIVE_CACHE_WRITE] = {"cache_write", "name",
         {ARGUMENT_NEW_FUNC}, 1, .apply = apply_cache_write},
+    [DIRECTIVE_CLONE_IN] = {"clone_in", "consumer, name",
+        {CONSUMER, ARGUMENT_NEW_FUNC}, 2, .apply = apply_clone_in},
     [DIRECTIVE_PEEL] = {"peel", "loop, tile_size, name",
         {LOOP, FACTOR, ARGUMENT_NEW_FUNC}, 3, .apply = apply_peel},
     [DIRECTIVE_RFACTOR] = {"rfactor", "loop, variable, name",
@@ -58,8 +62,8 @@ static const DirectiveInfo directives[] = {
         {LOOP, NEW_LOOP, FACTOR, ARGUMENT_NEW_FUNC, MORE_LOOPS}, 4, .apply = apply_online},
 
     [DIRECTIVE_ATOMIC] = {"atomic", "", {NOTHING}, 0, .edit_loops = apply_atomic},
-    [DIRECTIVE_SPECIALIZE] = {"specialize", "condition",
-        {ARGUMENT_CONDITION}, 1, .edit_loops = apply_specialize},
+    [DIRECTIVE_SPECIALIZE] = {"specialize", "condition[, name]",
+        {ARGUMENT_CONDITION, ARGUMENT_NEW_FUNC}, 1, .edit_loops = apply_specialize},
     [DIRECTIVE_PREFETCH] = {"prefetch", "source, loop, distance[, inner_loop]",
         {CONSUMER, LOOP, FACTOR, LOOP}, 3, .edit_loops = apply_prefetch},
     [DIRECTIVE_TRACE] = {"trace", "", {NOTHING}, 0, .apply = apply_trace},
@@ -67,6 +71,10 @@ static const DirectiveInfo directives[] = {
     [DIRECTIVE_STORE_ROOT] = {"store_root", "", {NOTHING}, 0, .apply = apply_store_place},
     [DIRECTIVE_STORE_AT] = {"store_at", "consumer, loop",
         {CONSUMER, LOOP}, 2, .apply = apply_store_place},
+    [DIRECTIVE_HOIST_STORAGE_ROOT] = {"hoist_storage_root", "",
+        {NOTHING}, 0, .apply = apply_hoist_storage},
+    [DIRECTIVE_HOIST_STORAGE] = {"hoist_storage", "consumer, loop",
+        {CONSUMER, LOOP}, 2, .apply = apply_hoist_storage},
     [DIRECTIVE_STORE_IN] = {"store_in", "register|stack|heap|shared",
         {ARGUMENT_MEMORY}, 1, .apply = apply_store_in},
     [DIRECTIVE_BOUND] = {"bound", "dimension, lo, hi",
@@ -101,7 +109,10 @@ bool is_gpu_directive(const Directive *directive) {
 
 void apply_directive(Plan *plan, const Directive *directive) {
     const DirectiveInfo *info = &directives[directive->kind];
-    const Function *function = find_function(plan, directive->where, directive->stage.func);
+    const StagePlan *branch = info->edit_loops ? find_branch(plan, directive->stage.func) : NULL;
+    const Function *function = branch
+                                   ? branch->stage->function
+                                   : find_function(plan, directive->where, directive->stage.func);
     if (function->cycle)
         check_directive_in_cycle(plan, directive, function);
     check_directive_near_extern(plan, directive, function);
@@ -109,7 +120,7 @@ void apply_directive(Plan *plan, const Directive *directive) {
         info->apply(plan, directive);
         return;
     }
-    StagePlan *stage = stage_plan(plan, find_stage(plan, directive->where, directive->stage));
+    StagePlan *stage = find_stage_plan(plan, directive->where, directive->stage);
     if (!stage->first_directive)
         stage->first_directive = directive;
     info->edit_loops(&(Edit){plan, plan->program->ir->arena, stage, directive});

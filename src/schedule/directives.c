@@ -47,6 +47,7 @@ typedef struct Demands {
     unsigned kinds;     // a bit for each ArgumentKind that it has
     int first_new_loop; // the loops from here on are names to make
     int factors;        // how many there must be
+    bool needs_name;    // of a new Func
 } Demands;
 
 static Demands find_demands(const DirectiveInfo *info, int loop_count) {
@@ -60,6 +61,8 @@ static Demands find_demands(const DirectiveInfo *info, int loop_count) {
             demands.first_new_loop = demands.factors = loop_count / 2;
         loops += kind == ARGUMENT_LOOP || kind == ARGUMENT_NEW_LOOP;
         demands.kinds |= 1U << kind;
+        demands.needs_name |=
+            i < info->required && (kind == ARGUMENT_NEW_FUNC || kind == ARGUMENT_NEW_FUNC_VARS);
         demands.factors +=
             i < info->required && (kind == ARGUMENT_FACTOR || kind == ARGUMENT_CONDITION);
     }
@@ -119,7 +122,7 @@ static Directive copy_arguments(const StageName *stage, Where where, DirectiveKi
                  consumer ? "of another schedule" : "a null handle");
         directive.consumer = *consumer;
     }
-    if (takes(demands, ARGUMENT_NEW_FUNC) || takes(demands, ARGUMENT_NEW_FUNC_VARS))
+    if (demands.needs_name || given->new_func)
         directive.new_func = checked_name(builder, where, given->new_func, "a Func");
     directive.loops = copy_loops(builder, &directive, demands, given);
     for (int i = 0; i < MAX_FACTORS; i++)
@@ -238,6 +241,10 @@ void sch_compute_at_fn(SchWhere where, SchStage func, SchStage consumer, const c
     ADD(func, DIRECTIVE_COMPUTE_AT, .consumer = consumer, LOOPS(loop));
 }
 
+void sch_compute_with_fn(SchWhere where, SchStage stage, SchStage other, const char *loop) {
+    ADD(stage, DIRECTIVE_COMPUTE_WITH, .consumer = other, LOOPS(loop));
+}
+
 void sch_inline_fn(SchWhere where, SchStage func) {
     ADD(func, DIRECTIVE_INLINE, NO_ARGUMENTS);
 }
@@ -250,6 +257,10 @@ SchStage sch_cache_read_fn(SchWhere where, SchStage source, SchStage consumer, c
 
 SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *name) {
     return ADD(func, DIRECTIVE_CACHE_WRITE, .new_func = name);
+}
+
+SchStage sch_clone_in_fn(SchWhere where, SchStage func, SchStage consumer, const char *name) {
+    return ADD(func, DIRECTIVE_CLONE_IN, .consumer = consumer, .new_func = name);
 }
 
 SchStage sch_peel_fn(SchWhere where, SchStage stage, const char *loop, SchOperand n,
@@ -283,6 +294,11 @@ void sch_specialize_fn(SchWhere where, SchStage stage, SchOperand condition) {
     ADD(stage, DIRECTIVE_SPECIALIZE, .factors = {condition});
 }
 
+SchStage sch_specialize_as_fn(SchWhere where, SchStage stage, SchOperand condition,
+                              const char *name) {
+    return ADD(stage, DIRECTIVE_SPECIALIZE, .factors = {condition}, .new_func = name ? name : "");
+}
+
 void sch_prefetch_fn(SchWhere where, SchStage stage, SchStage source, const char *loop,
                      SchOperand distance, const char *inner) {
     ADD(stage, DIRECTIVE_PREFETCH, .consumer = source, .loops = (const char *[]){loop, inner},
@@ -299,6 +315,14 @@ void sch_store_root_fn(SchWhere where, SchStage func) {
 
 void sch_store_at_fn(SchWhere where, SchStage func, SchStage consumer, const char *loop) {
     ADD(func, DIRECTIVE_STORE_AT, .consumer = consumer, LOOPS(loop));
+}
+
+void sch_hoist_storage_root_fn(SchWhere where, SchStage func) {
+    ADD(func, DIRECTIVE_HOIST_STORAGE_ROOT, NO_ARGUMENTS);
+}
+
+void sch_hoist_storage_fn(SchWhere where, SchStage func, SchStage consumer, const char *loop) {
+    ADD(func, DIRECTIVE_HOIST_STORAGE, .consumer = consumer, LOOPS(loop));
 }
 
 void sch_store_in_fn(SchWhere where, SchStage func, SchMemory memory) {

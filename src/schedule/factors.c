@@ -70,13 +70,18 @@ int64_t evaluate_factor(Plan *plan, const Term *factor, const Directive *directi
     return plan->has_factors ? evaluate_within(plan, factor, directive, "factor", 1) : 2;
 }
 
-const Expr *evaluate_chunk_size(Plan *plan, const Directive *online) {
+// One that only a run knows is clamped, so that no run is refused for it.
+static const Expr *evaluate_size(Plan *plan, const Term *factor, const Directive *directive) {
     Ir *ir = plan->program->ir;
-    const Expr *size = plan->has_factors ? evaluate(plan, online->factors[0]) : NULL;
+    const Expr *size = plan->has_factors ? evaluate(plan, factor) : NULL;
     if (!size || is_constant(size))
-        return index_constant(ir, evaluate_factor(plan, online->factors[0], online));
+        return index_constant(ir, evaluate_factor(plan, factor, directive));
     size = with_integer(ir, OP_MAX, make_cast(ir, SCH_I64, size), 1);
     return make_cast(ir, TYPE_INDEX, with_integer(ir, OP_MIN, size, MAX_FACTOR));
+}
+
+const Expr *evaluate_chunk_size(Plan *plan, const Directive *online) {
+    return evaluate_size(plan, online->factors[0], online);
 }
 
 Range evaluate_bound(Plan *plan, const Directive *bound) {
@@ -96,7 +101,12 @@ const Expr *evaluate_condition(Plan *plan, const Directive *specialize) {
     return evaluate(plan, specialize->factors[0]);
 }
 
-int64_t transform_factor(Plan *plan, const Transform *transform) {
-    return transform->fixed_factor ? transform->fixed_factor
-                                   : evaluate_factor(plan, transform->factor, transform->directive);
+const Expr *transform_factor(Plan *plan, const Transform *transform) {
+    const Directive *directive = transform->directive;
+    if (directive->kind == DIRECTIVE_SPLIT || directive->kind == DIRECTIVE_TILE)
+        return evaluate_size(plan, transform->factor, directive);
+    return index_constant(plan->program->ir,
+                          transform->fixed_factor
+                              ? transform->fixed_factor
+                              : evaluate_factor(plan, transform->factor, directive));
 }

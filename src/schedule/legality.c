@@ -285,7 +285,7 @@ Reduction check_rfactor(Plan *plan, StagePlan *stage, const Loop *loop,
     const Directive *earlier = stage->atomic                  ? stage->atomic
                                : stage->prefetches.count      ? stage->prefetches.items[0]
                                : stage->specializations.count ? stage->specializations.items[0]
-                                                              : NULL;
+                                                              : stage->compute_with;
     if (earlier)
         fail(arena, directive->where,
              "cannot rfactor %s after %s\n  help: rfactor first, and then apply it to either stage",

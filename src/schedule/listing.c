@@ -14,7 +14,9 @@ static Plan *plan_of(SchStage handle) {
 }
 
 static const Function *function_of(SchStage handle) {
-    return find_function(plan_of(handle), (Where){0}, ((const StageName *)handle.id)->func);
+    const char *name = ((const StageName *)handle.id)->func;
+    const StagePlan *branch = find_branch(plan_of(handle), name);
+    return branch ? branch->stage->function : find_function(plan_of(handle), (Where){0}, name);
 }
 
 // NULL for an input, or for state as a whole.
@@ -22,8 +24,8 @@ static StagePlan *loops_of(SchStage handle) {
     const StageName *name = handle.id;
     SchRole role = function_of(handle)->role;
     if (name->update == SCH_PURE && (role == SCH_ROLE_INPUT || role == SCH_ROLE_STATE))
-        return NULL;
-    return stage_plan(plan_of(handle), find_stage(plan_of(handle), (Where){0}, *name));
+        return find_branch(plan_of(handle), name->func);
+    return find_stage_plan(plan_of(handle), (Where){0}, *name);
 }
 
 static _Noreturn void refuse_position(Builder *builder, const char *what, int position, int count) {

@@ -202,6 +202,16 @@ void apply_specialize(const Edit *edit) {
              "%s would have more than %d specializations\n  help: keep those that matter most",
              stage_name(edit->arena, edit->stage->stage), MAX_SPECIALIZATIONS);
     APPEND(edit->arena, &edit->stage->specializations, edit->directive);
+    if (edit->directive->new_func)
+        add_branch(edit->plan, edit->stage, edit->directive);
+}
+
+// The loops may yet change, so lowering judges them.
+void apply_compute_with(const Edit *edit) {
+    const Directive *directive = edit->directive;
+    find_stage(edit->plan, directive->where, directive->stage);
+    find_stage(edit->plan, directive->where, directive->consumer);
+    edit->stage->compute_with = directive;
 }
 
 void apply_prefetch(const Edit *edit) {

@@ -33,6 +33,7 @@ void apply_parallel(const Edit *edit);
 void apply_tensorize(const Edit *edit);
 void apply_atomic(const Edit *edit);
 void apply_specialize(const Edit *edit);
+void apply_compute_with(const Edit *edit);
 void apply_prefetch(const Edit *edit);
 
 // In gpu_loops.c.

@@ -22,11 +22,15 @@ static const Expr *compare_counts(const Placing *placing, Op op, const Loop *loo
                   placing->counts[!left][loop->id]);
 }
 
-// Its width is unknown, so only the order of its two values is.
-static void place_fused(Placing *placing, const Transform *fuse) {
-    Ir *ir = placing->ir;
+static void place_anywhere(Placing *placing, const Loop *loop) {
     for (int side = 0; side < 2; side++)
-        placing->counts[side][fuse->whole->id] = new_unknown(ir, fuse->whole->name);
+        placing->counts[side][loop->id] = new_unknown(placing->ir, loop->name);
+}
+
+// The width of a fuse is unknown, as is a factor that a run gives. Then all that is known is that
+// the whole is in the order of the outer loop, and then of the inner one.
+static void note_order(Placing *placing, const Transform *fuse) {
+    Ir *ir = placing->ir;
     const Expr *is_same_row = compare_counts(placing, OP_EQ, fuse->outer, 0);
     const Expr *cases =
         relate(ir, OP_AND, is_same_row, compare_counts(placing, OP_EQ, fuse->inner, 0));
@@ -80,10 +84,17 @@ static Placing place_pair(Plan *plan, const StagePlan *stage, const Conflict *co
     for (int t = 0; t < stage->transforms.count; t++) {
         const Transform *transform = &stage->transforms.items[t];
         if (transform->kind == TRANSFORM_FUSE) {
-            place_fused(&placing, transform);
+            place_anywhere(&placing, transform->whole);
+            note_order(&placing, transform);
             continue;
         }
-        const Expr *factor = index_constant(ir, transform_factor(plan, transform));
+        const Expr *factor = transform_factor(plan, transform);
+        if (!is_constant(factor)) {
+            place_anywhere(&placing, transform->outer);
+            place_anywhere(&placing, transform->inner);
+            note_order(&placing, transform);
+            continue;
+        }
         for (int side = 0; side < 2; side++) {
             const Expr **counts = placing.counts[side], *whole = counts[transform->whole->id];
             if (transform->kind == TRANSFORM_SPLIT)

@@ -79,6 +79,11 @@ Function *find_function(const Plan *plan, Where where, const char *name) {
              name);
     if (function)
         return function;
+    if (find_branch(plan, name))
+        fail(arena, where,
+             "'%s' is a branch, which only takes directives on its loops\n  help: name the Func "
+             "'%s'",
+             name, find_branch(plan, name)->stage->function->name);
     NameList names = {0};
     for (int i = 0; i < program->order.count && names.count <= MAX_LISTED_NAMES; i++)
         if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass &&
@@ -108,6 +113,16 @@ Stage *find_stage(const Plan *plan, Where where, StageName name) {
          join_names(arena, stages));
 }
 
+StagePlan *find_stage_plan(Plan *plan, Where where, StageName name) {
+    StagePlan *branch = name.update == SCH_PURE ? find_branch(plan, name.func) : NULL;
+    return branch ? branch : stage_plan(plan, find_stage(plan, where, name));
+}
+
+const char *plan_name(Arena *arena, const StagePlan *stage) {
+    return stage->branch ? format(arena, "the branch %s", stage->branch->new_func)
+                         : stage_name(arena, stage->stage);
+}
+
 NameList loop_names(Arena *arena, const StagePlan *stage) {
     NameList names = {0};
     for (int i = 0; i < stage->loops.count; i++)
@@ -121,7 +136,7 @@ int find_loop(const Plan *plan, const StagePlan *stage, Where where, const char 
     int position = find_name(names, name);
     if (position < 0)
         fail(arena, where, "%s has no loop '%s'\n  help: its loops are: %s",
-             stage_name(arena, stage->stage), name, join_names(arena, names));
+             plan_name(arena, stage), name, join_names(arena, names));
     return position;
 }
 

@@ -54,6 +54,8 @@ typedef struct Transform {
     int64_t fixed_factor; // in place of `factor`
 } Transform;
 
+typedef LIST(struct StagePlan *) StagePlanList;
+
 typedef struct StagePlan {
     Stage *stage;
     LoopList all;   // by id
@@ -61,6 +63,13 @@ typedef struct StagePlan {
     LIST(Transform) transforms;
     const Directive *first_directive, *last_reordering, *atomic;
     DirectiveList specializations, prefetches;
+    const Directive *branch; // the specialize that made it, if it is a branch
+    const Directive *compute_with;
+
+    // Set in lowering: see lower/nest/shared_loops.h.
+    struct StagePlan *host;
+    int shared_loops;      // how many of its first loops the host runs
+    StagePlanList members; // of a host
 
     // Found by check_stage.
     VariableSet ordered; // reduction variables whose iterations may touch the same element
@@ -70,10 +79,12 @@ typedef struct StagePlan {
 // Where one Func is computed and stored. Each is the latest directive of its kind, or NULL.
 typedef struct FunctionPlan {
     const Directive *compute, *store, *memory, *swizzle, *multibuffer, *first_storage_directive;
-    const Directive *trace;
+    const Directive *hoist, *trace;
     const Directive *bounds[SCH_MAX_RANK], *folds[SCH_MAX_RANK];
     DirectiveList layout; // split_storage, reorder_storage and align_storage
     bool is_staged_copy;
+    bool is_kept;                         // for later consumers: see lower/nest/kept.c
+    const struct Bundle *bundle;          // see lower/nest/shared_loops.h
     bool is_scaled_down, has_f16_weights; // from online: see online_range.c
     const unsigned *repeats; // from online, by member: the dimensions that it does not vary along
 } FunctionPlan;
@@ -82,6 +93,7 @@ typedef struct Plan {
     Program *program;
     Map stages;    // Stage to StagePlan
     Map functions; // Function to FunctionPlan
+    Map branches;  // StagePlan, by name
     // Until a compile gives these, every factor counts as 2.
     bool has_factors;
     SchMath math;
@@ -107,6 +119,10 @@ const bool *functions_in_phase(Plan *plan, bool is_ahead_phase, bool counts_chec
 Loop *new_loop(Arena *arena, StagePlan *stage, Loop shape);
 Function *find_function(const Plan *plan, Where where, const char *name);
 Stage *find_stage(const Plan *plan, Where where, StageName name);
+// The same, or a branch.
+StagePlan *find_stage_plan(Plan *plan, Where where, StageName name);
+// "f.update(0)", or "the branch wide".
+const char *plan_name(Arena *arena, const StagePlan *stage);
 // The position of a present loop.
 int find_loop(const Plan *plan, const StagePlan *stage, Where where, const char *name);
 NameList loop_names(Arena *arena, const StagePlan *stage);
@@ -115,6 +131,15 @@ void apply_placement(Plan *plan, const Directive *directive);
 _Noreturn void refuse_on_callers_buffer(Arena *arena, const Directive *directive,
                                         const Function *function);
 
+// In branches.c.
+
+// NULL if `name` is no branch's, or is NULL.
+StagePlan *find_branch(const Plan *plan, const char *name);
+// Gives a specialize with a name its own copy of the stage's loops.
+void add_branch(Plan *plan, const StagePlan *stage, const Directive *specialize);
+// The stage's own plan, and then those of its branches and of theirs.
+StagePlanList plan_and_branches(Plan *plan, Stage *stage);
+
 // In externs.c. Refuses what a C function could not follow.
 void check_directive_near_extern(Plan *plan, const Directive *directive, const Function *function);
 
@@ -122,6 +147,7 @@ void check_directive_near_extern(Plan *plan, const Directive *directive, const F
 void check_new_func_name(const Plan *plan, const Directive *directive);
 void apply_cache_read(Plan *plan, const Directive *directive);
 void apply_cache_write(Plan *plan, const Directive *directive);
+void apply_clone_in(Plan *plan, const Directive *directive);
 void apply_peel(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
@@ -155,9 +181,10 @@ void bind_factors(Plan *plan, const SchSchedule *schedule, const SchOptions *opt
                   Target target);
 // A constant that is at least 1.
 int64_t evaluate_factor(Plan *plan, const Term *factor, const Directive *directive);
-// Of a split or a skew.
-int64_t transform_factor(Plan *plan, const Transform *transform);
-// Of an `online`: an index that is at least 1, and that may depend on sizes and parameters.
+// Of a split or a skew: an index that is at least 1. That of a `split` or a `tile` may depend on
+// sizes and parameters.
+const Expr *transform_factor(Plan *plan, const Transform *transform);
+// Of an `online`; likewise.
 const Expr *evaluate_chunk_size(Plan *plan, const Directive *online);
 // The constants of a `bound`.
 Range evaluate_bound(Plan *plan, const Directive *bound);

@@ -21,6 +21,7 @@ static void check_on_recurrence(Arena *arena, const Directive *directive,
     case DIRECTIVE_INLINE:
     case DIRECTIVE_COMPUTE_AT:
     case DIRECTIVE_STORE_AT:
+    case DIRECTIVE_HOIST_STORAGE:
     case DIRECTIVE_BOUND:
         refuse(arena, directive, function,
                "a recurrence is computed at the root, over its whole domain",
@@ -37,7 +38,8 @@ static void check_on_ordinary_func(Plan *plan, const Directive *directive,
         kind == DIRECTIVE_COMPUTE_AT &&
         find_function(plan, directive->where, directive->consumer.func)->cycle != function->cycle;
     if (leaves_cycle || kind == DIRECTIVE_COMPUTE_ROOT || kind == DIRECTIVE_COMPUTE_AHEAD ||
-        kind == DIRECTIVE_STORE_ROOT || kind == DIRECTIVE_STORE_AT)
+        kind == DIRECTIVE_STORE_ROOT || kind == DIRECTIVE_STORE_AT ||
+        kind == DIRECTIVE_HOIST_STORAGE_ROOT || kind == DIRECTIVE_HOIST_STORAGE)
         refuse(plan->program->ir->arena, directive, function,
                "it is in the cycle of a recurrence, so it is computed a part at a time",
                "use compute_at with a loop of that recurrence, or make it a recurrence too");
@@ -45,6 +47,9 @@ static void check_on_ordinary_func(Plan *plan, const Directive *directive,
 
 void check_directive_in_cycle(Plan *plan, const Directive *directive, const Function *function) {
     Arena *arena = plan->program->ir->arena;
+    if (directive->new_func && directive->kind == DIRECTIVE_SPECIALIZE)
+        refuse(arena, directive, function, "the cycle of a recurrence has one order of loops",
+               "leave out the name");
     if (directive->new_func && directive->kind != DIRECTIVE_PEEL)
         refuse(arena, directive, function, "the new Func would be in the cycle of a recurrence",
                "write that Func in the algorithm");

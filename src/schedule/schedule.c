@@ -210,6 +210,32 @@ const Term *find_machine_factor(const SchSchedule *schedule, const char *name) {
     return NULL;
 }
 
+SchExpr sch_stride_fn(SchWhere at, SchStage buffer, int dimension) {
+    const StageName *name = buffer.id;
+    Builder *builder = name ? schedule_builder(name->schedule) : NULL;
+    ENTER_BUILDER(builder, no_expr);
+    Arena *arena = &builder->arena;
+    Where where = builder_where(builder, at);
+    const Function *function = find_function(name->schedule->plan, where, name->func);
+    if (function->role == SCH_ROLE_INTERMEDIATE || function->table_window ||
+        function->members.count > 1)
+        fail(arena, where, "'%s' has no strides to test: it is not one buffer of the caller's",
+             function->name);
+    if (dimension < 0 || dimension >= function->rank)
+        fail(arena, where, "'%s' has rank %d, so it has no dimension %d", function->name,
+             function->rank, dimension);
+    const Member *member = name->schedule->algorithm->members.items;
+    while (strcmp(member->func->name, function->name) != 0)
+        member++;
+    return (SchExpr){
+        new_term(builder, where,
+                 (Term){.kind = TERM_STRIDE,
+                        .name = format(arena, "stride(%s, %d)", function->name, dimension),
+                        .func = member->func,
+                        .member = dimension,
+                        .type = SCH_I64})};
+}
+
 static bool names_term(TermList terms, const char *name) {
     for (int i = 0; i < terms.count; i++)
         if (strcmp(terms.items[i]->name, name) == 0)
@@ -256,6 +282,9 @@ SchStage sch_stage_fn(SchWhere at, SchSchedule *schedule, const char *func, int 
     Where where = builder_where(builder, at);
     if (!func)
         fail(&builder->arena, where, "a stage needs a Func, but its handle or name is null");
+    const StagePlan *branch = update == SCH_PURE ? find_branch(schedule->plan, func) : NULL;
+    if (branch)
+        return schedule_stage(schedule, branch->branch->new_func, SCH_PURE);
     const Function *function = find_function(schedule->plan, where, func);
     if (update != SCH_PURE)
         find_stage(schedule->plan, where, (StageName){schedule, func, update});

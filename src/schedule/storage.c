@@ -123,6 +123,10 @@ void apply_store_place(Plan *plan, const Directive *directive) {
     function_plan(plan, stored_function(plan, directive, is_root))->store = directive;
 }
 
+void apply_hoist_storage(Plan *plan, const Directive *directive) {
+    function_plan(plan, stored_function(plan, directive, false))->hoist = directive;
+}
+
 void apply_store_in(Plan *plan, const Directive *directive) {
     function_plan(plan, stored_function(plan, directive, false))->memory = directive;
 }

@@ -15,6 +15,7 @@ typedef LIST(Axis) AxisList;
 
 // Checks the directive's names, and adds it to the Func's plan.
 void apply_store_place(Plan *plan, const Directive *directive); // store_root and store_at
+void apply_hoist_storage(Plan *plan, const Directive *directive);
 void apply_store_in(Plan *plan, const Directive *directive);
 void apply_swizzle_storage(Plan *plan, const Directive *directive);
 void apply_multibuffer(Plan *plan, const Directive *directive);

@@ -34,10 +34,30 @@ static NameList factor_names(Arena *arena, const SchSchedule *schedule) {
     return names;
 }
 
+// stride(image, 1)
+static SchExpr resolve_stride(ScheduleParser *reader, const Syntax *call) {
+    Parser *parser = reader->resolver.parser;
+    check_argument_count(parser, call, 2);
+    const Syntax *buffer = call->children.items[0], *dimension = call->children.items[1];
+    if (buffer->kind != SYNTAX_NAME || dimension->kind != SYNTAX_NUMBER ||
+        dimension->token->number.kind != SCH_OPERAND_UINT ||
+        dimension->token->number.as.uint_value > INT32_MAX)
+        fail(parser->arena, call->token->where,
+             "stride takes a buffer and the number of a dimension\n  help: write stride(image, 1)");
+    SchStage stage =
+        sch_stage_fn(place_of(buffer->token), reader->schedule, buffer->token->text, SCH_PURE);
+    SchExpr stride =
+        sch_stride_fn(place_of(call->token), stage, (int)dimension->token->number.as.uint_value);
+    check_builder(parser);
+    return stride;
+}
+
 static SchExpr resolve_in_factor(Resolver *resolver, const Syntax *syntax) {
     Arena *arena = resolver->parser->arena;
     SchSchedule *schedule = ((ScheduleParser *)resolver)->schedule;
     const Token *name = syntax->token;
+    if (syntax->kind == SYNTAX_CALL && is_token(name, "stride"))
+        return resolve_stride((ScheduleParser *)resolver, syntax);
     if (syntax->kind != SYNTAX_NAME)
         fail(arena, name->where,
              "a factor cannot use '%s'\n"

@@ -26,6 +26,7 @@ static void print_directive(Text *text, const Directive *directive) {
         if ((kinds[i] == ARGUMENT_FACTOR && !directive->factors[next_factor]) ||
             ((kinds[i] == ARGUMENT_LOOP || kinds[i] == ARGUMENT_MORE_LOOPS) &&
              next_loop == loops.count) ||
+            (kinds[i] == ARGUMENT_NEW_FUNC && !directive->new_func) ||
             (kinds[i] == ARGUMENT_TAIL && directive->tail == SCH_TAIL_GUARD))
             break;
         text_add(text, "%s", i ? ", " : "");

@@ -15,14 +15,25 @@ static const char *no_arguments(Scheduler *s) {
     return "";
 }
 
+// Of the latest bounded loop, which one that only a run knows may leave unbounded.
+static const char *pick_split_factor(Scheduler *s) {
+    static const char *const unbounded[] = {"(N + 2) / 3", "p", "K", "L - 1", "N * M"};
+    if (chance(s->dice, 80))
+        return format(s->arena, "%d", pick_factor(s, 8));
+    if (chance(s->dice, 25))
+        return "min(K, 3)";
+    s->bounded_loops.count--;
+    return PICK(s->dice, unbounded);
+}
+
 static const char *split(Scheduler *s) {
     const char *loop = pick_loop(s, false);
     if (!loop)
         return NULL;
     const char *outer = chance(s->dice, 50) ? loop : new_name(s, "o");
     const char *inner = new_bounded_loop(s);
-    int factor = pick_factor(s, 8);
-    return format(s->arena, "%s, %s, %s, %d%s", loop, outer, inner, factor, pick_tail(s));
+    const char *factor = pick_split_factor(s);
+    return format(s->arena, "%s, %s, %s, %s%s", loop, outer, inner, factor, pick_tail(s));
 }
 
 static const char *tile(Scheduler *s) {
@@ -199,10 +210,19 @@ static const char *bound(Scheduler *s) {
     return dimension ? format(s->arena, "%s, %d, %d", dimension, begin, end) : NULL;
 }
 
-static const char *specialize(Scheduler *s) {
+const char *pick_condition(Scheduler *s) {
     static const char *const conditions[] = {
         "N % 4 == 0", "N % 2 == 1", "N >= 8",          "M == 1", "K < 4",   "K == 4 && M > 1",
         "p == 1",     "p > 0",      "p == 0 || N < M", "N == M", "bool(q)", "L != 2"};
+    SchStage stage = present_stage(s);
+    if (sch_producer_count(stage) && chance(s->dice, 30)) {
+        SchStage producer = sch_nth_producer(stage, roll(s->dice, sch_producer_count(stage)));
+        int stride = 1 + roll(s->dice, 5);
+        if (sch_stage_role(producer) == SCH_ROLE_INPUT)
+            return format(s->arena,
+                          chance(s->dice, 70) ? "stride(%s, 0) == %d" : "stride(%s, 0) %% %d == 0",
+                          sch_stage_func(producer), stride);
+    }
     return PICK(s->dice, conditions);
 }
 
@@ -244,7 +264,7 @@ static const char *rfactor(Scheduler *s) {
     for (int count = roll(s->dice, 3); count > 0; count--) {
         const char *loop = pick_reduction_loop(s), *inner = new_bounded_loop(s);
         add_line(s, s->update, "split",
-                 format(s->arena, "%s, %s, %s, %d", loop, loop, inner, pick_factor(s, 8)));
+                 format(s->arena, "%s, %s, %s, %s", loop, loop, inner, pick_split_factor(s)));
     }
     if (chance(s->dice, 15))
         add_line(s, s->update, "fuse", fuse(s));
@@ -314,6 +334,16 @@ static const char *cache_read(Scheduler *s) {
     return format(s->arena, "%s, %s(%s)", consumer, new_name(s, "c"), variables[rank]);
 }
 
+// Likewise.
+static const char *clone_in(Scheduler *s) {
+    const char *consumer = s->func, *producer = pick_producer(s);
+    if (!producer)
+        return NULL;
+    s->func = producer;
+    s->update = SCH_PURE;
+    return format(s->arena, "%s, %s", consumer, new_name(s, "twin"));
+}
+
 static const struct Directive {
     const char *name;
     Phase phase;
@@ -323,6 +353,7 @@ static const struct Directive {
 } directives[] = {
     {"cache_read", PHASE_REWRITE, 3, false, cache_read},
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
+    {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
@@ -333,6 +364,8 @@ static const struct Directive {
     {"store_root", PHASE_STORE, 1, false, store_root},
     {"store_at", PHASE_STORE, 1, false, store_at},
     {"fold_storage", PHASE_LAY_OUT, 4, false, fold_storage},
+    {"hoist_storage", PHASE_LAY_OUT, 5, false, store_at},
+    {"hoist_storage_root", PHASE_LAY_OUT, 3, false, store_root},
     {"split_storage", PHASE_LAY_OUT, 3, false, split_storage},
     {"reorder_storage", PHASE_LAY_OUT, 4, false, reorder_storage},
     {"align_storage", PHASE_LAY_OUT, 2, false, align_storage},
@@ -349,8 +382,9 @@ static const struct Directive {
     {"parallel", PHASE_MARK_LOOPS, 3, true, parallel},
     {"tensorize", PHASE_MARK_LOOPS, 1, true, tensorize},
     {"atomic", PHASE_MARK_LOOPS, 3, true, atomic},
-    {"specialize", PHASE_MARK_LOOPS, 1, true, specialize},
+    {"specialize", PHASE_MARK_LOOPS, 1, true, pick_condition},
     {"prefetch", PHASE_MARK_LOOPS, 1, true, prefetch},
+    {"compute_with", PHASE_MARK_LOOPS, 0, true, NULL}, // schedules.c adds it
     // gpu_loops.c adds these.
     {"gpu_blocks", PHASE_GPU, 0, true, NULL},
     {"gpu_threads", PHASE_GPU, 0, true, NULL},

@@ -22,6 +22,7 @@ const char *pick_tail(Scheduler *s);
 // Arguments for these directives, or NULL.
 const char *fold_storage(Scheduler *s);
 const char *online(Scheduler *s);
+const char *pick_condition(Scheduler *s);
 const char *tensorize(Scheduler *s);
 
 const char *pick_reduction_loop(Scheduler *s);
@@ -31,7 +32,7 @@ void add_gpu_loops(Scheduler *s, GpuScope scope);
 void add_gpu_storage(Scheduler *s);
 
 // What the report counts: each directive, and then each tail.
-enum { MOST_FEATURES = 48 };
+enum { MOST_FEATURES = 56 };
 int feature_count(void);
 const char *feature_name(int feature);
 bool feature_suits(int feature, bool is_gpu);

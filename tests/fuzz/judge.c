@@ -1,6 +1,8 @@
 #include "fuzz/judge.h"
 
+#include "fuzz/directives.h"
 #include "fuzz/reductions.h"
+#include "fuzz/stencil_chains.h"
 #include "fuzz/tiled_products.h"
 #include "support/emulator.h"
 
@@ -19,7 +21,7 @@
 static int busy_seconds = 20;
 enum { WAITING_PER_BUSY_SECOND = 10 };
 
-enum { MOST_DROPPED_LINES = 12, PERCENT_OF_TILED_PRODUCTS = 10 };
+enum { MOST_DROPPED_LINES = 12, PERCENT_OF_STENCIL_CHAINS = 5, PERCENT_OF_TILED_PRODUCTS = 10 };
 
 void set_time_limit(int seconds) {
     busy_seconds = seconds;
@@ -102,6 +104,12 @@ static RandomAlgorithm random_kind_of_algorithm(Arena *arena, Dice *dice, Case *
                : random_algorithm(arena, dice, is_exact, !needs_emulator(c->target));
 }
 
+static void compare_without_refused_lines(Judgement *judgement) {
+    do
+        compare(judgement);
+    while (judgement->dropped_lines < MOST_DROPPED_LINES && drop_refused_line(judgement));
+}
+
 static void generate_and_compare(Judgement *judgement) {
     static const char *const targets[] = {"host", "host", "x86-64", "x86-64-v2", "x86-64-v3"};
     Case *c = &judgement->c;
@@ -118,6 +126,13 @@ static void generate_and_compare(Judgement *judgement) {
         write_tiled_product(&arena, &dice, c);
         arena_free(&arena);
         compare(judgement);
+        return;
+    }
+    if (judgement->origin == ORIGIN_RANDOM && chance(&dice, PERCENT_OF_STENCIL_CHAINS)) {
+        write_stencil_chain(&arena, &dice, c);
+        count_features(c->schedule, judgement->tried);
+        arena_free(&arena);
+        compare_without_refused_lines(judgement);
         return;
     }
     RandomAlgorithm algorithm = random_kind_of_algorithm(&arena, &dice, c);
@@ -139,9 +154,7 @@ static void generate_and_compare(Judgement *judgement) {
         compare_automatic(judgement);
         return;
     }
-    do
-        compare(judgement);
-    while (judgement->dropped_lines < MOST_DROPPED_LINES && drop_refused_line(judgement));
+    compare_without_refused_lines(judgement);
 }
 
 // The child serves one case after another, which is much faster than starting afresh, until a

@@ -26,9 +26,18 @@ typedef struct Usage {
     const char *func;
     bool is_used;
     const Site *around_uses; // the innermost loop around all of them
+    const Site *first_use;   // the innermost loop of the first to run
     const Site *home;        // where it is computed
     NameList dimensions;     // of its storage
 } Usage;
+
+// A stage that has its loops.
+typedef struct Scheduled {
+    const char *func, *lines; // its directives
+    int update;
+    const Site *home, *innermost;
+    NameList loops;
+} Scheduled;
 
 typedef struct Scheduler {
     Arena *arena;
@@ -47,6 +56,8 @@ typedef struct Scheduler {
     NameList block_loops, thread_loops; // likewise
     bool is_for_gpu;
     LIST(Usage *) usages;
+    LIST(Scheduled) scheduled;
+    int share_percent;
 
     // The stage being scheduled
     const char *func;

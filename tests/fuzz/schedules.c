@@ -29,6 +29,7 @@ static void record_uses(Scheduler *s, const Site *site) {
     for (int i = 0; i < sch_producer_count(stage); i++) {
         Usage *usage = usage_of(s, sch_stage_func(sch_nth_producer(stage, i)));
         usage->around_uses = usage->is_used ? common_site(usage->around_uses, site) : site;
+        usage->first_use = site;
         usage->is_used = true;
     }
 }
@@ -91,13 +92,25 @@ static bool vectorize_outermost(Scheduler *s) {
     return add_line(s, s->update, "reorder", join_names(s->arena, order));
 }
 
-// Returns the stage's innermost loop.
-static const Site *schedule_loops(Scheduler *s) {
+// Its loops then part from those of the stage.
+static void add_branch(Scheduler *s) {
+    const char *name = new_name(s, "branch"), *condition = pick_condition(s);
+    if (!add_line(s, s->update, "specialize", format(s->arena, "%s, %s", condition, name)))
+        return;
+    Scheduler stage = *s;
+    s->func = name;
+    s->update = SCH_PURE;
+    if (chance(s->dice, 15))
+        add_branch(s);
+    for (int count = 1 + roll(s->dice, 2); count > 0; count--)
+        add_directive(s, chance(s->dice, 60) ? PHASE_MARK_LOOPS : PHASE_SHAPE_LOOPS);
+    s->func = stage.func;
+    s->update = stage.update;
+}
+
+static void add_loop_directives(Scheduler *s) {
     static const int counts[] = {0, 0, 1, 1, 1, 2, 2, 3};
     const Site *site = s->usage->home;
-    s->copies = site ? site->copies : 1;
-    s->lanes = site ? site->lanes : 1;
-    s->marked_loops = s->block_loops = s->thread_loops = (NameList){0};
     GpuScope scope = site ? site->scope : ON_HOST;
     bool is_busy = roll(s->dice, sch_stage_count(s->schedule)) < s->busy_stages ||
                    (is_recurrence(s) && chance(s->dice, 70));
@@ -126,12 +139,74 @@ static const Site *schedule_loops(Scheduler *s) {
         add_directive(s, PHASE_SHAPE_LOOPS);
     if (s->is_for_gpu)
         add_gpu_loops(s, scope);
+    if (is_busy && chance(s->dice, 8))
+        add_branch(s);
     for (int count = is_busy ? PICK(s->dice, counts) : 0; count > 0; count--)
         add_directive(s, chance(s->dice, 90) ? PHASE_MARK_LOOPS : PHASE_SHAPE_LOOPS);
+}
 
+// A stage in the same place whose first loop has the same name, and which does not read this one.
+static const Scheduled *pick_partner(Scheduler *s) {
+    const Scheduled *choice = NULL;
+    for (int i = 0, total = 0; i < s->scheduled.count && present_loops(s).count; i++) {
+        const Scheduled *other = &s->scheduled.items[i];
+        SchStage stage = sch_update_stage(s->schedule, other->func, other->update);
+        bool suits = other->home == s->usage->home && other->loops.count &&
+                     find_name(present_loops(s), other->loops.items[0]) >= 0;
+        for (int p = 0; p < sch_producer_count(stage); p++)
+            suits &= strcmp(sch_stage_func(sch_nth_producer(stage, p)), s->func) != 0;
+        if (suits && prefers(s->dice, 1, &total))
+            choice = other;
+    }
+    return choice;
+}
+
+// Gives the stage the partner's directives. Returns how many loops they then share.
+static int share_loops(Scheduler *s, const Scheduled *partner) {
+    const char *other = stage_text(s->arena, partner->func, partner->update);
+    for (const char *line = partner->lines; *line; line = strchr(line, '\n') + 1) {
+        char name[32], arguments[200] = "";
+        if (strncmp(line, other, strlen(other)) == 0 &&
+            sscanf(line + strlen(other), ".%31[a-z_](%199[^\n]", name, arguments) == 2 &&
+            strcmp(name, "compute_with") != 0)
+            add_line(s, s->update, name,
+                     format(s->arena, "%.*s", (int)strlen(arguments) - 1, arguments));
+    }
+    NameList loops = present_loops(s);
+    int count = 0;
+    while (count < loops.count && count < partner->loops.count &&
+           strcmp(loops.items[count], partner->loops.items[count]) == 0 &&
+           (!count || chance(s->dice, 60)))
+        count++;
+    return count && add_line(s, s->update, "compute_with",
+                             format(s->arena, "%s, %s", other, loops.items[count - 1]))
+               ? count
+               : 0;
+}
+
+// Returns the stage's innermost loop.
+static const Site *schedule_loops(Scheduler *s) {
+    const Site *site = s->usage->home;
+    s->copies = site ? site->copies : 1;
+    s->lanes = site ? site->lanes : 1;
+    s->marked_loops = s->block_loops = s->thread_loops = (NameList){0};
+    size_t first_line = strlen(s->c->schedule);
+    const Scheduled *partner = chance(s->dice, s->share_percent) ? pick_partner(s) : NULL;
+    int shared = partner ? share_loops(s, partner) : 0;
+    if (!partner)
+        add_loop_directives(s);
+    if (shared) {
+        site = partner->innermost;
+        s->copies = site->copies;
+        s->lanes = site->lanes;
+        for (int i = shared; i < partner->loops.count; i++)
+            site = site->parent;
+    }
+
+    GpuScope scope = site ? site->scope : ON_HOST;
     const char *stage = stage_text(s->arena, s->func, chance(s->dice, 80) ? s->update : SCH_PURE);
     NameList loops = present_loops(s);
-    for (int i = 0; i < loops.count; i++) {
+    for (int i = shared; i < loops.count; i++) {
         Site *inner = NEW(s->arena, Site);
         if (find_name(s->thread_loops, loops.items[i]) >= 0)
             scope = IN_THREAD;
@@ -146,6 +221,9 @@ static const Site *schedule_loops(Scheduler *s) {
                         find_name(s->marked_loops, loops.items[i]) >= 0};
         site = inner;
     }
+    APPEND(s->arena, &s->scheduled,
+           (Scheduled){s->func, format(s->arena, "%s", s->c->schedule + first_line), s->update,
+                       s->usage->home, site, loops});
     return site;
 }
 
@@ -165,11 +243,25 @@ static void lay_out(Scheduler *s) {
     add_gpu_storage(s);
 }
 
+// Computes the Func in its first reader, for later ones too.
+static bool keep_for_later(Scheduler *s) {
+    const Site *site = s->usage->first_use, *around = s->usage->around_uses;
+    if (site == around || !site || !chance(s->dice, 25))
+        return false;
+    site = site->parent != around && site->parent && chance(s->dice, 40) ? site->parent : site;
+    add_line(s, SCH_PURE, "compute_at", site->text);
+    add_line(s, SCH_PURE, around ? "store_at" : "store_root", around ? around->text : "");
+    s->usage->home = site;
+    return true;
+}
+
 // Returns whether the Func has loops of its own.
 static bool place_func(Scheduler *s) {
     SchStage stage = present_stage(s);
     bool is_intermediate = sch_stage_role(stage) == SCH_ROLE_INTERMEDIATE;
     bool is_always_stored = !is_intermediate || sch_update_count(stage) > 0 || is_recurrence(s);
+    if (is_intermediate && keep_for_later(s))
+        return true;
     const char *placement = chance(s->dice, is_intermediate ? s->place_percent : 2)
                                 ? add_directive(s, PHASE_PLACE)
                                 : NULL;
@@ -210,6 +302,7 @@ FactorList write_random_schedule(Arena *arena, Dice *dice, Case *c, int *tried) 
     s.store_percent = chance(dice, 40) ? 100 : 10;
     s.block_percent = PICK(dice, percents);
     s.layout_percent = PICK(dice, percents);
+    s.share_percent = PICK(dice, percents);
     s.has_only_pairs = chance(dice, 15);
     int rewrite_percent = 10 + PICK(dice, percents);
     rewrite_groups(&s);

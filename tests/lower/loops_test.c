@@ -90,6 +90,9 @@ static const Trial cases[] = {
     CASE(BLUR,
          "f.split(x, x, xi, 4).prefetch(bx, y, 1, x).prefetch(f, y, 2, xi)\nbx.compute_root()",
          AROUND_4_BY_4),
+    // The box of an iteration is far larger than what it reads.
+    CASE("input a: i32[N]\nf(y, x) = select(x == 0, a(x * 1000000000000), 0)\noutput f[M, N]",
+         "f.prefetch(a, y, 1)", AROUND_4_BY_4),
 
     // bound
     CASE(GRID, "f.bound(x, 0, 4).vectorize(x)", "M=2 N=0; N=1; N=3; N=4"),

@@ -25,6 +25,17 @@ static const struct {
     {OF_GRID("t(2 * y, x) + t(2 * y + 2, x)", "9, 4"), EACH_Y, 19 * 4},
     {OF_GRID("t(y, x) + t(y + 2, x + 2)", "9, 4"), "t.store_root().compute_at(o, x)", 11 * 6},
 
+    // So does a chain of windows that warms up.
+    {"extern counted(f64): f64\nt(y, x) = counted(f64(10 * y + x))\nu(y, x) = t(y, x) + t(y + 2, "
+     "x)\n"
+     "o(y, x) = u(y, x) + u(y + 2, x)\noutput o[9, 4]",
+     EACH_Y ".fold_storage(y, 3)\nu.store_root().compute_at(o, y)", 13 * 4},
+    // A Func that is kept is computed for its first consumer alone.
+    {OF_GRID("t(y, x) / sum(t(y, k) for k in 0..4)", "9, 4"), "t.store_root().compute_at(o_sum, k)",
+     9 * 4},
+    // Hoisting moves only the allocation.
+    {ROWS, "t.compute_at(o, y).hoist_storage_root()", 9 * 3 * 4},
+
     // Ten fused iterations need the rows that they touch, and not all five.
     {OF_GRID("t(y, x) + 3", "5, 7"), "o.fuse(y, x, u).split(u, u, ui, 10)\nt.compute_at(o, u)",
      (2 + 2 + 3 + 1) * 7},

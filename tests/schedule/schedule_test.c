@@ -126,6 +126,32 @@ START_TEST(every_directive_prints_and_parses_back)
 }
 END_TEST
 
+START_TEST(clones_shared_loops_and_branches_are_built_as_they_are_parsed)
+{
+    SchStage a = sch_stage(schedule, "a"), out = sch_stage(schedule, "out"),
+             scaled = sch_stage(schedule, "scaled");
+    SchStage again = sch_clone_in(scaled, out, "again");
+    sch_compute_root(scaled);
+    sch_compute_root(again);
+    sch_compute_with(again, scaled, "y");
+    SchStage copy = sch_cache_read(a, again, "copy", "i", "j");
+    sch_compute_at(copy, again, "x");
+    sch_hoist_storage(copy, again, "y");
+    SchStage total = sch_stage(schedule, "total");
+    sch_compute_at(total, out, "y");
+    sch_hoist_storage_root(total);
+    sch_unroll(sch_specialize_as(out, sch_eq(sch_stride(a, 0), 3), "dense"), "x", 3);
+    expect_text(schedule, "scaled.clone_in(out, again).compute_root()\n"
+                          "again.compute_root().compute_with(scaled, y)\n"
+                          "a.cache_read(again, copy(i, j))\n"
+                          "copy.compute_at(again, x).hoist_storage(again, y)\n"
+                          "total.compute_at(out, y).hoist_storage_root()\n"
+                          "out.specialize(stride(a, 0) == 3, dense)\n"
+                          "dense.unroll(x, 3)\n");
+    expect_right_answer(schedule);
+}
+END_TEST
+
 static void replace_with_copy(void) {
     SchSchedule *copy = sch_schedule_copy(schedule);
     sch_schedule_free(schedule);
@@ -371,6 +397,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, start, finish);
     tcase_add_test(tests, every_directive_prints_and_parses_back);
+    tcase_add_test(tests, clones_shared_loops_and_branches_are_built_as_they_are_parsed);
     tcase_add_loop_test(tests, a_copy_outlives_its_original, 0, 2);
     tcase_add_test(tests, a_copy_keeps_the_source_for_its_messages);
     tcase_add_test(tests, a_copy_goes_its_own_way);

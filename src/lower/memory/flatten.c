@@ -41,13 +41,7 @@ static const Layout *callers_layout(Flattener *flattener, const Buffer *buffer, 
     Layout *layout = NEW(ir->arena, Layout);
     for (int d = 0; d < rank; d++) {
         layout->minimums[d] = index_constant(ir, 0);
-        Symbol stride = {.name = format(ir->arena, "%s.stride%d", buffer->name, d),
-                         .kind = SYMBOL_ARGUMENT,
-                         .slot = stride_slot(buffer->address_slot, d),
-                         .is_stride = true,
-                         .range = interval_of_type(TYPE_INDEX)};
-        layout->strides[d] =
-            d == rank - 1 ? index_constant(ir, 1) : make_symbol(ir, TYPE_INDEX, stride);
+        layout->strides[d] = callers_stride(ir, buffer, rank, d);
     }
     note_dense_strides(flattener->lw, buffer, layout);
     map_put(ir->arena, &flattener->layouts, buffer, layout);

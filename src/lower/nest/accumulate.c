@@ -93,7 +93,8 @@ void sink_reduction_lanes(Lowering *lw, StagePlan *plan) {
         memmove((void *)(loops + position), (const void *)(loops + position + 1),
                 (size_t)(--plan->loops.count - position) * sizeof *loops);
     int barrier = plan->loops.count - 1;
-    while (barrier >= 0 && !spans_no_tile && fits_in_accumulator(plan, loops[barrier], addressing))
+    while (barrier >= plan->shared_loops && !spans_no_tile &&
+           fits_in_accumulator(plan, loops[barrier], addressing))
         barrier--;
     for (int i = barrier; i >= 0; i--) {
         if (!holds_partial_results(loops[i], addressing))
@@ -127,12 +128,13 @@ static bool scatters_blindly(Ir *ir, const Stage *stage) {
     return pure < stage->indices.count && !stage_loads_of(ir, stage, stage->function).count;
 }
 
-// How many loops are open once every Func that the left side reads has been computed.
+// How many loops are open once every Func that the left side reads has been computed. A host's
+// loops always are.
 static int level_of_target(const Domain *domain) {
     Ir *ir = domain->regions->lw->ir;
     const StagePlan *plan = domain->plan;
     ExprList indices = plan->stage->indices;
-    for (int level = plan->loops.count; level > 0; level--) {
+    for (int level = plan->loops.count; level > plan->shared_loops; level--) {
         FunctionList computed =
             site_of(&domain->regions->lw->tree->placement, plan, level)->computed;
         for (int i = 0; i < computed.count; i++)
@@ -140,7 +142,7 @@ static int level_of_target(const Domain *domain) {
                 if (reads_function(ir, indices.items[d], computed.items[i]))
                     return level;
     }
-    return 0;
+    return plan->shared_loops;
 }
 
 // The number of loops to leave outside; all of them for no accumulator.

@@ -5,6 +5,7 @@
 //     for y: g(y + 2, x) = ...   =>   for y: g((y + 2) % 4, x) = ...
 
 #include "lower/gpu/nest.h"
+#include "lower/nest/hoist.h"
 #include "schedule/storage.h"
 
 enum { LARGEST_PADDED_EXTENT = 4096, MOST_PADDED_POINTS = 1 << 20 };
@@ -88,8 +89,14 @@ static const Expr *fills_with_zeros(Lowering *lw, const Function *function) {
     return is_ahead(lw->plan, function) ? phase_is_not(lw, PHASE_REST) : make_bool(lw->ir, true);
 }
 
-static const Stmt *allocate_function(const Walk *walk, const StoragePayload *storage,
+typedef struct Allocating {
+    Walk walk;
+    Enclosure *innermost;
+} Allocating;
+
+static const Stmt *allocate_function(const Allocating *pass, const StoragePayload *storage,
                                      const Stmt *body) {
+    const Walk *walk = &pass->walk;
     Lowering *lw = walk->lw;
     Ir *ir = lw->ir;
     const Function *function = storage->function;
@@ -98,13 +105,19 @@ static const Stmt *allocate_function(const Walk *walk, const StoragePayload *sto
     const int64_t *folds = storage->folds;
     const Expr *fills_padding = fills_with_zeros(lw, function);
     Relayout relayout = {.rewriter = {.ir = ir, .after = relay_load}, .function = function};
-    bool is_plain = plan->layout.count == 0;
+    Enclosure *hoisted = hoisting_site(pass->innermost, function);
+    const Expr *is_live =
+        hoisted ? storage_region(hoisted->regions, function).is_live : region.is_live;
+    bool is_plain = plan->layout.count == 0 && !hoisted;
     const Expr *needed = index_constant(ir, 1), *allocated = needed;
     const Expr *extents[SCH_MAX_RANK], *stored_extents[SCH_MAX_RANK];
     for (int d = 0; d < function->rank; d++)
         stored_extents[d] = extents[d] =
             index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
     round_up_extents(&lw->facts, stored_extents, function->rank);
+    for (int d = 0; hoisted && d < function->rank; d++)
+        stored_extents[d] =
+            largest_extent(pass->innermost, hoisted, function, d, stored_extents[d]);
     make_room_for_tiles(lw, storage, stored_extents);
     for (int d = 0; d < function->rank; d++)
         APPEND(ir->arena, &relayout.coordinates, stage_variable(ir, "coordinate"));
@@ -143,7 +156,7 @@ static const Stmt *allocate_function(const Walk *walk, const StoragePayload *sto
         // The extents of a region that is not needed could be anything, so one of them becomes 0.
         box[d] = is_constant(extent) || is_emptied
                      ? extent
-                     : make_select(ir, region.is_live, extent, index_constant(ir, 0));
+                     : make_select(ir, is_live, extent, index_constant(ir, 0));
         is_emptied |= !is_constant(extent);
         box[rank + d] = is_plain ? region.bounds[d].lo : index_constant(ir, 0);
         allocated = index_mul(ir, allocated, extent);
@@ -173,17 +186,23 @@ static const Stmt *allocate_function(const Walk *walk, const StoragePayload *sto
                            : plan->compute ? plan->compute->where
                                            : function->where;
         describe_gpu_storage(walk, function, &allocation);
-        body = make_stmt(ir, &allocation);
+        if (hoisted)
+            hoist_allocation(ir, hoisted, allocation);
+        else
+            body = make_stmt(ir, &allocation);
     }
     return body;
 }
 
 static const Stmt *visit(void *pass, const Stmt *s) {
-    if (s->kind != STMT_STORAGE)
-        return walk_children(pass, s, visit);
-    return allocate_function(pass, &s->storage, visit(pass, s->children[0]));
+    Allocating inside = *(Allocating *)pass;
+    if (s->kind == STMT_STORAGE)
+        return allocate_function(pass, &s->storage, visit(pass, s->children[0]));
+    Enclosure own = {.stmt = s, .outer = inside.innermost, .regions = inside.walk.regions};
+    inside.innermost = &own;
+    return wrap_in_allocations(inside.walk.lw->ir, &own, walk_children(&inside.walk, s, visit));
 }
 
 const Stmt *allocate_storage(Lowering *lw, const Stmt *s) {
-    return visit(&(Walk){.lw = lw}, s);
+    return visit(&(Allocating){.walk.lw = lw}, s);
 }

@@ -8,15 +8,27 @@
 // regions.h finds what each site must compute, and domain.h what that makes of one stage's loops.
 
 #include "algo/externs.h"
-#include "lower/nest/tree.h"
+#include "lower/nest/shared_loops.h"
 
 static const Stmt *visit(void *pass, const Stmt *s);
+
+static const Stmt *wrap_site_body(Ir *ir, const Regions *regions, const Stmt *body) {
+    const WarmUp *warm_up = &regions->warm_up;
+    BindingList lets = regions->lets;
+    if (!warm_up->step)
+        return wrap_in_lets(ir, lets, body);
+    for (; lets.count > warm_up->outer_lets; lets.count--)
+        body = make_let(ir, LAST(lets).variable, LAST(lets).value, body);
+    return wrap_in_lets(ir, lets,
+                        make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, warm_up->step,
+                                  warm_up->range.begin, warm_up->range.end, body));
+}
 
 const Stmt *bound_site(Walk walk, const Stmt *site) {
     const Regions *own = site->site.regions;
     walk.regions = own ? own : walk.regions;
     const Stmt *body = visit(&walk, site->site.unbounded);
-    return with_body(walk.lw->ir, site, own ? wrap_in_lets(walk.lw->ir, own->lets, body) : body);
+    return with_body(walk.lw->ir, site, own ? wrap_site_body(walk.lw->ir, own, body) : body);
 }
 
 // Leaves in the facts what holds inside it.
@@ -26,16 +38,20 @@ static const Stmt *enter_site(const Walk *walk, const Stmt *s) {
     Stmt site = *s;
     site.site = (SitePayload){.place = place, .unbounded = s->children[0]};
     const Expr *is_needed = make_bool(lw->ir, true);
-    if (place->computed.count || place->stored.count) {
+    bool has_members =
+        place->stage && place->stage->members.count && place->level == place->stage->loops.count;
+    if (place->computed.count || place->stored.count || has_members) {
         const Bounds *variables =
             place->stage ? variable_bounds(walk->domain, place->level, &is_needed) : NULL;
         is_needed = simplify(&lw->facts, is_needed);
         if (!is_constant(is_needed))
             assume(&lw->facts, is_needed);
+        const Region *members = place->stage ? member_regions(walk->domain, place->level) : NULL;
         site.site.regions = infer_regions((Regions){.lw = lw,
                                                     .outer = walk->regions,
                                                     .site = place,
                                                     .variables = variables,
+                                                    .members = members,
                                                     .depth = inner_depth(walk) - 1});
     }
     return make_if(lw->ir, is_needed, bound_site(*walk, &site), &empty_stmt);
@@ -69,14 +85,36 @@ static Stmt loop_style(Lowering *lw, const StagePlan *plan, const Loop *loop) {
     return style;
 }
 
+// One of a member's first loops runs just the iteration that its host is in.
+static const Stmt *bound_shared_loop(Walk walk, const Stmt *body_site) {
+    Ir *ir = walk.lw->ir;
+    Facts *facts = &walk.lw->facts;
+    int position = body_site->site.place->level - 1, known = facts->nonnegative.count;
+    const Expr *variable = present_domain(&walk)->loops[position].variable;
+    const Expr *turn = walk.domain->host->loops[position].variable,
+               *next = index_offset(ir, turn, 1);
+    Range range = tighten_loop(walk.domain, position);
+    const Expr *takes_part = simplify(facts, is_in_range(ir, turn, range));
+    assume(facts, takes_part);
+    assume_between(facts, variable, range.begin, range.end);
+    const Stmt *body = guard_site(&walk, body_site);
+    facts->nonnegative.count = known;
+    return make_if(ir, takes_part,
+                   make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, variable, turn, next, body),
+                   &empty_stmt);
+}
+
 static const Stmt *bound_loop(Walk walk, const Stmt *body_site) {
     Lowering *lw = walk.lw;
     int position = body_site->site.place->level - 1;
     const DomainLoop *open = &present_domain(&walk)->loops[position];
+    if (position < walk.domain->plan->shared_loops)
+        return bound_shared_loop(walk, body_site);
     Stmt style = loop_style(lw, present_domain(&walk)->plan, open->loop);
     bool can_tighten = open->loop->kind == LOOP_SERIAL || is_cpu_parallel(open->loop);
-    Range range = can_tighten ? tighten_loop(walk.domain, position)
-                              : (Range){index_constant(lw->ir, 0), open->end};
+    Range range = !can_tighten           ? (Range){index_constant(lw->ir, 0), open->end}
+                  : walk.domain->members ? tighten_host_loop(walk.domain, position)
+                                         : tighten_loop(walk.domain, position);
     int known = lw->facts.nonnegative.count;
     assume_between(&lw->facts, open->variable, range.begin, range.end);
     walk.in_vector |= open->loop->kind == LOOP_VECTOR;
@@ -88,11 +126,16 @@ static const Stmt *bound_loop(Walk walk, const Stmt *body_site) {
 
 static const Stmt *bound_stage(Walk walk, const Stmt *s) {
     Lowering *lw = walk.lw;
-    const Expr *is_live = stage_region(walk.regions, s->stage.plan->stage).is_live;
+    const StagePlan *plan = s->stage.plan;
+    Domain **members = plan->members.count ? size_host(&walk, plan) : NULL;
+    const Expr *is_live = stage_region(walk.regions, plan->stage).is_live;
     int known = lw->facts.nonnegative.count;
     assume(&lw->facts, is_live);
     Stmt stage = *s;
-    walk.domain = stage.stage.domain = make_domain(walk.regions, s->stage.plan, walk.in_vector);
+    const Domain *around = walk.domain;
+    walk.domain = stage.stage.domain = make_domain(walk.regions, plan, walk.in_vector);
+    walk.domain->host = plan->host ? around : NULL;
+    walk.domain->members = members;
     const Stmt *loops = is_extern_call(s->stage.plan->stage)
                             ? build_extern_call(&walk, s->stage.plan->stage)
                             : guard_site(&walk, s->children[0]);
@@ -106,7 +149,7 @@ static const Stmt *visit(void *pass, const Stmt *s) {
         return bound_stage(*walk, s);
     if (s->kind == STMT_SITE)
         return bound_loop(*walk, s);
-    s = map_children(walk->lw->ir, s, visit, walk);
+    s = map_children_knowing(&walk->lw->facts, s, visit, walk);
     return walk->domain ? rewrite_own_exprs(&walk->domain->to_loops.rewriter, s) : s;
 }
 

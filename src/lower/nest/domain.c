@@ -34,6 +34,8 @@ static bool can_use_own_range(const Domain *domain, int v, bool in_vector) {
     const Variable *variables = plan->stage->variables.items, *variable = &variables[v];
     if (v < plan->stage->shared || !is_dependent(variable))
         return v >= plan->stage->shared;
+    if (first_loop(plan, v) < plan->shared_loops) // its host needs one extent for it
+        return false;
     VariableSet needed = 0;
     for (int u = 0; u < v; u++) {
         if (!range_uses(ir, variable, variables[u].symbol))
@@ -105,14 +107,14 @@ static void find_extents(Domain *domain) {
             extents[whole] = index_mul(ir, rows, extents[inner]);
             continue;
         }
-        int64_t factor = domain->factors[whole] =
+        const Expr *factor = domain->factors[whole] =
             transform_factor(domain->regions->lw->plan, transform);
         if (transform->kind == TRANSFORM_SKEW) {
-            extents[inner] =
-                index_combine(ir, extents[whole], 1, index_offset(ir, extents[outer], -1), factor);
+            extents[inner] = index_combine(
+                ir, extents[whole], 1, index_offset(ir, extents[outer], -1), constant_term(factor));
         } else {
-            extents[outer] = index_div_up(ir, extents[whole], factor);
-            extents[inner] = index_constant(ir, factor);
+            extents[outer] = index_tile_count(ir, extents[whole], factor);
+            extents[inner] = factor;
         }
     }
 }
@@ -211,10 +213,9 @@ static bool shifts(const Domain *domain, const Transform *split) {
 static const Expr *join_split(const Domain *domain, const Transform *split, const Expr *outer,
                               const Expr *inner) {
     Ir *ir = domain_ir(domain);
-    int64_t factor = domain->factors[split->whole->id];
-    const Expr *start = index_scale(ir, outer, factor);
+    const Expr *factor = domain->factors[split->whole->id], *start = index_mul(ir, outer, factor);
     if (shifts(domain, split)) {
-        const Expr *last_start = index_offset(ir, domain->extents[split->whole->id], -factor);
+        const Expr *last_start = index_sub(ir, domain->extents[split->whole->id], factor);
         start = index_min(ir, start, index_max(ir, last_start, index_constant(ir, 0)));
     }
     return index_add(ir, start, inner);
@@ -253,7 +254,7 @@ static Bounds *loop_bounds(const Domain *domain, int level) {
                 bounds[outer].hi =
                     index_min(ir, bounds[outer].hi, index_offset(ir, domain->extents[outer], -1));
         } else if (transform->kind == TRANSFORM_SKEW) {
-            int64_t factor = domain->factors[whole];
+            int64_t factor = constant_term(domain->factors[whole]);
             Bounds *own = &bounds[whole];
             moves[whole] = moves[outer] || moves[inner];
             own->lo = index_combine(ir, bounds[inner].lo, 1, bounds[outer].hi, -factor);
@@ -353,7 +354,7 @@ Domain *make_domain(const Regions *regions, const StagePlan *plan, bool in_vecto
     *domain = (Domain){.regions = regions, .plan = plan};
     domain->loops = NEW_ARRAY(arena, DomainLoop, plan->loops.count);
     domain->extents = NEW_ARRAY(arena, const Expr *, plan->all.count);
-    domain->factors = NEW_ARRAY(arena, int64_t, plan->all.count);
+    domain->factors = NEW_ARRAY(arena, const Expr *, plan->all.count);
     domain->ranges = NEW_ARRAY(arena, Range, plan->stage->variables.count);
     domain->is_own_range = NEW_ARRAY(arena, bool, plan->stage->variables.count);
     choose_ranges(domain, in_vector);

@@ -37,11 +37,14 @@ typedef struct Domain {
 
     // By Loop.id.
     const Expr **extents;
-    int64_t *factors; // of the split or skew of each
+    const Expr **factors; // of the split or skew of each
     // By variable: the range that its loops cover, and whether that is its own range, as opposed to
     // a box around all its ranges with constraints to cut it down.
     Range *ranges;
     bool *is_own_range;
+
+    struct Domain **members;   // of a host: what each one's loops would be by themselves
+    const struct Domain *host; // of a member
 } Domain;
 
 // `in_vector` says that the stage lies in another's vector loop.

@@ -194,7 +194,8 @@ static StoragePayload choose_ring(const Folding *folding, StoragePayload storage
         bool are_opposed =
             variables[wavefront->whole->id].reversed != variables[wavefront->outer->id].reversed;
         storage.turned_by = wavefront->outer->id;
-        storage.turn = transform_factor(lw->plan, wavefront) * (are_opposed ? -1 : 1);
+        storage.turn =
+            constant_term(transform_factor(lw->plan, wavefront)) * (are_opposed ? -1 : 1);
         return storage;
     }
     for (int d = 0; d < function->rank && !try_dimension(folding, d, folds); d++)

@@ -11,9 +11,18 @@ typedef struct Site {
     const StagePlan *stage; // NULL for the root
     int level;              // how many of the stage's loops are around it
     int depth;
-    FunctionList computed; // here, consumers first
-    FunctionList stored;   // here, and computed further in; consumers first
+    FunctionList computed;          // here, consumers first
+    FunctionList stored;            // here, and computed further in; consumers first
+    FunctionList hoisted;           // allocated here, and stored further in
+    LIST(const struct Kept *) kept; // by a consumer that is computed here
 } Site;
+
+// A Func that is computed in one consumer's loops, and read by others after them.
+typedef struct Kept {
+    const Function *function;
+    const Stage *consumer;
+    LIST(const Stage *) later_readers;
+} Kept;
 
 typedef struct Placement {
     Site root;
@@ -23,6 +32,10 @@ typedef struct Placement {
 // Refuses a Func that would be computed where some consumer cannot see it. A Func with updates that
 // is inlined is listed at the innermost site of each consumer.
 void place_functions(Lowering *lw, Placement *placement);
+
+// In kept.c. `help` may be NULL for the usual one.
+_Noreturn void refuse_keeping(Lowering *lw, const Function *function, const char *note,
+                              const char *help);
 
 static inline const Site *site_of(const Placement *placement, const StagePlan *stage, int level) {
     return (const Site *)map_get(&placement->sites, stage) + level;

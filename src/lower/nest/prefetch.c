@@ -10,6 +10,9 @@
 
 enum { CACHE_LINE_BYTES = 64, MOST_ROUNDED_LINES = 64 };
 
+// A box can be as wide as its index's type, and lines beyond these would only evict the first.
+enum { MOST_LINES = 1 << 14 };
+
 static _Noreturn void refuse_prefetch(const Domain *domain, const Directive *directive,
                                       const char *note, const char *help) {
     Arena *arena = domain->regions->lw->ir->arena;
@@ -80,6 +83,15 @@ static Lines find_lines(const Facts *facts, const Buffer *buffer, const Bounds *
             lines.counts[d] = index_constant(ir, bound);
     }
     return lines;
+}
+
+// Keeps the box's first MOST_LINES lines.
+static void limit_lines(Ir *ir, Lines *lines) {
+    const Expr *room = index_constant(ir, MOST_LINES), *one = index_constant(ir, 1);
+    for (int d = lines->rank; d-- > 0;) {
+        lines->counts[d] = index_min(ir, lines->counts[d], room);
+        room = index_div(ir, room, index_max(ir, lines->counts[d], one));
+    }
 }
 
 static const Stmt *prefetch_line(Ir *ir, const Lines *lines, const Expr *const *numbers) {
@@ -163,6 +175,7 @@ static const Stmt *build_prefetch(const Walk *walk, const Directive *directive, 
             lines.counts[d] = index_max(ir, substitute(ir, lines.counts[d], variable, later),
                                         index_constant(ir, 0));
         }
+        limit_lines(ir, &lines);
         APPEND(ir->arena, &members,
                level == ahead ? prefetch_all(walk, &lines)
                               : prefetch_share(walk, &lines, ahead, level));

@@ -19,10 +19,11 @@ typedef struct Inference {
     Map demands; // by Function
     bool is_root;
     Map slides; // by Function: the Slide of each that is computed at the site
+    Readers readers;
 } Inference;
 
 static Region estimate_or(const Regions *regions, const void *key, Region footprint) {
-    for (; regions; regions = regions->outer) {
+    for (; regions; regions = regions->original ? regions->original : regions->outer) {
         const Region *estimate = map_get(&regions->estimates, key);
         if (estimate)
             return *estimate;
@@ -47,6 +48,10 @@ Region storage_region(const Regions *regions, const Function *function) {
 static void record(Regions *regions, const void *key, Region region) {
     Arena *arena = regions->lw->ir->arena;
     map_put(arena, &regions->estimates, key, COPY_ARRAY(arena, Region, &region, 1));
+}
+
+void set_stage_region(const Regions *regions, const Stage *stage, Region region) {
+    record((Regions *)regions, stage, region);
 }
 
 const Expr *without_lets(Lowering *lw, const Expr *e) {
@@ -364,6 +369,19 @@ static void demand_outputs(Inference *inference, FunctionList functions) {
     }
 }
 
+static void demand_for_stage(Inference *inference) {
+    const Regions *regions = inference->regions;
+    const StagePlan *plan = regions->site->stage;
+    const Expr *runs =
+        regions->warm_up.step ? regions->warm_up.is_last : make_bool(inference->ir, true);
+    add_accesses(inference, plan->stage, (Region){regions->variables, runs}, NULL);
+    for (int m = 0; m < plan->members.count; m++) {
+        Region region = regions->members[m];
+        region.is_live = make_binary(inference->ir, OP_AND, region.is_live, runs);
+        add_accesses(inference, plan->members.items[m]->stage, region, NULL);
+    }
+}
+
 static void propagate(Inference *inference) {
     Regions *regions = inference->regions;
     const Site *site = regions->site;
@@ -374,8 +392,8 @@ static void propagate(Inference *inference) {
         demand_outputs(inference, site->computed);
     } else {
         position = positions[site->stage->stage->function->id];
-        add_accesses(inference, site->stage->stage,
-                     (Region){regions->variables, make_bool(program->ir, true)}, NULL);
+        if (inference->readers != READERS_SLIDING)
+            demand_for_stage(inference);
     }
     if (site->computed.count)
         last = positions[LAST(site->computed)->id];
@@ -385,6 +403,8 @@ static void propagate(Inference *inference) {
     while (position-- > last) {
         const Function *function = program->order.items[position];
         const Slide *slide = map_get(&inference->slides, function);
+        if (slide && inference->readers == READERS_STAGE)
+            continue;
         if (slide)
             apply_slide(inference, function, slide);
         else if (function->is_recurrence && function->is_needed)
@@ -402,6 +422,37 @@ static void propagate(Inference *inference) {
 void slide_regions(Regions *regions, Map slides) {
     propagate(&(Inference){
         .regions = regions, .ir = regions->lw->ir, .is_root = !regions->outer, .slides = slides});
+}
+
+Map try_slides(const Regions *regions, Map slides, Readers readers) {
+    Ir *ir = regions->lw->ir;
+    Regions trial = *regions;
+    trial.estimates = (Map){0};
+    trial.lets = (BindingList){0};
+    trial.original = regions;
+    Inference inference = {.regions = &trial, .ir = ir, .slides = slides, .readers = readers};
+    propagate(&inference);
+    Map read = {0};
+    for (int i = 0; i < regions->site->computed.count; i++) {
+        const Demand *demand = map_get(&inference.demands, regions->site->computed.items[i]);
+        if (demand)
+            map_put(ir->arena, &read, regions->site->computed.items[i],
+                    COPY_ARRAY(ir->arena, Region, (&(Region){demand->bounds, demand->is_live}), 1));
+    }
+    return read;
+}
+
+Region region_read(const Regions *regions, const Stage *stage, Region region,
+                   const Function *function) {
+    Ir *ir = regions->lw->ir;
+    Inference inference = {.regions = (Regions *)regions, .ir = ir};
+    Demand *demand = demand_on(&inference, function);
+    BoundsQuery query = stage_query(ir, stage, region.bounds, stage->variables.count);
+    ReadList reads = stage_reads(ir, stage);
+    for (int i = 0; i < reads.count; i++)
+        if (reads.items[i].load->buffer->func == function->id)
+            add_access(&inference, demand, &query, stage, region, reads.items[i]);
+    return (Region){demand->bounds, demand->is_live};
 }
 
 Regions *infer_regions(Regions start) {

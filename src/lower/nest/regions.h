@@ -15,17 +15,28 @@ typedef struct Binding {
 } Binding;
 typedef LIST(Binding) BindingList;
 
+// The loop around a site's body in which its windows fill: see warm_up.c.
+typedef struct WarmUp {
+    const Expr *step; // NULL if there is none
+    Range range;
+    const Expr *is_last; // the one step in which the site's own stage runs
+    int outer_lets;      // how many of the site's lets lie outside it
+} WarmUp;
+
 // Those of one site.
 typedef struct Regions {
     Lowering *lw;
     const struct Regions *outer; // NULL at the root
     const Site *site;
     const Bounds *variables; // of the site's stage; the root has none
+    const Region *members;   // in a host's loops: of the variables of each member
     int depth;               // of the latest loop or let
 
     Map estimates;    // by Stage, the Region of its variables; by Function, that of its storage
     Map computed;     // the Functions that are computed here
     BindingList lets; // that the estimates use, outermost first
+    WarmUp warm_up;
+    const struct Regions *original; // of a trial, which leaves that as it was
 } Regions;
 
 // What is left of a Func's region once the previous iteration's is taken away.
@@ -39,6 +50,16 @@ typedef struct Slide {
 Regions *infer_regions(Regions start);
 // Shrinks the Funcs that have a Slide in `slides`, and all that feeds them.
 void slide_regions(Regions *regions, Map slides);
+
+// For a trial of `slides`: the Region that is then read of each Func, by Function. It counts
+// either the reads for the site's own stage, or those for the Funcs that slide.
+typedef enum Readers { READERS_ALL, READERS_STAGE, READERS_SLIDING } Readers;
+Map try_slides(const Regions *regions, Map slides, Readers readers);
+// What a stage reads of one Func over a region. It must read some. Any bound may be NULL.
+Region region_read(const Regions *regions, const Stage *stage, Region region,
+                   const Function *function);
+// For a stage that has no estimate of its own.
+void set_stage_region(const Regions *regions, const Stage *stage, Region region);
 
 // Whether it is an input, or is computed at this site or one around it.
 bool is_available(const Regions *regions, const Function *function);

@@ -5,8 +5,9 @@
 //       f over rows y - 1 .. y + 1        =>        f over rows (y > 0 ? y + 1 : y - 1) .. y + 1
 //
 // After every iteration, the whole region that it needs is valid; that is all that is relied on.
+// warm_up.h keeps less than that, where it makes a ring smaller.
 
-#include "lower/nest/tree.h"
+#include "lower/nest/warm_up.h"
 
 // A loop around the present place.
 typedef struct OpenLoop {
@@ -22,6 +23,7 @@ typedef struct Sliding {
     // By Function.id: how many loops are around its storage, and StoragePayload.folds.
     int *stored_within;
     const int64_t **folds;
+    bool *is_stored; // around the present place
 } Sliding;
 
 // Decides for one Func, at the site where it is computed.
@@ -38,7 +40,12 @@ typedef struct Slider {
     bool is_pure[SCH_MAX_RANK]; // in every stage
     Slide slide;
     int64_t *folds;
+    int ring;             // the dimension that may fold by itself; or -1
+    int sliding_loops;    // how many loops it slides along, or stands still in
+    bool rises_with_site; // along `ring`, with the innermost loop
+    int64_t steady_size;  // of `ring`, with a warm-up; or 0
 } Slider;
+typedef LIST(Slider) SliderList;
 
 static bool moves_with(const Slider *slider, int d, const Expr *variable) {
     for (int i = 0; i < slider->ends[d].count; i++)
@@ -144,12 +151,17 @@ static bool slide_dimension(Slider *slider, const OpenLoop *loop, int d) {
     facts->nonnegative.count = known;
     if (rest.lo == now.lo && rest.hi == now.hi)
         return false;
+    slider->rises_with_site = rest.lo != now.lo && loop == &LAST(slider->open);
     slider->slide.remaining[d] = (Bounds){make_select(ir, is_later, rest.lo, now.lo),
                                           make_select(ir, is_later, rest.hi, now.hi)};
     return true;
 }
 
 static bool find_window_size(const Slider *slider, int d, int64_t *size) {
+    if (d == slider->ring && slider->steady_size) {
+        *size = slider->steady_size;
+        return true;
+    }
     Bounds stored = storage_region(slider->regions, slider->function).bounds[d];
     const Expr *extent = index_offset(slider->ir, index_sub(slider->ir, stored.hi, stored.lo), 1);
     return find_upper_bound(&slider->regions->lw->facts, extent, size);
@@ -161,7 +173,9 @@ static void check_explicit_folds(Slider *slider) {
         const Directive *fold = function_plan(lw->plan, slider->function)->folds[d];
         if (!fold)
             continue;
-        int64_t needed, size = slider->folds[d] = evaluate_factor(lw->plan, fold->factors[0], fold);
+        if (function_plan(lw->plan, slider->function)->is_kept)
+            refuse_keeping(lw, slider->function, "it is folded", "leave out fold_storage");
+        int64_t needed, size = slider->folds[d];
         bool is_bounded = find_window_size(slider, d, &needed);
         if (!is_bounded || needed > size)
             fail(slider->ir->arena, fold->where,
@@ -185,20 +199,23 @@ static bool has_vector_loop(Lowering *lw, const Function *function) {
     return false;
 }
 
-// A power of two, so that the remainder is a mask. Folding the last dimension would break vectors.
-static void fold_automatically(Slider *slider, int d) {
+// A power of two, so that the remainder is a mask; or 0. Folding the last dimension would break
+// vectors.
+static int64_t automatic_fold(const Slider *slider) {
     Lowering *lw = slider->regions->lw;
+    const FunctionPlan *own = function_plan(lw->plan, slider->function);
+    int d = slider->ring;
+    if (d < 0 || own->folds[d] || own->layout.count || own->is_kept || slider->function->is_passed)
+        return 0;
     bool breaks_vectors = d == slider->function->rank - 1 &&
                           (has_vector_loop(lw, slider->function) ||
                            has_vector_loop(lw, slider->regions->site->stage->stage->function));
     int64_t needed, size = 1;
-    if (slider->folds[d] || breaks_vectors || slider->function->is_passed ||
-        function_plan(lw->plan, slider->function)->layout.count ||
-        !find_window_size(slider, d, &needed))
-        return;
+    if (breaks_vectors || !find_window_size(slider, d, &needed))
+        return 0;
     while (size < needed)
         size *= 2;
-    slider->folds[d] = size;
+    return size;
 }
 
 // `outside` loops are around the Func's storage.
@@ -214,7 +231,6 @@ static void plan_slide(Slider *slider, int outside) {
         slider->is_pure[d] = is_pure_dimension(function, d);
     }
 
-    int outermost = -1;
     for (int at = slider->open.count; at-- > outside && slider->open.items;) {
         const OpenLoop *loop = &slider->open.items[at];
         int d = repeats_inner_loops(slider, at) ? sliding_dimension(slider, at) : -1;
@@ -222,13 +238,95 @@ static void plan_slide(Slider *slider, int outside) {
             slider->slide.is_needed =
                 make_binary(ir, OP_AND, slider->slide.is_needed,
                             make_binary(ir, OP_LE, loop->variable, loop->range.begin));
-            outermost = -1; // everything that the inner loops made is needed again
+            slider->sliding_loops++;
+            slider->ring = -1; // everything that the inner loops made is needed again
         } else if (d >= 0 && slide_dimension(slider, loop, d)) {
-            outermost = d;
+            slider->sliding_loops++;
+            slider->ring = d;
         }
     }
-    if (outermost >= 0)
-        fold_automatically(slider, outermost);
+}
+
+// Such a Func would no longer slide, with a warm-up's loop between its storage and its site.
+static bool has_inner_window(const Sliding *sliding, const Regions *regions, const Stmt *s) {
+    const Function *function = s->kind == STMT_STAGE ? s->stage.plan->stage->function : NULL;
+    bool found = function && sliding->is_stored[function->id] && !is_available(regions, function);
+    for (int i = 0; i < s->child_count && !found; i++)
+        found = has_inner_window(sliding, regions, s->children[i]);
+    return found;
+}
+
+// Steps cost too much for a window that moves along a row, unless the schedule needs them.
+static bool gains_from_warm_up(Slider slider, int64_t steady_size) {
+    int64_t whole = 0, asked = slider.folds[slider.ring], before = automatic_fold(&slider);
+    if (asked)
+        return !find_window_size(&slider, slider.ring, &whole) || whole > asked;
+    slider.steady_size = steady_size;
+    return slider.ring < slider.function->rank - 1 && automatic_fold(&slider) < before;
+}
+
+// If it returns true, it has replaced the slides.
+static bool try_warm_up(const Sliding *sliding, const Stmt *site, SliderList sliders, Map *slides) {
+    Arena *arena = sliding->walk.lw->ir->arena;
+    Regions *regions = site->site.regions;
+    WindowList windows = {0};
+    bool may_gain = false;
+    for (const Slider *slider = sliders.items; slider < sliders.items + sliders.count; slider++) {
+        if (!slider->sliding_loops)
+            continue;
+        if (slider->sliding_loops > 1 || !slider->rises_with_site)
+            return false;
+        APPEND(arena, &windows,
+               (Window){slider->function, slider->ring, slider->window[slider->ring], 0});
+        may_gain |= gains_from_warm_up(*slider, 1);
+    }
+    if (windows.count < 2 || !may_gain || has_inner_window(sliding, regions, site->site.unbounded))
+        return false;
+    const OpenLoop *loop = &LAST(sliding->open);
+    Map warm_slides = {0};
+    bool is_planned =
+             plan_warm_up(regions, loop->variable, loop->range.begin, windows, &warm_slides),
+         gains = false;
+    for (int i = 0, w = 0; is_planned && i < sliders.count; i++)
+        if (sliders.items[i].sliding_loops)
+            gains |= gains_from_warm_up(sliders.items[i], windows.items[w++].ring_size);
+    for (int i = 0, w = 0; gains && i < sliders.count; i++)
+        if (sliders.items[i].sliding_loops)
+            sliders.items[i].steady_size = windows.items[w++].ring_size;
+    if (gains)
+        *slides = warm_slides;
+    else
+        regions->warm_up.step = NULL;
+    return gains;
+}
+
+// The branches of a stage each have a site, and one ring must suit them all.
+static void settle_folds(Sliding *sliding, Slider *slider) {
+    check_explicit_folds(slider);
+    int64_t size = automatic_fold(slider), *folds = slider->folds;
+    if (size)
+        folds[slider->ring] = size;
+    const int64_t *other = sliding->folds[slider->function->id];
+    for (int d = 0; other && d < slider->function->rank; d++)
+        folds[d] = folds[d] && (other[d] > folds[d] || !other[d]) ? other[d] : folds[d];
+    sliding->folds[slider->function->id] = folds;
+}
+
+static Slider start_slider(const Sliding *sliding, const Regions *regions,
+                           const Function *function) {
+    Lowering *lw = sliding->walk.lw;
+    Slider slider = {.regions = regions,
+                     .open = sliding->open,
+                     .ir = lw->ir,
+                     .function = function,
+                     .slide.is_needed = make_bool(lw->ir, true),
+                     .folds = NEW_ARRAY(lw->ir->arena, int64_t, function->rank),
+                     .ring = -1};
+    for (int d = 0; d < function->rank; d++) {
+        const Directive *fold = function_plan(lw->plan, function)->folds[d];
+        slider.folds[d] = fold ? evaluate_factor(lw->plan, fold->factors[0], fold) : 0;
+    }
+    return slider;
 }
 
 // Windows slide over the regions that would be needed without sliding, so that each depends on the
@@ -237,30 +335,30 @@ static const Stmt *slide_site(Sliding *sliding, const Stmt *s) {
     Lowering *lw = sliding->walk.lw;
     Arena *arena = lw->ir->arena;
     Regions *regions = s->site.regions;
+    SliderList sliders = {0};
     Map slides = {0};
     for (int i = 0; i < regions->site->computed.count; i++) {
         const Function *function = regions->site->computed.items[i];
         if (!map_get(&regions->computed, function) || function->role != SCH_ROLE_INTERMEDIATE ||
             function->is_recurrence)
             continue;
-        Slider slider = {.regions = regions,
-                         .open = sliding->open,
-                         .ir = lw->ir,
-                         .function = function,
-                         .slide.is_needed = make_bool(lw->ir, true),
-                         .folds = NEW_ARRAY(arena, int64_t, function->rank)};
-        sliding->folds[function->id] = slider.folds;
-        check_explicit_folds(&slider);
+        APPEND(arena, &sliders, start_slider(sliding, regions, function));
+        Slider *slider = &LAST(sliders);
         if (!function_plan(lw->plan, function)->store)
             continue;
-        if (find_ends(&slider))
-            plan_slide(&slider, sliding->stored_within[function->id]);
-        map_put(arena, &slides, function, COPY_ARRAY(arena, Slide, &slider.slide, 1));
+        if (find_ends(slider))
+            plan_slide(slider, sliding->stored_within[function->id]);
+        map_put(arena, &slides, function, COPY_ARRAY(arena, Slide, &slider->slide, 1));
     }
+    Stmt site = *s;
+    if (try_warm_up(sliding, s, sliders, &slides))
+        site.site.unbounded = wait_for_warm_up(regions, s->site.unbounded);
+    for (int i = 0; i < sliders.count; i++)
+        settle_folds(sliding, &sliders.items[i]);
     if (!slides.count)
         return s;
     slide_regions(regions, slides);
-    return bound_site(sliding->walk, s);
+    return bound_site(sliding->walk, &site);
 }
 
 static const Stmt *visit(void *pass, const Stmt *s);
@@ -280,9 +378,12 @@ static const Stmt *visit_guarded(Sliding *sliding, const Stmt *s) {
 static const Stmt *visit_storage(Sliding *sliding, const Stmt *s) {
     int id = s->storage.function->id;
     sliding->stored_within[id] = sliding->open.count;
+    sliding->is_stored[id] = true;
     const Stmt *body = visit(sliding, s->children[0]);
+    sliding->is_stored[id] = false;
     Stmt storage = *s;
     storage.storage.folds = sliding->folds[id];
+    sliding->folds[id] = NULL;
     return with_body(sliding->walk.lw->ir, &storage, body);
 }
 
@@ -307,6 +408,7 @@ const Stmt *slide_windows(Lowering *lw, const Stmt *s) {
     int count = lw->program->functions.count;
     return visit(&(Sliding){.walk.lw = lw,
                             .stored_within = NEW_ARRAY(lw->ir->arena, int, count),
-                            .folds = NEW_ARRAY(lw->ir->arena, const int64_t *, count)},
+                            .folds = NEW_ARRAY(lw->ir->arena, const int64_t *, count),
+                            .is_stored = NEW_ARRAY(lw->ir->arena, bool, count)},
                  s);
 }

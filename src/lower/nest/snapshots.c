@@ -5,7 +5,7 @@
 //     g(i) = sum(w_old(k) ...)    =>    g(i) = sum(w(k) ...)
 //     w(i) = w(i) - g(i)                w(i) = w(i) - g(i)
 
-#include "lower/passes.h"
+#include "lower/nest/shared_loops.h"
 
 static bool runs_in_its_turn(Plan *plan, const Function *function) {
     const Directive *compute = function_plan(plan, function)->compute;
@@ -33,10 +33,13 @@ void spare_snapshots(Lowering *lw) {
                 function->is_snapshot = function->is_pinned = false;
             continue;
         }
+        const Bundle *bundle = function_plan(lw->plan, function)->bundle; // has one turn
         if (function->cycle) // a reader outside the cycle may compute it again
             last_turn[function->id] = program->order.count;
         else if (runs_in_its_turn(lw->plan, function))
-            last_turn[function->id] = i;
+            last_turn[function->id] = bundle && function != LAST(bundle->functions)
+                                          ? last_turn[LAST(bundle->functions)->id]
+                                          : i;
         for (int j = 0; j < producers.count; j++) {
             int *turn = &last_turn[producers.items[j]->id];
             *turn = last_turn[function->id] > *turn ? last_turn[function->id] : *turn;

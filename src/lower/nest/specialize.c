@@ -54,26 +54,54 @@ static void learn(Knowledge *knowledge, const Expr *condition, bool truth) {
     }
 }
 
+static const Stmt *knowing(Ir *ir, const Expr *condition, const Stmt *nest) {
+    Knowledge knowledge = {.rewriter = {.ir = ir, .before = known_argument}};
+    if (!is_constant(condition))
+        learn(&knowledge, condition, true);
+    return rewrite_stmt(&knowledge.rewriter, nest);
+}
+
+// The tree already has the branches, which are those with a name.
 static const Stmt *specialize_stage(Lowering *lw, const StagePlan *plan, const Stmt *nest) {
     const Stmt *result = nest;
     for (int i = plan->specializations.count; i-- > 0;) {
         const Expr *condition = evaluate_condition(lw->plan, plan->specializations.items[i]);
-        Knowledge knowledge = {.rewriter = {.ir = lw->ir, .before = known_argument}};
-        if (!is_constant(condition))
-            learn(&knowledge, condition, true);
-        result = make_if(lw->ir, condition, rewrite_stmt(&knowledge.rewriter, nest), result);
+        if (!plan->specializations.items[i]->new_func)
+            result = make_if(lw->ir, condition, knowing(lw->ir, condition, nest), result);
     }
-    return result;
+    return plan->branch ? knowing(lw->ir, evaluate_condition(lw->plan, plan->branch), result)
+                        : result;
 }
 
 static const Stmt *visit(void *pass, const Stmt *s) {
     Lowering *lw = pass;
     s = map_children(lw->ir, s, visit, lw);
-    if (s->kind != STMT_STAGE || !s->stage.plan->specializations.count)
-        return s;
-    return with_body(lw->ir, s, specialize_stage(lw, s->stage.plan, s->children[0]));
+    return s->kind == STMT_STAGE
+               ? with_body(lw->ir, s, specialize_stage(lw, s->stage.plan, s->children[0]))
+               : s;
 }
 
 const Stmt *specialize_stages(Lowering *lw, const Stmt *s) {
     return visit(lw, s);
+}
+
+static bool tests_stride(Ir *ir, const Expr *condition) {
+    ExprList symbols = {0};
+    if (!(condition->flags & HAS_VARIABLE))
+        collect(ir, condition, OP_SYMBOL, &(Map){0}, &symbols);
+    for (int i = 0; i < symbols.count; i++)
+        if (symbols.items[i]->symbol->is_stride)
+            return true;
+    return false;
+}
+
+static const Stmt *visit_flat(void *ir, const Stmt *s) {
+    if (s->kind == STMT_IF && tests_stride(ir, s->exprs[0]))
+        s = with_body(ir, s, knowing(ir, s->exprs[0], s->children[0]));
+    return map_children(ir, s, visit_flat, ir);
+}
+
+// Strides enter the indices only when they are flattened.
+const Stmt *specialize_strides(Lowering *lw, const Stmt *s) {
+    return visit_flat(lw->ir, s);
 }

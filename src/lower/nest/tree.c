@@ -2,6 +2,8 @@
 
 #include "lower/nest/tree.h"
 
+#include "lower/nest/shared_loops.h"
+
 enum { MAX_STAGE_COPIES = 50000, FEWEST_UNITS = 4 };
 
 typedef struct TreeBuilder {
@@ -33,26 +35,60 @@ static const Stmt *build_store(Ir *ir, const StagePlan *plan) {
     return stage->condition ? make_if(ir, stage->condition, store, &empty_stmt) : store;
 }
 
-static const Stmt *build_stage(TreeBuilder *builder, Stage *stage) {
+static const Stmt *build_stage(TreeBuilder *builder, const StagePlan *plan);
+
+// The earliest condition that holds is used, and those without a name are left to specialize.c.
+static const Stmt *add_branches(TreeBuilder *builder, const StagePlan *plan,
+                                const Stmt *otherwise) {
     Lowering *lw = builder->lw;
-    if (++builder->stage_count > MAX_STAGE_COPIES)
-        fail(lw->ir->arena, stage->where,
-             "inlining '%s' makes a loop nest too large to compile\n"
-             "  help: give some Funcs with updates a place, with compute_root or compute_at",
-             stage->function->name);
-    const StagePlan *plan = stage_plan(lw->plan, stage);
-    lw->has_atomics |= plan->atomic != NULL;
-    StagePayload payload = {.name = stage_name(lw->ir->arena, stage), .plan = plan};
-    return wrap(lw->ir, (Stmt){.kind = STMT_STAGE, .stage = payload},
-                build_site(builder, site_of(&lw->tree->placement, plan, 0)));
+    DirectiveList all = plan->specializations;
+    for (int i = all.count; i-- > 0;) {
+        if (!all.items[i]->new_func)
+            continue;
+        const Expr *is_chosen = evaluate_condition(lw->plan, all.items[i]);
+        for (int earlier = 0; earlier < i; earlier++)
+            if (!all.items[earlier]->new_func)
+                is_chosen = make_binary(
+                    lw->ir, OP_AND, is_chosen,
+                    make_unary(lw->ir, OP_NOT, evaluate_condition(lw->plan, all.items[earlier])));
+        otherwise =
+            make_if(lw->ir, is_chosen,
+                    build_stage(builder, find_branch(lw->plan, all.items[i]->new_func)), otherwise);
+    }
+    return otherwise;
 }
 
+static const Stmt *build_stage(TreeBuilder *builder, const StagePlan *plan) {
+    Lowering *lw = builder->lw;
+    Arena *arena = lw->ir->arena;
+    if (++builder->stage_count > MAX_STAGE_COPIES)
+        fail(arena, plan->stage->where,
+             "%s '%s' makes a loop nest too large to compile\n"
+             "  help: give some Funcs with updates a place, with compute_root or compute_at",
+             plan->branch ? "specializing" : "inlining", plan->stage->function->name);
+    lw->has_atomics |= plan->atomic != NULL;
+    NameList names = {0};
+    for (int m = 0; m < plan->members.count; m++)
+        APPEND(arena, &names, stage_name(arena, plan->members.items[m]->stage));
+    StagePayload payload = {.name = names.count ? join_names(arena, names)
+                                                : stage_name(arena, plan->stage),
+                            .plan = plan};
+    return add_branches(builder, plan,
+                        wrap(lw->ir, (Stmt){.kind = STMT_STAGE, .stage = payload},
+                             build_site(builder, site_of(&lw->tree->placement, plan, 0))));
+}
+
+// Its stages; or those of its whole bundle.
 static const Stmt *build_function(TreeBuilder *builder, const Function *function, bool is_at_root) {
     Lowering *lw = builder->lw;
+    const Bundle *bundle = function_plan(lw->plan, function)->bundle;
     StmtList stages = {0};
-    for (int k = 0; k < function->stages.count; k++)
+    for (int i = 0; bundle && i < bundle->steps.count; i++)
+        APPEND(lw->ir->arena, &stages, build_stage(builder, bundle->steps.items[i]));
+    for (int k = 0; !bundle && k < function->stages.count; k++)
         if (!function->host || is_at_root == (k > 0)) // the rest of an output is filled just once
-            APPEND(lw->ir->arena, &stages, build_stage(builder, function->stages.items[k]));
+            APPEND(lw->ir->arena, &stages,
+                   build_stage(builder, stage_plan(lw->plan, function->stages.items[k])));
     const Stmt *own = make_block(lw->ir, stages);
     if (is_at_root && lw->suits_units && lw->wants_units)
         own = wrap(lw->ir, (Stmt){.kind = STMT_UNIT, .unit.func = function->name}, own);
@@ -66,12 +102,18 @@ static const Stmt *store_around(Ir *ir, const Function *function, const Stmt *bo
     return wrap(ir, (Stmt){.kind = STMT_STORAGE, .storage = payload}, body);
 }
 
-// The next loop of the site's stage, or its store.
+// The next loop of the site's stage, its members, or its store.
 static const Stmt *build_inside(TreeBuilder *builder, const Site *site) {
-    if (!site->stage)
+    Ir *ir = builder->lw->ir;
+    const StagePlan *plan = site->stage;
+    if (!plan)
         return &empty_stmt;
-    return site->level == site->stage->loops.count ? build_store(builder->lw->ir, site->stage)
-                                                   : build_site(builder, site + 1);
+    if (site->level < plan->loops.count)
+        return build_site(builder, site + 1);
+    StmtList members = {0};
+    for (int m = 0; m < plan->members.count; m++)
+        APPEND(ir->arena, &members, build_stage(builder, plan->members.items[m]));
+    return members.count ? make_block(ir, members) : build_store(ir, plan);
 }
 
 // Computes the first `count` Funcs of the list, from the last to the first, and then what lies
@@ -86,18 +128,24 @@ static const Stmt *build_functions(TreeBuilder *builder, const Site *site, Funct
     if (*is_computed) // an inlined Func that an enclosing loop has computed for this use too
         return build_functions(builder, site, functions, count - 1);
 
+    const Bundle *bundle = function_plan(lw->plan, function)->bundle;
+    int left = count - (bundle ? bundle->functions.count : 1);
     *is_computed = !function->host;
     const Stmt *own = build_function(builder, function, !site->stage);
-    const Stmt *rest = build_functions(builder, site, functions, count - 1);
+    const Stmt *rest = build_functions(builder, site, functions, left);
     *is_computed = false;
     bool is_last_ahead = is_ahead(lw->plan, function) &&
-                         (count == 1 || !is_ahead(lw->plan, functions.items[count - 2]));
+                         (left == 0 || !is_ahead(lw->plan, functions.items[left - 1]));
     if (is_last_ahead)
         rest = make_if(lw->ir, phase_is_not(lw, PHASE_AHEAD), rest, &empty_stmt);
     const Stmt *body = make_pair(lw->ir, own, rest);
-    bool is_stored_here = function->role == SCH_ROLE_INTERMEDIATE && !function->host &&
-                          !function_plan(lw->plan, function)->store;
-    return is_stored_here ? store_around(lw->ir, function, body) : body;
+    for (int i = left; i < count; i++) {
+        const Function *stored = functions.items[i];
+        if (stored->role == SCH_ROLE_INTERMEDIATE && !stored->host &&
+            !function_plan(lw->plan, stored)->store)
+            body = store_around(lw->ir, stored, body);
+    }
+    return body;
 }
 
 static const Stmt *build_site(TreeBuilder *builder, const Site *site) {
@@ -140,9 +188,11 @@ const Stmt *build_tree(Lowering *lw, const Stmt *nothing) {
         const Function *function = program->order.items[i];
         lw->tree->positions[function->id] = i;
         for (int k = 0; is_realized(lw->plan, function) && k < function->stages.count; k++) {
-            StagePlan *plan = stage_plan(lw->plan, function->stages.items[k]);
-            sink_reduction_lanes(lw, plan);
-            lw->has_padding |= has_pad_tail(plan) && !lw->target.gpu;
+            StagePlanList plans = plan_and_branches(lw->plan, function->stages.items[k]);
+            for (int b = 0; b < plans.count; b++) {
+                sink_reduction_lanes(lw, plans.items[b]);
+                lw->has_padding |= has_pad_tail(plans.items[b]) && !lw->target.gpu;
+            }
         }
     }
     place_functions(lw, &lw->tree->placement);

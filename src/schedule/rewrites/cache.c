@@ -1,4 +1,4 @@
-// cache_read and cache_write: directives that add a Func, as rewrites of the program.
+// cache_read, cache_write and clone_in: directives that add a Func, as rewrites of the program.
 //
 // A copy needs no footprint of its own. It borrows that of the Func it stands beside, which covers
 // it, so these directives cannot change which runs are accepted.
@@ -34,7 +34,8 @@ bool redirect_reads(Ir *ir, Stage *stage, const Function *from, const Function *
 
 void check_new_func_name(const Plan *plan, const Directive *directive) {
     const Program *program = plan->program;
-    bool is_taken = map_get_name(&program->functions_by_name, directive->new_func);
+    bool is_taken = map_get_name(&program->functions_by_name, directive->new_func) ||
+                    find_branch(plan, directive->new_func);
     for (int i = 0; i < program->algorithm->scalars.count; i++)
         is_taken |= strcmp(program->algorithm->scalars.items[i]->name, directive->new_func) == 0;
     if (is_taken || find_name(program->algorithm->built_ins, directive->new_func) >= 0)
@@ -65,15 +66,50 @@ Function *add_twin(Plan *plan, const Directive *directive, const Function *like,
     return twin;
 }
 
+static ExprList copy_exprs(Arena *arena, ExprList list) {
+    return (ExprList){COPY_ARRAY(arena, const Expr *, list.items, list.count), list.count,
+                      list.count};
+}
+
+Stage *copy_stage_to(Program *program, const Stage *stage, Function *to) {
+    Arena *arena = program->ir->arena;
+    Stage *copy = add_stage(program, to, *stage);
+    copy->variables.items =
+        COPY_ARRAY(arena, Variable, stage->variables.items, stage->variables.count);
+    copy->variables.capacity = stage->variables.count;
+    copy->indices = copy_exprs(arena, stage->indices);
+    copy->values = copy_exprs(arena, stage->values);
+    copy->guards = copy_exprs(arena, stage->guards);
+    redirect_reads(program->ir, copy, stage->function, to);
+    return copy;
+}
+
+static void check_names_whole_consumer(Arena *arena, const Directive *directive) {
+    if (directive->consumer.update != SCH_PURE)
+        fail(arena, directive->where,
+             "%s applies to every stage of a consumer\n  help: name '%s' itself",
+             directive_name(directive->kind), directive->consumer.func);
+}
+
+// `verb` is "cache".
+static void redirect_consumer(Ir *ir, const Directive *directive, const char *verb,
+                              const Function *consumer, const Function *from, const Function *to) {
+    bool is_read = false;
+    for (int i = 0; i < consumer->stages.count; i++)
+        is_read |= redirect_reads(ir, consumer->stages.items[i], from, to);
+    if (!is_read)
+        fail(ir->arena, directive->where,
+             "cannot %s '%s' for '%s'\n  note: no definition of '%s' reads it\n"
+             "  help: name the Func that reads it directly, even if that one is inlined",
+             verb, from->name, consumer->name, consumer->name);
+}
+
 void apply_cache_read(Plan *plan, const Directive *directive) {
     Ir *ir = plan->program->ir;
     const Function *source = find_function(plan, directive->where, directive->stage.func);
     const Function *consumer = find_function(plan, directive->where, directive->consumer.func);
     NameList variables = directive->loops;
-    if (directive->consumer.update != SCH_PURE)
-        fail(ir->arena, directive->where,
-             "cache_read applies to every stage of a consumer\n  help: name '%s' itself",
-             consumer->name);
+    check_names_whole_consumer(ir->arena, directive);
     if (variables.count != source->rank)
         fail(ir->arena, directive->where,
              "'%s' has rank %d, but its copy '%s' is given %d variable%s\n  help: give each "
@@ -95,14 +131,35 @@ void apply_cache_read(Plan *plan, const Directive *directive) {
     Function *copy = add_twin(plan, directive, source, consumer);
     add_copy_stage(plan->program, copy, source, variables, directive->where);
     function_plan(plan, copy)->is_staged_copy = true;
-    bool is_read = false;
-    for (int i = 0; i < consumer->stages.count; i++)
-        is_read |= redirect_reads(ir, consumer->stages.items[i], source, copy);
-    if (!is_read)
+    redirect_consumer(ir, directive, "cache", consumer, source, copy);
+}
+
+// The original still runs any checks that the clone's consumer would not reach.
+void apply_clone_in(Plan *plan, const Directive *directive) {
+    Ir *ir = plan->program->ir;
+    const Function *original = find_function(plan, directive->where, directive->stage.func);
+    const Function *consumer = find_function(plan, directive->where, directive->consumer.func);
+    check_names_whole_consumer(ir->arena, directive);
+    const char *obstacle = original->role == SCH_ROLE_INPUT
+                               ? "it is an input, and has no definitions"
+                           : original->role == SCH_ROLE_STATE || original->is_snapshot
+                               ? "it holds what earlier runs left"
+                           : original == consumer ? "a Func cannot read a clone of itself"
+                                                  : NULL;
+    if (obstacle)
         fail(ir->arena, directive->where,
-             "cannot cache '%s' for '%s'\n  note: no definition of '%s' reads it\n"
-             "  help: name the Func that reads it directly, even if that one is inlined",
-             source->name, consumer->name, consumer->name);
+             "cannot clone '%s'\n  note: %s\n  help: cache_read makes a copy of its values",
+             original->name, obstacle);
+
+    Function *clone = add_twin(plan, directive, original, original);
+    clone->stored = original->stored;
+    for (int k = 0; k < original->stages.count; k++)
+        copy_stage_to(plan->program, original->stages.items[k], clone);
+    const FunctionPlan *traits = function_plan(plan, original);
+    *function_plan(plan, clone) = (FunctionPlan){.is_scaled_down = traits->is_scaled_down,
+                                                 .has_f16_weights = traits->has_f16_weights,
+                                                 .repeats = traits->repeats};
+    redirect_consumer(ir, directive, "clone", consumer, original, clone);
 }
 
 void apply_cache_write(Plan *plan, const Directive *directive) {
@@ -134,7 +191,9 @@ void apply_cache_write(Plan *plan, const Directive *directive) {
     memset(&function->stages, 0, sizeof function->stages);
     Stage *copy = add_copy_stage(program, function, moved, variables, directive->where);
     StagePlan *loops = stage_plan(plan, pure);
-    loops->stage = copy;
+    StagePlanList branches = plan_and_branches(plan, pure);
+    for (int i = 0; i < branches.count; i++)
+        branches.items[i]->stage = copy;
     map_put(arena, &plan->stages, copy, loops);
     map_put(arena, &plan->stages, pure, NULL);
 }

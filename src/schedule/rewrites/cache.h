@@ -9,6 +9,8 @@
 // stages.
 Function *add_twin(Plan *plan, const Directive *directive, const Function *like,
                    const Function *next);
+// Adds a copy of the stage to another Func, which it then reads in place of its own.
+Stage *copy_stage_to(Program *program, const Stage *stage, Function *to);
 // Makes the stage read `to` in place of `from`, except in its ranges. Returns whether it read that.
 bool redirect_reads(Ir *ir, Stage *stage, const Function *from, const Function *to);
 

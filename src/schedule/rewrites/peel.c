@@ -49,24 +49,6 @@ static void cut_range(Ir *ir, Variable *first, Variable *rest, int64_t tile) {
         first->range.end = rest->range.begin = raw_binary(ir, OP_ADD, all.begin, count);
 }
 
-static ExprList copy_exprs(Arena *arena, ExprList list) {
-    return (ExprList){COPY_ARRAY(arena, const Expr *, list.items, list.count), list.count,
-                      list.count};
-}
-
-static Stage *move_copy(Program *program, const Stage *stage, Function *to) {
-    Arena *arena = program->ir->arena;
-    Stage *copy = add_stage(program, to, *stage);
-    copy->variables.items =
-        COPY_ARRAY(arena, Variable, stage->variables.items, stage->variables.count);
-    copy->variables.capacity = stage->variables.count;
-    copy->indices = copy_exprs(arena, stage->indices);
-    copy->values = copy_exprs(arena, stage->values);
-    copy->guards = copy_exprs(arena, stage->guards);
-    redirect_reads(program->ir, copy, stage->function, to);
-    return copy;
-}
-
 void apply_peel(Plan *plan, const Directive *directive) {
     Program *program = plan->program;
     Ir *ir = program->ir;
@@ -77,8 +59,8 @@ void apply_peel(Plan *plan, const Directive *directive) {
 
     Function *whole_tiles = add_twin(plan, directive, function, function);
     whole_tiles->cycle = function->cycle;
-    move_copy(program, start, whole_tiles);
-    Stage *first = move_copy(program, update, whole_tiles);
+    copy_stage_to(program, start, whole_tiles);
+    Stage *first = copy_stage_to(program, update, whole_tiles);
     cut_range(ir, &first->variables.items[function->rank], &update->variables.items[function->rank],
               evaluate_factor(plan, directive->factors[0], directive));
     for (int k = 0; k < start->values.count; k++)

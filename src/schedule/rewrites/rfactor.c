@@ -61,9 +61,8 @@ static void find_extents(Factoring *factoring) {
         if (transform->whole->is_reduction && transform->kind == TRANSFORM_FUSE) {
             extents[whole] = index_mul(ir, extents[outer], extents[inner]);
         } else if (transform->whole->is_reduction) {
-            extents[inner] = index_constant(
-                ir, evaluate_factor(factoring->plan, transform->factor, transform->directive));
-            extents[outer] = index_div_up(ir, extents[whole], constant_term(extents[inner]));
+            extents[inner] = transform_factor(factoring->plan, transform);
+            extents[outer] = index_tile_count(ir, extents[whole], extents[inner]);
         }
     }
 }
