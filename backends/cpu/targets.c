@@ -16,8 +16,9 @@ static const struct {
     {"x86-64-v3+vnni", "x86_64", "x86-64-v3", 2, "+avxvnni"},
     {"x86-64-v4", "x86_64", "x86-64-v4", 2, "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"},
     {"x86-64-v4+vnni", "x86_64", "x86-64-v4", 4, "+avx512vnni"},
+    {"x86-64-v4+bf16", "x86_64", "x86-64-v4", 5, "+avx512vbmi,+avx512bf16"},
     {"aarch64", "aarch64", "generic", -1, "+neon"},
-    {"aarch64+dotprod", "aarch64", "generic", 6, "+dotprod"},
+    {"aarch64+dotprod", "aarch64", "generic", 7, "+dotprod"},
 };
 
 enum { NO_MASKS = 128 };
@@ -65,6 +66,9 @@ static Target describe(const char *features) {
         target.vector_bits = 512;
         target.vector_registers = 32;
         target.narrowest_masked_bits = 8;
+        target.permutes_bytes = has_feature(features, "+avx512vbmi");
+        // The CPUs that have both came after those whose microcode slows gathers down for safety.
+        target.has_fast_gathers = target.permutes_bytes && has_feature(features, "+avx512bf16");
         target.dot_products = has_feature(features, "+avx512vnni") ? DOT_VNNI : DOT_AVX2;
     }
     return target;

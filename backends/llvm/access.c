@@ -1,7 +1,5 @@
 #include "llvm/access.h"
 
-#include "ir/narrow.h"
-
 #include <llvm/Config/llvm-config.h>
 #include <string.h>
 
@@ -23,15 +21,14 @@ LLVMValueRef base_address(Codegen *cg, const Buffer *buffer) {
     return address;
 }
 
-static LLVMValueRef advance(const Codegen *cg, const Access *access, LLVMValueRef address,
-                            LLVMValueRef offset) {
+LLVMValueRef advance(const Codegen *cg, const Access *access, LLVMValueRef address,
+                     LLVMValueRef offset) {
     if (LLVMIsAConstantInt(offset) && LLVMIsNull(offset))
         return address;
     return LLVMBuildGEP2(cg->builder, access->element, address, &offset, 1, "");
 }
 
-// The terms of the index that are at least this deep.
-static const Expr *terms_from(Ir *ir, const Expr *index, int depth) {
+const Expr *terms_from(Ir *ir, const Expr *index, int depth) {
     const Expr *sum = index_constant(ir, 0);
     for (int i = 0; i < term_count(index); i++)
         if (term_atom(index, i)->depth >= depth)
@@ -69,65 +66,6 @@ Access locate_access(Codegen *cg, const Expr *load) {
     access.span = highest - lowest + 1;
     access.lowest = index_offset(cg->ir, base, lowest);
     return access;
-}
-
-static const Expr *in_lane(const Codegen *cg, const Expr *e, int lane) {
-    return substitute(cg->ir, e, cg->lane, index_constant(cg->ir, lane));
-}
-
-// Loading an index again, by itself, is cheaper than taking it out of a vector.
-static bool is_cheap_by_lane(const Expr *e) {
-    if (e->flags & HAS_CHECK)
-        return false;
-    if (!(e->flags & HAS_LANE) || !(e->flags & HAS_LOAD))
-        return true;
-    bool is_cheap = e->op == OP_LOAD
-                        ? !(e->args[0]->flags & HAS_LOAD)
-                        : e->op == OP_SUM || (e->op == OP_MUL && e->type == TYPE_INDEX) ||
-                              (e->op == OP_CAST && is_integer(e->args[0]->type));
-    for (int i = 0; is_cheap && e->op != OP_LOAD && i < e->count; i++)
-        is_cheap = is_cheap_by_lane(e->args[i]);
-    return is_cheap;
-}
-
-// Works in vectors while 32 bits are enough, and in scalars from there.
-static LLVMValueRef lane_value(Codegen *cg, const Expr *e, int lane) {
-    LLVMBuilderRef builder = cg->builder;
-    if (!(e->flags & HAS_LANE) || is_cheap_by_lane(e))
-        return emit_expr(cg, in_lane(cg, e, lane));
-    if (fits_in_32_bits(e) || (e->op != OP_SUM && e->op != OP_MUL)) {
-        LLVMValueRef vector =
-            broadcast(cg, emit_expr(cg, fits_in_32_bits(e) ? narrow_index(cg->ir, e) : e));
-        return LLVMBuildIntCast2(
-            builder, LLVMBuildExtractElement(builder, vector, constant_i32(cg, lane), ""), cg->i64,
-            e->range.lo < 0, "");
-    }
-    LLVMValueRef result = constant_i64(cg, e->op == OP_SUM ? constant_term(e) : 1);
-    for (int i = 0; i < e->count; i++) {
-        LLVMValueRef value = lane_value(cg, e->args[i], lane);
-        if (e->op == OP_SUM)
-            value = LLVMBuildMul(builder, value, constant_i64(cg, e->coefficients[i]), "");
-        result = LLVMBuildBinOp(builder, e->op == OP_SUM ? LLVMAdd : LLVMMul, result, value, "");
-    }
-    return result;
-}
-
-LLVMValueRef lane_address(Codegen *cg, const Access *access, int lane) {
-    Ir *ir = cg->ir;
-    if (is_cheap_by_lane(access->index))
-        return address_of(cg, access, in_lane(cg, access->index, lane));
-    const Expr *varying = terms_from(ir, access->index, cg->lane->depth);
-    const Expr *rest = in_lane(cg, index_sub(ir, terms_from(ir, access->index, 0), varying), lane);
-    int64_t constant = constant_term(access->index), step = 0;
-    // A plain multiple of the lane goes in the constant, where it costs nothing.
-    if (term_atom(varying, 0) == cg->lane && term_count(varying) > 1)
-        step = term_coefficient(varying, 0);
-    varying = index_combine(ir, varying, 1, cg->lane, -step);
-    LLVMValueRef address =
-        advance(cg, access, address_of(cg, access, rest), lane_value(cg, varying, lane));
-    return advance(
-        cg, access, address,
-        constant_i64(cg, (int64_t)((uint64_t)constant + (uint64_t)step * (uint64_t)lane)));
 }
 
 bool is_permutation(const Codegen *cg, const Access *access, int64_t *lane_at) {
@@ -209,9 +147,8 @@ LLVMValueRef plain_store(Codegen *cg, const Access *access, LLVMValueRef address
     return tagged(cg, access->buffer, store);
 }
 
-// `address` is a vector of addresses for a gather or a scatter.
-static LLVMValueRef call_masked(Codegen *cg, const Access *access, LLVMValueRef address,
-                                LLVMValueRef mask, LLVMValueRef stored) {
+LLVMValueRef call_masked(Codegen *cg, const Access *access, LLVMValueRef address, LLVMValueRef mask,
+                         LLVMValueRef stored) {
     static const char *const names[2][2] = {{"llvm.masked.gather", "llvm.masked.scatter"},
                                             {"llvm.masked.load", "llvm.masked.store"}};
     bool is_contiguous = LLVMTypeOf(address) == cg->pointer;
@@ -266,6 +203,27 @@ static LLVMValueRef load_masked_run(Codegen *cg, const Access *access, LLVMValue
     return slice(cg, call_masked(cg, access, address, mask, NULL), 0, 1, cg->lanes);
 }
 
+// Covers the span with whole vectors, in which the elements between the lanes are off.
+static LLVMValueRef masked_with_gaps(Codegen *cg, const Access *access, LLVMValueRef address,
+                                     LLVMValueRef mask, LLVMValueRef stored) {
+    int width = 1, count = 0;
+    while (width < cg->lanes)
+        width *= 2;
+    LLVMValueRef parts[LONGEST_MASKED_STRIDE], no_lanes = LLVMConstNull(LLVMTypeOf(mask));
+    for (int64_t first = 0; first < access->span; first += width) {
+        int64_t picks[MAX_MACHINE_LANES]; // a gap is from the second vector
+        for (int64_t at = first; at < first + width; at++)
+            picks[at - first] =
+                at % access->stride || at >= access->span ? cg->lanes : at / access->stride;
+        parts[count++] =
+            call_masked(cg, access, advance(cg, access, address, constant_i64(cg, first)),
+                        shuffle(cg, mask, no_lanes, picks, width),
+                        stored ? shuffle(cg, stored, stored, picks, width) : NULL);
+    }
+    return stored ? NULL
+                  : shuffle(cg, concatenate(cg, parts, count), NULL, access->offsets, cg->lanes);
+}
+
 LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
                            LLVMValueRef stored) {
     int64_t lane_at[MAX_MACHINE_LANES] = {0};
@@ -280,6 +238,8 @@ LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
         return shuffle(cg, load_masked_run(cg, access, address, mask), NULL, access->offsets,
                        cg->lanes);
     }
+    if (access->stride && access->stride <= LONGEST_MASKED_STRIDE)
+        return masked_with_gaps(cg, access, address, mask, stored);
     *(stored ? &probe->scattered : &probe->gathered) = owner_of(access->buffer)->func;
     if (access->span)
         address = advance(cg, access, address, constant_vector(cg, cg->i64, access->offsets));

@@ -34,8 +34,11 @@ typedef struct AccessGroup {
 Access locate_access(Codegen *cg, const Expr *load);
 // For an index that is the same in every lane, or a vector of addresses otherwise.
 LLVMValueRef address_of(Codegen *cg, const Access *access, const Expr *index);
-// Of one lane's element. Every lane must be on.
-LLVMValueRef lane_address(Codegen *cg, const Access *access, int lane);
+// `offset` counts elements, and may be a vector.
+LLVMValueRef advance(const Codegen *cg, const Access *access, LLVMValueRef address,
+                     LLVMValueRef offset);
+// The terms of the index that are at least this deep.
+const Expr *terms_from(Ir *ir, const Expr *index, int depth);
 // Finds, if the lanes fill their span, which lane is at each offset.
 bool is_permutation(const Codegen *cg, const Access *access, int64_t *lane_at);
 // The group around the access, among the loads that are keys of `siblings`.
@@ -48,6 +51,21 @@ LLVMValueRef plain_store(Codegen *cg, const Access *access, LLVMValueRef address
 // A masked load or gather, or with `stored` a masked store or scatter. Lanes that are off load 0.
 LLVMValueRef masked_access(Codegen *cg, const Access *access, LLVMValueRef mask,
                            LLVMValueRef stored);
+// The same at `address`, which is a vector of addresses for a gather or a scatter.
+LLVMValueRef call_masked(Codegen *cg, const Access *access, LLVMValueRef address, LLVMValueRef mask,
+                         LLVMValueRef stored);
+
+// gather.c. Every lane must be on.
+LLVMValueRef lane_address(Codegen *cg, const Access *access, int lane);
+// Loads a value of this type from each lane's address.
+LLVMValueRef gather_lanes(Codegen *cg, const Access *access, LLVMTypeRef type);
+// Loads `count` elements from each as one word, of 64 bits at most.
+void gather_neighbours(Codegen *cg, const Access *first, int count, LLVMValueRef *values);
+
+// permute.c. Of a table of `count` entries at `address`; the access needs no buffer. A position
+// outside it gives any value.
+LLVMValueRef permute_entries(Codegen *cg, const Access *access, LLVMValueRef address, int count,
+                             const Expr *position);
 
 // load.c. Ignores the mask, and needs a span.
 LLVMValueRef load_and_shuffle(Codegen *cg, const Access *access);

@@ -1,6 +1,6 @@
 // The operators, with exactly the meaning that apply_op gives them. None can trap or give poison.
 
-#include "llvm/codegen.h"
+#include "llvm/integers.h"
 
 #include <math.h>
 
@@ -26,7 +26,7 @@ static LLVMValueRef choose(const Codegen *cg, LLVMValueRef condition, LLVMValueR
     return LLVMBuildSelect(cg->builder, condition, a, b, "");
 }
 
-static LLVMValueRef extreme(const Codegen *cg, Op op, Type type, LLVMValueRef a, LLVMValueRef b) {
+LLVMValueRef extreme(const Codegen *cg, Op op, Type type, LLVMValueRef a, LLVMValueRef b) {
     if (is_float(type))
         return choose(
             cg, op == OP_MIN ? compare(cg, OP_LT, type, a, b) : compare(cg, OP_LT, type, b, a), a,
@@ -34,73 +34,6 @@ static LLVMValueRef extreme(const Codegen *cg, Op op, Type type, LLVMValueRef a,
     const char *name = is_signed(type) ? (op == OP_MIN ? "llvm.smin" : "llvm.smax")
                                        : (op == OP_MIN ? "llvm.umin" : "llvm.umax");
     return call_simple_intrinsic(cg, name, (LLVMValueRef[]){a, b}, 2);
-}
-
-static LLVMValueRef sign_mask(const Codegen *cg, Type type, LLVMValueRef a) {
-    return LLVMBuildAShr(cg->builder, a, constant_like(a, type_bits(type) - 1), "");
-}
-
-static bool is_power_of_two(const Expr *e) {
-    return is_constant(e) && e->range.lo > 0 && !(e->value & (e->value - 1));
-}
-
-// A dividend that leaves room in its lanes needs only a plain multiply and a shift, where LLVM
-// would take the high half of a wider product. NULL if there is no room.
-static LLVMValueRef short_quotient(const Codegen *cg, const Expr *e, LLVMValueRef a) {
-    if (!is_constant(e->args[1]) || e->args[1]->range.lo <= 0 || type_bits(e->type) != 32)
-        return NULL;
-    int twos = __builtin_ctzll(e->args[1]->value);
-    Wide divisor = e->args[1]->range.lo >> twos, largest = e->args[0]->range.hi >> twos;
-    for (int bits = 1; bits < 32 && divisor > 1; bits++) {
-        Wide unit = (Wide)1 << bits, factor = unit / divisor + 1;
-        if ((factor * divisor - unit) * largest >= unit || factor * largest > UINT32_MAX)
-            continue;
-        a = LLVMBuildLShr(cg->builder, a, constant_like(a, twos), "");
-        a = LLVMBuildMul(cg->builder, a, constant_like(a, (int64_t)factor), "");
-        return LLVMBuildLShr(cg->builder, a, constant_like(a, bits), "");
-    }
-    return NULL;
-}
-
-// With a positive divisor, a negative dividend is complemented, divided and complemented back.
-static LLVMValueRef floor_quotient(const Codegen *cg, const Expr *e, LLVMValueRef a,
-                                   LLVMValueRef b) {
-    if (e->args[0]->range.lo >= 0) {
-        LLVMValueRef quotient = short_quotient(cg, e, a);
-        return quotient ? quotient : LLVMBuildUDiv(cg->builder, a, b, "");
-    }
-    if (is_power_of_two(e->args[1]))
-        return LLVMBuildAShr(cg->builder, a, constant_like(a, __builtin_ctzll(e->args[1]->value)),
-                             "");
-    LLVMValueRef sign = sign_mask(cg, e->type, a);
-    return LLVMBuildXor(cg->builder,
-                        LLVMBuildUDiv(cg->builder, LLVMBuildXor(cg->builder, a, sign, ""), b, ""),
-                        sign, "");
-}
-
-// Divides by the divisor's magnitude, which as an unsigned number is right even for the minimum.
-static LLVMValueRef divide_integers(const Codegen *cg, const Expr *e, LLVMValueRef a,
-                                    LLVMValueRef b) {
-    LLVMBuilderRef builder = cg->builder;
-    const Expr *divisor = e->args[1];
-    if (e->op == OP_MOD && is_power_of_two(divisor))
-        return LLVMBuildAnd(builder, a, constant_like(a, (int64_t)(divisor->value - 1)), "");
-
-    LLVMValueRef zero = constant_like(a, 0),
-                 is_zero = LLVMBuildICmp(builder, LLVMIntEQ, b, zero, "");
-    LLVMValueRef is_negative = compare(cg, OP_LT, e->type, b, zero), magnitude = b;
-    if (!is_constant(divisor) ||
-        divisor->range.lo <= 0) { // a lane that is masked off may hold anything
-        magnitude = choose(cg, is_negative, LLVMBuildNeg(builder, b, ""), b);
-        magnitude = extreme(cg, OP_MAX, SCH_U64, LLVMBuildFreeze(builder, magnitude, ""),
-                            constant_like(a, 1));
-    }
-    LLVMValueRef quotient = floor_quotient(cg, e, a, magnitude);
-    LLVMValueRef result =
-        e->op == OP_MOD
-            ? LLVMBuildSub(builder, a, LLVMBuildMul(builder, quotient, magnitude, ""), "")
-            : choose(cg, is_negative, LLVMBuildNeg(builder, quotient, ""), quotient);
-    return choose(cg, is_zero, zero, result);
 }
 
 static LLVMValueRef shift(const Codegen *cg, Op op, Type type, LLVMValueRef a, LLVMValueRef count) {
@@ -119,7 +52,9 @@ static LLVMValueRef real_like(const Codegen *cg, Type type, LLVMValueRef like, d
 }
 
 // Truncates with saturation, in the form that becomes pack instructions.
-static LLVMValueRef pack(const Codegen *cg, Type to, LLVMValueRef a) {
+static LLVMValueRef saturate(const Codegen *cg, Type to, LLVMValueRef a) {
+    if (LLVMTypeOf(a) != cg->i32 && can_pack(cg, 32, to))
+        return pack_lanes(cg, a, to);
     Interval range = interval_of_type(to);
     a = extreme(cg, OP_MAX, SCH_I32, a, constant_like(a, (int64_t)range.lo));
     a = extreme(cg, OP_MIN, SCH_I32, a, constant_like(a, (int64_t)range.hi));
@@ -147,9 +82,9 @@ static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValue
 
     if (type_bits(to) < 32) {
         LLVMTypeRef types[] = {shaped_like(cg->i32, a), LLVMTypeOf(a)};
-        return pack(cg, to,
-                    rounds ? call_intrinsic(cg, "llvm.lrint", types, 2, &clamped, 1)
-                           : LLVMBuildFPToSI(cg->builder, clamped, types[0], ""));
+        return saturate(cg, to,
+                        rounds ? call_intrinsic(cg, "llvm.lrint", types, 2, &clamped, 1)
+                               : LLVMBuildFPToSI(cg->builder, clamped, types[0], ""));
     }
     LLVMValueRef result = LLVMBuildCast(cg->builder, is_signed(to) ? LLVMFPToSI : LLVMFPToUI,
                                         clamped, shaped_like(scalar_type(cg, to), a), "");
@@ -159,41 +94,12 @@ static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValue
     return choose(cg, is_beyond, constant_like(result, (int64_t)range.hi), result);
 }
 
-static LLVMValueRef emit_rounding_cast(Codegen *cg, const Expr *e) {
+LLVMValueRef emit_rounding_cast(Codegen *cg, const Expr *e) {
     const Expr *rounded = e->args[0];
     if (!cg->target.converts_to_nearest || e->op != OP_CAST || rounded->op != OP_ROUND ||
         rounded->type != SCH_F32 || !is_integer(e->type) || type_bits(e->type) >= 32)
         return NULL;
     return float_to_integer(cg, e, emit_expr(cg, rounded->args[0]), true);
-}
-
-// LLVM finds a saturating instruction only behind both clamps, and folding often drops one.
-static LLVMValueRef emit_saturating_cast(Codegen *cg, const Expr *e) {
-    const Expr *sum = e->args[0];
-    if (e->op != OP_CAST || !is_integer(e->type) || !is_integer(sum->type) ||
-        type_bits(sum->type) <= type_bits(e->type) || !(e->flags & HAS_LANE))
-        return NULL;
-    Interval limits = interval_of_type(e->type);
-    if (!interval_contains(limits, sum->range))
-        return NULL;
-    while ((sum->op == OP_MIN || sum->op == OP_MAX) && is_constant(sum->args[1]) &&
-           sum->args[1]->range.lo == (sum->op == OP_MIN ? limits.hi : limits.lo))
-        sum = sum->args[0];
-    bool may_wrap = !is_signed(sum->type) && (sum->op == OP_SUB || is_signed(e->type));
-    if (sum == e->args[0] || (sum->op != OP_ADD && sum->op != OP_SUB) || may_wrap ||
-        !interval_contains(limits, interval_hull(sum->args[0]->range, sum->args[1]->range)))
-        return NULL;
-    LLVMValueRef args[2];
-    for (int i = 0; i < 2; i++)
-        args[i] = broadcast(cg, emit_expr(cg, make_cast(cg->ir, e->type, sum->args[i])));
-    static const char *const names[2][2] = {{"llvm.uadd.sat", "llvm.usub.sat"},
-                                            {"llvm.sadd.sat", "llvm.ssub.sat"}};
-    return call_simple_intrinsic(cg, names[is_signed(e->type)][sum->op == OP_SUB], args, 2);
-}
-
-LLVMValueRef emit_fused_cast(Codegen *cg, const Expr *e) {
-    LLVMValueRef rounded = emit_rounding_cast(cg, e);
-    return rounded ? rounded : emit_saturating_cast(cg, e);
 }
 
 static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
@@ -221,7 +127,7 @@ static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
     return LLVMBuildCast(builder, is_signed(from) ? LLVMSIToFP : LLVMUIToFP, a, type, "");
 }
 
-LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args) {
+LLVMValueRef emit_operator(Codegen *cg, const Expr *e, LLVMValueRef *args) {
     static const LLVMOpcode integer_opcodes[] = {
         [OP_ADD] = LLVMAdd, [OP_SUB] = LLVMSub, [OP_MUL] = LLVMMul,
         [OP_AND] = LLVMAnd, [OP_OR] = LLVMOr,   [OP_XOR] = LLVMXor};

@@ -40,9 +40,10 @@ typedef struct Codegen {
     LLVMBuilderRef builder;
     LLVMTypeRef i32, i64, pointer;
     Routine *routine;
-    Map alias_tags; // by Buffer
-    Map tables;     // a Table, to the address of its first entry
-    Map elements;   // a width, as an index constant, to the lane symbol of dot products' operands
+    Map alias_tags;   // by Buffer
+    Map tables;       // a Table, to the address of its first entry
+    Map natural_bits; // by Expr; see integers.h
+    Map elements;     // a width, as an index constant, to the lane symbol of dot products' operands
 
     struct DeviceEmitter *device; // in a GPU kernel; otherwise NULL
     // On the host, for its launches.
@@ -67,6 +68,8 @@ typedef struct Codegen {
 
 // support.c
 LLVMTypeRef scalar_type(const Codegen *cg, Type type);
+int lane_count(LLVMValueRef vector);
+int element_bits_of(LLVMValueRef integers);
 // `element`, or a vector of it if `like` is a vector.
 LLVMTypeRef shaped_like(LLVMTypeRef element, LLVMValueRef like);
 LLVMValueRef constant_like(LLVMValueRef like, int64_t value);
@@ -102,11 +105,21 @@ void forget_since(Codegen *cg, int count);
 // Of a variable or a local buffer. One of a caller's is added to the closure.
 LLVMValueRef bound_value(Codegen *cg, const void *key, LLVMTypeRef type);
 
-// expr.c and arithmetic.c
+// arithmetic.c, divide.c and integers.c
+LLVMValueRef emit_operator(Codegen *cg, const Expr *e, LLVMValueRef *args);
+// `op` is OP_MIN or OP_MAX.
+LLVMValueRef extreme(const Codegen *cg, Op op, Type type, LLVMValueRef a, LLVMValueRef b);
+// u8(round(x)) and its kin as one operation; NULL for anything else.
+LLVMValueRef emit_rounding_cast(Codegen *cg, const Expr *e);
+LLVMValueRef divide_integers(Codegen *cg, const Expr *e, LLVMValueRef a, LLVMValueRef b);
+// An operator on vectors of integers, by way of narrower lanes; NULL for anything else.
+LLVMValueRef emit_narrowed(Codegen *cg, const Expr *e);
+
+// expr.c
 LLVMValueRef emit_expr(Codegen *cg, const Expr *e);
-LLVMValueRef emit_operator(const Codegen *cg, const Expr *e, LLVMValueRef *args);
-// u8(round(x)), sat_u8(i16(a) + b) and their kin as one operation; NULL for anything else.
-LLVMValueRef emit_fused_cast(Codegen *cg, const Expr *e);
+// The value that `e` was given, while that still holds; or NULL.
+LLVMValueRef recall(const Codegen *cg, const Expr *e);
+void note_value(Codegen *cg, const Expr *e, LLVMValueRef value);
 // Finds constant offsets for which the index is base + offsets[lane]; offsets[0] is 0.
 bool find_lane_offsets(Codegen *cg, const Expr *index, const Expr **base, int64_t *offsets);
 
@@ -117,6 +130,10 @@ void emit_extern(Codegen *cg, const Stmt *s);
 
 // table.c
 LLVMValueRef emit_table_entry(Codegen *cg, const Expr *e);
+LLVMValueRef emit_lookup(Codegen *cg, const Expr *e);
+
+// scan.c
+void emit_scan(Codegen *cg, const Stmt *store);
 
 // dot.c. The result is a vector.
 LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e);

@@ -1,7 +1,7 @@
 // Dot products. Each operand is emitted as a vector with several elements for each i32 lane, one
 // for each of a group of steps, and the target's instruction sums a group's products.
 
-#include "llvm/access.h"
+#include "llvm/integers.h"
 
 #include <llvm/Config/llvm-config.h>
 
@@ -30,38 +30,6 @@ static LLVMValueRef add(const Codegen *cg, LLVMValueRef sum, LLVMValueRef term) 
     return sum ? LLVMBuildAdd(cg->builder, sum, term, "") : term;
 }
 
-static bool is_neon(const Codegen *cg) {
-    return cg->target.dot_products >= DOT_NEON;
-}
-
-// AVX without AVX2 has wide vectors, but only for floats.
-static LLVMValueRef call_x86(const Codegen *cg, const char *const *names, LLVMValueRef a,
-                             LLVMValueRef b) {
-    int bits = bits_of(a), half = (int)LLVMGetVectorSize(LLVMTypeOf(a)) / 2;
-    if (bits == NARROWEST_BITS || cg->target.dot_products >= DOT_AVX2)
-        return call_intrinsic(cg, names[bits / 256], NULL, 0, (LLVMValueRef[]){a, b}, 2);
-    LLVMValueRef halves[2];
-    for (int i = 0; i < 2; i++)
-        halves[i] =
-            call_x86(cg, names, slice(cg, a, i * half, 1, half), slice(cg, b, i * half, 1, half));
-    return concatenate(cg, halves, 2);
-}
-
-// Of i16s, giving half as many i32s.
-static LLVMValueRef add_products_in_pairs(const Codegen *cg, LLVMValueRef a, LLVMValueRef b) {
-    static const char *const names[] = {"llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
-                                        "llvm.x86.avx512.pmaddw.d.512"};
-    if (!is_neon(cg))
-        return call_x86(cg, names, a, b);
-    LLVMTypeRef wide = shaped_like(cg->i32, a);
-    LLVMValueRef first = LLVMBuildSExt(cg->builder, a, wide, "");
-    LLVMValueRef products =
-        LLVMBuildMul(cg->builder, first, LLVMBuildSExt(cg->builder, b, wide, ""), "");
-    int pairs = (int)LLVMGetVectorSize(wide) / 2;
-    LLVMValueRef even = slice(cg, products, 0, 2, pairs);
-    return add(cg, even, slice(cg, products, 1, 2, pairs));
-}
-
 // The bytes at even or at odd places, as i16s.
 static LLVMValueRef widen_bytes(const Codegen *cg, const Operands *operands, int side, bool odd) {
     LLVMValueRef words = viewed_as(cg, 16, operands->values[side]), eight = constant_like(words, 8);
@@ -87,7 +55,7 @@ static LLVMValueRef dot_instruction(const Codegen *cg, LLVMValueRef sum, LLVMVal
                                         "llvm.x86.avx512.vpdpbusd.512"};
     LLVMTypeRef types[] = {integers(cg, 32, bits_of(a)), LLVMTypeOf(a)};
     LLVMValueRef args[] = {sum ? sum : LLVMConstNull(types[0]), a, b};
-    if (is_neon(cg))
+    if (is_neon(&cg->target))
         return call_intrinsic(cg, is_signed ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.udot",
                               types, 2, args, 3);
     for (int i = 1; i < 3 && LLVM_VERSION_MAJOR < 22; i++)
@@ -97,8 +65,8 @@ static LLVMValueRef dot_instruction(const Codegen *cg, LLVMValueRef sum, LLVMVal
 
 // An operand of the wrong kind is moved by 128, and the sum of the other one makes up for that.
 static LLVMValueRef dot_natively(const Codegen *cg, LLVMValueRef sum, Operands operands) {
-    bool is_signed = operands.is_signed[1] || !is_neon(cg);
-    bool wanted[] = {is_signed && is_neon(cg), is_signed};
+    bool is_signed = operands.is_signed[1] || !is_neon(&cg->target);
+    bool wanted[] = {is_signed && is_neon(&cg->target), is_signed};
     int side = operands.is_signed[0] == wanted[0];
     LLVMValueRef *values = operands.values;
     if (operands.is_signed[side] == wanted[side])
@@ -161,8 +129,8 @@ static LLVMValueRef emit_dot4(Codegen *cg, const Expr *e, int steps) {
     const Expr *factors[] = {e->args[is_swapped], e->args[!is_swapped]};
     Type types[2];
     types[1] = factors[1]->range.hi <= INT8_MAX ? SCH_I8 : SCH_U8;
-    types[0] = factors[0]->range.lo < 0 ||
-                       (is_neon(cg) && types[1] == SCH_I8 && factors[0]->range.hi <= INT8_MAX)
+    types[0] = factors[0]->range.lo < 0 || (is_neon(&cg->target) && types[1] == SCH_I8 &&
+                                            factors[0]->range.hi <= INT8_MAX)
                    ? SCH_I8
                    : SCH_U8;
 
@@ -177,8 +145,9 @@ static LLVMValueRef emit_dot4(Codegen *cg, const Expr *e, int steps) {
         if (kind == DOT_VNNI || kind == DOT_NEON_DOTPROD)
             sum = dot_natively(cg, sum, operands);
         else if (sums_in_i16)
-            pairs = add(cg, pairs,
-                        call_x86(cg, unsigned_by_signed, operands.values[0], operands.values[1]));
+            pairs =
+                add(cg, pairs,
+                    call_x86(cg, unsigned_by_signed, operands.values[0], operands.values[1], 2));
         else
             sum = add(cg, sum, dot_by_widening(cg, &operands));
         if (pairs && ((group + 1) % room == 0 || group + 1 == steps / 4)) {

@@ -281,6 +281,8 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         return emit_trace(cg, e);
     if (e->op == OP_TABLE)
         return emit_table_entry(cg, e);
+    if (e->op == OP_LOOKUP)
+        return emit_lookup(cg, e);
     if (e->op == OP_SUM)
         return emit_sum(cg, e);
     if (is_dot_product(e->op))
@@ -290,7 +292,8 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
 
     LLVMValueRef shortcut =
         e->flags & HAS_LANE && e->args[0]->type == TYPE_INDEX ? use_narrow_lanes(cg, e) : NULL;
-    shortcut = shortcut ? shortcut : emit_fused_cast(cg, e);
+    shortcut = shortcut ? shortcut : emit_rounding_cast(cg, e);
+    shortcut = shortcut ? shortcut : emit_narrowed(cg, e);
     if (shortcut)
         return shortcut;
 
@@ -301,25 +304,29 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
     }
     if (e->op == OP_CHECKED)
         emit_check(cg, e, args);
-    if (e->flags & HAS_LANE)
-        present_probe(cg)->divides |=
-            (e->op == OP_DIV || e->op == OP_MOD) && !is_float(e->type) && !is_constant(e->args[1]);
     shortcut = cg->device ? cg->device->arithmetic(cg, e, args) : NULL;
     return shortcut ? shortcut : emit_operator(cg, e, args);
+}
+
+LLVMValueRef recall(const Codegen *cg, const Expr *e) {
+    LLVMValueRef value = map_get(&cg->routine->fleeting, e);
+    return value ? value : map_get(&cg->routine->values, e);
+}
+
+void note_value(Codegen *cg, const Expr *e, LLVMValueRef value) {
+    if (e->flags & HAS_MUTABLE_LOAD && !cg->routine->is_aside)
+        map_put(cg->ir->arena, &cg->routine->fleeting, e, value);
+    else
+        remember(cg, e, value);
 }
 
 LLVMValueRef emit_expr(Codegen *cg, const Expr *e) {
     if (is_constant(e))
         return emit_constant(cg, e);
-    Routine *routine = cg->routine;
-    LLVMValueRef value = map_get(&routine->fleeting, e);
-    value = value ? value : map_get(&routine->values, e);
-    if (value)
-        return value;
-    value = e->op == OP_SYMBOL ? emit_symbol(cg, e) : emit_new(cg, e);
-    if (e->flags & HAS_MUTABLE_LOAD && !routine->is_aside)
-        map_put(cg->ir->arena, &cg->routine->fleeting, e, value);
-    else
-        remember(cg, e, value);
+    LLVMValueRef value = recall(cg, e);
+    if (!value) {
+        value = e->op == OP_SYMBOL ? emit_symbol(cg, e) : emit_new(cg, e);
+        note_value(cg, e, value);
+    }
     return value;
 }

@@ -52,24 +52,28 @@ static LLVMValueRef load_periodic(Codegen *cg, const Access *access) {
     return NULL;
 }
 
-// No slower than a gather instruction on most machines, and several times faster on some.
-static LLVMValueRef load_by_lane(Codegen *cg, const Access *access) {
-    present_probe(cg)->gathered = owner_of(access->buffer)->func;
-    LLVMValueRef result = LLVMGetPoison(LLVMVectorType(access->element, (unsigned)cg->lanes));
-    for (int lane = 0; lane < cg->lanes; lane++)
-        result = LLVMBuildInsertElement(cg->builder, result,
-                                        plain_load(cg, access, lane_address(cg, access, lane), 0),
-                                        constant_i32(cg, lane), "");
-    return result;
+// LLVM takes one long load apart by a recipe for machines that cannot permute whole registers.
+static LLVMValueRef load_rows(Codegen *cg, const Access *first, int count) {
+    if (!cg->target.permutes_bytes)
+        return load_at(cg, first, first->lowest, (int64_t)count * cg->lanes);
+    LLVMValueRef parts[MAX_GROUP];
+    for (int i = 0; i < count; i++)
+        parts[i] = load_at(cg, first, index_offset(cg->ir, first->lowest, (int64_t)i * cg->lanes),
+                           cg->lanes);
+    return concatenate(cg, parts, count);
 }
 
 static void load_group(Codegen *cg, const AccessGroup *group, LLVMValueRef *values) {
     Access first = locate_access(cg, group->members[0]);
     int count = group->count;
     if (group->is_interleaved) {
-        LLVMValueRef all = load_at(cg, &first, first.lowest, (int64_t)count * cg->lanes);
+        LLVMValueRef all = load_rows(cg, &first, count);
         for (int i = 0; i < count; i++)
             values[i] = slice(cg, all, i, count, cg->lanes);
+        return;
+    }
+    if (count * type_bits(first.buffer->type) <= 64) {
+        gather_neighbours(cg, &first, count, values);
         return;
     }
     for (int i = 0; i < count; i++) {
@@ -101,7 +105,7 @@ static LLVMValueRef load_lanes(Codegen *cg, const Expr *load, const Access *acce
     if (!value && access->span && access->span <= MAX_LOADS_FOR_A_SHUFFLE * (int64_t)cg->lanes)
         value = load_and_shuffle(cg, access);
     value = value ? value : load_periodic(cg, access);
-    return value ? value : load_by_lane(cg, access);
+    return value ? value : gather_lanes(cg, access, access->element);
 }
 
 LLVMValueRef emit_load(Codegen *cg, const Expr *load) {

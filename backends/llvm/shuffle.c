@@ -2,10 +2,6 @@
 
 #include "llvm/access.h"
 
-static int lane_count(LLVMValueRef vector) {
-    return (int)LLVMGetVectorSize(LLVMTypeOf(vector));
-}
-
 // A negative pick is a lane that does not matter.
 LLVMValueRef shuffle(const Codegen *cg, LLVMValueRef a, LLVMValueRef b, const int64_t *picks,
                      int count) {

@@ -61,6 +61,9 @@ static void begin_routine(Codegen *cg, Routine *routine, const char *name,
         cg->module, name, LLVMFunctionType(cg->i32, parameters, parameter_count, false));
     LLVMAddAttributeAtIndex(routine->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                             named_attribute(cg, "nounwind", 0));
+    // Otherwise a vector that is spilled may straddle two cache lines, as the caller's stack falls.
+    LLVMAddAttributeAtIndex(routine->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                            named_attribute(cg, "alignstack", STACK_ALIGNMENT));
     add_string_attribute(cg, routine->function, "min-legal-vector-width", "512");
     add_string_attribute(cg, routine->function, "prefer-vector-width", "512");
     add_string_attribute(cg, routine->function, "probe-stack", "inline-asm");
@@ -183,7 +186,10 @@ static void emit_loop(Codegen *cg, const Stmt *loop) {
 static void emit_if(Codegen *cg, const Stmt *s) {
     LLVMBuilderRef builder = cg->builder;
     LLVMValueRef condition = emit_expr(cg, s->exprs[0]), outer_mask = cg->mask;
-    if (s->exprs[0]->flags & HAS_LANE) {
+    if (s->exprs[0]->flags & HAS_LANE && s->branch.is_unanimous) {
+        condition = LLVMBuildFreeze(builder, LLVMBuildNot(builder, condition, ""), "");
+        condition = LLVMBuildIsNull(builder, mask_bits(cg, condition), "");
+    } else if (s->exprs[0]->flags & HAS_LANE) {
         cg->mask = outer_mask ? LLVMBuildSelect(builder, outer_mask, condition,
                                                 constant_like(condition, 0), "")
                               : condition;
@@ -293,6 +299,8 @@ void emit_common_stmt(Codegen *cg, const Stmt *s) {
     case STMT_STORE:
         if (s->store.is_atomic)
             emit_atomic_store(cg, s);
+        else if (s->store.scanned)
+            emit_scan(cg, s);
         else
             emit_store(cg, s);
         break;

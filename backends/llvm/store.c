@@ -31,8 +31,11 @@ static void store_group(Codegen *cg, const AccessGroup *group, const Map *values
     for (int i = 0; i < count; i++)
         vectors[i] = map_get(values, group->members[i]);
     if (group->is_interleaved) {
-        plain_store(cg, &first, address_of(cg, &first, first.lowest),
-                    interleave(cg, vectors, count));
+        LLVMValueRef all = interleave(cg, vectors, count);
+        int width = cg->lanes * (cg->target.permutes_bytes ? 1 : count); // as in load_rows
+        for (int at = 0; at < count * cg->lanes; at += width)
+            plain_store(cg, &first, address_of(cg, &first, index_offset(cg->ir, first.lowest, at)),
+                        slice(cg, all, at, 1, width));
         return;
     }
     transpose_blocks(cg, vectors, count);

@@ -17,6 +17,14 @@ static bool is_vector(LLVMValueRef value) {
     return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind;
 }
 
+int lane_count(LLVMValueRef vector) {
+    return (int)LLVMGetVectorSize(LLVMTypeOf(vector));
+}
+
+int element_bits_of(LLVMValueRef integers) {
+    return (int)LLVMGetIntTypeWidth(LLVMGetElementType(LLVMTypeOf(integers)));
+}
+
 LLVMTypeRef shaped_like(LLVMTypeRef element, LLVMValueRef like) {
     return is_vector(like) ? LLVMVectorType(element, LLVMGetVectorSize(LLVMTypeOf(like))) : element;
 }

@@ -1,5 +1,5 @@
-// Emits reads of tables, which are constants of the module. A position is clamped, since lanes that
-// are off, and arms of a select that are not taken, may have any.
+// Emits reads of tables, which are constants of the module, and of buffers that are as small. Lanes
+// that are off, and arms of a select that are not taken, may have any position.
 
 #include "llvm/device.h"
 
@@ -60,7 +60,12 @@ static LLVMValueRef load_lanes(Codegen *cg, const Table *table, const Expr *posi
     if (first)
         return load_entries(cg, table, emit_expr(cg, clamped(ir, first, -MARGIN, table->count)),
                             cg->lanes);
-    const Expr *narrow = make_cast(ir, SCH_I32, clamped(ir, position, 0, table->count - 1));
+    position = clamped(ir, position, 0, table->count - 1);
+    if (table->count <= longest_permuted_table(&cg->target, type_bits(table->type))) {
+        Access entries = {.element = memory_type(cg, table->type)};
+        return permute_entries(cg, &entries, table_address(cg, table), table->count, position);
+    }
+    const Expr *narrow = make_cast(ir, SCH_I32, position);
     LLVMValueRef positions = broadcast(cg, emit_expr(cg, narrow));
     LLVMValueRef result = LLVMGetPoison(shaped_like(memory_type(cg, table->type), positions));
     for (int lane = 0; lane < cg->lanes; lane++) {
@@ -79,5 +84,18 @@ LLVMValueRef emit_table_entry(Codegen *cg, const Expr *e) {
             ? load_lanes(cg, table, e->args[0])
             : load_entries(cg, table,
                            emit_expr(cg, clamped(cg->ir, e->args[0], 0, table->count - 1)), 0);
+    return e->type == SCH_BOOL ? LLVMBuildIsNotNull(cg->builder, value, "") : value;
+}
+
+LLVMValueRef emit_lookup(Codegen *cg, const Expr *e) {
+    const Expr *first = e->args[0], *position = e->args[1];
+    if (!(position->flags & HAS_LANE)) {
+        position = clamped(cg->ir, position, 0, (int64_t)e->value - 1);
+        const Expr *index = index_add(cg->ir, first->args[0], position);
+        return emit_expr(cg, make_load(cg->ir, first->buffer, &index, 1));
+    }
+    Access entries = locate_access(cg, first);
+    LLVMValueRef value = permute_entries(cg, &entries, address_of(cg, &entries, entries.index),
+                                         (int)e->value, position);
     return e->type == SCH_BOOL ? LLVMBuildIsNotNull(cg->builder, value, "") : value;
 }

@@ -36,6 +36,7 @@ const char help_text[] =
     "  --target TARGET   host (default), interp, cuda, aarch64, x86-64, or x86-64-v2 to "
     "x86-64-v4;\n"
     "                    x86-64-v3+vnni, x86-64-v4+vnni and aarch64+dotprod add dot products;\n"
+    "                    x86-64-v4+bf16 is Zen 4, Sapphire Rapids and later;\n"
     "                    cuda-sm_80, _86, _89 and _90 hold a schedule to that GPU's limits\n"
     "  --math MODE       strict, repro (default) or fast\n"
     "  --threads N       the most threads to use (default: one for each CPU)\n"

@@ -74,6 +74,7 @@ static Interval derive_range(const Expr *e) {
     case OP_SYMBOL:
         return e->symbol->range;
     case OP_LOAD:
+    case OP_LOOKUP:
     case OP_GUARDED:
     case OP_CALL:
     case OP_DOT4:

@@ -93,7 +93,8 @@ struct Expr {
     const Expr *const *args;     // for OP_LOAD, the coordinates
     const int64_t *coefficients; // for OP_SUM, one for each argument
     union {
-        Bits value; // of OP_CONSTANT; the constant term of OP_SUM; 1 in a rare OP_SELECT
+        Bits value; // of OP_CONSTANT; the constant term of OP_SUM; 1 in a rare OP_SELECT;
+                    // the length of an OP_LOOKUP
         const Symbol *symbol;
         const Buffer *buffer;
         const Table *table;

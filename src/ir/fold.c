@@ -243,6 +243,7 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args) {
     case OP_SYMBOL:
         return e;
     case OP_LOAD:
+    case OP_LOOKUP:
     case OP_CALL:
         return with_args(ir, e, args);
     case OP_TRACE:

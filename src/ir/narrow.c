@@ -24,6 +24,17 @@ static bool can_narrow_operands(const Expr *e) {
             divisor->range.lo > 0 && !(divisor->value & (divisor->value - 1)));
 }
 
+// In min(v, N), N matters only as far as v can reach.
+static const Expr *with_limit_in_reach(Ir *ir, const Expr *e) {
+    bool is_first_limit = !(e->args[0]->flags & HAS_LANE);
+    const Expr *varying = e->args[is_first_limit], *limit = e->args[!is_first_limit];
+    if (limit->flags & HAS_LANE || fits_in_32_bits(limit) || !fits_in_32_bits(varying))
+        return e;
+    const Expr *ends[] = {limit, index_constant(ir, e->op == OP_MIN ? INT32_MAX : INT32_MIN)};
+    const Expr *args[] = {varying, make_raw(ir, e->op, TYPE_INDEX, ends, 2)};
+    return make_raw(ir, e->op, TYPE_INDEX, args, 2);
+}
+
 static const Expr *narrow(Rewriter *rewriter, const Expr *e) {
     Ir *ir = rewriter->ir;
     if (!(e->flags & HAS_LANE))
@@ -34,6 +45,8 @@ static const Expr *narrow(Rewriter *rewriter, const Expr *e) {
         const Expr *first = rewrite(rewriter, e->args[1]);
         return make_select(ir, e->args[0], first, rewrite(rewriter, e->args[2]));
     }
+    if ((e->op == OP_MIN || e->op == OP_MAX) && fits_in_32_bits(e))
+        e = with_limit_in_reach(ir, e);
     if (e->count != 2 || !can_narrow_operands(e))
         return make_cast(ir, SCH_I32, e);
     const Expr *first = rewrite(rewriter, e->args[0]);

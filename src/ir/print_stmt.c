@@ -32,7 +32,8 @@ static void print_header(Text *text, const Stmt *s) {
         text_add(text, "let %s = %s", s->variable->symbol->name, show_expr(arena, s->exprs[0]));
         break;
     case STMT_IF:
-        text_add(text, "if %s:", show_expr(arena, s->exprs[0]));
+        text_add(text, "if %s%s:", s->branch.is_unanimous ? "all " : "",
+                 show_expr(arena, s->exprs[0]));
         break;
     case STMT_ALLOCATE:
         text_add(text, "allocate %s%s: %s[",
@@ -95,6 +96,7 @@ static void print_header(Text *text, const Stmt *s) {
         text_add(text, "%s",
                  s->store.is_atomic    ? "atomic "
                  : s->store.is_shuffle ? "shuffled "
+                 : s->store.scanned    ? "scanned "
                  : s->store.is_async   ? "async "
                                        : "");
         print_exprs(text, s->exprs, s->expr_count, 2);

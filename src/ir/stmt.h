@@ -75,6 +75,9 @@ typedef struct BranchPayload {
     bool is_guard; // the condition holds, except at the edge of a tile
     // Of a guard around an mma: where it fails, the result lands in padding that nothing reads.
     bool guards_padding;
+    // In a vector loop: every lane takes the first child if the condition holds in all of them, and
+    // otherwise the second. Without this, a condition that varies is a mask.
+    bool is_unanimous;
 } BranchPayload;
 
 typedef struct AllocationPayload {
@@ -97,6 +100,10 @@ typedef struct StorePayload {
     bool is_atomic;     // each value is a reduction into its own target
     bool is_padded;     // it updates an accumulator, and may do so for points outside the region
     bool is_async;      // it may finish as late as WARP_AWAIT_COPIES
+
+    // Unless it is 0, an operator that scans the lanes. The first target gets the running results
+    // of the first value, begun from what the second target holds; and that gets the last of them.
+    Op scanned;
 
     // The value comes from another of a group of `shuffle_lanes` lanes: the one whose number
     // differs in the bits of `shuffle_mask`, or the first if that is 0.

@@ -31,9 +31,40 @@ typedef struct Target {
     bool has_fma;
     bool converts_f16;
     bool converts_to_nearest; // LLVM rounds a vector of f32 to i32 in one instruction
+    bool permutes_bytes;      // across a whole register
+    bool has_fast_gathers;    // they are no slower than a load for each lane
     DotProducts dot_products;
     const Gpu *gpu; // or NULL; with one, the rest describes what the CPU and the GPU both have
 } Target;
+
+static inline bool is_neon(const Target *target) {
+    return target->dot_products >= DOT_NEON;
+}
+
+// AVX without AVX2 has wide vectors, but only for floats.
+static inline int integer_vector_bits(const Target *target) {
+    return target->dot_products >= DOT_AVX2 ? target->vector_bits : 128;
+}
+
+// How many entries of this size one permutation can choose among; 0 if there is none.
+static inline int permuted_entries(const Target *target, int bits) {
+    if (target->gpu || target->dot_products == DOT_SSE2)
+        return 0;
+    if (target->vector_bits == 512 && (bits > 8 || target->permutes_bytes))
+        return 2 * 512 / bits;
+    if (bits == 8)
+        return is_neon(target) ? 64 : 16;
+    return bits == 32 && integer_vector_bits(target) == 256 ? 8 : 0;
+}
+
+// The most entries of a table that it is faster to hold in registers than to read lane by lane.
+static inline int longest_permuted_table(const Target *target, int bits) {
+    int entries = permuted_entries(target, bits);
+    return bits == 8 && entries ? 256 : entries * (target->vector_bits == 512 ? 8 : 4);
+}
+
+// Lanes that are at most this many elements apart can be masked as a run with gaps.
+enum { LONGEST_MASKED_STRIDE = 4 };
 
 // The shape of tensorize(mma), and the lanes that carry it out.
 enum { MMA_LANES = 32, MMA_ROWS = 16, MMA_COLUMNS = 8, MMA_DEPTH = 16, LANES_IN_A_ROW = 4 };

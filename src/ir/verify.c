@@ -10,7 +10,7 @@ typedef struct Verifier {
 } Verifier;
 
 static bool operands_agree(const Expr *e) {
-    if (e->op == OP_CAST || is_opaque(e->op) || is_dot_product(e->op))
+    if (e->op == OP_CAST || e->op == OP_LOOKUP || is_opaque(e->op) || is_dot_product(e->op))
         return true;
     if (e->op == OP_BITCAST)
         return type_bits(e->type) == type_bits(e->args[0]->type);

@@ -42,8 +42,12 @@ static const Pass unit_passes[] = {
     {"unroll", unroll_loops, FOR_ALL},
     {"cut", cut_vectors, FOR_ALL},
     {"group", group_stores, FOR_CPU},
+    {"unfuse", undo_fusion, FOR_CPU},
+    {"scans", vectorize_scans, FOR_CPU},
     {"expand", expand_operators, FOR_ALL},
     {"dot", map_dot_products, FOR_ALL},
+    {"lookups", look_up_small_buffers, FOR_CPU},
+    {"gathers", speed_gathers, FOR_CPU}, // no later pass may take its branches for masks
     {"gpu_memory", place_gpu_memory, FOR_GPU},
     {"fetch", add_host_fetches, FOR_GPU},
     {"scratch", assign_scratch, FOR_ALL}, // last, when each copy of an allocation is known

@@ -20,7 +20,8 @@ typedef struct Lowering {
     struct Tree *tree; // while the nest is still a tree of stages
     Facts facts;       // at the place that is being built or rewritten
     Map dense_strides; // a stride between short rows of a caller's buffer, to its likely value
-    Map buffer_sizes;  // a Buffer that is allocated around the present place, to its element count
+    // A Buffer that is allocated around the present place, or a short input, to its element count.
+    Map buffer_sizes;
     bool has_padding, has_atomics;
     bool suits_units; // whether or not they are wanted
     int block_count;  // of scratch, once assigned

@@ -45,8 +45,12 @@ const Stmt *map_gpu_loops(Lowering *lw, const Stmt *s);
 const Stmt *unroll_loops(Lowering *lw, const Stmt *s);
 const Stmt *cut_vectors(Lowering *lw, const Stmt *s);
 const Stmt *group_stores(Lowering *lw, const Stmt *s);
+const Stmt *undo_fusion(Lowering *lw, const Stmt *s);
+const Stmt *vectorize_scans(Lowering *lw, const Stmt *s);
 const Stmt *expand_operators(Lowering *lw, const Stmt *s);
 const Stmt *map_dot_products(Lowering *lw, const Stmt *s);
+const Stmt *look_up_small_buffers(Lowering *lw, const Stmt *s);
+const Stmt *speed_gathers(Lowering *lw, const Stmt *s);
 const Stmt *place_gpu_memory(Lowering *lw, const Stmt *s);
 const Stmt *add_host_fetches(Lowering *lw, const Stmt *s);
 const Stmt *assign_scratch(Lowering *lw, const Stmt *s);
@@ -55,8 +59,14 @@ const Stmt *assign_scratch(Lowering *lw, const Stmt *s);
 ExprList accesses_in(Ir *ir, const Stmt *s);
 // Its elements are not adjacent from lane to lane.
 bool is_scattered(Ir *ir, const Expr *access, const Expr *lane);
-// Whether the target has masked forms of all that varies with the lane.
+// Whether the target has a masked form of the access; or of all that varies with the lane.
+bool has_mask(const Lowering *lw, const Expr *access, const Expr *lane);
 bool can_mask(Lowering *lw, const Stmt *s, const Expr *lane);
+// Whether an index has a term that varies with `variable` and comes from a value: a load or a
+// float.
+bool follows_values(Ir *ir, const Expr *index, const Expr *variable);
+// Whether it calls a C function or reports a trace, so that doing it again would show.
+bool has_effects(Ir *ir, const Stmt *store);
 
 // Whether it is the same whenever the statement runs.
 bool is_fixed_address(Ir *ir, const Expr *index);

@@ -187,9 +187,10 @@ static void copy_knowledge(Copier *copier, const Contents *contents, const Lower
             map_put(arena, &to->dense_strides, copier->new_symbols.items[i],
                     rewrite(rewriter, dense));
     }
-    for (int i = 0; contents->has_padding && i < contents->buffers.count; i++) {
+    for (int i = 0; i < contents->buffers.count; i++) {
         const Expr *size = map_get(&from->buffer_sizes, contents->buffers.items[i]);
-        if (size)
+        if (size && (contents->has_padding ||
+                     (is_constant(size) && constant_term(size) <= LONGEST_LOOKUP_BUFFER)))
             map_put(arena, &to->buffer_sizes, copier->new_buffers.items[i],
                     rewrite(rewriter, size));
     }

@@ -40,6 +40,8 @@ static const struct {
     {"avx512bw", 7, 0, EBX, 30, ZMM_STATE},
     {"avx512vl", 7, 0, EBX, 31, ZMM_STATE},
     {"avx512vnni", 7, 0, ECX, 11, ZMM_STATE},
+    {"avx512vbmi", 7, 0, ECX, 1, ZMM_STATE},
+    {"avx512bf16", 7, 1, EAX, 5, ZMM_STATE},
 };
 
 static bool has_bit(unsigned leaf, unsigned subleaf, unsigned word, unsigned bit) {

@@ -151,6 +151,17 @@ static SchStatus refuse_overreach(SchCall *call, const Argument *argument, const
                   help);
 }
 
+static SchBuffer box_to_stage(const SchCall *call, const Argument *argument,
+                              const SchBuffer *buffer) {
+    SchBuffer box = footprint_box(call, argument);
+    if (argument->role == SCH_ROLE_INPUT && argument->rank == 1 &&
+        buffer->dim[0].extent <= LONGEST_LOOKUP_BUFFER) {
+        box.dim[0].min = buffer->dim[0].min;
+        box.dim[0].extent = buffer->dim[0].extent;
+    }
+    return box;
+}
+
 static SchStatus check_footprint(SchCall *call, const Argument *argument, BoundArgument *bound) {
     const SchBuffer *buffer = &bound->buffer;
     bool is_written = argument->role == SCH_ROLE_OUTPUT || argument->role == SCH_ROLE_STATE;
@@ -173,7 +184,7 @@ static SchStatus check_footprint(SchCall *call, const Argument *argument, BoundA
     if (check_residence(call, argument, bound) != SCH_OK)
         return SCH_REFUSED;
     if (bound->is_staged)
-        bound->staged = footprint_box(call, argument);
+        bound->staged = box_to_stage(call, argument, buffer);
     call->stages_anything |= bound->is_staged;
     call->writes_anything |= is_written;
     return SCH_OK;

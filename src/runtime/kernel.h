@@ -78,6 +78,10 @@ typedef struct Signature {
 
 enum { MAX_DEVICE_SLOTS = 4096 };
 
+// Code may hold a buffer of at most this many elements in registers, as a table. So it may read all
+// of such an input of one dimension, whatever its footprint.
+enum { LONGEST_LOOKUP_BUFFER = 1024 };
+
 // What lowering finds out about a pipeline's use of the GPU. The sets are of callers' buffers, by
 // address slot.
 typedef struct DeviceUse {

@@ -75,6 +75,7 @@ const Operator operators[] = {
     [OP_CALL] =    {"call",    ANY_NUMBER, 0, 0, 0,          OP_CALL,    OTHER,      NULL, NULL},
     [OP_GUARDED] = {"guarded", 2, 0,  0,        0,           OP_GUARDED, OTHER,      NULL, NULL},
     [OP_TABLE] =   {"table",   1, 0,  0,        0,           OP_TABLE,   OTHER,      NULL, NULL},
+    [OP_LOOKUP] =  {"lookup",  2, 0,  0,        0,           OP_LOOKUP,  OTHER,      NULL, NULL},
     [OP_DOT4] =    {"dot4",    3, 0,  0,        0,           OP_DOT4,    OTHER,      NULL, NULL},
     [OP_DOT2] =    {"dot2",    3, 0,  0,        0,           OP_DOT2,    OTHER,      NULL, NULL},
 

@@ -39,6 +39,9 @@ typedef enum Op {
     OP_CALL,  // (address, arguments...): of a C function
     // (value, bool, the value in 64 bits, coordinates...): the value, reported where the bool holds
     OP_TRACE,
+    // (load, position): the element that many after the load's. `value` of them may be read. Only
+    // the last passes and the back ends meet it.
+    OP_LOOKUP,
 
     OP_COUNT
 } Op;

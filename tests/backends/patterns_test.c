@@ -1,4 +1,4 @@
-// Narrow integers, strided accesses and transposes: their answers, and their inner loops on AVX2.
+// Narrow integers, strided accesses, gathers and transposes: their answers, and their instructions.
 
 #include "lower/cases.h"
 
@@ -20,6 +20,27 @@ static const struct {
     {ROW("u8", "u16(a(x)) * b(x)"), "f.vectorize(x, 16)", "vpmullw", 13},
     {ROW("i16", "i16((i32(a(x)) * b(x)) >> 16)"), "f.vectorize(x, 16)", "vpmulhw", 12},
     {ROW("f32", "sat_u8(round(a(x)))"), "f.vectorize(x, 32)", "vcvtps2dq", 40},
+
+    // Fixed point, whatever types it is written in
+    {ROW("u8", "u8((i32(a(x)) + 2 * i32(b(x)) + 2) >> 2)"), "f.vectorize(x, 32)", "vpaddw", 26},
+    {ROW("u16", "u16(select(a(x) < 900, (i32(a(x)) + b(x) + 1) / 2, (i32(b(x)) + 8) / 2))"),
+     "f.vectorize(x, 16)", "vpavgw", 18},
+    {ROW("u16", "u16((i32(a(x)) + 8) >> 4)"), "f.vectorize(x, 16)", "vpavgw", 12},
+    {ROW("i16", "i16((i32(a(x)) * 181 + 128) >> 8)"), "f.vectorize(x, 16)", "vpmulhrsw", 12},
+    {ROW("u16", "u16(u32(a(x)) * 77 >> 8)"), "f.vectorize(x, 16)", "vpmulhuw", 12},
+    {ROW("u8", "u8(abs(i32(a(x)) - b(x)))"), "f.vectorize(x, 32)", "vpmaxub", 14},
+    {ROW("i16", "sat_i16((i32(a(x)) * 300 + i32(b(x)) * -77) >> 8)"), "f.vectorize(x, 16)",
+     "vpmaddwd", 24},
+
+    // Division by what is no constant
+    {"param d: u8\n" ROW("u8", "a(x) / d"), "f.vectorize(x, 32)", "vpmulhuw", 32},
+    {"param d: u32\n" ROW("u32", "a(x) / d"), "f.vectorize(x, 8)", "vpmuludq", 24},
+
+    // Tables
+    {"input levels: u8[16]\n" ROW("u8", "levels(a(x) & 15)"), "f.vectorize(x, 32)", "vpshufb", 12},
+    {"input levels: f32[8]\n" ROW("i32", "levels(a(x) & 7)"), "f.vectorize(x, 8)", "vperm", 12},
+    {"table t: u8[4] = {9, 3, 200, 1}\n" ROW("u8", "t(a(x) >> 6)"), "f.vectorize(x, 32)", "vpshufb",
+     14},
 
     // Division by constants
     {ROW("u16", "a(x) / 9"), "f.vectorize(x, 16)", "vpmulhuw", 12},
@@ -58,7 +79,90 @@ END_TEST
 START_TEST(the_answer_is_the_interpreters)
 {
     expect_agreement((Trial)CASE(patterns[_i].algorithm, patterns[_i].schedule,
-                                 "N=0; N=1; N=7; N=31; N=32; N=33; N=100"));
+                                 strstr(patterns[_i].algorithm, "param d")
+                                     ? "d=0 N=33; d=1; d=2; d=7; d=129; d=255"
+                                     : "N=0; N=1; N=7; N=31; N=32; N=33; N=100"));
+}
+END_TEST
+
+#define WARP(type, shape, channel)                                                          \
+    "input a: " type "[H, W" shape "]\ninput u: i16[N]\ninput v: i16[N]\n"                  \
+    "def tap(x, j, i) = i32(a(clamp(i32(v(x)) + j, 0, H - 1), clamp(i32(u(x)) + i, 0, W - " \
+    "1)" channel "))\n"                                                                     \
+    "require H > 0 && W > 0\n"
+#define FUSED(value) "input a: f32[H, W]\ninput b: f32[W]\nf(y, x) = " value "\noutput f[H, W]"
+
+// These have branches in their loops, or several versions, so the whole kernel is searched.
+static const struct {
+    const char *target, *algorithm, *schedule, *values;
+    const char *instruction;
+    int least, most; // times that it appears
+} kernels[] = {
+    // One load for each pair of taps.
+    {"x86-64-v4+bf16",
+     WARP("u16", "", "") "f(x) = tap(x, 0, 0) + tap(x, 0, 1) + tap(x, 1, 0) + tap(x, 1, 1)\n"
+                         "output f[N]",
+     "f.vectorize(x, 16)", "N=50 H=20 W=20; H=1 W=1; H=2", "vpgatherdd", 2, 2},
+    {"x86-64-v4+bf16", "input levels: u8[256]\n" ROW("u8", "levels(a(x))"), "f.vectorize(x, 64)",
+     "N=200", "2b\t", 2, 4},
+    {"x86-64-v4", ROW("i32", "sat_u8(a(x) + b(x))"), "f.vectorize(x, 64)", "N=200", "vpackuswb", 1,
+     2},
+    // The tail of a strided row of bytes is masked, and never goes lane by lane.
+    {"x86-64-v4", "size N\ninput a: u8[2 * N]\nf(x) = u8(1)\nf(x) += a(2 * x)\noutput f[N]",
+     "f.update(0).vectorize(x, 64)", "N=1; N=63; N=130", "vpinsrb", 0, 0},
+    {"x86-64-v3", ROW("u8", "u8((i32(a(x)) + b(x)) / (i32(b(x)) + 1))"), "f.vectorize(x, 8)",
+     "N=50", "vdivps", 1, 2},
+    // A scan takes three steps for eight lanes, and one more for what came before.
+    {"x86-64-v3",
+     "input a: u8[N]\nrecurrence f(x in 0..N): i32 else 0\nf(x) = f(x - 1) + a(x)\noutput f[N]", "",
+     "N=0; N=8; N=9; N=100", "vpaddd", 4, 5},
+    {"x86-64-v3", ROW("f32", "a(x) * b(x)"), "f.vectorize(x, 8)", "N=9", "andq\t$-64, %rsp", 1, 2},
+    {"aarch64", ROW("u8", "u8((i32(a(x)) + b(x) + 1) >> 1)"), "f.vectorize(x, 16)", "N=50",
+     "urhadd\tv", 1, 1},
+    {"aarch64", ROW("i16", "i16((i32(a(x)) * 181 + 128) >> 8)"), "f.vectorize(x, 8)", "N=50",
+     "sqrdmulh\tv", 1, 1},
+    {"aarch64", "input levels: u8[64]\n" ROW("u8", "levels(a(x) >> 2)"), "f.vectorize(x, 16)",
+     "N=50", "tbl\tv", 1, 1},
+};
+
+START_TEST(a_kernel_has_the_instruction_and_the_answer)
+{
+    show_assembly(kernels[_i].target, kernels[_i].algorithm, kernels[_i].schedule);
+    int found = count(assembly, kernels[_i].instruction);
+    ck_assert_msg(found >= kernels[_i].least && found <= kernels[_i].most, "%d times in:\n%.3000s",
+                  found, assembly);
+    expect_agreement((Trial)CASE(kernels[_i].algorithm, kernels[_i].schedule, kernels[_i].values));
+}
+END_TEST
+
+static const struct {
+    const char *algorithm, *schedule, *values;
+    const char *access; // that the fastest version has
+} versions[] = {
+    {FUSED("a(y, x) * 2"), "f.fuse(y, x, t).vectorize(t, 8)", "H=5 W=3; W=8; W=21",
+     "f(8 * t + lane) = a(8 * t + lane) * 2"},
+    {FUSED("a(y, x) * b(x)"), "f.fuse(y, x, t).vectorize(t, 8)", "H=5 W=3; W=8; W=21",
+     "b((8 * t) % W + lane)"},
+    // A clamp on a value does not keep whole tiles from their own code.
+    {"input a: f32[N]\nparam s: f32\nf(x) = a(clamp(i32(f32(x) * s), 0, N - 1))\noutput f[N]",
+     "f.vectorize(x, 8)", "N=30 s=0.5; s=3", "vectorized lane in 0..8:\n    f(x.start + lane)"},
+    // Nor does a tail that shifts keep the clamps in them.
+    {"input a: f32[N]\np = pad_edge(a, N)\nf(x) = p(x - 1)\noutput f[N]",
+     "f.split(x, x, xi, 8, shift).vectorize(xi)", "N=30; N=7", "a(min(8 * x, N - 8) + lane - 1)"},
+};
+
+START_TEST(the_usual_case_has_plain_accesses)
+{
+    SchContext *context = sch_context_new();
+    SchSchedule *schedule = parse_texts(context, versions[_i].algorithm, versions[_i].schedule);
+    SchOptions options = SCH_DEFAULT_OPTIONS;
+    options.target = "x86-64-v3";
+    assembly = sch_show(schedule, &options, SCH_VIEW_IR);
+    ck_assert_msg(strstr(assembly, versions[_i].access), "%.3000s", assembly);
+    sch_schedule_free(schedule);
+    sch_context_free(context);
+    expect_agreement(
+        (Trial)CASE(versions[_i].algorithm, versions[_i].schedule, versions[_i].values));
 }
 END_TEST
 
@@ -66,5 +170,7 @@ void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, free_assembly);
     tcase_add_loop_test(tests, the_inner_loop_is_short_and_never_goes_lane_by_lane, 0,
                         COUNT(patterns));
+    tcase_add_loop_test(tests, a_kernel_has_the_instruction_and_the_answer, 0, COUNT(kernels));
+    tcase_add_loop_test(tests, the_usual_case_has_plain_accesses, 0, COUNT(versions));
     tcase_add_loop_test(tests, the_answer_is_the_interpreters, 0, COUNT(patterns));
 }

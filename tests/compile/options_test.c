@@ -45,7 +45,7 @@ START_TEST(bad_options_are_explained)
     expect_bad_options(
         (SchOptions){.struct_size = size, .target = "z80"},
         "there is no target 'z80'\n  help: the targets are host, interp, cuda, x86-64, "
-        "x86-64-v2, x86-64-v3, x86-64-v3+vnni, x86-64-v4, x86-64-v4+vnni, aarch64, "
+        "x86-64-v2, x86-64-v3, x86-64-v3+vnni, x86-64-v4, x86-64-v4+vnni, x86-64-v4+bf16, aarch64, "
         "aarch64+dotprod");
 }
 END_TEST

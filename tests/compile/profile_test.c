@@ -85,7 +85,7 @@ static const struct {
 } losses[] = {
     {"gather", "gathers from 'a' one lane", FROM_A("f(y, x) = a(y, x)"), "f.vectorize(y, vec)",
      "f.vectorize(x, vec)", 1},
-    {"scalarized", "divides integers", FROM_A("f(y, x) = f32(i32(x) / i32(a(y, x)))"),
+    {"scalarized", "divides integers", FROM_A("f(y, x) = f32(i64(x) / i64(a(y, x)))"),
      "f.vectorize(x, vec)", NULL, 1},
     {"unvectorized", "uses no vectors", FROM_A("f(y, x) = a(y, x) * 2"), "", "f.vectorize(x, vec)",
      1},

@@ -1,6 +1,6 @@
 add_executable(fuzz algorithms.c automatic.c case.c directives.c gpu_loops.c grammar.c judge.c main.c
-                    recurrences.c reductions.c scheduler.c schedules.c shrink.c stencil_chains.c
-                    tiled_products.c)
+                    pixel_kernels.c recurrences.c reductions.c scheduler.c schedules.c shrink.c
+                    stencil_chains.c tiled_products.c)
 target_link_libraries(fuzz PRIVATE test_support)
 
 add_test(NAME fuzz/quick COMMAND fuzz --cases 400 --jobs 2 --no-shrink)

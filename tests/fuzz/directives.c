@@ -236,6 +236,8 @@ static const char *pick_producer(Scheduler *s) {
 
 static const char *prefetch(Scheduler *s) {
     const char *source = pick_producer(s), *loop = pick_loop(s, false);
+    if (loop && chance(s->dice, 50)) // the outermost is seldom refused
+        loop = present_loops(s).items[0];
     const char *inner = chance(s->dice, 40) ? pick_loop(s, false) : NULL;
     return source && loop ? format(s->arena, "%s, %s, %d%s%s", source, loop, 1 + roll(s->dice, 4),
                                    inner ? ", " : "", inner ? inner : "")

@@ -1,6 +1,7 @@
 #include "fuzz/judge.h"
 
 #include "fuzz/directives.h"
+#include "fuzz/pixel_kernels.h"
 #include "fuzz/reductions.h"
 #include "fuzz/stencil_chains.h"
 #include "fuzz/tiled_products.h"
@@ -21,7 +22,12 @@
 static int busy_seconds = 20;
 enum { WAITING_PER_BUSY_SECOND = 10 };
 
-enum { MOST_DROPPED_LINES = 12, PERCENT_OF_STENCIL_CHAINS = 5, PERCENT_OF_TILED_PRODUCTS = 10 };
+enum { MOST_DROPPED_LINES = 12 };
+enum {
+    PERCENT_OF_STENCIL_CHAINS = 5,
+    PERCENT_OF_PIXEL_KERNELS = 12,
+    PERCENT_OF_TILED_PRODUCTS = 10
+};
 
 void set_time_limit(int seconds) {
     busy_seconds = seconds;
@@ -133,6 +139,12 @@ static void generate_and_compare(Judgement *judgement) {
         count_features(c->schedule, judgement->tried);
         arena_free(&arena);
         compare_without_refused_lines(judgement);
+        return;
+    }
+    if (judgement->origin == ORIGIN_RANDOM && chance(&dice, PERCENT_OF_PIXEL_KERNELS)) {
+        write_pixel_kernel(&arena, &dice, c);
+        arena_free(&arena);
+        compare(judgement);
         return;
     }
     RandomAlgorithm algorithm = random_kind_of_algorithm(&arena, &dice, c);

@@ -63,7 +63,8 @@ static void request(Finder *finder, const Expr *slack, bool is_clamp) {
             continue;
         if (can_split(s) && !(is_clamp && is_stencil_loop(ir, s)))
             break;
-        slack = s->kind == STMT_LOOP
+        // All that is known of a value is its type's range, which no tile would keep within.
+        slack = s->kind == STMT_LOOP && !follows_values(ir, slack, s->variable)
                     ? bounds_over(ir, slack, s->variable, s->exprs[0], s->exprs[1]).lo
                     : NULL;
         if (!slack)
@@ -257,6 +258,12 @@ static const Stmt *version(Finder *finder, const Stmt *loop, const Stmt *body,
     assume_between(facts, loop->variable, loop->exprs[0], loop->exprs[1]);
     for (int i = 0; i < conditions.count; i++)
         assume_nonnegative(facts, conditions.items[i]);
+    // One condition may simplify the terms of another, and the body's will be in that form.
+    for (int i = 0; i < conditions.count; i++) {
+        const Expr *simpler = simplify(facts, conditions.items[i]);
+        if (simpler != conditions.items[i])
+            assume_nonnegative(facts, simpler);
+    }
     if (conditions.count ||
         body != loop->children[0]) { // the loops inside are new, and some may be gone
         body = simplify_stmt(facts, body);
@@ -269,17 +276,26 @@ static const Stmt *version(Finder *finder, const Stmt *loop, const Stmt *body,
     return body;
 }
 
-// The loop's body with its requested strides dense. `condition` gains the test for that.
+static void collect_strides(const Finder *finder, const Stmt *s, ExprList *strides) {
+    const ExprList *own = map_get(&finder->strides, s);
+    for (int i = 0; own && i < own->count; i++)
+        APPEND(finder->lw->ir->arena, strides, own->items[i]);
+    for (int i = 0; i < s->child_count; i++)
+        collect_strides(finder, s->children[i], strides);
+}
+
+// The loop's body with the requested strides dense. `condition` gains the test for that. The loops
+// inside it count too, since in whole tiles they may run once and be gone.
 static const Stmt *with_dense_strides(const Finder *finder, const Stmt *loop,
                                       const Expr **condition) {
     Ir *ir = finder->lw->ir;
-    const ExprList *strides = map_get(&finder->strides, loop);
-    if (!strides)
+    ExprList strides = {0};
+    collect_strides(finder, loop, &strides);
+    if (!strides.count)
         return loop->children[0];
     Rewriter dense = {.ir = ir};
-    for (int i = 0; i < strides->count; i++) {
-        const Expr *stride = strides->items[i],
-                   *value = map_get(&finder->lw->dense_strides, stride);
+    for (int i = 0; i < strides.count; i++) {
+        const Expr *stride = strides.items[i], *value = map_get(&finder->lw->dense_strides, stride);
         if (!map_get(&dense.done, stride))
             *condition = make_binary(ir, OP_AND, *condition, make_binary(ir, OP_EQ, stride, value));
         map_put(ir->arena, &dense.done, stride, value);
@@ -343,11 +359,11 @@ static const Stmt *separate(void *pass, const Stmt *s) {
     ExprList conditions = wanted ? open_conditions(facts, s, *wanted) : (ExprList){0};
     ExprList of_row = {0};
     conditions = s->loop.lanes ? solvable(ir, s, conditions, &of_row) : conditions;
-    const Expr *all = make_bool(ir, true);
-    const Stmt *dense_body = with_dense_strides(finder, s, &all);
-    if (!conditions.count && is_constant(all) && !s->loop.lanes)
+    if (!conditions.count && !map_get(&finder->strides, s) && !s->loop.lanes)
         return map_children_knowing(facts, s, separate, pass);
 
+    const Expr *all = make_bool(ir, true);
+    const Stmt *dense_body = with_dense_strides(finder, s, &all);
     const Stmt *whole_body = version(finder, s, dense_body, conditions);
     const Stmt *edge_body = version(finder, s, s->children[0], (ExprList){0});
     const Expr *begin = s->exprs[0], *end = s->exprs[1], *unsolved = all;

@@ -36,6 +36,16 @@ static void note_dense_strides(Lowering *lw, const Buffer *buffer, const Layout 
     }
 }
 
+static void note_short_input(Lowering *lw, const Buffer *buffer) {
+    const Function *function = lw->program->functions.items[buffer->func];
+    if (!buffer->is_input || function->rank != 1 || lw->target.gpu)
+        return;
+    const Expr *end = fold(lw->ir, function->window[0].end);
+    if (is_constant_value(fold(lw->ir, function->window[0].begin), 0) && is_constant(end) &&
+        constant_term(end) <= LONGEST_LOOKUP_BUFFER)
+        map_put(lw->ir->arena, &lw->buffer_sizes, buffer, end);
+}
+
 static const Layout *callers_layout(Flattener *flattener, const Buffer *buffer, int rank) {
     Ir *ir = flattener->lw->ir;
     Layout *layout = NEW(ir->arena, Layout);
@@ -44,6 +54,7 @@ static const Layout *callers_layout(Flattener *flattener, const Buffer *buffer, 
         layout->strides[d] = callers_stride(ir, buffer, rank, d);
     }
     note_dense_strides(flattener->lw, buffer, layout);
+    note_short_input(flattener->lw, buffer);
     map_put(ir->arena, &flattener->layouts, buffer, layout);
     return layout;
 }

@@ -17,13 +17,44 @@ bool is_scattered(Ir *ir, const Expr *access, const Expr *lane) {
     return !split_linear(ir, access->args[0], lane, &stride, &rest) || stride > 1 || stride < -1;
 }
 
+// No machine gathers or scatters elements of under 32 bits.
+bool has_mask(const Lowering *lw, const Expr *access, const Expr *lane) {
+    int bits = type_bits(access->type);
+    if (!uses(lw->ir, access, lane))
+        return true;
+    int64_t stride;
+    const Expr *rest;
+    return bits >= lw->target.narrowest_masked_bits &&
+           (bits >= 32 || (split_linear(lw->ir, access->args[0], lane, &stride, &rest) &&
+                           stride >= -1 && stride <= LONGEST_MASKED_STRIDE));
+}
+
 bool can_mask(Lowering *lw, const Stmt *s, const Expr *lane) {
     ExprList accesses = accesses_in(lw->ir, s);
     for (int i = 0; i < accesses.count; i++)
-        if (type_bits(accesses.items[i]->type) < lw->target.narrowest_masked_bits &&
-            uses(lw->ir, accesses.items[i], lane))
+        if (!has_mask(lw, accesses.items[i], lane))
             return false;
     return true;
+}
+
+bool follows_values(Ir *ir, const Expr *index, const Expr *variable) {
+    Map seen = {0};
+    ExprList casts = {0};
+    collect(ir, index, OP_CAST, &seen, &casts);
+    for (int i = 0; i < casts.count; i++)
+        if (casts.items[i]->type == TYPE_INDEX && uses(ir, casts.items[i], variable))
+            return true;
+    return false;
+}
+
+bool has_effects(Ir *ir, const Stmt *store) {
+    Map seen[2] = {0};
+    ExprList found = {0};
+    for (int i = 0; i < store->expr_count; i++) {
+        collect(ir, store->exprs[i], OP_CALL, &seen[0], &found);
+        collect(ir, store->exprs[i], OP_TRACE, &seen[1], &found);
+    }
+    return found.count > 0;
 }
 
 // The lanes of a vector do not count, even where they had to become a scalar loop.

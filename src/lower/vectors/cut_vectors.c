@@ -67,7 +67,7 @@ static bool is_masked(const Stmt *s) {
 }
 
 // Whether some load's guard varies among the lanes, and the target has no mask for it.
-static bool lacks_guard_masks(const Lowering *lw, const Stmt *s) {
+static bool lacks_guard_masks(const Lowering *lw, const Stmt *s, const Expr *lane) {
     Map seen = {0};
     ReadList reads = {0};
     for (; s; s = s->child_count ? s->children[0] : NULL)
@@ -76,8 +76,7 @@ static bool lacks_guard_masks(const Lowering *lw, const Stmt *s) {
                 collect_reads(lw->ir, s->exprs[i], &seen, &reads);
     for (const Read *read = reads.items; read && read < reads.items + reads.count; read++)
         if (read->guard && read->guard->flags & HAS_LANE &&
-            (lw->target.gpu || (read->load->flags & HAS_LANE &&
-                                type_bits(read->load->type) < lw->target.narrowest_masked_bits)))
+            (lw->target.gpu || !has_mask(lw, read->load, lane)))
             return true;
     return false;
 }
@@ -149,7 +148,7 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
     if (width == 1)
         return body;
     Range lanes = {zero, index_constant(ir, width)};
-    if (lacks_guard_masks(lw, body))
+    if (lacks_guard_masks(lw, body, lane))
         return lw->target.gpu ? one_by_one(cutter, body, lane, width)
                               : scalar_loop(ir, lane, lanes, body);
     if (is_atomic(body) || (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
