@@ -26,6 +26,7 @@ from harness import Setup, note
 from native import Array
 
 AUTOSCHEDULERS = ("Adams2019", "Mullapudi2016")
+LONGEST_BUILD_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def compile_library(recipe: Recipe, library: Path, refusal: Path) -> None:
 
 
 def build(setup: Setup, row: str, recipe: Recipe) -> Path | None:
-    """Returns None, with a note, if Halide refuses the recipe or crashes on it."""
+    """Returns None, with a note, if Halide refuses the recipe, crashes or takes too long."""
     parts = (recipe.algorithm, recipe.schedule, compile_library)
     key = describe_halide() + str(TARGET) + "".join(fingerprint(part, set()) for part in parts)
     library = setup.cache / "halide" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.so"
@@ -98,7 +99,11 @@ def build(setup: Setup, row: str, recipe: Recipe) -> Path | None:
             target=compile_library, args=(recipe, library, refusal)
         )
         builder.start()
-        builder.join()
+        builder.join(LONGEST_BUILD_SECONDS)
+        if builder.is_alive():
+            builder.kill()
+            builder.join()
+            refusal.write_text(f"its build took over {LONGEST_BUILD_SECONDS} s")
     if library.exists():
         return library
     reason = refusal.read_text() if refusal.exists() else "its build crashed"

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Array = NDArray[Any]
 
-SCH_TYPES = {"uint8": 6, "float32": 12, "float64": 13}
+SCH_TYPES = {"int16": 3, "int32": 4, "uint8": 6, "uint16": 7, "float32": 12, "float64": 13}
 WEIGHT_FORMATS = ["f32", "f16", "bf16", "q8", "q4"]  # in the order of examples/gpt/model/format.h
 
 # Each function's result, and then its arguments. A one-word handle is passed like a pointer.
