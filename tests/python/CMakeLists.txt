@@ -14,5 +14,5 @@ foreach(file ${files})
   add_test(NAME python/${name} COMMAND Python3::Interpreter -X dev ${file})
   set_tests_properties(
     python/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300
-    SKIP_REGULAR_EXPRESSION "No module named '(numpy|ml_dtypes|torch)'")
+    SKIP_REGULAR_EXPRESSION "No module named '(numpy|ml_dtypes|onnx|onnxscript|torch)'")
 endforeach()

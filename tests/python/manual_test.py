@@ -1,4 +1,4 @@
-"""The Python in the README, in docs/python.md and in examples/numpy.
+"""The Python in the README, in the guides and in examples/numpy.
 
 A page's blocks run in order, as one program. Each must print whatever a comment after a `print`
 says. One that imports a package which is not installed is left out.
@@ -41,6 +41,9 @@ class ManualTest(unittest.TestCase):
 
     def test_guide(self):
         self.check_page("docs/python.md")
+
+    def test_onnx_guide(self):
+        self.check_page("docs/onnx.md")
 
     def test_example(self):
         self.assertEqual(runpy.run_path(SOURCE / "examples/numpy/sharpen.py")["main"](), 0)
