@@ -53,6 +53,7 @@ class Row:
     flops: float | None = None
     bytes_read: float | None = None
     in_mean: bool = True  # whether it counts towards its group's geometric mean
+    peak_megabytes: tuple[float, float] | None = None  # ours and the peer's
 
 
 @dataclass(frozen=True)

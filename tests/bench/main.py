@@ -39,11 +39,15 @@ def show_row(group: str, threads: int, row: Row, limits: machine.Limits, as_json
     timing, rates = row.timing, share_of_limit(row, limits)
     if as_json:
         names = {"group": group, "name": row.name, "threads": threads, "peer": row.peer}
-        return json.dumps(names | asdict(timing) | rates | {"in_mean": row.in_mean})
+        peaks = dict(zip(("ours_peak_mb", "peer_peak_mb"), row.peak_megabytes or (), strict=False))
+        return json.dumps(names | asdict(timing) | rates | peaks | {"in_mean": row.in_mean})
     share = f"{rates['share_of_limit']:.0%}" if rates else ""
+    memory = (
+        "; peak {:.0f} MB against {:.0f}".format(*row.peak_megabytes) if row.peak_megabytes else ""
+    )
     return (
         f"{row.name:<26}{threads:>8}{timing.ours_ms:>11.4g}{timing.peer_ms:>11.4g}"
-        f"{timing.ratio:>8.2f}{share:>10}  {row.peer}"
+        f"{timing.ratio:>8.2f}{share:>10}  {row.peer}{memory}"
     )
 
 
