@@ -30,4 +30,10 @@ foreign=$(nm -D --defined-only "$package/lib/libsched-python.so" | awk '$3 !~ /^
 environment/bin/python "$tests/manual_test.py" ManualTest.test_readme
 environment/bin/python "$tests/tools_test.py"
 environment/bin/schedc bench "$tests/../../examples/matmul/matmul.algo" --auto --shape M=32,N=32,K=32
+
+refusal=$(environment/bin/libsched-onnx --help 2>&1) && fail "libsched-onnx ran without onnx"
+[[ $refusal == 'libsched-onnx: '*'pip install onnx' ]] || fail "without onnx, it said: $refusal"
+environment/bin/pip install --quiet --disable-pip-version-check --no-compile "${wheel}[onnx]"
+environment/bin/libsched-onnx --help >/dev/null
+environment/bin/python "$tests/onnx_command_test.py" CommandTest.test_an_object_needs_only_the_runtime
 echo "wheel: $((bytes / 1000000)) MB, and it works"
