@@ -81,7 +81,8 @@ def geometry_jobs(rgb: Array, gray: Array) -> dict[str, Job]:
     """Each side rounds its places to a grid of its own, which moves a level at sharp edges."""
     turn = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), 10, 0.9).astype(np.float32)
     inverse = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    y, x = np.indices(gray.shape, np.float32)
+    places = np.indices(gray.shape, np.float32)
+    y, x = places[0], places[1]
     lens = 1 - 1e-7 * ((y - HEIGHT / 2) ** 2 + (x - WIDTH / 2) ** 2)
     row = copy_array(HEIGHT / 2 + (y - HEIGHT / 2) * lens)
     column = copy_array(WIDTH / 2 + (x - WIDTH / 2) * lens)
