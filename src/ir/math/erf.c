@@ -17,7 +17,7 @@ static const Expr *tail_exponent(Ir *ir, const Expr *a) {
         -0x1.12ca5cae83e29p-23, 0x1.29528a6d251a2p-25,  -0x1.c668f2dec5a77p-28,
         0x1.dcef20307f9dcp-31,  -0x1.352b8dbeb6d3p-34,  0x1.74aa18f99d404p-39};
 
-    return a->type == SCH_F64 ? POLYNOMIAL(ir, with_float(ir, OP_SUB, a, 1), erf_tail_f64)
+    return a->type == SCH_F64 ? SPLIT_POLYNOMIAL(ir, with_float(ir, OP_SUB, a, 1), erf_tail_f64)
                               : POLYNOMIAL(ir, a, tail);
 }
 

@@ -120,7 +120,9 @@ const Expr *rough_power_of_two(Ir *ir, const Expr *a, const Expr *b, double adde
     const Expr *rounder = float_like(ir, a, rounder_for(a) + exponent_bias(a));
     const Expr *rounded = make_fma(ir, a, b, rounder);
     const Expr *f = make_fma(ir, a, b, subtract(ir, rounder, rounded));
-    const Expr *power = one_plus_product(ir, POLYNOMIAL_BY_TYPE(ir, f, shorter, exp2_f64), f);
+    const Expr *slope =
+        f->type == SCH_F64 ? SPLIT_POLYNOMIAL(ir, f, exp2_f64) : POLYNOMIAL(ir, f, shorter);
+    const Expr *power = one_plus_product(ir, slope, f);
     return make_fma(ir, power, from_exponent(ir, encoding_of(ir, rounded)),
                     float_like(ir, a, addend));
 }

@@ -52,6 +52,37 @@ static int64_t native_lanes(Lowering *lw, const Stmt *body, const Expr *lane) {
     return lw->target.vector_bits / bits;
 }
 
+static bool has_math_function(Ir *ir, const Expr *e, Map *seen) {
+    if (!(e->flags & HAS_VARIABLE) || !map_add(ir->arena, seen, e))
+        return false;
+    bool is_found = is_math_function(e->op);
+    for (int i = 0; i < e->count && !is_found; i++)
+        is_found = has_math_function(ir, e->args[i], seen);
+    return is_found;
+}
+
+// A math function is a long chain of steps, each of which waits for the last, and a processor does
+// not look far enough ahead to start the next vector's. So such a store stays several vectors wide,
+// and LLVM then takes each step for all of them in turn.
+static int64_t widest_piece(Lowering *lw, const Stmt *body, const Expr *lane, int64_t native) {
+    enum { REGISTERS_FOR_A_CHAIN = 8, MOST_LANES = 64 };
+    if (lw->target.gpu || body->kind != STMT_STORE)
+        return native;
+    Map seen = {0};
+    bool has_chain = false;
+    for (int i = 1; i < body->expr_count; i += 2)
+        has_chain |= has_math_function(lw->ir, body->exprs[i], &seen);
+    if (!has_chain)
+        return native;
+    ExprList accesses = accesses_in(lw->ir, body);
+    for (int i = 0; i < accesses.count; i++)
+        if (type_bits(accesses.items[i]->type) < 32 ||
+            is_scattered(lw->ir, accesses.items[i], lane))
+            return native;
+    int64_t lanes = native * (lw->target.vector_registers / REGISTERS_FOR_A_CHAIN);
+    return lanes < MOST_LANES ? lanes : MOST_LANES;
+}
+
 // The store and its masks, without the loops, which are appended to `loops`.
 static const Stmt *strip_loops(Ir *ir, const Stmt *s, StmtList *loops) {
     if (s->kind == STMT_STORE)
@@ -159,7 +190,7 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
 
 // `loops` are the vector loops around `body`, outermost first.
 static const Stmt *cut(Cutter *cutter, const Stmt *const *loops, int count, const Stmt *body,
-                       int64_t native) {
+                       int64_t native, int64_t widest) {
     Ir *ir = cutter->lw->ir;
     int64_t inner_width = 1;
     for (int i = 1; i < count; i++)
@@ -169,7 +200,7 @@ static const Stmt *cut(Cutter *cutter, const Stmt *const *loops, int count, cons
     if (count > 1 && (inner_width >= native || (2 * inner_width == native && inner_width >= 4))) {
         for (int64_t i = 0; i < constant_extent(loops[0]); i++) {
             const Stmt *row = substitute_stmt(ir, body, loops[0]->variable, index_constant(ir, i));
-            APPEND(ir->arena, &pieces, cut(cutter, loops + 1, count - 1, row, native));
+            APPEND(ir->arena, &pieces, cut(cutter, loops + 1, count - 1, row, native, widest));
         }
         return make_block(ir, pieces);
     }
@@ -182,10 +213,13 @@ static const Stmt *cut(Cutter *cutter, const Stmt *const *loops, int count, cons
             substitute_stmt(ir, body, loops[i]->variable, index_mod(ir, rest, loops[i]->exprs[1]));
         rest = index_div(ir, rest, loops[i]->exprs[1]);
     }
-    for (int64_t first = 0; first < width; first += native)
-        APPEND(ir->arena, &pieces,
-               one_vector(cutter, body, fused, first,
-                          width - first < native ? width - first : native));
+    for (int64_t first = 0, lanes = count == 1 ? widest : native; first < width; first += lanes) {
+        while (lanes > native && lanes > width - first)
+            lanes /= 2;
+        APPEND(
+            ir->arena, &pieces,
+            one_vector(cutter, body, fused, first, width - first < lanes ? width - first : lanes));
+    }
     return make_block(ir, pieces);
 }
 
@@ -206,9 +240,11 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     }
     StmtList loops = {0};
     const Stmt *body = strip_loops(lw->ir, s, &loops);
-    return cut(cutter, loops.items, loops.count, body,
-               cutter->is_tensorized ? lw->target.vector_bits / 32
-                                     : native_lanes(lw, body, LAST(loops)->variable));
+    const Expr *lane = LAST(loops)->variable;
+    int64_t native =
+        cutter->is_tensorized ? lw->target.vector_bits / 32 : native_lanes(lw, body, lane);
+    return cut(cutter, loops.items, loops.count, body, native,
+               widest_piece(lw, body, lane, native));
 }
 
 const Stmt *cut_vectors(Lowering *lw, const Stmt *s) {
