@@ -43,6 +43,10 @@ static const KnownAnswer answers[] = {
                    "2).compute_with(cols.update(0), i)",
                    "cols.update(0).reorder(i, j)\nrows.update(0).compute_with(cols.update(0), j)",
                    "rows.update(0).compute_with(rows, i)"}},
+    // Sharing loops reorders the Funcs, and a copy that `old` reads through stays before the state.
+    {"state w: i32[N]\nw(i) += 10\nout(i) = old(w(i))\nout(i) += w(i)\noutput out[N]",
+     .buffers = "w: 1 2 3; out: 12 14 16",
+     .schedules = {"w.cache_read(w_old, copy(i))\nout.update(0).compute_with(out, i)"}},
     {SHARES, .buffers = "a 2x3: 1 2 3 4 5 6; out 2x3: 50 40 30 110 100 90",
      .schedules = {KEEP, "s.update(0).vectorize(k, 2)\n" KEEP "e.vectorize(j, 2)\nout.parallel(i)",
                    "e.store_root().compute_at(s, i)"}},

@@ -21,6 +21,7 @@ typedef struct Sorter {
     Lowering *lw;
     Function **old_order;
     Progress *progress; // by Function.id
+    bool *is_early;     // by Function.id: it is a snapshot, or comes before one
     int placed;
     const Bundle *latest; // of those that are waiting
 } Sorter;
@@ -40,12 +41,25 @@ static FunctionList group_of(const Sorter *sorter, const Function *function) {
     return group;
 }
 
-// Snapshots are at the front already, and stay there, though they read what comes later.
+// What has to be placed before a Func. Snapshots, and the copies through which they read, see a
+// state as it was, so they come before the state and not after it.
+static FunctionList predecessors_of(const Sorter *sorter, const Function *function) {
+    const Program *program = sorter->lw->program;
+    FunctionList producers = producers_of(program, function), before = {0};
+    for (int i = 0; i < producers.count; i++)
+        if (!sorter->is_early[function->id] || producers.items[i]->role != SCH_ROLE_STATE)
+            APPEND(sorter->lw->ir->arena, &before, producers.items[i]);
+    for (int i = 0; function->role == SCH_ROLE_STATE && i < program->order.count; i++)
+        if (sorter->old_order[i]->is_snapshot)
+            APPEND(sorter->lw->ir->arena, &before, sorter->old_order[i]);
+    return before;
+}
+
 static void place_after_producers(Sorter *sorter, const Function *function) {
     Lowering *lw = sorter->lw;
     if (sorter->progress[function->id] == PLACED)
         return;
-    if (sorter->progress[function->id] == WAITING)
+    if (sorter->progress[function->id] == WAITING && sorter->latest) // only a bundle closes a loop
         refuse_sharing(
             lw->ir->arena, sorter->latest->directive,
             format(lw->ir->arena, "'%s' must be whole before one of them starts", function->name),
@@ -57,11 +71,11 @@ static void place_after_producers(Sorter *sorter, const Function *function) {
     sorter->latest = bundle ? bundle : outer;
     for (int i = 0; i < group.count; i++)
         sorter->progress[group.items[i]->id] = WAITING;
-    for (int i = 0; i < group.count && !function->is_snapshot; i++) {
-        FunctionList producers = producers_of(lw->program, group.items[i]);
-        for (int j = 0; j < producers.count; j++)
-            if (!function->cycle || producers.items[j]->cycle != function->cycle)
-                place_after_producers(sorter, producers.items[j]);
+    for (int i = 0; i < group.count; i++) {
+        FunctionList before = predecessors_of(sorter, group.items[i]);
+        for (int j = 0; j < before.count; j++)
+            if (!function->cycle || before.items[j]->cycle != function->cycle)
+                place_after_producers(sorter, before.items[j]);
     }
     for (int i = 0; i < group.count; i++) {
         sorter->progress[group.items[i]->id] = PLACED;
@@ -128,7 +142,13 @@ void make_bundles(Lowering *lw, StagePlanList hosts) {
     Sorter sorter = {.lw = lw,
                      .old_order =
                          COPY_ARRAY(arena, Function *, program->order.items, program->order.count),
-                     .progress = NEW_ARRAY(arena, Progress, program->functions.count)};
+                     .progress = NEW_ARRAY(arena, Progress, program->functions.count),
+                     .is_early = NEW_ARRAY(arena, bool, program->functions.count)};
+    bool is_early = false;
+    for (int i = program->order.count; i-- > 0;) {
+        is_early |= sorter.old_order[i]->is_snapshot;
+        sorter.is_early[sorter.old_order[i]->id] = is_early;
+    }
     for (int i = 0; i < program->order.count; i++)
         place_after_producers(&sorter, sorter.old_order[i]);
     for (int i = 0; i < program->order.count; i++) {
