@@ -50,8 +50,17 @@ static const Expr *average(Ir *ir, bool rounds_up, const Expr *a, const Expr *b)
     return raw_cast(ir, a->type, with(ir, OP_SHR, with(ir, OP_ADD, sum, rounds_up), 1));
 }
 
-// The last bit that is shifted out is added back.
+// With a constant count, half is added in a wider type, which is the form that back ends recognise.
+// Otherwise the last bit that is shifted out is added back.
 static const Expr *shift_and_round(Ir *ir, const Expr *a, const Expr *count) {
+    const Expr *known = fold(ir, count);
+    if (type_bits(a->type) <= 32 && is_constant(known) && known->range.lo > 0 &&
+        known->range.lo < type_bits(a->type)) {
+        int64_t shift = (int64_t)known->range.lo;
+        const Expr *wide = raw_cast(ir, type_bits(a->type) < 32 ? SCH_I32 : SCH_I64, a);
+        const Expr *sum = with(ir, OP_ADD, wide, (int64_t)1 << (shift - 1));
+        return raw_cast(ir, a->type, with(ir, OP_SHR, sum, shift));
+    }
     const Expr *last = with(ir, OP_AND, raw_binary(ir, OP_SHR, a, with(ir, OP_SUB, count, 1)), 1);
     const Expr *rounded = raw_binary(ir, OP_ADD, raw_binary(ir, OP_SHR, a, count), last);
     const Expr *zero = make_integer(ir, a->type, 0);

@@ -27,6 +27,7 @@ static const struct {
      "f.vectorize(x, 16)", "vpavgw", 18},
     {ROW("u16", "u16((i32(a(x)) + 8) >> 4)"), "f.vectorize(x, 16)", "vpavgw", 12},
     {ROW("i16", "i16((i32(a(x)) * 181 + 128) >> 8)"), "f.vectorize(x, 16)", "vpmulhrsw", 12},
+    {ROW("u16", "rounding_shift_right(a(x), 3)"), "f.vectorize(x, 16)", "vpavgw", 12},
     {ROW("u16", "u16(u32(a(x)) * 77 >> 8)"), "f.vectorize(x, 16)", "vpmulhuw", 12},
     {ROW("u8", "u8(abs(i32(a(x)) - b(x)))"), "f.vectorize(x, 32)", "vpmaxub", 14},
     {ROW("i16", "sat_i16((i32(a(x)) * 300 + i32(b(x)) * -77) >> 8)"), "f.vectorize(x, 16)",
@@ -149,6 +150,11 @@ static const struct {
     // Nor does a tail that shifts keep the clamps in them.
     {"input a: f32[N]\np = pad_edge(a, N)\nf(x) = p(x - 1)\noutput f[N]",
      "f.split(x, x, xi, 8, shift).vectorize(xi)", "N=30; N=7", "a(min(8 * x, N - 8) + lane - 1)"},
+    // The long chains of a math function overlap, two vectors at a time.
+    {ROW("f32", "exp(a(x))"), "f.vectorize(x, 40)", "N=39; N=90", "vectorized lane in 0..16"},
+    // A cache line holds 21 pixels.
+    {"input a: u8[H, W, 3]\nf(y, x, c) = a(y, x, c)\noutput f[H, W, 3]", "f.prefetch(a, y, 1)",
+     "H=3 W=50", "(W + 20) / 21"},
 };
 
 START_TEST(the_usual_case_has_plain_accesses)

@@ -184,11 +184,10 @@ static const struct {
      "    for xi in 0..32:\n"
      "      f(y, 32 * x + xi) = b(y, 32 * x + xi)\n"},
 
-    // A prefetch asks for a later iteration's cache line.
+    // A prefetch asks for a later iteration's cache line, which may hold several short rows.
     {STENCIL, "f.prefetch(a, y, 8)", "loops",
      "for y in 0..H - 2:\n"
-     "  for line in 0..3:\n"
-     "    prefetch a(y + line + 8, 0)\n"
+     "  prefetch a(y + 8, 0)\n"
      "  for x in 0..4:\n"
      "    f(y, x) = a(y, x) + 1 + (a(y + 2, x) + 1)\n"},
 

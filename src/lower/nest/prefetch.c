@@ -65,20 +65,33 @@ typedef struct Lines {
     const Buffer *buffer;
     int rank;
     const Expr *firsts[SCH_MAX_RANK], *counts[SCH_MAX_RANK];
+    int64_t steps[SCH_MAX_RANK];
 } Lines;
 
-static int64_t line_step(const Lines *lines, int d) {
-    return d == lines->rank - 1 ? CACHE_LINE_BYTES * 8 / type_bits(lines->buffer->type) : 1;
+// How far each dimension moves from one line to the next. If the last ones of a caller's buffer are
+// short, like the colours of a pixel, then a line holds several steps of the one before them.
+static void find_steps(Ir *ir, const Function *source, Lines *lines) {
+    int64_t in_line = CACHE_LINE_BYTES * 8 / type_bits(lines->buffer->type);
+    for (int d = source->rank; d-- > 0;) {
+        lines->steps[d] = in_line > 1 ? in_line : 1;
+        const Range *window = source->window ? &source->window[d] : NULL;
+        const Expr *extent = window && window->begin && window->end
+                                 ? fold(ir, index_sub(ir, window->end, window->begin))
+                                 : NULL;
+        bool is_fixed = extent && is_constant(extent) && constant_term(extent) > 0;
+        in_line = is_fixed ? in_line / constant_term(extent) : 0;
+    }
 }
 
-static Lines find_lines(const Facts *facts, const Buffer *buffer, const Bounds *box, int rank) {
+static Lines find_lines(const Facts *facts, const Function *source, int member, const Bounds *box) {
     Ir *ir = facts->ir;
-    Lines lines = {.buffer = buffer, .rank = rank};
-    for (int d = 0; d < rank; d++) {
+    Lines lines = {.buffer = source->members.items[member], .rank = source->rank};
+    find_steps(ir, source, &lines);
+    for (int d = 0; d < lines.rank; d++) {
         const Expr *extent = index_offset(ir, index_sub(ir, box[d].hi, box[d].lo), 1);
         int64_t bound;
         lines.firsts[d] = box[d].lo;
-        lines.counts[d] = index_div_up(ir, extent, line_step(&lines, d));
+        lines.counts[d] = index_div_up(ir, extent, lines.steps[d]);
         if (find_upper_bound(facts, lines.counts[d], &bound) && bound <= MOST_ROUNDED_LINES)
             lines.counts[d] = index_constant(ir, bound);
     }
@@ -97,7 +110,7 @@ static void limit_lines(Ir *ir, Lines *lines) {
 static const Stmt *prefetch_line(Ir *ir, const Lines *lines, const Expr *const *numbers) {
     const Expr *indices[SCH_MAX_RANK];
     for (int d = 0; d < lines->rank; d++)
-        indices[d] = index_combine(ir, lines->firsts[d], 1, numbers[d], line_step(lines, d));
+        indices[d] = index_combine(ir, lines->firsts[d], 1, numbers[d], lines->steps[d]);
     const Expr *address = make_load(ir, lines->buffer, indices, lines->rank);
     return make_stmt(ir, &(Stmt){.kind = STMT_PREFETCH, .exprs = &address, .expr_count = 1});
 }
@@ -169,7 +182,7 @@ static const Stmt *build_prefetch(const Walk *walk, const Directive *directive, 
         index_offset(ir, variable, evaluate_factor(lw->plan, directive->factors[0], directive));
     StmtList members = {0};
     for (int k = 0; k < source->members.count; k++) {
-        Lines lines = find_lines(&lw->facts, source->members.items[k], box, source->rank);
+        Lines lines = find_lines(&lw->facts, source, k, box);
         for (int d = 0; d < lines.rank; d++) {
             lines.firsts[d] = substitute(ir, lines.firsts[d], variable, later);
             lines.counts[d] = index_max(ir, substitute(ir, lines.counts[d], variable, later),
