@@ -8,6 +8,7 @@ import importlib
 import math
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -42,8 +43,15 @@ def load_sgemm(setup: Setup, threads: int, m: int, n: int) -> Pipeline:
     """Like the peers, we choose the blocking by the shape."""
     if m == 1:
         return load(setup, "matmul", "matvec", threads)
+    few_rows = partial(load, setup, "matmul", "few_rows", threads, columns=min(512, n // threads))
+    if setup.library.limits_vector_bits() == 512:  # and so 32 registers
+        if m <= 64:
+            return few_rows(rows=min((7, 6, 5), key=lambda rows: -m % rows))  # the least padding
+        if m <= 256:
+            return few_rows(rows=4, vectors=4)
+        return load(setup, "matmul", "wide", threads)
     if m <= 64:
-        return load(setup, "matmul", "few_rows", threads, columns=min(512, n // threads))
+        return few_rows()
     if m <= 128:  # where a padded tile of six rows would be a noticeable part
         return load(setup, "matmul", "blocked", threads, rows=4, vectors=3, columns=384, depth=128)
     return load(setup, "matmul", "blocked", threads, columns=min(256, n // threads))
