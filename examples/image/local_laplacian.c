@@ -96,43 +96,78 @@ static void compute_level(SchStage stage, int level) {
         sch_parallel(stage, "y", 8);
 }
 
-// A pixel's tones are adjacent and form one vector, so resampling and the curve need no shuffles.
-static void vectorize_tones(SchSchedule *s, SchStage stage) {
-    sch_reorder_storage(stage, "y", "x", "k");
-    sch_reorder(stage, "y", "x", "k");
-    sch_vectorize(stage, "k", sch_vec(s));
+static void compute_plane(SchSchedule *s, const char *stem, int level) {
+    SchStage plane = level_stage(s, stem, level);
+    compute_level(plane, level);
+    if (level < LARGE_LEVELS)
+        sch_vectorize(plane, "x", sch_vec(s));
 }
 
-// The three pyramids are stored from level 1 up. Level 0, three quarters of the data, never is.
+// A pixel's tones are adjacent and form one vector, so resampling and the curve need no shuffles.
+// Which tones are needed is found at run time, so the loop over their vectors is outside the row.
+static void vectorize_tones(SchStage stage) {
+    sch_reorder_storage(stage, "y", "x", "k");
+    sch_split(stage, "k", "k", "tone", 8);
+    sch_reorder(stage, "y", "k", "x", "tone");
+    sch_vectorize(stage, "tone");
+}
+
+// Finding all of a pixel's bands in one vector costs less than gathering the samples of the two
+// that it blends. Among unrolled pixels, the weights of upsampling are constants.
+static SchStage compute_bands(SchSchedule *s, int level, SchStage consumer, int pixels) {
+    SchStage bands = level_stage(s, "bands", level);
+    sch_compute_at(bands, consumer, "x");
+    vectorize_tones(bands);
+    sch_unroll(bands, "x", pixels);
+    return bands;
+}
+
+// Levels 0 and 1 are collapsed together, down strips of the output, while they share their samples.
+static void schedule_output(SchSchedule *s) {
+    SchStage dst = sch_stage(s, "dst"), finest = level_stage(s, "result", 0),
+             next = level_stage(s, "result", 1);
+    sch_split(dst, "y", "strip", "y", 64);
+    sch_parallel(dst, "strip");
+    sch_tile(dst, "y", "x", "yi", "xi", 2, 256);
+    sch_split(dst, "xi", "xi", "lane", sch_mul(4, sch_vec(s)));
+    sch_reorder(dst, "c", "lane");
+    sch_unroll(dst, "c");
+    sch_vectorize(dst, "lane");
+    sch_prefetch(dst, sch_stage(s, "src"), "x", 2, "xi");
+
+    sch_compute_at(finest, dst, "x");
+    sch_vectorize(finest, "x", sch_vec(s));
+    SchStage bands = compute_bands(s, 0, dst, 4);
+    sch_reorder(bands, "k", "x", "y");
+    sch_unroll(bands, "y");
+
+    sch_store_at(next, dst, "strip");
+    sch_compute_at(next, dst, "y");
+    sch_vectorize(next, "x", sch_vec(s));
+    compute_bands(s, 1, next, 4);
+}
+
+// The pyramids are stored from level 1 up. Level 0, three quarters of the data, never is.
 void schedule_local_laplacian(SchSchedule *s) {
-    SchStage curve = sch_stage(s, "curve"), luma = sch_stage(s, "luma"), dst = sch_stage(s, "dst");
-    SchExpr bytes = sch_mul(4, sch_vec(s));
+    SchStage curve = sch_stage(s, "curve"), luma = sch_stage(s, "luma");
     sch_compute_root(curve);
     sch_reorder_storage(curve, "v", "k");
     sch_compute_root(luma);
     sch_parallel(luma, "y", 16);
-    sch_vectorize(luma, "x", bytes);
+    sch_vectorize(luma, "x", sch_mul(4, sch_vec(s)));
 
     for (int level = 1; level < LEVELS; level++) {
-        SchStage planes[] = {level_stage(s, "image", level), level_stage(s, "result", level)};
-        for (int i = 0; i < 2; i++) {
-            compute_level(planes[i], level);
-            if (level < LARGE_LEVELS)
-                sch_vectorize(planes[i], "x", sch_vec(s));
-        }
+        compute_plane(s, "image", level);
+        if (level > 1)
+            compute_plane(s, "result", level);
         compute_level(level_stage(s, "remapped", level), level);
-        vectorize_tones(s, level_stage(s, "remapped", level));
+        vectorize_tones(level_stage(s, "remapped", level));
     }
     // Looking up the curve is the dearest step, so a row of it is shared by the four taps across.
-    SchStage rows = level_stage(s, "remapped_rows", 1), finest = level_stage(s, "result", 0);
+    SchStage rows = level_stage(s, "remapped_rows", 1);
     sch_compute_at(rows, level_stage(s, "remapped", 1), "y");
-    vectorize_tones(s, rows);
+    vectorize_tones(rows);
 
-    sch_split(dst, "x", "x", "xi", bytes, SCH_TAIL_SHIFT);
-    sch_reorder(dst, "c", "xi");
-    sch_unroll(dst, "c");
-    sch_vectorize(dst, "xi");
-    sch_parallel(dst, "y", 16);
-    sch_compute_at(finest, dst, "y");
-    sch_vectorize(finest, "x", sch_vec(s));
+    compute_bands(s, 2, level_stage(s, "result", 2), 2);
+    schedule_output(s);
 }

@@ -56,7 +56,8 @@ def autoschedule(
 def fingerprint(item: Any, seen: set[Any]) -> str:
     """The syntax of a function or a class, and of what it names in this folder, recursively."""
     if isinstance(item, partial):
-        return fingerprint(item.func, seen) + repr((item.args, item.keywords))
+        arguments = tuple(fingerprint(a, seen) if isinstance(a, partial) else a for a in item.args)
+        return fingerprint(item.func, seen) + repr((arguments, item.keywords))
     if isinstance(item, int | float | str | tuple | hl.TailStrategy):
         return repr(item)
     if not (inspect.isfunction(item) or inspect.isclass(item)) or item in seen:

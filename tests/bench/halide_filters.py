@@ -242,24 +242,20 @@ def iir_blur() -> Algorithm:
     return finish_filter(f)
 
 
-# The rest are not timed. lengths.py compares their results and their lengths with ours.
-
-
 def nl_means() -> Algorithm:
     sigma, patch, search = 12.0, 1, 5
     f = start_filter()
     pad_edge(f, f.src)
     f.plane[x, y, c] = hl.select(c == 3, 1.0, hl.f32(f.edged[x, y, hl.min(c, 2)]))
-    (colour,) = f.add_reduction(c=(0, 3))
-    (r,) = f.add_reduction(r=(-patch, 2 * patch + 1))
-    f.gap[x, y, i, j] = hl.sum((f.plane[x, y, colour] - f.plane[x + i, y + j, colour]) ** 2)
-    f.down[x, y, i, j] = hl.sum(f.gap[x, y + r, i, j])
-    f.distance[x, y, i, j] = hl.sum(f.down[x + r, y, i, j])
+    f.gap[x, y, i, j] = sum((f.plane[x, y, n] - f.plane[x + i, y + j, n]) ** 2 for n in range(3))
+    around = range(-patch, patch + 1)
+    f.down[x, y, i, j] = sum(f.gap[x, y + r, i, j] for r in around)
+    f.distance[x, y, i, j] = sum(f.down[x + r, y, i, j] for r in around)
 
     scale = hl.f32(1 / (3 * (2 * patch + 1) ** 2 * sigma**2))
     f.weight[x, y, i, j] = hl.exp(-2 * hl.clamp(scale * f.distance[x, y, i, j] - 2, 0, 20))
     a, b = f.add_reduction(i=(-search, 2 * search + 1), j=(-search, 2 * search + 1))
-    f.total[x, y, c] = hl.sum(f.weight[x, y, a, b] * f.plane[x + a, y + b, c])
+    f.total[x, y, c] += f.weight[x, y, a, b] * f.plane[x + a, y + b, c]
     f.dst[x, y, c] = to_byte(f.total[x, y, c] / f.total[x, y, 3])
     return finish_filter(f)
 

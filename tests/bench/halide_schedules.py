@@ -17,14 +17,17 @@ GUARD = hl.TailStrategy.GuardWithIf
 
 def blur(f: Algorithm, vec: int) -> None:
     f.weight.compute_root()
-    f.dst.tile(x, y, xi, yi, 256, 64).split(xi, xi, lane, 4 * vec).reorder(c, lane, xi, yi, x, y)
-    f.dst.vectorize(lane).vectorize(c).parallel(y)
-    for func in (f.plane, f.down, f.across):
+    f.dst.tile(x, y, xi, yi, 4 * vec, 4).reorder(c, xi, x, yi, y).vectorize(xi).vectorize(c)
+    f.dst.split(y, strip, y, 32).parallel(strip)
+    rows = f.down.in_()
+    for func in (f.plane, f.down, rows, f.across):
         func.bound(c, 0, 3).reorder_storage(c, x, y).reorder(c, x, y).vectorize(c)
-    f.plane.compute_at(f.dst, x).vectorize(x, vec)
-    f.down.compute_at(f.dst, yi).vectorize(x, 4 * vec)
-    f.down.update(0).split(x, x, xi, 4 * vec).reorder(c, xi, f.i, x, y).vectorize(xi).vectorize(c)
-    f.across.compute_at(f.dst, xi).vectorize(x)
+    rows.compute_at(f.dst, y).split(x, x, xi, vec).reorder(xi, y, x).vectorize(xi).unroll(y)
+    # In each block, as ours is, Halide would keep its boundary clamps.
+    f.plane.store_at(f.dst, strip).compute_at(f.dst, y).vectorize(x, vec)
+    f.down.compute_at(rows, x).vectorize(x).unroll(y)
+    f.down.update(0).reorder(c, x, y, f.i).vectorize(x).vectorize(c).unroll(y).unroll(f.i)
+    f.across.compute_at(f.dst, x).vectorize(x)
     f.across.update(0).reorder(c, x, f.i).vectorize(x).vectorize(c)
 
 
@@ -40,46 +43,63 @@ def blur_by_planes(f: Algorithm, vec: int) -> None:
     f.across.update(0).reorder(x, c, f.i).vectorize(x).unroll(c)
 
 
+def prefetch_rows(f: Algorithm, rows: int, lanes: int) -> None:
+    """If any argument needed converting, Halide would take `src` for a Func and drop this."""
+    loop, distance = hl.VarOrRVar(x), rows * f.src.width() // lanes
+    f.dst.prefetch(f.src, loop, loop, distance, hl.PrefetchBoundStrategy.NonFaulting)
+
+
 def unsharp(f: Algorithm, vec: int) -> None:
-    f.dst.split(y, y, yi, 32).split(x, x, xi, 4 * vec).reorder(xi, c, x, yi, y)
+    f.dst.split(y, y, yi, 64).split(x, x, xi, 4 * vec, GUARD).reorder(xi, c, x, yi, y)
     f.dst.vectorize(xi).unroll(c).parallel(y)
+    prefetch_rows(f, 3, 4 * vec)
     f.luma.store_at(f.dst, y).compute_at(f.dst, yi).vectorize(x, 4 * vec)
     f.down.compute_at(f.dst, yi).vectorize(x, vec)
     f.detail.compute_at(f.dst, x).vectorize(x)
 
 
 def harris(f: Algorithm, vec: int) -> None:
-    f.dst.tile(x, y, xi, yi, 256, 32).split(xi, xi, lane, 4 * vec).reorder(lane, c, xi, yi, x, y)
-    f.dst.vectorize(lane).unroll(c).parallel(y)
-    for func in (f.luma, f.corner):
-        func.compute_at(f.dst, x).vectorize(x, 4 * vec)
-    for func in (f.gx, f.gy):
-        func.compute_at(f.dst, x).vectorize(x, vec)
-    f.response.compute_at(f.dst, x).tile(x, y, xi, yi, vec, 2).vectorize(xi).unroll(yi)
-    f.marked.compute_at(f.dst, xi).vectorize(x)
+    f.dst.split(y, y, yi, 128).split(x, x, xi, 4 * vec, GUARD).reorder(xi, c, x, yi, y)
+    f.dst.vectorize(xi).unroll(c).parallel(y)
+    prefetch_rows(f, 6, 4 * vec)
+    for func in (f.luma, f.gx, f.gy, f.response, f.corner):
+        func.store_at(f.dst, y).compute_at(f.dst, yi).align_storage(x, vec)
+        func.vectorize(x, 4 * vec if func is f.luma or func is f.corner else vec)
+    f.gy.compute_with(f.gx, x)
+    f.marked.compute_at(f.dst, x).vectorize(x)
 
 
 def make_grid(f: Algorithm, vec: int) -> None:
     f.luma.compute_root().vectorize(x, 4 * vec).parallel(y, 16)
-    f.blur_x.compute_root().vectorize(c, 4).vectorize(z, 2).parallel(y)
-    f.blur_z.compute_at(f.blur_x, y).vectorize(c, 4).vectorize(z, 2)
-    f.grid.compute_at(f.blur_z, x).vectorize(c, 4)
-    f.grid.update(0).reorder(c, f.i, f.j).vectorize(c, 4).unroll(f.i)
-    f.blur_y.compute_root().vectorize(c, 4).vectorize(z, 2).parallel(y)
+    for func in (f.blur_x, f.blur_y):
+        func.compute_root().parallel(y)
+    for func in (f.blur_z, f.grid):
+        func.compute_at(f.blur_x, y)
+    for func in (f.grid, f.blur_z, f.blur_x, f.blur_y):
+        func.vectorize(c, 4).vectorize(z, 2)
+    f.grid.update(0).split(x, x, xi, 4).reorder(c, xi, f.i, x, f.j).vectorize(c, 4).unroll(xi)
+    f.nearest.compute_at(f.grid, f.j).vectorize(x, 4 * vec)
+
+
+def slice_in_tiles(f: Algorithm, vec: int) -> None:
+    make_grid(f, vec)
+    f.dst.tile(x, y, xi, yi, 64, 8).split(xi, xi, lane, min(64, 4 * vec))
+    f.dst.reorder(lane, c, xi, yi, x, y).vectorize(lane).unroll(c).parallel(y)
+    f.along_x.compute_at(f.dst, x).vectorize(c, 4).vectorize(z, 2)
 
 
 def bilateral_grid(f: Algorithm, vec: int) -> None:
-    make_grid(f, vec)
-    f.dst.split(x, x, xi, 4 * vec).reorder(xi, c, x, y).vectorize(xi).unroll(c).parallel(y, 16)
-    f.slice.compute_at(f.dst, x).reorder_storage(x, c, y).split(x, x, xi, vec)
+    slice_in_tiles(f, vec)
+    f.slice.compute_at(f.dst, xi).reorder_storage(x, c, y).split(x, x, xi, vec)
     f.slice.reorder(xi, c, x, y).vectorize(xi).unroll(c)
 
 
 def bilateral_grid_by_pixels(f: Algorithm, vec: int) -> None:
     """For Halide, which gathers where we transpose."""
-    make_grid(f, vec)
-    f.slice.compute_at(f.dst, x).vectorize(c, 4)
-    f.dst.reorder(c, x, y).vectorize(c).parallel(y, 16)
+    slice_in_tiles(f, vec)
+    f.slice.compute_at(f.dst, xi).vectorize(c, 4).unroll(x, 4)
+    for func in (f.below, f.rise):
+        func.compute_at(f.dst, xi).vectorize(x)
 
 
 def local_laplacian(f: Algorithm, vec: int) -> None:
@@ -88,19 +108,26 @@ def local_laplacian(f: Algorithm, vec: int) -> None:
     f.luma.compute_root().parallel(y, 16).vectorize(x, 4 * vec)
     for level in range(1, LEVELS):
         image, remapped, result = (f[f"{stem}{level}"] for stem in ("image", "remapped", "result"))
-        for func in (image, remapped, result):
-            func.compute_root()
-        remapped.reorder_storage(k, x, y).reorder(k, x, y).vectorize(k, VEC)
+        remapped.compute_root().reorder_storage(k, x, y).reorder(k, x, y).vectorize(k, 8)
         if level < 3:
             remapped.parallel(y, 8)
-            for func in (image, result):
+        for func in (image, result) if level > 1 else (image,):
+            func.compute_root()
+            if level < 3:
                 func.parallel(y, 8).vectorize(x, vec, round_up)
     f.remapped_rows1.compute_at(f.remapped1, y).reorder_storage(k, x, y).reorder(k, x, y)
-    f.remapped_rows1.vectorize(k, VEC)
-    f.dst.split(x, x, xi, 4 * vec).reorder(xi, c, x, y).vectorize(xi).unroll(c).parallel(y, 16)
-    f.result0.compute_at(f.dst, y).vectorize(x, vec, round_up)
+    f.remapped_rows1.vectorize(k, 8)
+
+    f.dst.split(y, strip, y, 64).tile(x, y, xi, yi, 256, 2).split(xi, xi, lane, 4 * vec)
+    f.dst.reorder(lane, c, xi, yi, x, y, strip).vectorize(lane).unroll(c).parallel(strip)
+    f.result0.compute_at(f.dst, x).vectorize(x, vec, round_up)
+    f.result1.store_at(f.dst, strip).compute_at(f.dst, y).vectorize(x, vec, round_up)
     for func in (f.result0, f.result1, f.result2):
         func.align_bounds(x, 2)  # so that upsampling loads whole vectors
+    for bands, consumer in ((f.bands0, f.dst), (f.bands1, f.result1), (f.bands2, f.result2)):
+        bands.compute_at(consumer, x).reorder_storage(k, x, y).reorder(k, x, y).vectorize(k, 8)
+        bands.align_bounds(x, 2).unroll(x, 2 if bands is f.bands2 else 4)
+    f.bands0.reorder(y, x).unroll(y)
 
 
 def equalize(f: Algorithm, vec: int) -> None:
@@ -127,6 +154,34 @@ def iir_blur(f: Algorithm, vec: int) -> None:
         f.columns.update(scan).reorder(x, c, f.r_columns).unroll(c).vectorize(x)
         f.rows.update(scan).reorder(y, c, f.r_rows).unroll(c).vectorize(y)
     back.compute_at(f.dst, x).split(x, x, xi, vec).reorder(xi, y, x, c).unroll(y).vectorize(xi)
+
+
+def nl_means(f: Algorithm, vec: int) -> None:
+    f.dst.tile(x, y, xi, yi, 128, 32).split(yi, strip, yi, 4).split(xi, xi, lane, min(128, 4 * vec))
+    f.dst.reorder(lane, c, xi, yi, strip, x, y).vectorize(lane).unroll(c).parallel(y)
+    f.plane.compute_at(f.dst, x).reorder_storage(x, c, y).align_storage(x, vec)
+    f.plane.reorder(c, x, y).vectorize(x, vec).unroll(c)
+    f.total.compute_at(f.dst, strip).reorder_storage(x, c, y).bound(c, 0, 4).vectorize(x, vec)
+    f.total.update(0).split(x, x, xi, 2 * vec).reorder(xi, c, f.i, x, y, f.j)
+    f.total.update(0).vectorize(xi).unroll(c).unroll(f.i)
+    f.down.compute_at(f.total, f.j).align_storage(x, vec).split(x, x, xi, vec)
+    f.down.reorder(xi, y, i, x).vectorize(xi).unroll(y)
+    f.gap.compute_at(f.down, i).vectorize(x).unroll(y)
+
+
+def camera(f: Algorithm, vec: int) -> None:
+    f.curve.compute_root().vectorize(v, vec)
+    f.mended.compute_root().vectorize(x, 2 * vec).parallel(y, 64)
+    f.dst.split(y, y, yi, 64).split(x, x, xi, 4 * vec).reorder(xi, c, x, yi, y)
+    f.dst.vectorize(xi).unroll(c).parallel(y)
+    for func in (f.light, f.green, f.wide, f.toned):
+        func.store_at(f.dst, y).compute_at(f.dst, yi)
+    for func in (f.light, f.green, f.excess.compute_at(f.wide, y), f.down.compute_at(f.dst, yi)):
+        func.vectorize(x, 2 * vec)
+    f.wide.align_bounds(x, 2).unroll(k).vectorize(x, 2 * vec, hl.TailStrategy.RoundUp)
+    f.toned.reorder(x, c, y).unroll(x, 8)
+    f.linear.compute_at(f.toned, y).split(x, x, xi, 2 * vec).reorder(xi, c, x, y)
+    f.linear.vectorize(xi).unroll(c)
 
 
 # Further schedules, where ours suits Halide badly.

@@ -168,9 +168,9 @@ START_TEST(a_large_pipeline_is_counted_exactly)
          SOURCE_DIR "/examples/image/local_laplacian.sched", "x86-64-v3");
     show((SchSetting[]){{"H", SCH_OPERAND(4000)}, {"W", SCH_OPERAND(6001)}}, 2);
     EXPECT_TEXT("<code>luma</code>: 24,004,000 points computed, 24,004,000 needed.");
-    EXPECT_TEXT(
-        "<code>dst</code>: 72,192,000 points computed, 72,012,000 needed."); // shifted by 32
-    ck_assert_int_eq(occurrences(page, "≈"), 1);                             // the legend
+    EXPECT_TEXT("<code>dst</code>: 72,012,000 points computed, 72,012,000 needed.");
+    EXPECT_TEXT("<code>result1</code>: 6,382,252 points computed, 6,010,004 needed.");
+    ck_assert_int_eq(occurrences(page, "≈"), 1); // the legend
     ck_assert_int_eq(occurrences(page, "<rect "), occurrences(page, "<tbody "));
 }
 END_TEST
