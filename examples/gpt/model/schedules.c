@@ -7,6 +7,15 @@ static SchExpr vectors(SchSchedule *s, int count) {
     return sch_mul(count, sch_vec(s));
 }
 
+// The model runs on the machine that compiles it, and some schedules differ where that has AVX-512.
+static bool has_avx512(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512bw");
+#else
+    return false;
+#endif
+}
+
 static SchStage update_of(SchSchedule *s, const char *func) {
     return sch_update_stage(s, func, 0);
 }
@@ -61,14 +70,19 @@ static SchStage sum_in_blocks(SchSchedule *s) {
 static void schedule_float_prefill(SchSchedule *s, Format format) {
     SchStage y = sch_stage(s, "y");
     sch_split(y, "n", "group", "n", sch_knob(s, "outputs", 64, 32, 128, 256));
-    SchExpr tokens = sch_knob(s, "tokens", 6, 3, 4, 5, 8, 12);
+    SchExpr tokens = has_avx512() ? sch_knob(s, "tokens", 8, 3, 4, 5, 6, 12)
+                                  : sch_knob(s, "tokens", 6, 3, 4, 5, 8, 12);
     sch_tile(y, "t", "n", "ti", "ni", tokens, tile_width(s), SCH_TAIL_PAD);
     sch_reorder(y, "group", "t", "n", "ti", "ni");
     sch_vectorize(y, "ni");
     sch_parallel(y, "group");
     sch_compute_at(sch_stage(s, "product"), y, "n");
-    sum_in_blocks(s);
-    if (format == FORMAT_F32)
+    SchStage sum = sum_in_blocks(s);
+    if (has_avx512()) { // which has registers to spare for widening the weights as they are used
+        sch_unroll(sum, "k", 4);
+        sch_prefetch(sum, sch_stage(s, "packed"), "k", 32);
+    }
+    if (format == FORMAT_F32 || has_avx512())
         return;
 
     SchStage weight = sch_stage(s, "weight"); // widened once for all the tokens
@@ -80,9 +94,16 @@ static void schedule_float_prefill(SchSchedule *s, Format format) {
     sch_vectorize(weight, "ni");
 }
 
-// Each task streams a few panels side by side, which keeps more cache misses in flight than one.
-static SchStage stream_panels(SchSchedule *s) {
-    SchExpr panels = sch_knob(s, "panels", 4, 1, 2, 3, 6, 8);
+// A task may stream a few panels side by side, which keeps several cache misses in flight. Or it
+// reads one, and prefetches some 8 KiB ahead, on into the next task's. That is faster for narrow
+// weights, whose panels are short, if one vector holds a step of the whole panel.
+static bool reads_one_panel(Format format) {
+    return has_avx512() && format != FORMAT_F32;
+}
+
+static SchStage stream_panels(SchSchedule *s, Format format) {
+    SchExpr panels = reads_one_panel(format) ? sch_knob(s, "panels", 1, 2, 3, 4, 6, 8)
+                                             : sch_knob(s, "panels", 4, 1, 2, 3, 6, 8);
     SchStage y = sch_stage(s, "y");
     sch_split(y, "n", "n", "ni", sch_mul(panels, PANEL_ROWS));
     sch_vectorize(y, "ni");
@@ -92,11 +113,13 @@ static SchStage stream_panels(SchSchedule *s) {
 }
 
 static void schedule_float_decode(SchSchedule *s, Format format) {
-    stream_panels(s);
+    stream_panels(s, format);
     SchStage sum = sum_in_blocks(s);
     SchExpr steps =
         format == FORMAT_F32 ? sch_knob(s, "steps", 1, 2, 4) : sch_knob(s, "steps", 2, 1, 4);
     sch_unroll(sum, "k", steps);
+    if (reads_one_panel(format))
+        sch_prefetch(sum, sch_stage(s, "packed"), "k", sch_knob(s, "weights_ahead", 128, 32, 64));
 }
 
 static void schedule_rounding(SchSchedule *s, Format format) {
@@ -140,7 +163,8 @@ static void schedule_q4_prefill(SchSchedule *s) {
 static void schedule_q8_prefill(SchSchedule *s) {
     SchStage y = sch_stage(s, "y"), dot = sch_stage(s, "dot"), sum = update_of(s, "dot");
     sch_split(y, "n", "group", "n", sch_knob(s, "outputs", 64, 32, 128, 256));
-    SchExpr tokens = sch_knob(s, "tokens", 5, 2, 3, 4, 6, 8, 12);
+    SchExpr tokens = has_avx512() ? sch_knob(s, "tokens", 8, 2, 3, 4, 5, 6, 12)
+                                  : sch_knob(s, "tokens", 5, 2, 3, 4, 6, 8, 12);
     sch_tile(y, "t", "n", "ti", "ni", tokens, tile_width(s), SCH_TAIL_PAD);
     sch_reorder(y, "group", "t", "n", "ti", "ni");
     sch_vectorize(y, "ni");
@@ -158,13 +182,14 @@ static void schedule_q8_prefill(SchSchedule *s) {
 }
 
 static void schedule_quantized_decode(SchSchedule *s, Format format) {
-    stream_panels(s);
+    stream_panels(s, format);
     sum_in_tiles(s, "product", "block", "t", "n");
     tensorize_dot(s, format, "block");
     sch_prefetch(update_of(s, "product"), sch_stage(s, "scales"), "block",
                  sch_knob(s, "scales_ahead", 8, 4, 16));
-    sch_prefetch(update_of(s, "dot"), sch_stage(s, "packed"), "b",
-                 sch_knob(s, "weights_ahead", 1, 2, 4, 8));
+    SchExpr ahead = reads_one_panel(format) ? sch_knob(s, "weights_ahead", 16, 1, 4, 8, 32)
+                                            : sch_knob(s, "weights_ahead", 1, 2, 4, 8);
+    sch_prefetch(update_of(s, "dot"), sch_stage(s, "packed"), "b", ahead);
 }
 
 static void schedule_linear(SchSchedule *s, Format format, Phase phase) {
