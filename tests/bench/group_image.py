@@ -3,6 +3,7 @@
 Our images are always interleaved. Halide may have planes instead, and converting them is not timed.
 """
 
+import multiprocessing
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -15,7 +16,7 @@ import halide_planar
 import halide_schedules
 from halide_algorithm import VEC
 from halide_build import AUTOSCHEDULERS, Recipe, autoschedule, load
-from harness import EXAMPLES, Row, Setup, check_close
+from harness import EXAMPLES, Row, Setup, check_close, note
 from memory import copy_array, new_array
 from native import Array, Pipeline, Schedule
 from photo import make_photo, planes
@@ -104,6 +105,14 @@ def halide_peers(
             yield peer, planar_dst.transpose(1, 2, 0)
 
 
+def survives(peer: Candidate) -> bool:
+    """Tries it in another process, since an autoscheduler's code can write out of bounds."""
+    trial = multiprocessing.get_context("fork").Process(target=peer.run)
+    trial.start()
+    trial.join()
+    return trial.exitcode == 0
+
+
 def filter_row(setup: Setup, threads: int, name: str, src: Array) -> Row:
     dst = new_array((HEIGHT, WIDTH, 3), np.uint8)
     with closing(load_filter(setup, threads, name)) as pipeline:
@@ -114,6 +123,9 @@ def filter_row(setup: Setup, threads: int, name: str, src: Array) -> Row:
 
         peers: list[Candidate] = []
         for peer, output in halide_peers(setup, threads, name, src, dst):
+            if not survives(peer):
+                note(f"{name}: dropped {peer.name}, which crashed")
+                continue
             run_afresh(peer, dst)
             check_same(name, peer.name, src, expected, output)
             peers.append(peer)

@@ -59,7 +59,7 @@ def unsharp(f: Algorithm, vec: int) -> None:
 
 
 def harris(f: Algorithm, vec: int) -> None:
-    f.dst.split(y, y, yi, 128).split(x, x, xi, 4 * vec, GUARD).reorder(xi, c, x, yi, y)
+    f.dst.split(y, y, yi, 96).split(x, x, xi, 4 * vec, GUARD).reorder(xi, c, x, yi, y)
     f.dst.vectorize(xi).unroll(c).parallel(y)
     prefetch_rows(f, 6, 4 * vec)
     for func in (f.luma, f.gx, f.gy, f.response, f.corner):
