@@ -129,9 +129,11 @@ const bool *placed_in_cycles(Plan *plan) {
 
 int level_in(Plan *plan, const StagePlan *stage, const Function *placed) {
     const Directive *place = function_plan(plan, placed)->compute;
-    return strcmp(place->consumer.func, stage->stage->function->name) == 0
-               ? find_loop(plan, stage, place->where, place->loops.items[0]) + 1
-               : -1;
+    if (strcmp(place->consumer.func, stage->stage->function->name) != 0)
+        return -1;
+    // A recurrence that takes turns starts inside all the loops that it shares.
+    int level = find_loop(plan, stage, place->where, place->loops.items[0]) + 1;
+    return level > stage->stage->shared ? level : stage->stage->shared;
 }
 
 // A Func that is computed at a loop makes all its reads at the top of that loop's body.
@@ -178,7 +180,7 @@ int outermost_legal_level(Plan *plan, const StagePlan *stage, const Function *fu
     if (!is_read)
         return -1;
     ConflictList conflicts = find_conflicts(program, stage->stage, is_kept);
-    int level = 1;
+    int level = stage->stage->shared > 1 ? stage->stage->shared : 1;
     for (int c = 0; c < conflicts.count; c++)
         while (conflicts.items[c].through.count && level < stage->loops.count &&
                may_be_disordered(plan, stage, &conflicts.items[c], level - 1, DISORDER_TIED, NULL))

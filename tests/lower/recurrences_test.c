@@ -77,6 +77,14 @@ static const KnownAnswer answers[] = {
      "else 0\n"
      "p(i, j) = out(i, j - 1) + p(i - 1, j)\nout(i, j) = 2 * p(i, j)\noutput out[2, 4]",
      "out 2x4: 2 6 14 0 2 10 34 0", .schedules = {AUTOMATIC}},
+    // A Func at the outer of two such loops is computed in each turn, so it needs the last row
+    // whole.
+    {"recurrence u(y in 0..2, x in 0..2): i32 else 1\nrecurrence v(y in 0..2, x in 0..2): i32 else "
+     "1\n"
+     "s(y, x) = sum(u(y - 1, r) for r in 0..2)\nu(y, x) = s(y, x) + v(y, x)\nv(y, x) = u(y, x - "
+     "1)\n"
+     "out(x) = u(1, x)\noutput out[2]",
+     "out: 9 17", .schedules = {"s.compute_at(u, y)", AUTOMATIC}},
     // A knapsack, whose read depends on data.
     {"input weight: u8[N]\ninput worth: i32[N]\nrecurrence best(i in 0..N, w in 0..6): i32 else "
      "select(w < 0, -99, 0)\n"
