@@ -20,12 +20,13 @@ Formula write_formula(const Program *program, Arena *owner, const Stage *stage,
 }
 
 static Rule write_rule(const Program *program, Arena *owner, const Stage *stage) {
-    Rule rule = {.live_slot = stage->footprint.is_live->symbol->slot, .shared = stage->shared};
+    Rule rule = {.live_slot = stage->footprint.first_slot + 2 * stage->variables.count,
+                 .shared = stage->shared};
     for (int v = 0; v < stage->variables.count; v++) {
         const Variable *variable = &stage->variables.items[v];
         const Expr *ends[] = {variable->range.begin, variable->range.end};
         Sweep sweep = {write_formula(program, owner, stage, ends, variable->position < 0 ? 2 : 0),
-                       stage->footprint.bounds[v].lo->symbol->slot, variable->reversed};
+                       stage->footprint.first_slot + 2 * v, variable->reversed};
         APPEND(owner, &rule.variables, sweep);
     }
     rule.condition =
@@ -66,7 +67,7 @@ const Interpreter *make_interpreter(const Program *program, Arena *owner) {
         for (int k = 0; k < function->stages.count; k++)
             APPEND(owner, &entity.rules, write_rule(program, owner, function->stages.items[k]));
         for (int d = 0; d < function->rank; d++)
-            entity.box_slots[d] = function->stored.bounds[d].lo->symbol->slot;
+            entity.box_slots[d] = function->stored.first_slot + 2 * d;
         APPEND(owner, &interpreter->entities, entity);
     }
     return interpreter;

@@ -86,6 +86,11 @@ static const Expr *neighbour(const Codegen *cg, const Access *access, int offset
 static int choose_group(const Codegen *cg, const Access *access, int available,
                         bool *is_interleaved) {
     int row = ROW_BITS / type_bits(access->buffer->type), count = 1;
+    // With permutes of whole registers, a square is transposed from one load or store of each line.
+    if (cg->target.vector_bits == 512 && cg->lanes * type_bits(access->buffer->type) == 512 &&
+        cg->lanes <= available && cg->lanes <= MAX_GROUP &&
+        (!access->span || access->stride >= cg->lanes))
+        row = cg->lanes;
     while (2 * count <= available && 2 * count <= row && cg->lanes % (2 * count) == 0)
         count *= 2;
     *is_interleaved = access->stride > 1 && access->stride <= available &&

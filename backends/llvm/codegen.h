@@ -137,6 +137,8 @@ void emit_scan(Codegen *cg, const Stmt *store);
 
 // dot.c. The result is a vector.
 LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e);
+// An accumulator plus one instruction's worth of products; NULL for anything else.
+LLVMValueRef emit_dot_step(Codegen *cg, const Expr *sum);
 
 // access.c, load.c and store.c
 LLVMTypeRef memory_type(const Codegen *cg, Type type);

@@ -84,14 +84,20 @@ static Wide magnitude(const Expr *e) {
     return wide_max(-e->range.lo, e->range.hi);
 }
 
+// Of i32, in the shortest register that holds the vector.
+static int register_lanes(const Codegen *cg) {
+    int width = NARROWEST_BITS / 32;
+    while (width < cg->lanes)
+        width *= 2;
+    return width;
+}
+
 // The operands of one group of steps, in the shortest register that holds them.
 static Operands emit_operands(Codegen *cg, const Expr *const *factors, const Type *types,
                               const Expr *step, int first) {
     Ir *ir = cg->ir;
     const Expr *lane = cg->lane;
-    int lanes = cg->lanes, group = 32 / type_bits(types[0]), width = NARROWEST_BITS / 32;
-    while (width < lanes)
-        width *= 2;
+    int lanes = cg->lanes, group = 32 / type_bits(types[0]), width = register_lanes(cg);
     const Expr *count = index_constant(ir, (int64_t)lanes * group),
                *element = map_get(&cg->elements, count);
     if (!element) {
@@ -119,7 +125,7 @@ static Operands emit_operands(Codegen *cg, const Expr *const *factors, const Typ
     return operands;
 }
 
-static LLVMValueRef emit_dot4(Codegen *cg, const Expr *e, int steps) {
+static LLVMValueRef emit_dot4(Codegen *cg, const Expr *e, int steps, LLVMValueRef sum) {
     static const char *const unsigned_by_signed[] = {"llvm.x86.ssse3.pmadd.ub.sw.128",
                                                      "llvm.x86.avx2.pmadd.ub.sw",
                                                      "llvm.x86.avx512.pmaddubs.w.512"};
@@ -139,7 +145,7 @@ static LLVMValueRef emit_dot4(Codegen *cg, const Expr *e, int steps) {
     Wide room = INT16_MAX / wide_max(2 * magnitude(factors[0]) * magnitude(factors[1]), 1);
     bool sums_in_i16 = (kind == DOT_SSSE3 || kind == DOT_AVX2) && types[0] == SCH_U8 &&
                        types[1] == SCH_I8 && room > 0;
-    LLVMValueRef sum = NULL, pairs = NULL;
+    LLVMValueRef pairs = NULL;
     for (int group = 0; group < steps / 4; group++) {
         Operands operands = emit_operands(cg, factors, types, e->args[2], 4 * group);
         if (kind == DOT_VNNI || kind == DOT_NEON_DOTPROD)
@@ -158,8 +164,7 @@ static LLVMValueRef emit_dot4(Codegen *cg, const Expr *e, int steps) {
     return sum;
 }
 
-static LLVMValueRef emit_dot2(Codegen *cg, const Expr *e, int steps) {
-    LLVMValueRef sum = NULL;
+static LLVMValueRef emit_dot2(Codegen *cg, const Expr *e, int steps, LLVMValueRef sum) {
     for (int first = 0; first < steps; first += 2) {
         Operands operands =
             emit_operands(cg, e->args, (Type[]){SCH_I16, SCH_I16}, e->args[2], first);
@@ -168,8 +173,23 @@ static LLVMValueRef emit_dot2(Codegen *cg, const Expr *e, int steps) {
     return sum;
 }
 
-LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e) {
-    int steps = (int)e->args[2]->range.hi + 1;
-    LLVMValueRef sums = (e->op == OP_DOT4 ? emit_dot4 : emit_dot2)(cg, e, steps);
+static int steps_of(const Expr *e) {
+    return (int)e->args[2]->range.hi + 1;
+}
+
+static LLVMValueRef emit_dot_from(Codegen *cg, const Expr *e, LLVMValueRef start) {
+    LLVMValueRef sums = (e->op == OP_DOT4 ? emit_dot4 : emit_dot2)(cg, e, steps_of(e), start);
     return slice(cg, sums, 0, 1, cg->lanes);
+}
+
+LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e) {
+    return emit_dot_from(cg, e, NULL);
+}
+
+// A longer chain of instructions starts from zero, so that it need not wait for the one before.
+LLVMValueRef emit_dot_step(Codegen *cg, const Expr *sum) {
+    if (sum->op != OP_ADD || sum->args[1]->op != OP_DOT4 || steps_of(sum->args[1]) != 4)
+        return NULL;
+    LLVMValueRef start = broadcast(cg, emit_expr(cg, sum->args[0]));
+    return emit_dot_from(cg, sum->args[1], slice(cg, start, 0, 1, register_lanes(cg)));
 }

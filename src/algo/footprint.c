@@ -118,10 +118,13 @@ static void include_read(Scope *exact, Stage *stage, Read read, uint32_t loaded_
         include_access(&cases.items[i], stage, load->args, load->count, loaded_variables, into);
 }
 
+// What is the same in every run is a constant to the compiler, though it has its slots too.
 static Region export(Writer *writer, const char *name, const int *dims, int count, int is_live) {
     Program *program = writer->program;
     Arena *arena = program->ir->arena;
     Bounds *bounds = NEW_ARRAY(arena, Bounds, count);
+    int first_slot = program->slot_count;
+    bool is_always_live = writer->is_known.items[is_live] && writer->known.items[is_live].lo;
     for (int d = 0; d < count; d++) {
         add_step(writer, (FootprintStep){.kind = FOOTPRINT_EXPORT,
                                          .operands = {dims[d], is_live},
@@ -130,6 +133,10 @@ static Region export(Writer *writer, const char *name, const int *dims, int coun
                                     interval_of_indices());
         bounds[d].hi = new_argument(program, format(arena, "%s.max%d", name, d), TYPE_INDEX,
                                     interval_of_indices());
+        Interval known = exported_interval(writer->known.items[dims[d]], true);
+        if (is_always_live && writer->is_known.items[dims[d]] && known.hi - known.lo < INDEX_LIMIT)
+            bounds[d] = (Bounds){index_constant(program->ir, (int64_t)known.lo),
+                                 index_constant(program->ir, (int64_t)known.hi)};
     }
     add_step(writer, (FootprintStep){.kind = FOOTPRINT_EXPORT_FLAG,
                                      .operands = {is_live},
@@ -139,7 +146,10 @@ static Region export(Writer *writer, const char *name, const int *dims, int coun
                    .slot = program->slot_count++,
                    .is_liveness = true,
                    .range = {0, 1}};
-    return (Region){bounds, make_symbol(program->ir, SCH_BOOL, flag)};
+    return (Region){bounds,
+                    is_always_live ? make_bool(program->ir, true)
+                                   : make_symbol(program->ir, SCH_BOOL, flag),
+                    first_slot};
 }
 
 static const char *overflow_message(Writer *writer, Where where, const char *name) {

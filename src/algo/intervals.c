@@ -6,6 +6,14 @@ enum { CALLEE_BUDGET = 400, NARROWING_BUDGET = 1000 };
 enum { LARGEST_NARROWED_SELECT = 200 };
 
 int add_step(Writer *writer, FootprintStep step) {
+    bool is_known = step.kind != FOOTPRINT_ARGUMENT;
+    for (int i = 0; step.kind != FOOTPRINT_CONSTANT && i < COUNT(step.operands); i++)
+        is_known &= writer->is_known.items[step.operands[i]];
+    Interval value = is_known && step.kind != FOOTPRINT_CONSTANT
+                         ? step_result(&step, writer->known.items)
+                         : step.constant;
+    APPEND(writer->program->ir->arena, &writer->is_known, is_known);
+    APPEND(writer->program->ir->arena, &writer->known, value);
     APPEND(writer->arena, &writer->result.steps, step);
     return writer->result.steps.count - 1;
 }

@@ -13,6 +13,9 @@ typedef struct Writer {
     Arena *arena;
     FootprintProgram result;
     BoxRegisters *boxes; // by Function.id: what has been asked of each so far
+    // By register: whether it is the same in every run, and if so its value.
+    LIST(bool) is_known;
+    LIST(Interval) known;
     int callee_budget;
     int last_narrowing_step; // after which the arms of a select are no longer narrowed
 } Writer;

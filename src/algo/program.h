@@ -20,6 +20,7 @@ typedef struct Range {
 typedef struct Region {
     const Bounds *bounds;
     const Expr *is_live;
+    int first_slot; // of a footprint: each dimension has two slots, and then comes the flag
 } Region;
 
 typedef struct Variable {

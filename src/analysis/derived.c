@@ -11,7 +11,7 @@ const Expr *add_stage_variable(Ir *ir, Draft *draft, Variable variable, Bounds b
 }
 
 Stage finish_stage(Draft draft, const Expr *is_live) {
-    draft.stage.footprint = (Region){is_live ? draft.bounds.items : NULL, is_live};
+    draft.stage.footprint = (Region){is_live ? draft.bounds.items : NULL, .is_live = is_live};
     return draft.stage;
 }
 

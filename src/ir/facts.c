@@ -118,10 +118,34 @@ static Wide bound_by_structure(Search *search, const Sum *rest, const Expr *atom
     return NO_BOUND;
 }
 
+static int64_t common_factor(const Sum *sum) {
+    int64_t factor = 0;
+    for (int i = 0; i < sum->count && factor != 1; i++)
+        factor = (int64_t)greatest_common_divisor((uint64_t)factor,
+                                                  (uint64_t)magnitude(sum->coefficients[i]));
+    return factor;
+}
+
+// Multiples of a factor have a bound that is a multiple too, so 8 * (y / 8) never falls as y rises.
+static Wide bound_of_multiples(Search *search, Sum sum, int64_t factor, Wide goal) {
+    Wide constant = sum.constant;
+    sum.constant = 0;
+    for (int i = 0; i < sum.count; i++)
+        sum.coefficients[i] /= factor;
+    Wide bound = lower_bound(
+        search, &sum,
+        magnitude(goal) < LARGEST_CONSTANT ? -floor_divide(constant - goal, factor) : goal);
+    return bound < -LARGEST_CONSTANT ? NO_BOUND
+                                     : wide_min(bound, LARGEST_CONSTANT) * factor + constant;
+}
+
 // Returns as soon as it reaches `goal`.
 static Wide lower_bound(Search *search, const Sum *sum, Wide goal) {
     if (sum->count == 0)
         return sum->constant;
+    int64_t common = common_factor(sum);
+    if (common > 1)
+        return bound_of_multiples(search, *sum, common, goal);
     if (search->steps_left-- <= 0)
         return NO_BOUND;
 

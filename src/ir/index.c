@@ -136,12 +136,9 @@ const Expr *indivisible_part(Ir *ir, const Expr *e, int64_t divisor) {
 static int64_t removable_factor(Ir *ir, const Expr *e, int64_t divisor) {
     int64_t best = 1;
     for (int i = 0; i < term_count(e); i++) {
-        int64_t factor = divisor, other = term_coefficient(e, i) % divisor;
-        for (other = other < 0 ? -other : other; other;) {
-            int64_t next = factor % other;
-            factor = other;
-            other = next;
-        }
+        int64_t other = term_coefficient(e, i) % divisor;
+        int64_t factor = (int64_t)greatest_common_divisor((uint64_t)divisor,
+                                                          (uint64_t)(other < 0 ? -other : other));
         if (factor > best && factor < divisor &&
             interval_contains((Interval){0, factor - 1}, indivisible_part(ir, e, factor)->range))
             best = factor;

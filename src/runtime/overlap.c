@@ -6,6 +6,7 @@
 // any layout made by slicing and transposing a dense array.
 
 #include "runtime/buffer.h"
+#include "values/interval.h"
 
 enum { MOST_CHOICES_TRIED = 20000 };
 
@@ -49,10 +50,6 @@ static void join_terms(Sum *sum) {
             add_term(&joined, large);
     }
     *sum = joined;
-}
-
-static uint64_t greatest_common_divisor(uint64_t a, uint64_t b) {
-    return b ? greatest_common_divisor(b, a % b) : a;
 }
 
 static uint64_t reach(const Term *terms, int count) {

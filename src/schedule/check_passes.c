@@ -86,7 +86,7 @@ static void add_pass(Program *program, const CheckPass *pass) {
     const char *name = format(ir->arena, "%s.checks", pass->stage->function->name);
     for (int number = 2; map_get_name(&program->functions_by_name, name); number++)
         name = format(ir->arena, "%s.checks%d", pass->stage->function->name, number);
-    Region scalar = {NEW(ir->arena, Bounds), pass->stage->footprint.is_live};
+    Region scalar = {NEW(ir->arena, Bounds), .is_live = pass->stage->footprint.is_live};
     Function *function = add_derived_function(program, name, pass->stage->where, 0, NULL);
     function->is_pinned = function->is_check_pass = true;
     Stage start = {.where = function->where, .footprint = scalar};

@@ -16,10 +16,10 @@ static Interval flag(bool value) {
 
 // Generated code takes every coordinate to be within the limit. A box beyond it is told to be as
 // large as can be, so that storing it runs out of memory.
-static void export_interval(uint64_t *slots, Interval a, bool is_live) {
-    a = !is_live || is_void(a) ? (Interval){0, -1} : reaches_limit(a) ? interval_of_indices() : a;
-    slots[0] = (uint64_t)a.lo;
-    slots[1] = (uint64_t)a.hi;
+Interval exported_interval(Interval a, bool is_live) {
+    return !is_live || is_void(a) ? (Interval){0, -1}
+           : reaches_limit(a)     ? interval_of_indices()
+                                  : a;
 }
 
 static Interval apply(const FootprintStep *step, const Interval *registers) {
@@ -32,6 +32,27 @@ static Interval apply(const FootprintStep *step, const Interval *registers) {
     return apply_interval(step->op, step->type, step->operand_type, operands, step->count);
 }
 
+Interval step_result(const FootprintStep *step, const Interval *registers) {
+    const Interval *a = &registers[step->operands[0]], *b = &registers[step->operands[1]],
+                   *c = &registers[step->operands[2]];
+    switch (step->kind) {
+    case FOOTPRINT_APPLY:
+        return apply(step, registers);
+    case FOOTPRINT_LOOSEN:
+        return reaches_limit(*a) ? interval_of_type(TYPE_INDEX) : *a;
+    case FOOTPRINT_SPAN:
+        return (Interval){a->lo, b->hi - 1};
+    case FOOTPRINT_CLIP:
+        return (Interval){wide_max(a->lo, b->lo), wide_min(a->hi, c->hi)};
+    case FOOTPRINT_NONEMPTY:
+        return flag(a->lo && !is_void(*b));
+    case FOOTPRINT_INCLUDE:
+        return !c->lo ? *a : is_void(*a) ? *b : interval_hull(*a, *b);
+    default:
+        return step->constant;
+    }
+}
+
 const FootprintStep *run_footprints(const FootprintProgram *program, uint64_t *slots,
                                     Interval *registers) {
     for (int i = 0; i < program->steps.count; i++) {
@@ -39,29 +60,8 @@ const FootprintStep *run_footprints(const FootprintProgram *program, uint64_t *s
         const Interval *a = &registers[step->operands[0]], *b = &registers[step->operands[1]],
                        *c = &registers[step->operands[2]];
         switch (step->kind) {
-        case FOOTPRINT_CONSTANT:
-            registers[i] = step->constant;
-            break;
         case FOOTPRINT_ARGUMENT:
             registers[i] = interval_of_value(step->type, slots[step->slot]);
-            break;
-        case FOOTPRINT_APPLY:
-            registers[i] = apply(step, registers);
-            break;
-        case FOOTPRINT_LOOSEN:
-            registers[i] = reaches_limit(*a) ? interval_of_type(TYPE_INDEX) : *a;
-            break;
-        case FOOTPRINT_SPAN:
-            registers[i] = (Interval){a->lo, b->hi - 1};
-            break;
-        case FOOTPRINT_CLIP:
-            registers[i] = (Interval){wide_max(a->lo, b->lo), wide_min(a->hi, c->hi)};
-            break;
-        case FOOTPRINT_NONEMPTY:
-            registers[i] = flag(a->lo && !is_void(*b));
-            break;
-        case FOOTPRINT_INCLUDE:
-            registers[i] = !c->lo ? *a : is_void(*a) ? *b : interval_hull(*a, *b);
             break;
         case FOOTPRINT_LIMIT:
             if (b->lo && reaches_limit(*a))
@@ -72,11 +72,14 @@ const FootprintStep *run_footprints(const FootprintProgram *program, uint64_t *s
                 return step;
             break;
         case FOOTPRINT_EXPORT:
-            export_interval(&slots[step->slot], *a, b->lo);
+            slots[step->slot] = (uint64_t)exported_interval(*a, b->lo).lo;
+            slots[step->slot + 1] = (uint64_t)exported_interval(*a, b->lo).hi;
             break;
         case FOOTPRINT_EXPORT_FLAG:
             slots[step->slot] = (uint64_t)a->lo;
             break;
+        default:
+            registers[i] = step_result(step, registers);
         }
     }
     return NULL;

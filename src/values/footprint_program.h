@@ -45,6 +45,11 @@ typedef struct FootprintProgram {
     const BoxRegisters *stored; // by Function.id
 } FootprintProgram;
 
+// Of a step that only computes, from the registers of the earlier ones.
+Interval step_result(const FootprintStep *step, const Interval *registers);
+// What FOOTPRINT_EXPORT writes.
+Interval exported_interval(Interval a, bool is_live);
+
 // Fills `registers` and the footprints' slots. Returns NULL, or the step that stops the run.
 const FootprintStep *run_footprints(const FootprintProgram *program, uint64_t *slots,
                                     Interval *registers);

@@ -51,4 +51,8 @@ Magnitudes float_magnitudes(Type type, Interval a);
 // Index arithmetic does not wrap: its ends stop at those of i64.
 Interval apply_interval(Op op, Type type, Type operand_type, const Interval *operands, int count);
 
+static inline uint64_t greatest_common_divisor(uint64_t a, uint64_t b) {
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
 #endif

@@ -208,7 +208,8 @@ START_TEST(updates_count_but_accumulators_do_not)
     look_at(product, products[_i], 19, 37);
     const double expected[] = {19 * 19, 19 * 19 * 37, 19 * 19 * 2};
     for (int k = 0; k < 3; k++) {
-        EXPECT_EXACTLY(func("C")->stages[k].computed, expected[k]);
+        // In the first two schedules, the accumulators start from 0 and nothing is cleared.
+        EXPECT_EXACTLY(func("C")->stages[k].computed, k == 0 && _i < 2 ? 0 : expected[k]);
         EXPECT_EXACTLY(func("C")->stages[k].needed, expected[k]);
     }
     EXPECT_EXACTLY(func("a")->computed, expected[1]);
@@ -234,7 +235,7 @@ START_TEST(a_tuple_is_one_point_and_all_its_bytes)
             "best(y) argmax= {src(y, x), i64(x)} for x in 0..W\n"
             "f(y) = best(y)[1]\noutput f[H]",
             "", 5, 7);
-    EXPECT_EXACTLY(func("best")->computed, 5 + 5 * 7);
+    EXPECT_EXACTLY(func("best")->computed, 5 * 7);
     EXPECT_EXACTLY(func("best")->bytes, 5 * (4 + 8));
 }
 END_TEST

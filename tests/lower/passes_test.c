@@ -80,12 +80,13 @@ static const struct {
 
     // until it gets an accumulator.
     {SUM, "", "accumulate",
-     "stage s:\n"
-     "  s() = 0\n"
+     "if K <= 0:\n"
+     "  stage s:\n"
+     "    s() = 0\n"
      "if 0 < K:\n"
      "  stage s.update(0):\n"
      "    allocate s.acc: i32[1] from (0)\n"
-     "    s.acc(0) = s()\n"
+     "    s.acc(0) = 0\n"
      "    for k in 0..K:\n"
      "      s.acc(0) = s.acc(0) + a(k)\n"
      "    s() = s.acc(0)\n"},
@@ -135,10 +136,11 @@ static const struct {
 
     // The target of a reduction stays in an accumulator.
     {SUM, "", "loops",
-     "s() = 0\n"
+     "if K <= 0:\n"
+     "  s() = 0\n"
      "if 0 < K:\n"
      "  allocate s.acc: i32[1] from (0)\n"
-     "  s.acc(0) = s()\n"
+     "  s.acc(0) = 0\n"
      "  for k in 0..K:\n"
      "    s.acc(0) = s.acc(0) + a(k)\n"
      "  s() = s.acc(0)\n"},
@@ -204,11 +206,9 @@ static const struct {
     // A vector loop sinks through a serial one, and widens the buffer between them.
     {COLUMNS, "f.vectorize(x)\nt.inline()", "sink",
      "allocate t: i32[1, 8]\n"
-     "vectorized x in 0..8:\n"
-     "  t(x) = 0\n"
      "allocate t.acc: i32[1, 8]\n"
      "vectorized x in 0..8:\n"
-     "  t.acc(x) = t(x)\n"
+     "  t.acc(x) = 0\n"
      "for t.k in 0..K:\n"
      "  vectorized x in 0..8:\n"
      "    t.acc(x) = t.acc(x) + a(x + t.k * a.stride0)\n"
@@ -276,8 +276,7 @@ START_TEST(a_padded_edge_tile_accumulates_with_no_mask)
                    .schedule = "C.update(0).split(j, j, ji, 8, pad).reorder(k, ji).vectorize(ji)\n"
                                "B.cache_read(C, Bp(k, j))\nBp.compute_at(C, j)"};
     const char *edge = "  vectorized ji in 0..8:\n"
-                       "    if 8 * j + ji < N:\n"
-                       "      C.acc(ji) = C(8 * j + ji)\n"
+                       "    C.acc(ji) = 0\n"
                        "  for k in 0..K:\n"
                        "    vectorized ji in 0..8:\n"
                        "      C.acc(ji) = C.acc(ji) + A(k) * Bp(8 * k + ji)\n"

@@ -53,6 +53,36 @@ static const Expr *clamp_row(Rewriter *rewriter, const Expr *e) {
     return e == clamp->row ? clamp->clamped : e->op == OP_LOAD && e->buffer->func < 0 ? e : NULL;
 }
 
+typedef struct Masker {
+    Rewriter rewriter;
+    const Expr *lane, *is_real;
+} Masker;
+
+static const Expr *mask_load(Rewriter *rewriter, const Expr *e) {
+    const Masker *masker = (const Masker *)rewriter;
+    if (e->op != OP_LOAD)
+        return NULL;
+    bool varies = e->buffer->func >= 0 && uses(rewriter->ir, e, masker->lane);
+    return varies ? make_guarded(rewriter->ir, masker->is_real, e) : e;
+}
+
+// Masks only the loads, so that the loop needs no branch around each vector.
+static const Stmt *mask_loads(Lowering *lw, const Stmt *loop, const Stmt *guard) {
+    const Stmt *store = guard->children[0];
+    if (store->kind != STMT_STORE || lw->target.gpu || has_effects(lw->ir, store))
+        return guard;
+    for (int i = 0; i < store->expr_count; i++)
+        if (store->exprs[i]->flags & HAS_GUARD)
+            return guard;
+    ExprList loads = accesses_in(lw->ir, store);
+    for (int i = 0; i < loads.count; i++)
+        if (loads.items[i]->args[0]->flags & HAS_LOAD ||
+            !has_mask(lw, loads.items[i], loop->variable))
+            return guard;
+    Masker masker = {{.ir = lw->ir, .before = mask_load}, loop->variable, guard->exprs[0]};
+    return rewrite_own_exprs(&masker.rewriter, store);
+}
+
 // Called with the facts of the loop's body.
 static const Stmt *remove_guard(Lowering *lw, const Stmt *loop, const Stmt *guard) {
     Ir *ir = lw->ir;
@@ -72,7 +102,7 @@ static const Stmt *remove_guard(Lowering *lw, const Stmt *loop, const Stmt *guar
     if (reads_only_scratch(lw, loop, inside))
         return inside;
     if (loop->loop.kind == LOOP_VECTOR)
-        return guard;
+        return mask_loads(lw, loop, guard);
     RowClamp clamp = {{.ir = ir, .before = clamp_row},
                       loop->variable,
                       index_min(ir, loop->variable, index_offset(ir, real.end, -1))};

@@ -7,7 +7,8 @@
 //
 // The accumulator is a small buffer whose every address is constant once the loops are unrolled, so
 // LLVM promotes it. A vectorized reduction loop gives it a lane for each partial result; these
-// start at the operator's identity, and are merged into the target at the end.
+// start at the operator's identity, and are merged into the target at the end. Where the Func was
+// only cleared before, the accumulator starts from that constant, and the clearing is left out.
 
 #include "lower/gpu/nest.h"
 
@@ -24,6 +25,7 @@ typedef struct Accumulator {
     // A reduction loop over a warp's lanes, each of which has an accumulator; or NULL. It is the
     // innermost of the loops around.
     const DomainLoop *shuffled;
+    const Stage *clearing; // the stage before, if the cells start from its constants; or NULL
 } Accumulator;
 
 // Each of its iterations has a cell of its own, or all share one.
@@ -350,15 +352,15 @@ static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const
     return make_pair(ir, odd_one, allocate(ir, halved, half, make_pair(ir, fold_once, rest)));
 }
 
-// Runs `body` for each element of the tile that lies in the region.
-static const Stmt *over_tile(const Accumulator *accumulator, const Stmt *body) {
+// Runs `body` for each element of the tile, or for those that lie in the region.
+static const Stmt *over_tile(const Accumulator *accumulator, const Stmt *body, bool is_guarded) {
     const Domain *domain = accumulator->domain;
     Ir *ir = domain->regions->lw->ir;
     for (int i = domain->plan->loops.count; i-- > accumulator->level;) {
         const DomainLoop *open = &domain->loops[i];
         if (!(open->loop->variables & accumulator->addressing))
             continue;
-        body = guard_level(domain, i + 1, accumulator->addressing, body);
+        body = is_guarded ? guard_level(domain, i + 1, accumulator->addressing, body) : body;
         body = make_loop(ir, &(Stmt){.loop.kind = open->loop->kind}, open->variable,
                          index_constant(ir, 0), open->end, body);
     }
@@ -418,9 +420,12 @@ static const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *
         const Expr *cell = accumulator->cells.items[k], *target = accumulator->targets.items[k];
         const Stmt *start, *finish;
         if (!has_partial_results(accumulator)) {
+            const Expr *first =
+                accumulator->clearing ? fold(ir, accumulator->clearing->values.items[k]) : target;
             start = over_tile(
                 accumulator,
-                make_store(ir, cell_at(ir, cell->buffer, accumulator->tile_index, 0), target));
+                make_store(ir, cell_at(ir, cell->buffer, accumulator->tile_index, 0), first),
+                !accumulator->clearing);
             finish = make_store(ir, target, cell_at(ir, cell->buffer, accumulator->tile_index, 0));
         } else {
             const Expr *lane = new_lane(accumulator, accumulator->size);
@@ -431,7 +436,7 @@ static const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *
             finish = merge_lanes(accumulator, k, cell->buffer, accumulator->tile_index,
                                  accumulator->shuffled ? 1 : accumulator->lanes);
         }
-        finish = over_tile(accumulator, finish);
+        finish = over_tile(accumulator, finish, true);
         if (accumulator->shuffled) {
             const Expr *is_first =
                 make_binary(ir, OP_LT, accumulator->shuffled->variable, index_constant(ir, 1));
@@ -445,8 +450,57 @@ static const Stmt *wrap_accumulator(const Accumulator *accumulator, const Stmt *
     return loops;
 }
 
+// Whether the update visits each point of its Func exactly once, in its accumulator, unless one of
+// its ranges is empty.
+static bool covers_its_func(const Accumulator *accumulator) {
+    const StagePlan *plan = accumulator->domain->plan;
+    const Stage *stage = plan->stage;
+    bool covers = !has_partial_results(accumulator) && !stage->condition && !stage->guards.count &&
+                  !stage->is_derived;
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Variable *variable = &stage->variables.items[v];
+        covers &=
+            (variable->position >= 0) == (v < stage->function->rank) && !is_dependent(variable);
+    }
+    for (int i = 0; i < accumulator->level; i++)
+        covers &= !plan->loops.items[i]->is_reduction;
+    return covers && stage->variables.count >= stage->function->rank;
+}
+
+static bool stands_alone(const StagePlan *plan) {
+    return !plan->host && !plan->members.count && !plan->specializations.count && !plan->branch;
+}
+
+// The pure definition, if it only stores constants that the first update could start from.
+static const Stage *find_clearing(Lowering *lw, const Accumulator *accumulator) {
+    const StagePlan *plan = accumulator->domain->plan;
+    const Function *function = plan->stage->function;
+    Stage *pure = function->stages.items[0];
+    if (lw->target.gpu || function->cycle || function->is_extern ||
+        plan->stage != function->stages.items[1] || function->role == SCH_ROLE_STATE ||
+        function_plan(lw->plan, function)->trace || !stands_alone(plan) ||
+        !stands_alone(stage_plan(lw->plan, pure)) || !covers_its_func(accumulator))
+        return NULL;
+    for (int k = 0; k < pure->values.count; k++)
+        if (!is_constant(fold(lw->ir, pure->values.items[k])))
+            return NULL;
+    return pure;
+}
+
+static const Expr *has_empty_range(Ir *ir, const Stage *stage) {
+    const Expr *is_empty = make_bool(ir, false);
+    for (int v = stage->function->rank; v < stage->variables.count; v++) {
+        Range range = stage->variables.items[v].range;
+        const Expr *end = fold(ir, range.end);
+        is_empty =
+            make_binary(ir, OP_OR, is_empty, make_binary(ir, OP_LE, end, fold(ir, range.begin)));
+    }
+    return is_empty;
+}
+
 typedef struct Accumulating {
     Walk walk;
+    const Map *cleared;             // the Funcs whose accumulators start from constants
     const Accumulator *accumulator; // of the present stage; or NULL
     bool is_padded;                 // that stage, or one around it, has a pad tail
     bool in_threads, is_stage_in_threads;
@@ -456,7 +510,11 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     Accumulating inside = *(Accumulating *)pass;
     Lowering *lw = inside.walk.lw;
     if (s->kind == STMT_STAGE) {
-        inside.accumulator = plan_accumulator(s->stage.domain);
+        Accumulator *planned = plan_accumulator(s->stage.domain);
+        const Stage *stage = s->stage.plan->stage;
+        if (planned && stage->update == 0 && map_get(inside.cleared, stage->function))
+            planned->clearing = stage->function->stages.items[0];
+        inside.accumulator = planned;
         inside.is_padded |= lw->has_padding && has_pad_tail(s->stage.plan);
         inside.is_stage_in_threads = inside.in_threads;
     }
@@ -464,6 +522,10 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     int position = loop_position(&inside.walk, s);
     s = walk_children(&inside.walk, s, visit);
 
+    const Stage *stage = s->kind == STMT_STAGE ? s->stage.plan->stage : NULL;
+    if (stage && stage->update == SCH_PURE && map_get(inside.cleared, stage->function))
+        return make_if(lw->ir, has_empty_range(lw->ir, stage->function->stages.items[1]), s,
+                       &empty_stmt);
     const Accumulator *accumulator = inside.accumulator;
     if (!accumulator)
         return s;
@@ -485,6 +547,21 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     return with_body(lw->ir, s, wrap_accumulator(accumulator, s->children[0], is_for_every_lane));
 }
 
+// A Func may be computed in several places, and all must agree.
+static void find_cleared(Lowering *lw, const Stmt *s, Map *seen, Map *cleared) {
+    for (int i = 0; i < s->child_count; i++)
+        find_cleared(lw, s->children[i], seen, cleared);
+    if (s->kind != STMT_STAGE || s->stage.plan->stage->update != 0)
+        return;
+    const Function *function = s->stage.plan->stage->function;
+    const Accumulator *accumulator = plan_accumulator(s->stage.domain);
+    bool agrees = map_add(lw->ir->arena, seen, function) || map_get(cleared, function);
+    map_put(lw->ir->arena, cleared, function,
+            agrees && accumulator ? find_clearing(lw, accumulator) : NULL);
+}
+
 const Stmt *add_accumulators(Lowering *lw, const Stmt *s) {
-    return visit(&(Accumulating){.walk.lw = lw}, s);
+    Map cleared = {0};
+    find_cleared(lw, s, &(Map){0}, &cleared);
+    return visit(&(Accumulating){.walk.lw = lw, .cleared = &cleared}, s);
 }

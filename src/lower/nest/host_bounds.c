@@ -75,7 +75,7 @@ Domain **size_host(const Walk *walk, const StagePlan *host) {
         counts[i] = (Bounds){index_constant(ir, 0),
                              index_offset(ir, outermost_end(ir, OP_MAX, members, ends), -1)};
     }
-    set_stage_region(walk->regions, host->stage, (Region){counts, has_work});
+    set_stage_region(walk->regions, host->stage, (Region){counts, .is_live = has_work});
     return members;
 }
 
@@ -99,11 +99,11 @@ Range tighten_host_loop(const Domain *host, int position) {
     Lowering *lw = host->regions->lw;
     Ir *ir = lw->ir;
     ExprList begins = {0}, ends = {0};
-    for (int m = 0; m < host->plan->members.count; m++) {
-        Range range = member_range(host, host->members[m], position);
+    do {
+        Range range = member_range(host, host->members[ends.count], position);
         APPEND(ir->arena, &begins, range.begin);
         APPEND(ir->arena, &ends, range.end);
-    }
+    } while (ends.count < host->plan->members.count);
     // A member's range means nothing in an iteration of the outer loops that it has no part in.
     const Expr *begin =
         index_max(ir, outermost_end(ir, OP_MIN, host->members, begins), index_constant(ir, 0));
@@ -134,7 +134,7 @@ static Region member_region(const Domain *host, Domain *member, int level) {
         bounds[v] = (Bounds){simplify(&lw->facts, rewrite(&shared.rewriter, own[v].lo)),
                              simplify(&lw->facts, rewrite(&shared.rewriter, own[v].hi))};
     takes_part = make_binary(ir, OP_AND, takes_part, rewrite(&shared.rewriter, passes_guards));
-    return (Region){bounds, simplify(&lw->facts, takes_part)};
+    return (Region){bounds, .is_live = simplify(&lw->facts, takes_part)};
 }
 
 const Region *member_regions(const Domain *host, int level) {

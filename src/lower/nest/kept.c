@@ -97,7 +97,7 @@ static void check_reader(const Regions *regions, const Kept *kept, const Stage *
     Lowering *lw = regions->lw;
     Ir *ir = lw->ir;
     bool is_around = regions->site->stage && regions->site->stage->stage == reader;
-    Region region = is_around ? (Region){regions->variables, make_bool(ir, true)}
+    Region region = is_around ? (Region){regions->variables, .is_live = make_bool(ir, true)}
                               : stage_region(regions, reader);
     Region read = region_read(regions, reader, region, kept->function);
     int known = lw->facts.nonnegative.count;

@@ -244,11 +244,13 @@ static void keep_for_later(Lowering *lw, const Function *function, SiteList uses
     APPEND(arena, &home->kept, kept);
 }
 
-// Whether a stage reads the same point of it for many values of some variable.
+// Whether it is read more than once, or at the same point for many values of some variable.
 static bool is_reused(Ir *ir, const Function *function, SiteList uses) {
     for (int i = 0; i < uses.count; i++) {
         const Stage *reader = uses.items[i]->stage->stage;
         ExprList loads = stage_loads_of(ir, reader, function);
+        if (loads.count > 1 || uses.count > 1)
+            return true;
         for (int j = 0; j < loads.count; j++)
             if (__builtin_popcountll(variables_in(ir, reader, loads.items[j])) <
                 reader->variables.count)
@@ -258,8 +260,8 @@ static bool is_reused(Ir *ir, const Function *function, SiteList uses) {
 }
 
 // A sum in a cycle that is left to itself, such as each step's total, would be repeated for every
-// point that reads it. So it is also computed as far out in each recurrence as is legal, which
-// makes its places further in idle. Returns a site around all of those and `around_all`.
+// point that reads it. So it is computed as far out in each recurrence as is legal. Returns a site
+// around all of those and `around_all`.
 static const Site *hoist_in_cycle(Lowering *lw, Placement *placement, const Function *function,
                                   const Site *around_all) {
     for (int i = 0; i < lw->program->order.count; i++) {
@@ -276,6 +278,12 @@ static const Site *hoist_in_cycle(Lowering *lw, Placement *placement, const Func
         around_all = common_ancestor(around_all, site);
     }
     return around_all;
+}
+
+static bool is_computed_around(const Site *site, const Function *function) {
+    while (site && (!site->computed.count || LAST(site->computed) != function))
+        site = site->parent;
+    return site;
 }
 
 // Readers outside the cycle come after all its loops, so each computes the Func again for itself.
@@ -338,12 +346,13 @@ static const Site *place(Lowering *lw, Placement *placement, const Function *fun
                  "cannot apply %s to '%s'\n  note: it is inlined\n  help: give it a place with "
                  "compute_at",
                  directive_name(moved->kind), function->name);
+        bool is_hoisted = !directive->stage.func && is_reused(lw->ir, function, uses);
+        if (is_hoisted)
+            around_all = hoist_in_cycle(lw, placement, function, around_all);
         for (int i = 0; i < uses.count; i++)
-            APPEND(arena, &uses.items[i]->computed, function);
-        bool is_by_default = !directive->stage.func;
-        return is_by_default && is_reused(lw->ir, function, uses)
-                   ? hoist_in_cycle(lw, placement, function, around_all)
-                   : around_all;
+            if (!is_hoisted || !is_computed_around(uses.items[i], function))
+                APPEND(arena, &uses.items[i]->computed, function);
+        return around_all;
     }
     if (function->cycle && !function->is_recurrence)
         return place_in_cycle(lw, function, uses, around_all);

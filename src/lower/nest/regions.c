@@ -284,7 +284,7 @@ static Region estimate_stage(Inference *inference, const Stage *stage, const Dem
                 settle_demand(inference, function, demand, variable->position, enclosing.bounds[v]);
         }
     }
-    return (Region){bounds, simplify(&inference->regions->lw->facts, is_live)};
+    return (Region){bounds, .is_live = simplify(&inference->regions->lw->facts, is_live)};
 }
 
 // Shrinks the estimates of a Func's stages to what the previous iteration left undone.
@@ -299,7 +299,8 @@ static void apply_slide(Inference *inference, const Function *function, const Sl
             if (d >= 0 && slide->remaining[d].lo)
                 bounds[v] = slide->remaining[d];
         }
-        Region region = {bounds, make_binary(ir, OP_AND, whole.is_live, slide->is_needed)};
+        Region region = {bounds,
+                         .is_live = make_binary(ir, OP_AND, whole.is_live, slide->is_needed)};
         record(inference->regions, stage, region);
         add_accesses(inference, stage, region, NULL);
     }
@@ -374,7 +375,7 @@ static void demand_for_stage(Inference *inference) {
     const StagePlan *plan = regions->site->stage;
     const Expr *runs =
         regions->warm_up.step ? regions->warm_up.is_last : make_bool(inference->ir, true);
-    add_accesses(inference, plan->stage, (Region){regions->variables, runs}, NULL);
+    add_accesses(inference, plan->stage, (Region){regions->variables, .is_live = runs}, NULL);
     for (int m = 0; m < plan->members.count; m++) {
         Region region = regions->members[m];
         region.is_live = make_binary(inference->ir, OP_AND, region.is_live, runs);
@@ -437,7 +438,8 @@ Map try_slides(const Regions *regions, Map slides, Readers readers) {
         const Demand *demand = map_get(&inference.demands, regions->site->computed.items[i]);
         if (demand)
             map_put(ir->arena, &read, regions->site->computed.items[i],
-                    COPY_ARRAY(ir->arena, Region, (&(Region){demand->bounds, demand->is_live}), 1));
+                    COPY_ARRAY(ir->arena, Region,
+                               (&(Region){demand->bounds, .is_live = demand->is_live}), 1));
     }
     return read;
 }
@@ -452,7 +454,7 @@ Region region_read(const Regions *regions, const Stage *stage, Region region,
     for (int i = 0; i < reads.count; i++)
         if (reads.items[i].load->buffer->func == function->id)
             add_access(&inference, demand, &query, stage, region, reads.items[i]);
-    return (Region){demand->bounds, demand->is_live};
+    return (Region){demand->bounds, .is_live = demand->is_live};
 }
 
 Regions *infer_regions(Regions start) {
