@@ -1,5 +1,6 @@
 """Small whole models, against ONNX's reference implementation or NumPy."""
 
+import itertools
 import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -178,6 +179,30 @@ class LayersTest(unittest.TestCase):
         ]
         for model in models:
             assert_as_reference(prepare(model), models[0], x=x)
+
+    def test_dequantized_products_sum_in_integers(self):
+        forms = {
+            "Gemm<transB = 1>(xf, wf, bias)": ((5, 8), 0),
+            "Gemm(xf, wf, bias)": ((8, 5), 1),
+            "MatMul(xf, wf)": ((8, 5), -1),
+        }
+        for (product, (shape, axis)), zero in itertools.product(forms.items(), (0, 3)):
+            model = parse(
+                f"""(uint8[4, 8] x) => (y) {{
+                    xf = DequantizeLinear(x, sx, zx)
+                    wf = DequantizeLinear<axis = {axis}>(w, sw, zw)
+                    y = {product} }}""",
+                w=RANDOM.integers(-128, 128, shape, np.int8),
+                sw=np.float32([2**-7, 2**-8, 2**-6, 2**-5, 2**-7]),
+                zw=np.int8([zero, 0, -zero, 0, zero]),
+                sx=np.float32(2**-4),
+                zx=np.uint8(100),
+                bias=floats(5),
+            )
+            x = RANDOM.integers(0, 256, (4, 8), np.uint8)
+            prepared = prepare(model)
+            assert_as_reference(prepared, model, x=x)
+            self.assertIn("sum(i32(x(", prepared.kernel.algorithm)
 
     def test_a_models_own_functions(self):
         model = parse(

@@ -26,6 +26,7 @@ ONNX_CODES: dict[str, int] = {
     "f64": TensorProto.DOUBLE,
 }
 HALVES = ("f16", "bf16")
+BYTES = ("i8", "u8")
 FLOATS = (*HALVES, "f32", "f64")
 
 

@@ -24,6 +24,7 @@ from .nodes import (
     to_array,
 )
 from .operators import OPERATORS
+from .operators.qdq import integer_form
 from .sizes import Assumptions, Integer
 from .tensor import Shape, Tensor, require_small
 
@@ -173,7 +174,9 @@ class Importer:
 
         if operator.computes:
             inputs = [x and b.widen(x) for x in inputs]
-        made = operator.formula(b, *inputs, **attributes)
+        made = integer_form(b, node.op_type, inputs, attributes) or operator.formula(
+            b, *inputs, **attributes
+        )
         results = [made] if isinstance(made, Tensor) else made
         named = zip(node.output, results, strict=False)
         return [b.cast(result, types.get(name, result.type)) for name, result in named]

@@ -19,6 +19,16 @@ SMALL = 64  # The importer computes with tensors of up to this many elements.
 DEPENDS_ON_DATA = "a shape or a branch that depends on data is not supported"
 
 
+@dataclass(frozen=True)
+class Quantized:
+    """The inputs of a DequantizeLinear of bytes."""
+
+    integers: Tensor
+    scale: Tensor
+    zero: Tensor | None
+    axis: int
+
+
 @dataclass(eq=False)
 class Tensor:
     name: str
@@ -28,6 +38,7 @@ class Tensor:
     value: Array | None = None
     # Works out the elements, for a shape that depends on them.
     evaluate: Callable[[], Array] | None = None
+    quantized: Quantized | None = None  # what it was made from
 
     @property
     def rank(self) -> int:

@@ -1,11 +1,20 @@
 """Matrix products, and Einstein's notation."""
 
 from ..builder import Builder
-from ..element_types import FLOATS, literal
+from ..element_types import BYTES, FLOATS, literal
 from ..errors import ModelError, UnsupportedError
 from ..sizes import Integer
 from ..tensor import Index, Tensor, broadcast_index, broadcast_shapes, require_equal
 from .table import operator
+
+
+def summed_type(x: Tensor) -> str:
+    return "i32" if x.type in BYTES else x.type
+
+
+def times(x: Tensor, left: str, right: str) -> str:
+    """The product of an element of x and another, in the type of their sum."""
+    return f"i32({left}) * i32({right})" if x.type in BYTES else f"{left} * {right}"
 
 
 @operator("MatMul")
@@ -19,9 +28,9 @@ def matmul(b: Builder, x: Tensor, y: Tensor) -> Tensor:
         outer, inner = i[: len(batch)], i[len(batch) :]
         left = x(*broadcast_index(x.shape[:-2], outer), *inner[: len(rows)], *k)
         right = y(*broadcast_index(y.shape[:-2], outer), *k, *inner[len(rows) :])
-        return f"{left} * {right}"
+        return times(x, left, right)
 
-    return b.reduce("sum", [*batch, *rows, *columns], x.type, x.shape[-1:], term)
+    return b.reduce("sum", [*batch, *rows, *columns], summed_type(x), x.shape[-1:], term)
 
 
 @operator("Gemm")

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 from ..builder import Builder
-from ..element_types import from_onnx
+from ..element_types import BYTES, from_onnx, literal
 from ..errors import UnsupportedError
-from ..tensor import Tensor, replace, require_equal
+from ..tensor import Quantized, Tensor, replace, require_equal
 from .elementwise import apply
 from .products import matmul
 from .table import operator
-from .windows import GEOMETRY, conv
+from .windows import GEOMETRY, add_bias, convolve
 
 
 def spread(b: Builder, parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
@@ -30,10 +30,16 @@ def spread(b: Builder, parameter: Tensor, x: Tensor, axis: int, block_size: int 
     return b.view(parameter, shape, lambda i: i[:1], "slice")
 
 
+def nonzero(zero: Tensor | None) -> Tensor | None:
+    return None if zero is None or (zero.value is not None and not zero.value.any()) else zero
+
+
 def centred(b: Builder, x: Tensor, zero: Tensor | None, axis: int, block_size: int = 0) -> Tensor:
-    if zero is None or (zero.value is not None and not zero.value.any()):
-        return b.cast(x, "i32", "centred")
-    return apply("i32({x}) - i32({y})", "i32", b, x, spread(b, zero, x, axis, block_size))
+    zero, type = nonzero(zero), "i16" if x.type in BYTES else "i32"
+    if zero is None:
+        return x
+    difference = f"{type}({{x}}) - {type}({{y}})"
+    return apply(difference, type, b, x, spread(b, zero, x, axis, block_size))
 
 
 def saturate(b: Builder, scaled: Tensor, zero: Tensor | None, type: str) -> Tensor:
@@ -76,14 +82,33 @@ def dequantize_linear(
     output_dtype: int = 0,
 ) -> Tensor:
     operands = centred(b, x, zero, axis, block_size), spread(b, scale, x, axis, block_size)
-    return apply("f32({x}) * {y}", "f32", b, *operands)
+    result = apply("f32({x}) * {y}", "f32", b, *operands)
+    if x.type in BYTES and not block_size and scale.rank <= 1:
+        result.quantized = Quantized(x, scale, zero, axis % max(x.rank, 1))
+    return result
+
+
+def less_zero(b: Builder, total: Tensor, zero: Tensor, sums: Tensor) -> Tensor:
+    """A product keeps its left operand in bytes, for the processor's dot products. The zero point
+    then comes off afterwards, times the sums of the right operand."""
+    excess = apply("i32({x}) * {y}", "i32", b, spread(b, zero, total, 0), sums)
+    return apply("{x} - {y}", "i32", b, total, excess)
 
 
 @operator("MatMulInteger")
 def matmul_integer(
     b: Builder, x: Tensor, y: Tensor, x_zero: Tensor | None = None, y_zero: Tensor | None = None
 ) -> Tensor:
-    return matmul(b, centred(b, x, x_zero, -2), centred(b, y, y_zero, -1))
+    y, x_zero = centred(b, y, y_zero, -1), nonzero(x_zero)
+    if x_zero is None:
+        return matmul(b, x, y)
+    if math.prod(x_zero.shape) > 1 or min(x.rank, y.rank) == 1:
+        return matmul(b, b.cast(centred(b, x, x_zero, -2), "i32"), b.cast(y, "i32"))
+    shape = replace(y.shape, y.rank - 2, 1)
+    columns = b.reduce(
+        "sum", shape, "i32", y.shape[-2:-1], lambda i, k: f"i32({y(*i[:-2], *k, i[-1])})", "columns"
+    )
+    return less_zero(b, matmul(b, x, y), x_zero, columns)
 
 
 @operator("ConvInteger", also=["group", *GEOMETRY])
@@ -96,7 +121,18 @@ def conv_integer(
     bias: Tensor | None = None,
     **geometry: Any,
 ) -> Tensor:
-    return conv(b, centred(b, x, x_zero, 1), centred(b, w, w_zero, 0), bias, **geometry)
+    w, x_zero = centred(b, w, w_zero, 0), nonzero(x_zero)
+    if x_zero is None:
+        return add_bias(b, convolve(b, x, w, literal(0, x.type), **geometry), bias)
+    if x_zero.value is None or x_zero.value.size > 1:
+        x, w = b.cast(centred(b, x, x_zero, 1), "i32"), b.cast(w, "i32")
+        return add_bias(b, convolve(b, x, w, literal(0, x.type), **geometry), bias)
+    total = convolve(b, x, w, literal(x_zero.value.item(), x.type), **geometry)
+    shape = [w.shape[0]] + [1] * (w.rank - 2)
+    filters = b.reduce(
+        "sum", shape, "i32", w.shape[1:], lambda i, k: f"i32({w(i[0], *k)})", "filters"
+    )
+    return add_bias(b, less_zero(b, total, x_zero, filters), bias)
 
 
 def requantize(b: Builder, total: Tensor, scales: list[Tensor], zero: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from ..sizes import Integer, ceil_divide
 from ..tensor import Index, Shape, Tensor, require_equal
 from .elementwise import apply
 from .layout import flat_position
+from .products import summed_type, times
 from .table import choose, operator
 
 GEOMETRY = ("auto_pad", "pads", "strides", "dilations", "kernel_shape")
@@ -95,22 +96,27 @@ def add_bias(b: Builder, x: Tensor, bias: Tensor | None) -> Tensor:
     return b.define(x.shape, x.type, lambda i: f"{x(*i)} + {bias(i[1])}", "biased")
 
 
-@operator("Conv", also=GEOMETRY)
-def conv(
-    b: Builder, x: Tensor, w: Tensor, bias: Tensor | None = None, *, group: int, **geometry: Any
+def convolve(
+    b: Builder, x: Tensor, w: Tensor, outside: str, *, group: int, **geometry: Any
 ) -> Tensor:
+    """`outside` is the value of the padding."""
     filters, depth, *taps = w.shape
     require_equal([x.shape[1], filters % group], [depth * group, 0], "the numbers of channels")
     windows = slide(x, taps, geometry)
-    source = padded(b, x, windows, literal(0, x.type))
+    source = padded(b, x, windows, outside)
 
     def term(i: Index, k: Index) -> str:
         first_channel = i[1] // (filters // group) * depth if group > 1 else 0
         pixel = source(i[0], first_channel + k[0], *positions(windows, i[2:], k[1:]))
-        return f"{pixel} * {w(i[1], *k)}"
+        return times(x, pixel, w(i[1], *k))
 
     shape = [x.shape[0], filters, *(window.count for window in windows)]
-    return add_bias(b, b.reduce("sum", shape, x.type, [depth, *taps], term), bias)
+    return b.reduce("sum", shape, summed_type(x), [depth, *taps], term)
+
+
+@operator("Conv", also=["group", *GEOMETRY])
+def conv(b: Builder, x: Tensor, w: Tensor, bias: Tensor | None = None, **geometry: Any) -> Tensor:
+    return add_bias(b, convolve(b, x, w, literal(0, x.type), **geometry), bias)
 
 
 @operator("ConvTranspose", also=GEOMETRY)
