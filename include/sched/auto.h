@@ -37,6 +37,12 @@ typedef struct SchAutoOptions {
 SCH_API SchSchedule *sch_auto_schedule(SchSchedule *schedule, const SchOptions *options,
                                        const SchAutoOptions *auto_options);
 
+// What sch_auto_schedule would choose for a CPU, as text for people: each unit's predicted time,
+// its tiles, and what is computed inside them. Free it with sch_text_free. On failure it is NULL,
+// and the error is the schedule's.
+SCH_API char *sch_auto_explain(SchSchedule *schedule, const SchOptions *options,
+                               const SchAutoOptions *auto_options);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,31 +1,21 @@
-// The automatic scheduler's entry points. It plans again, more carefully, until a plan is accepted.
-// docs/auto.md describes what it decides, and how.
+// The automatic scheduler's entry points. Where the compiler refuses a plan, it plans again, more
+// carefully for the Func in question. docs/auto.md describes what it decides, and how.
 
-#include "auto/scheduler.h"
+#include "auto/explain.h"
 #include "compile/request.h"
 
-typedef struct Request {
-    SchSchedule *given;
-    const SchOptions *options;
-    const SchAutoOptions *auto_options;
-    Scheduler scheduler;
-} Request;
+#include <stdlib.h>
+#include <string.h>
+
+// After so many, every Func is planned more carefully.
+enum { MOST_REFUSALS = 6 };
 
 static void release_schedule(void *schedule) {
     sch_schedule_free(schedule);
 }
 
-// Leaves the schedule's error as it was.
-static SchError find_refusal(Arena *arena, const SchSchedule *schedule, const SchOptions *options) {
-    SchSchedule *copy = sch_schedule_copy(schedule);
-    arena_defer(arena, release_schedule, copy);
-    sch_schedule_check(copy, options);
-    return sch_schedule_error_parts(copy);
-}
-
-static void run_request(void *closure) {
-    Request *request = closure;
-    Scheduler *scheduler = &request->scheduler;
+// The schedule to add to.
+static SchSchedule *find_start(Scheduler *scheduler, const AutoRequest *request) {
     Arena *arena = scheduler->arena;
     SchSchedule *start = request->given;
     if (!start->algorithm)
@@ -41,24 +31,51 @@ static void run_request(void *closure) {
         if (sch_schedule_error(start))
             arena_abandon_with(arena, sch_schedule_error_parts(start));
     }
-    scheduler->machine = describe_machine(arena, &scheduler->options, &scheduler->auto_options);
-    scheduler->user_directives = start->directives.count;
+    return start;
+}
 
-    const Scheduler fresh = *scheduler;
-    for (Restriction restriction = RESTRICT_NOTHING; restriction <= RESTRICT_TO_STORAGE;
-         restriction++) {
-        *scheduler = fresh;
-        scheduler->restriction = restriction;
-        scheduler->schedule = start;
-        schedule_once(scheduler);
-        // The tuner finds out for itself, and has no use for a more careful schedule.
-        if (scheduler->schedule &&
-            (fresh.choices.count ||
-             !find_refusal(arena, scheduler->schedule, request->options).message))
-            return;
+// The Func at the start of the line of the scheduler's directives that was refused; or NULL.
+static const char *find_culprit(const Scheduler *scheduler, SchError refusal) {
+    if (!refusal.where.file || strcmp(refusal.where.file, loop_directives_name) != 0)
+        return NULL;
+    const char *line = scheduler->loop_directives;
+    for (int number = 1; number < refusal.where.line && strchr(line, '\n'); number++)
+        line = strchr(line, '\n') + 1;
+    return format(scheduler->arena, "%.*s", (int)strcspn(line, "."), line);
+}
+
+static void restrict_after(Scheduler *next, const char *culprit, int refusals) {
+    Restriction own = culprit ? restriction_of(next, culprit) : RESTRICT_TO_STORAGE;
+    if (own == RESTRICT_TO_STORAGE || refusals > MOST_REFUSALS) {
+        next->restriction++;
+        return;
     }
-    scheduler->schedule = start;
-    SchError refusal = find_refusal(arena, start, request->options);
+    own++;
+    map_put_name(next->arena, &next->restrictions, culprit,
+                 COPY_ARRAY(next->arena, Restriction, &own, 1));
+}
+
+void run_scheduler(void *closure) {
+    AutoRequest *request = closure;
+    Scheduler *scheduler = &request->scheduler;
+    Arena *arena = scheduler->arena;
+    scheduler->schedule = find_start(scheduler, request);
+    scheduler->machine = describe_machine(arena, &scheduler->options, &scheduler->auto_options);
+    scheduler->user_directives = scheduler->schedule->directives.count;
+
+    Scheduler fresh = *scheduler;
+    for (int refusals = 1; fresh.restriction <= RESTRICT_TO_STORAGE; refusals++) {
+        *scheduler = fresh;
+        SchError refusal = schedule_once(scheduler);
+        // The tuner finds out for itself, and has no use for a more careful schedule.
+        if (!refusal.message && !fresh.choices.count)
+            refusal = find_refusal(scheduler);
+        if (!refusal.message)
+            return;
+        restrict_after(&fresh, find_culprit(scheduler, refusal), refusals);
+    }
+    *scheduler = fresh;
+    SchError refusal = find_refusal(scheduler);
     if (refusal.message)
         arena_abandon_with(arena, refusal);
 }
@@ -85,8 +102,12 @@ SchSchedule *auto_variant(SchSchedule *schedule, const SchOptions *options,
     if (!schedule)
         return NULL;
     Arena scratch = {0};
-    Request request = {schedule, options, auto_options, {.arena = &scratch, .choices = choices}};
-    bool ok = attempt(&scratch, run_request, &request);
+    AutoRequest request = {
+        schedule,
+        options,
+        auto_options,
+        {.arena = &scratch, .offers_choices = made || choices.count, .choices = choices}};
+    bool ok = attempt(&scratch, run_scheduler, &request);
     ok = ok &&
          (!made || attempt(arena, export_decisions, &(Export){&request.scheduler, arena, made}));
     if (!ok) // the caller's arena may be the one that ran out
@@ -100,4 +121,34 @@ SchSchedule *auto_variant(SchSchedule *schedule, const SchOptions *options,
 SchSchedule *sch_auto_schedule(SchSchedule *schedule, const SchOptions *options,
                                const SchAutoOptions *auto_options) {
     return auto_variant(schedule, options, auto_options, (ChoiceList){0}, NULL, NULL);
+}
+
+typedef struct Explanation {
+    AutoRequest request;
+    char *text;
+} Explanation;
+
+static void explain(void *closure) {
+    Explanation *explanation = closure;
+    const Scheduler *scheduler = &explanation->request.scheduler;
+    run_scheduler(&explanation->request);
+    if (scheduler->machine.target.gpu)
+        fail_as(scheduler->arena, SCH_ERROR_OPTIONS,
+                "cannot explain a schedule for a GPU: no times are predicted for one");
+    explanation->text = strdup(scheduler->graph ? explain_plan(scheduler->graph)
+                                                : "Nothing could be added to the schedule.\n");
+    if (!explanation->text)
+        arena_abandon(scheduler->arena, out_of_memory);
+}
+
+char *sch_auto_explain(SchSchedule *schedule, const SchOptions *options,
+                       const SchAutoOptions *auto_options) {
+    if (!schedule)
+        return NULL;
+    Arena scratch = {0};
+    Explanation explanation = {{schedule, options, auto_options, {.arena = &scratch}}, NULL};
+    if (!attempt(&scratch, explain, &explanation))
+        schedule_report(schedule, arena_error(&scratch, SCH_ERROR_SCHEDULE));
+    arena_free(&scratch);
+    return explanation.text;
 }

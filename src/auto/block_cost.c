@@ -1,107 +1,340 @@
+// A core does arithmetic and moves data at the same time, so the two are counted apart. Unrolled
+// copies share whatever does not depend on their axis.
+
 #include "auto/block_cost.h"
+
+#include "auto/caches.h"
+#include "auto/steps.h"
 
 #include <math.h>
 
-enum { LONGEST_SHUFFLE = 4, SHORT_ROW = 8 };
+enum { LONGEST_SHUFFLE = 4, SHORT_ROW = 8, SHORTEST_TRANSPOSE = 4, WORTH_PACKING = 16 };
 
-// In cycles.
-static const double vector_move = 0.5, lane_move = 1.1, transposed_move = 0.4, clamp_check = 0.15;
-static const double scalar_latency = 3, lane_merge = 10, edge_load = 4;
+static const double multiply_add = 0.5;
 
-double access_stride(const LinearAccess *access, int axis) {
+int dimension_along(const LinearAccess *access, int axis) {
+    int found = -1;
+    for (int d = 0; d < access->node->rank; d++) {
+        if (!(access->coordinates[d]->uses & axis_bit(axis)))
+            continue;
+        if (found >= 0 || plain_axis(access->coordinates[d]) != axis ||
+            access->coordinates[d]->is_clamped)
+            return -1;
+        found = d;
+    }
+    return found;
+}
+
+static bool stands_still(const Coordinate *coordinate, int axis, double lanes) {
+    return !(coordinate->uses & axis_bit(axis)) ||
+           (coordinate->periods[axis] > 0 && fmod(coordinate->periods[axis], lanes) == 0);
+}
+
+bool is_uniform(const LinearAccess *access, int axis, double lanes) {
+    for (int d = 0; access->uses & axis_bit(axis) && d < access->node->rank; d++)
+        if (!stands_still(access->coordinates[d], axis, lanes))
+            return false;
+    return true;
+}
+
+// Within an aligned run of `lanes` along the axis.
+static double stride_within(const LinearAccess *access, int axis, double lanes) {
     if (!(access->uses & axis_bit(axis)))
         return 0;
     const Node *node = access->node;
     double stride = 0, step = 1;
     for (int i = node->rank; i-- > 0;) {
         const Coordinate *coordinate = access->coordinates[node->order[i]];
-        if (coordinate->uses >> axis & 1) {
+        if (!stands_still(coordinate, axis, lanes)) {
             if (coordinate->is_opaque || coordinate->slopes[axis] == 0 || isinf(step))
                 return INFINITY;
             stride += coordinate->slopes[axis] * step;
         }
         Extent extent = node->dims[node->order[i]];
         double length = span_length(extent.span);
-        step = i == node->rank - 1 && extent.is_fixed && length <= SHORT_ROW ? length : INFINITY;
+        bool is_known = extent.is_fixed && (length == 1 || (step == 1 && length <= SHORT_ROW));
+        step = is_known ? step * length : INFINITY;
     }
     return stride;
 }
 
+double access_stride(const LinearAccess *access, int axis) {
+    return stride_within(access, axis, INFINITY);
+}
+
+bool can_pack_for(const LinearAccess *read, const RegisterTile *block) {
+    return read->node->is_operand && read->node->users.count == 1 &&
+           block->interleaved == NO_AXIS && block->inner_sum != NO_AXIS &&
+           read->uses >> block->inner_sum & 1 && dimension_along(read, block->lanes) >= 0 &&
+           (!block->dot_steps || dimension_along(read, block->inner_sum) >= 0);
+}
+
+double block_extent(const Def *def, const RegisterTile *block, int axis) {
+    VariableSet whole = block->unrolled | axis_bit(block->interleaved);
+    return axis == block->lanes    ? block->width
+           : axis == block->rows   ? block->row_count
+           : axis == block->layers ? block->layer_count
+           : whole >> axis & 1     ? def->axes.items[axis].trips
+                                   : 1;
+}
+
 typedef struct Pricing {
     const Machine *machine;
+    const Costs *costs;
     const Def *def;
+    const Body *body;
     const RegisterTile *block;
-    VariableSet in_lanes, inside; // the second: axes whose loops are inside the lanes' outer loop
-    double lanes;                 // how many there are to fill
+    VariableSet in_lanes, copied, summed;
+    double lanes, copies; // of one block
+    double terms;         // that each point takes while it is in registers
+    double arithmetic, moves;
 } Pricing;
 
-// Unrolled copies share whatever does not depend on their axis.
+static Pricing start_pricing(const Machine *machine, const Def *def, const Body *body,
+                             const RegisterTile *block) {
+    Pricing pricing = {machine,
+                       &machine->costs,
+                       def,
+                       body,
+                       block,
+                       .in_lanes = axis_bit(block->lanes) | axis_bit(block->interleaved),
+                       .copied = axis_bit(block->rows) | axis_bit(block->layers) | block->unrolled,
+                       .lanes = 1,
+                       .copies = 1,
+                       .terms = 1};
+    for (int a = 0; a < def->axes.count; a++) {
+        const LoopAxis *axis = &def->axes.items[a];
+        pricing.lanes *= pricing.in_lanes >> a & 1 ? block_extent(def, block, a) : 1;
+        pricing.copies *= pricing.copied >> a & 1 ? block_extent(def, block, a) : 1;
+        pricing.summed |= is_summed(axis) ? axis_bit(a) : 0;
+        pricing.terms *= is_summed(axis) ? axis->trips : 1;
+    }
+    if (body->write.uses & pricing.summed) { // a scatter has no accumulator
+        pricing.summed = 0;
+        pricing.terms = 1;
+    } else if (block->is_streaming) {
+        pricing.terms = block->steps;
+    }
+    return pricing;
+}
+
+// How many copies in a block have one value of what depends on these axes.
 static double sharing(const Pricing *pricing, VariableSet uses) {
     const RegisterTile *block = pricing->block;
-    double copies = block->rows == NO_AXIS || uses & axis_bit(block->rows) ? 1 : block->row_count;
-    for (VariableSet rest = block->unrolled & ~uses; rest; rest &= rest - 1)
-        copies *= pricing->def->axes.items[__builtin_ctzll(rest)].trips;
+    if (block->fuses_rows && uses & axis_bit(block->layers))
+        uses |= axis_bit(block->rows);
+    double copies = 1;
+    for (VariableSet rest = pricing->copied & ~uses; rest; rest &= rest - 1)
+        copies *= block_extent(pricing->def, block, __builtin_ctzll(rest));
     return copies;
 }
 
-// What is the same in all lanes is done once for a block, or else once for the whole loop.
-static double uniform_share(const Pricing *pricing, VariableSet uses) {
-    return 1 /
-           (uses & pricing->inside ? fmin(pricing->lanes, pricing->block->width) : pricing->lanes);
-}
-
-static double vector_share(const Pricing *pricing, double bytes) {
-    return fmax(bytes / pricing->machine->vector_bytes, 1 / pricing->lanes);
-}
-
-// Neighbouring copies then load whole rows, and transpose them.
-static bool has_adjacent_copies(const Pricing *pricing, const LinearAccess *access) {
-    for (VariableSet rest = pricing->block->unrolled | axis_bit(pricing->block->rows); rest;
-         rest &= rest - 1)
-        if (access_stride(access, __builtin_ctzll(rest)) == 1)
-            return true;
-    return false;
-}
-
-static double access_cycles(const Pricing *pricing, const LinearAccess *access) {
+// How often it is done for each point, in scalars. What the innermost loop leaves alone is hoisted.
+static double frequency(const Pricing *pricing, VariableSet uses) {
     const RegisterTile *block = pricing->block;
-    if (!(access->uses & pricing->in_lanes))
-        return vector_move * uniform_share(pricing, access->uses);
-    double stride = fabs(access_stride(access, block->lanes)), whole = 1;
-    double share = vector_share(pricing, access->bytes), extra = 0;
-    for (int d = 0; d < access->node->rank; d++)
-        if (access->coordinates[d]->is_clamped && access->coordinates[d]->uses & pricing->in_lanes)
-            extra = clamp_check * share;
-    if (block->interleaved != NO_AXIS) {
-        double inner = access_stride(access, block->interleaved);
-        whole = pricing->def->axes.items[block->interleaved].trips;
-        if (inner != 1 && (inner != 0 || stride > 2 * whole))
-            return lane_move;
-        if (stride > 0 && stride < whole && access->bytes < 4) // narrow elements, repeated
-            return 2 * lane_move / whole;
-        if (stride > 2 * whole) // pieces are easier to load than to store
-            return (access->node == pricing->def->node ? 2 : 1) * lane_move / whole;
-        return extra + share * (inner == 1 && stride == whole ? vector_move : 2);
-    }
-    if (stride == 1)
-        return extra + share * vector_move;
-    if (stride <= LONGEST_SHUFFLE)
-        return extra + vector_share(pricing, fmax(access->bytes, 2)) * (1 + 0.5 * stride);
-    return has_adjacent_copies(pricing, access) ? transposed_move : lane_move;
+    double often = 1 / sharing(pricing, uses);
+    bool sums_inside = pricing->summed && !(pricing->summed & pricing->in_lanes);
+    if (sums_inside && !(uses & pricing->summed))
+        often /= pricing->terms;
+    if (uses & pricing->in_lanes || block->lanes == NO_AXIS)
+        return often;
+    return sums_inside && !block->is_streaming
+               ? often / pricing->lanes
+               : often / fmax(pricing->lanes, pricing->def->axes.items[block->lanes].trips);
 }
 
-static double scalar_cycles(const Pricing *pricing, const Body *body) {
+// For each lane, of elements of this size.
+static double vector_share(const Pricing *pricing, double bytes) {
+    return ceil(pricing->lanes * bytes / pricing->machine->vector_bytes - 0.01) / pricing->lanes;
+}
+
+// How many copies touch neighbouring elements. They load whole rows, and transpose them.
+static double adjacent_copies(const Pricing *pricing, const LinearAccess *access) {
+    for (VariableSet rest = pricing->copied; rest && !pricing->block->fuses_rows; rest &= rest - 1)
+        if (access_stride(access, __builtin_ctzll(rest)) == 1)
+            return block_extent(pricing->def, pricing->block, __builtin_ctzll(rest));
+    return 1;
+}
+
+// The share of a window's loads that are not those of a neighbouring row and tap.
+static double distinct_share(const Pricing *pricing, const LinearAccess *access) {
+    const RegisterTile *block = pricing->block;
+    double share = 1;
+    for (int d = 0; block->unrolled_sums && !block->fuses_rows && d < access->node->rank; d++) {
+        const Coordinate *coordinate = access->coordinates[d];
+        VariableSet rows = coordinate->uses & pricing->copied,
+                    taps = coordinate->uses & block->unrolled_sums;
+        if (!rows || !taps || coordinate->is_opaque)
+            continue;
+        int row = __builtin_ctzll(rows), tap = __builtin_ctzll(taps);
+        double count = block_extent(pricing->def, block, row),
+               size = pricing->def->axes.items[tap].trips;
+        double span = fabs(coordinate->slopes[row]) * (count - 1) +
+                      fabs(coordinate->slopes[tap]) * (size - 1) + 1;
+        share *= fmin(1, span / (count * size));
+    }
+    return share;
+}
+
+bool is_table(const Machine *machine, const LinearAccess *access) {
+    const Node *node = access->node;
+    return node->rank == 1 && node->dims[0].is_fixed && access->coordinates[0]->is_opaque &&
+           node->points <= longest_permuted_table(&machine->target, 8 * access->bytes);
+}
+
+static double interleaved_cycles(const Pricing *pricing, const LinearAccess *access, double stride,
+                                 double move) {
+    const Costs *costs = pricing->costs;
+    int axis = pricing->block->interleaved;
+    double inner = access_stride(access, axis), whole = pricing->def->axes.items[axis].trips;
+    if (inner != 1 && (inner != 0 || stride > 2 * whole))
+        return costs->lane_move;
+    if (stride > 0 && stride < whole && access->bytes < 4) // narrow elements, repeated
+        return 2 * costs->lane_move / whole;
+    if (stride > 2 * whole && power_of_two_up_to(whole) != whole)
+        return costs->lane_move;
+    if (stride > 2 * whole) // pieces are easier to load than to store
+        return (access->node == pricing->def->node ? 2 : 1) * costs->lane_move / whole;
+    return vector_share(pricing, access->bytes) *
+           (inner == 1 && stride == whole ? move : move + 2.5 * costs->shuffle);
+}
+
+// As far as its index shows. Otherwise a vector may lie in two cache lines.
+static bool is_aligned(const Pricing *pricing, const LinearAccess *access) {
+    const Coordinate *last = access->coordinates[access->node->order[access->node->rank - 1]];
+    return last->uses == axis_bit(pricing->block->lanes) && !last->is_clamped &&
+           fmod(last->origin, pricing->machine->vec) == 0;
+}
+
+// For each lane. `move` is the cost of one vector.
+static double vector_cycles(const Pricing *pricing, const LinearAccess *access, double move) {
+    const Costs *costs = pricing->costs;
+    const RegisterTile *block = pricing->block;
+    double share = vector_share(pricing, access->bytes);
+    if (is_table(pricing->machine, access))
+        return share * costs->shuffle * 2 *
+               ceil(access->node->points /
+                    permuted_entries(&pricing->machine->target, 8 * access->bytes));
+    double stride = fabs(stride_within(access, block->lanes, fmin(1 / share, block->width)));
+    if (block->interleaved != NO_AXIS)
+        return interleaved_cycles(pricing, access, stride, move);
+    if (stride == 1)
+        return share * move * (is_aligned(pricing, access) ? 1 : costs->split_move);
+    if (stride <= LONGEST_SHUFFLE)
+        return vector_share(pricing, fmax(access->bytes, 2)) * (1 + stride) * costs->shuffle;
+    // Where a block takes only part of each line, the line may be gone before the next block.
+    double run = adjacent_copies(pricing, access);
+    double lines = access->node->place == PLACE_BLOCK
+                       ? 0
+                       : fmax(0, 1 / run - (double)access->bytes / CACHE_LINE_BYTES);
+    for (int d = 0; d < access->node->rank; d++)
+        lines *= !access->coordinates[d]->is_opaque; // neighbouring data is mostly alike
+    bool is_near = node_bytes(access->node) <= pricing->machine->l1_bytes;
+    double shared = run * access->bytes <= sizeof(int32_t) ? run : sqrt(run); // one gather of words
+    return (run >= SHORTEST_TRANSPOSE ? costs->transposed_move : costs->lane_move / shared) +
+           (is_near ? 0 : lines * costs->part_line * (access == &pricing->body->write ? 3 : 1));
+}
+
+static bool is_reused(const Pricing *pricing, const Node *node) {
+    return pricing->terms >= WORTH_PACKING && pricing->def->points >= WORTH_PACKING * node->points;
+}
+
+static void price_broadcast(Pricing *pricing, const LinearAccess *read, double often) {
+    const RegisterTile *block = pricing->block;
+    int steps = block->dot_steps ? block->dot_steps : 1;
+    pricing->moves += often * pricing->costs->load / steps;
+    if (block->inner_sum == NO_AXIS || !(read->uses >> block->inner_sum & 1) ||
+        fabs(access_stride(read, block->inner_sum)) <= 1)
+        return;
+    if (block->dot_steps) // its bytes are fetched one by one
+        pricing->arithmetic += often * pricing->costs->lane_move;
+    else
+        pricing->arithmetic +=
+            often * pricing->costs->far_broadcast * (adjacent_copies(pricing, read) > 1 ? 1 : 3);
+}
+
+// For each lane and step. The caller may have put each lane's steps together already.
+static double dotted_cycles(const Pricing *pricing, const LinearAccess *read) {
+    const RegisterTile *block = pricing->block;
+    bool is_packed = read->uses >> block->inner_sum & 1 &&
+                     stride_within(read, block->lanes, fmin(block->width, pricing->machine->vec)) ==
+                         block->dot_steps;
+    return is_packed ? pricing->costs->load *
+                           vector_share(pricing, read->bytes * block->dot_steps) / block->dot_steps
+                     : pricing->costs->lane_move;
+}
+
+static void price_read(Pricing *pricing, const LinearAccess *read) {
+    const Costs *costs = pricing->costs;
+    const RegisterTile *block = pricing->block;
+    const Node *node = read->node;
+    double often = frequency(pricing, read->uses) * distinct_share(pricing, read);
+    double run = fmin(block->width, pricing->machine->vec);
+    if (node == pricing->def->node && pricing->summed)
+        often = 1 / pricing->terms;
+    if (!(read->uses & pricing->in_lanes)) {
+        price_broadcast(pricing, read, often);
+    } else if (block->interleaved == NO_AXIS && is_uniform(read, block->lanes, run)) {
+        price_broadcast(pricing, read,
+                        often /
+                            (is_uniform(read, block->lanes, block->width) ? block->width : run));
+    } else if (can_pack_for(read, block)) {
+        pricing->moves += often * costs->load *
+                          vector_share(pricing, read->bytes * fmax(1, block->dot_steps)) /
+                          fmax(1, block->dot_steps);
+        // Its own definition is priced for its present layout.
+        if (!node->is_constant &&
+            node->order[node->rank - 1] != dimension_along(read, block->lanes))
+            pricing->arithmetic += costs->transposed_move * node->points / pricing->def->points;
+    } else {
+        double cycles = block->dot_steps ? dotted_cycles(pricing, read)
+                                         : vector_cycles(pricing, read, costs->load);
+        pricing->moves += often * cycles;
+        if (node != pricing->def->node && is_reused(pricing, node) &&
+            block->inner_sum != block->lanes &&
+            span_length(node->dims[node->order[node->rank - 1]].span) > block->width)
+            pricing->arithmetic +=
+                often * costs->unpacked_load * vector_share(pricing, read->bytes);
+    }
+}
+
+static void price_work(Pricing *pricing, const Work *work) {
+    const Costs *costs = pricing->costs;
+    double often = frequency(pricing, work->uses), count = work->products + work->others;
+    if (!(work->uses & pricing->in_lanes)) {
+        // Beside vectors, a scalar is also moved to them.
+        double dearer = pricing->block->lanes == NO_AXIS ? 1 : 2;
+        pricing->arithmetic += often * dearer * count * costs->scalar_operation;
+        return;
+    }
+    double cycles = work->products * multiply_add + work->others * costs->operation;
+    double filled = fmax(work->bytes / count / pricing->machine->vector_bytes, 1 / pricing->lanes);
+    pricing->arithmetic += often * cycles * filled;
+}
+
+// Of one vector of sums, for the steps that an instruction takes.
+static double dot_cycles(const Pricing *pricing) {
+    DotProducts kind = pricing->machine->target.dot_products;
+    if (kind == DOT_VNNI || kind == DOT_NEON_DOTPROD)
+        return multiply_add;
+    return pricing->block->dot_steps / 2.0 * (multiply_add + pricing->costs->operation / 2);
+}
+
+static double scalar_cycles(Pricing *pricing, const Body *body) {
+    const Costs *costs = pricing->costs;
     // A scatter seldom waits for the point before it, as a sum or a scan does.
     bool waits = pricing->def->stage->update != SCH_PURE;
     for (int d = 0; d < pricing->def->node->rank; d++)
         waits &= !body->write.coordinates[d]->is_opaque;
-    double cycles = 0.7 + (waits ? scalar_latency / sharing(pricing, 0) : 0);
     for (int i = 0; i < body->work.count; i++)
         if (body->work.items[i].uses)
-            cycles += body->work.items[i].cycles / sharing(pricing, body->work.items[i].uses);
+            price_work(pricing, &body->work.items[i]);
     for (int i = 0; i < body->reads.count; i++)
-        cycles += vector_move / sharing(pricing, body->reads.items[i].uses);
-    return cycles;
+        pricing->moves += costs->load * frequency(pricing, body->reads.items[i].uses);
+    pricing->moves += costs->store / pricing->terms;
+    double busy = overlapped(pricing->arithmetic, pricing->moves, costs->issue_overlap) +
+                  costs->loop_step / pricing->copies;
+    return fmax(busy, waits ? costs->latency / pricing->copies : 0);
 }
 
 // Where a row meets a clamp, a whole block is computed a lane at a time, unless lowering can
@@ -109,7 +342,7 @@ static double scalar_cycles(const Pricing *pricing, const Body *body) {
 static double edge_cycles(const Pricing *pricing, const Body *body) {
     const RegisterTile *block = pricing->block;
     bool is_short = pricing->def->stage->update == SCH_PURE;
-    double clamped = 0, operations = 0;
+    double clamped = 0;
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         for (int d = 0; d < read->node->rank; d++) {
@@ -120,49 +353,134 @@ static double edge_cycles(const Pricing *pricing, const Body *body) {
             is_short &= coordinate->slopes[block->lanes] >= 1;
         }
     }
-    for (int i = 0; i < body->work.count; i++)
-        operations += body->work.items[i].cycles;
-    double points = is_short ? 1 : 2 * block->width;
-    return clamped == 0 ? 0
-                        : points * (edge_load * clamped + operations) /
-                              fmax(points, pricing->def->axes.items[block->lanes].trips);
+    double points = is_short ? 2 : 2 * block->width;
+    double each = 2 * clamped * pricing->costs->lane_move +
+                  body->operations * pricing->costs->scalar_operation;
+    return clamped == 0
+               ? 0
+               : points * each / fmax(points, pricing->def->axes.items[block->lanes].trips);
+}
+
+static double loop_cycles(const Pricing *pricing) {
+    const RegisterTile *block = pricing->block;
+    const LoopAxis *axes = pricing->def->axes.items;
+    double points = pricing->lanes * pricing->copies, trips = 0;
+    int loop = NO_AXIS;
+    for (int a = 0; a < pricing->def->axes.count; a++) {
+        points *= block->unrolled_sums >> a & 1 ? axes[a].trips : 1;
+        loop = (pricing->summed & ~block->unrolled_sums) >> a & 1 ? a : loop;
+    }
+    loop = block->inner_sum != NO_AXIS && !block->unrolled_sums ? block->inner_sum : loop;
+    if (loop != NO_AXIS && !block->is_streaming)
+        trips = axes[loop].trips / (loop == block->lanes ? block->width : 1);
+    double start = trips > 0 ? pricing->costs->loop_start / fmax(1, trips) : 0;
+    // A loop of a few turns is predicted.
+    return (pricing->costs->loop_step / block->steps +
+            start * fmin(1, trips / WORTH_PACKING + 0.2)) /
+           points;
 }
 
 double block_cycles(const Machine *machine, const Def *def, const Body *body,
                     const RegisterTile *block) {
-    Pricing pricing = {machine, def, block,
-                       .in_lanes = axis_bit(block->lanes) | axis_bit(block->interleaved)};
+    Pricing pricing = start_pricing(machine, def, body, block);
+    const Costs *costs = pricing.costs;
     if (block->lanes == NO_AXIS)
         return scalar_cycles(&pricing, body);
-    const LoopAxis *lanes = &def->axes.items[block->lanes];
-    pricing.lanes = lanes->trips *
-                    (block->interleaved == NO_AXIS ? 1 : def->axes.items[block->interleaved].trips);
-    for (int a = 0; a < def->axes.count; a++)
-        pricing.inside |= is_summed(&def->axes.items[a]) && !is_summed(lanes) ? axis_bit(a) : 0;
+    double own_share =
+        vector_share(&pricing, (double)def->node->bytes / def->node->function->members.count);
+    for (int i = 0; i < body->work.count && !block->dot_steps; i++)
+        price_work(&pricing, &body->work.items[i]);
+    if (block->dot_steps)
+        pricing.arithmetic += dot_cycles(&pricing) * own_share / block->dot_steps;
 
-    double cycles = 0;
-    for (int i = 0; i < body->work.count; i++) {
-        const Work *work = &body->work.items[i];
-        double share = work->uses & pricing.in_lanes
-                           ? vector_share(&pricing, work->byte_cycles / work->cycles)
-                           : uniform_share(&pricing, work->uses);
-        cycles += work->cycles * share / sharing(&pricing, work->uses);
+    bool merges_lanes = pricing.summed >> block->lanes & 1;
+    for (int i = 0; i < body->reads.count; i++)
+        if (body->reads.items[i].node != def->node || !merges_lanes)
+            price_read(&pricing, &body->reads.items[i]);
+    double writing = merges_lanes ? costs->lane_merge + own_share * pricing.lanes * costs->operation
+                                  : vector_cycles(&pricing, &body->write, costs->store);
+    // An update's stores are never transposed together.
+    if (def->stage->update != SCH_PURE && !merges_lanes &&
+        isinf(access_stride(&body->write, block->lanes)))
+        writing += costs->lane_move;
+    if (!pricing.summed)
+        pricing.moves += writing;
+
+    double cycles = overlapped(pricing.arithmetic, pricing.moves, costs->issue_overlap);
+    if (def->stage->update != SCH_PURE) { // each step waits for the last
+        double latency =
+            is_float(def->stage->values.items[0]->type) || block->dot_steps || !pricing.summed
+                ? costs->latency
+                : costs->latency / 2;
+        cycles =
+            fmax(cycles, latency / (pricing.lanes * pricing.copies * fmax(1, block->dot_steps)));
     }
+    return cycles + (pricing.summed ? writing / pricing.terms : 0) + loop_cycles(&pricing) +
+           edge_cycles(&pricing, body);
+}
 
-    // An accumulator is loaded and stored once for its whole reduction.
-    bool accumulates = true;
-    for (int a = 0; a < def->axes.count; a++)
-        accumulates &= !is_summed(&def->axes.items[a]) || !(body->write.uses >> a & 1);
-    double visits = accumulates ? 1 / summed_trips(def) : 1;
+double block_waiting(const Machine *machine, const Def *def, const Body *body,
+                     const RegisterTile *block) {
+    Pricing pricing = start_pricing(machine, def, body, block);
+    double bytes = 0;
+    for (int i = 0; pricing.summed && i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        if (read->node != def->node && block->inner_sum != NO_AXIS &&
+            read->uses >> block->inner_sum & 1)
+            bytes += frequency(&pricing, read->uses) * read->bytes;
+    }
+    double touched = bytes * pricing.lanes * pricing.copies * pricing.terms;
+    touched /= pricing.summed & pricing.in_lanes ? pricing.lanes : 1;
+    return bytes * cycles_per_byte(machine, fmin(4 * touched, machine->l2_bytes / 2));
+}
+
+double registers_needed(const Machine *machine, const Def *def, const Body *body,
+                        const RegisterTile *block) {
+    Pricing pricing = start_pricing(machine, def, body, block);
+    int members = def->node->function->members.count;
+    double vectors = vector_share(&pricing, (double)def->node->bytes / members) * pricing.lanes;
+    double sums = vectors * members * pricing.copies, held = 0, passing = 1;
+    // Copies are written out with the first axis outermost, so what follows that one is soon dead.
+    VariableSet outermost = pricing.copied & -pricing.copied;
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
-        cycles += access_cycles(&pricing, read) / sharing(&pricing, read->uses) *
-                  (read->node == def->node ? visits : 1);
+        double own = read->uses & pricing.in_lanes && !is_uniform(read, block->lanes, block->width)
+                         ? vectors
+                         : 1;
+        double shared = sharing(&pricing, read->uses);
+        if (read->node == def->node)
+            continue;
+        if (distinct_share(&pricing, read) < 1 || (shared > 1 && !(read->uses & outermost)))
+            held += own * pricing.copies / shared;
+        else if (shared > 1)
+            passing = fmax(passing, own);
     }
-    cycles += visits * (is_summed(lanes) ? lane_merge : 2 * access_cycles(&pricing, &body->write));
-    cycles += edge_cycles(&pricing, body);
-    // Lanes that are masked off, or that are left to a scalar loop, cost as much as the rest.
-    double spare = ceil(pricing.lanes / machine->vec) * machine->vec / pricing.lanes;
-    return cycles * (pricing.lanes > machine->vec ? spare : 1) +
-           (accumulates ? 0 : scalar_latency / fmin(pricing.lanes, machine->vec));
+    // Without an instruction for it, a product needs a register of its own, and bytes are widened.
+    DotProducts kind = machine->target.dot_products;
+    if (block->dot_steps && kind != DOT_VNNI && kind != DOT_NEON_DOTPROD)
+        return sums + (held + passing) * block->dot_steps / 2 + 1;
+    return sums + held + passing + (!machine->target.has_fma || body->operations > 6);
+}
+
+static double rounded_up(double extent, double unit) {
+    return ceil(extent / unit) * unit / extent;
+}
+
+double block_waste(const Machine *machine, const Def *def, const RegisterTile *block,
+                   const double *extents) {
+    double waste = 1;
+    if (block->lanes != NO_AXIS) {
+        // Only an accumulator's tile is padded whole. Any other ends with a vector or two.
+        double unit = def->stage->update != SCH_PURE || block->is_register_tile
+                          ? block->width
+                          : fmin(block->width, 2 * machine->vec);
+        waste = rounded_up(extents[block->lanes], unit);
+    }
+    if (block->fuses_rows)
+        return waste * rounded_up(extents[block->rows] * extents[block->layers], block->row_count);
+    if (block->rows != NO_AXIS)
+        waste *= rounded_up(extents[block->rows], block->row_count);
+    return block->layers == NO_AXIS
+               ? waste
+               : waste * rounded_up(extents[block->layers], block->layer_count);
 }

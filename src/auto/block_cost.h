@@ -1,15 +1,34 @@
-// What one point of a definition costs, for a given block and the present layouts.
+// What a definition's innermost loops cost, while their data is in the nearest cache.
 
 #ifndef AUTO_BLOCK_COST_H
 #define AUTO_BLOCK_COST_H
 
 #include "auto/graph.h"
 
-// How many elements apart the access is from one value of the axis to the next. INFINITY if that is
-// not a small constant.
+// In elements, for the present layouts. It is INFINITY unless a constant that is small enough for
+// shuffles.
 double access_stride(const LinearAccess *access, int axis);
+// The dimension that alone follows the axis, one for one; or -1.
+int dimension_along(const LinearAccess *access, int axis);
+// Whether the access is the same in each of a run of this many lanes.
+bool is_uniform(const LinearAccess *access, int axis, double lanes);
+// Whether it looks up a buffer that stays in registers.
+bool is_table(const Machine *machine, const LinearAccess *access);
+// Whether it reads a Func that will be laid out to suit this block's lanes.
+bool can_pack_for(const LinearAccess *read, const RegisterTile *block);
 
+// Of one block.
+double block_extent(const Def *def, const RegisterTile *block, int axis);
+double registers_needed(const Machine *machine, const Def *def, const Body *body,
+                        const RegisterTile *block);
+// For each point, in whole blocks.
 double block_cycles(const Machine *machine, const Def *def, const Body *body,
                     const RegisterTile *block);
+// Likewise, a first guess at the wait for a long sum's operands, before the outer loops are known.
+double block_waiting(const Machine *machine, const Def *def, const Body *body,
+                     const RegisterTile *block);
+// The points that blocks cover, over those of a box with these extents.
+double block_waste(const Machine *machine, const Def *def, const RegisterTile *block,
+                   const double *extents);
 
 #endif

@@ -1,5 +1,5 @@
 // Chooses the innermost loops of each definition: which axes are vectorized and unrolled, and how
-// far.
+// far. A sum's register tile is the cheapest of all that fit in the registers (contractions.c).
 
 #include "auto/block_cost.h"
 #include "auto/steps.h"
@@ -8,110 +8,123 @@
 
 enum {
     MOST_COPIES = 4,         // from unrolling narrow axes
-    LONG_REDUCTION = 8,      // worth a register tile
+    LONG_REDUCTION = 8,      // worth a choice of streaming
     STREAMED_REDUCTION = 64, // worth reading whole rows for
     TRANSPOSED_ROWS = 4,
     SCANS_AT_ONCE = 4,
-    ACCUMULATORS = 8, // vectors that hide an addition's latency
     LARGE_BODY = 80,
-    TERMS_TO_A_CHUNK = 256,
+    SHORT_SUM = 7,
+    MOST_UNROLLED_OPERATIONS = 400,
 };
 
-static bool may_vectorize(const Def *def, int a) {
+// Writing out one operation: a miss in the instruction cache, and its share of the compile.
+static const double cycles_to_fetch = 8, share_of_run_time = 2e-5;
+
+// A range that comes from data is another for each iteration of the axes that it depends on.
+bool may_be_in_block(const Def *def, int a) {
     const LoopAxis *axis = &def->axes.items[a];
-    return axis->trips > 1 && !axis->counts_parts && (axis->is_free || def->can_sum_in_lanes);
+    return axis->trips > 1 && !axis->counts_parts && !(def->sets_ragged_ranges >> a & 1);
 }
 
-static bool is_narrow_axis(const LoopAxis *axis) {
-    return axis->is_free && !axis->counts_parts && axis->trips > 1 && is_narrow(axis->extent);
+static bool may_vectorize(const Def *def, int a) {
+    return may_be_in_block(def, a) && (def->axes.items[a].is_free || def->can_sum_in_lanes);
+}
+
+static bool is_narrow_axis(const Def *def, int a) {
+    return def->axes.items[a].is_free && may_be_in_block(def, a) &&
+           is_narrow(def->axes.items[a].extent);
 }
 
 // Copies gain if they share work, decide a select, join their accesses or overlap their latencies.
 static bool gains_by_unrolling(const Def *def, const Body *body, int a) {
-    bool gains = def->stage->update != SCH_PURE || !isinf(access_stride(&body->write, a));
+    bool gains = def->stage->update != SCH_PURE || body->phased & axis_bit(a) ||
+                 !isinf(access_stride(&body->write, a));
     for (int i = 0; i < body->reads.count; i++)
         gains |= body->reads.items[i].uses && !isinf(access_stride(&body->reads.items[i], a));
     for (int i = 0; i < body->work.count; i++)
         gains |= body->work.items[i].uses == axis_bit(a) ||
-                 (body->work.items[i].uses && !(body->work.items[i].uses >> a & 1));
+                 (body->work.items[i].uses && !(body->work.items[i].uses & axis_bit(a)));
     return gains;
 }
 
-static double unrolled_copies(const Def *def, const RegisterTile *block) {
+static double narrow_copies(const Def *def, const RegisterTile *block) {
     double copies = 1;
-    for (int a = 0; a < def->axes.count; a++)
-        copies *= (block->unrolled | axis_bit(block->interleaved)) >> a & 1
-                      ? def->axes.items[a].trips
-                      : 1;
+    for (VariableSet rest = block->unrolled | axis_bit(block->interleaved); rest; rest &= rest - 1)
+        copies *= def->axes.items[__builtin_ctzll(rest)].trips;
     return copies;
 }
 
-// Rows that share the vectors they load, or rows that together load whole vectors of a transpose.
-static void choose_rows(const Machine *machine, const Def *def, const Body *body,
-                        RegisterTile *block) {
-    bool is_long = summed_trips(def) >= LONG_REDUCTION;
+bool gathers_by_data(const Machine *machine, const Body *body, int lanes) {
+    for (int i = 0; i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        for (int d = 0; d < read->node->rank; d++)
+            if (read->coordinates[d]->is_opaque && read->coordinates[d]->uses & axis_bit(lanes) &&
+                !is_table(machine, read))
+                return true;
+    }
+    return false;
+}
+
+static double written_operations(const Machine *machine, const Def *def, const Body *body,
+                                 const RegisterTile *block) {
+    return body->operations * fmax(1, (double)block->width / machine->vec) * block->row_count *
+           block->layer_count * narrow_copies(def, block);
+}
+
+// Rows that together load or store whole vectors of a transpose.
+static void choose_transposed_rows(const Machine *machine, const Def *def, const Body *body,
+                                   RegisterTile *block) {
     for (int a = 0; a < def->axes.count; a++) {
-        const LoopAxis *axis = &def->axes.items[a];
-        if (!axis->is_free || axis->trips < 2 || a == block->lanes || a == block->interleaved ||
-            block->unrolled >> a & 1 || axis->counts_parts)
+        if (!def->axes.items[a].is_free || !may_be_in_block(def, a) || a == block->lanes ||
+            a == block->interleaved || block->unrolled >> a & 1)
             continue;
         for (int i = 0; i <= body->reads.count; i++) {
             const LinearAccess *access =
                 i < body->reads.count ? &body->reads.items[i] : &body->write;
-            bool is_own = access->node == def->node;
-            if (is_long && !is_own && access->uses >> block->lanes & 1 &&
-                !(access->uses >> a & 1) && body->write.uses >> a & 1) {
+            if (access_stride(access, a) == 1 && isinf(access_stride(access, block->lanes)))
                 block->rows = a;
-                block->is_register_tile = true;
-            } else if (!is_long && !block->is_register_tile && access_stride(access, a) == 1 &&
-                       isinf(access_stride(access, block->lanes))) {
-                block->rows = a;
-            }
         }
     }
     if (block->rows == NO_AXIS)
         return;
-    int count = TRANSPOSED_ROWS;
-    if (block->is_register_tile && !is_summed(&def->axes.items[block->lanes])) {
-        // The vectors of one row, a broadcast and a spare take the other registers.
-        int registers = machine->target.vector_registers, across = registers / 8;
-        double vectors = fmin(across, ceil(def->axes.items[block->lanes].trips * def->node->bytes /
-                                           machine->vector_bytes));
-        count = (int)fmin(8, (registers - across - 2) / vectors / unrolled_copies(def, block));
-    }
-    block->row_count = (int)fmax(1, fmin(count, def->axes.items[block->rows].trips));
+    // A square uses each cache line whole, while it is at hand.
+    double square = fmin(machine->vec, (double)machine->vector_bytes / def->node->bytes),
+           trips = def->axes.items[block->rows].trips;
+    bool is_square =
+        trips >= square && body->operations * square <= LARGE_BODY && !def->node->is_constant;
+    block->row_count =
+        (int)fmin(is_square ? fmax(square, TRANSPOSED_ROWS) : TRANSPOSED_ROWS, trips);
 }
 
-static int power_of_two_up_to(double n) {
-    return n < 2 ? 1 : (int)exp2(floor(log2(fmin(n, 0x1p30))));
+int power_of_two_up_to(double n) {
+    return n < 2 ? 1 : 1 << (31 - __builtin_clz((unsigned)fmin(n, 0x1p30)));
 }
 
+// Enough lanes to fill a register with the narrowest elements.
 static int choose_width(const Machine *machine, const Def *def, const Body *body,
                         const RegisterTile *block) {
     int members = def->node->function->members.count, own_bytes = def->node->bytes / members;
     int narrowest = own_bytes;
-    bool gathers = false, is_scan = summed_trips(def) == 1;
+    bool gathers = false;
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         double stride = fabs(access_stride(read, block->lanes));
-        gathers |= isinf(stride);
+        gathers |= isinf(stride) && !is_table(machine, read);
         if (stride > 0 && !isinf(stride) && read->bytes < narrowest)
             narrowest = read->bytes;
     }
     double one_vector = fmax(1, (double)machine->vector_bytes / fmax(own_bytes, 1));
-    double width = (double)machine->vector_bytes / narrowest, copies = unrolled_copies(def, block);
+    double width = (double)machine->vector_bytes / narrowest, copies = narrow_copies(def, block);
     if (gathers || body->operations > LARGE_BODY)
-        width = fmin(width, (gathers && body->operations > LARGE_BODY / 2 ? 1 : 2) * machine->vec);
-    if (block->is_register_tile) {
-        bool lanes_are_summed = is_summed(&def->axes.items[block->lanes]);
-        double vectors_in_a_row = lanes_are_summed ? 2 : machine->target.vector_registers / 8.0;
-        width = one_vector * vectors_in_a_row / members;
-    } else if (def->stage->update != SCH_PURE && !gathers) {
-        // Enough independent accumulators to hide the latency of each addition.
-        double accumulators = is_scan ? ACCUMULATORS / 2.0 : ACCUMULATORS;
+        width = fmin(width, (gathers_by_data(machine, body, block->lanes) ? 1 : 2) * machine->vec);
+    if (body->operations > LARGE_BODY)
+        width = fmin(width, own_bytes > 4 ? one_vector : 2 * one_vector);
+    if (block->row_count > TRANSPOSED_ROWS)
+        width = fmin(width, one_vector);
+    if (def->stage->update != SCH_PURE && !gathers) {
         double unrolled = block->interleaved == NO_AXIS ? copies : 1;
-        double wanted = one_vector * accumulators / members / unrolled;
-        width = fmax(width, fmin(4 * machine->vec, wanted));
+        width =
+            fmax(width, fmin(4 * machine->vec, one_vector * SCANS_AT_ONCE / members / unrolled));
     } else if (block->interleaved != NO_AXIS && power_of_two_up_to(copies) == copies) {
         width /= copies;
     }
@@ -121,28 +134,118 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
                      trips < machine->vec ? exp2(ceil(log2(trips))) : power_of_two_up_to(trips));
 }
 
+static bool may_reorder_sums(const Def *def) {
+    bool may = def->can_regroup && !def->node->helper_kind;
+    for (int a = 0; a < def->axes.count; a++)
+        may &= !def->axes.items[a].is_dependent &&
+               (def->axes.items[a].is_free || is_summed(&def->axes.items[a]));
+    return may;
+}
+
+// Broadcasts that neighbouring rows and taps share would wait in registers that the sums need.
+static bool shares_broadcasts(const Body *body, const RegisterTile *block, int tap) {
+    for (int i = 0; i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        for (int d = 0; !(read->uses & axis_bit(block->lanes)) && d < read->node->rank; d++)
+            if (read->coordinates[d]->uses >> tap & 1 &&
+                read->coordinates[d]->uses & (axis_bit(block->rows) | axis_bit(block->layers)))
+                return true;
+    }
+    return false;
+}
+
+// The longest sum goes innermost. Short ones there are written out, and a long one in part.
+static void plan_sums(const Graph *graph, const Def *def, const Body *body, RegisterTile *block) {
+    const LoopAxis *axes = def->axes.items;
+    int last = NO_AXIS, longest = NO_AXIS;
+    for (int a = 0; a < def->axes.count; a++) {
+        last = axes[a].is_free ? last : a;
+        if (is_summed(&axes[a]) && (longest == NO_AXIS || axes[a].trips >= axes[longest].trips))
+            longest = a;
+    }
+    block->unrolled_sums = 0;
+    block->steps = 1;
+    block->inner_sum = last != NO_AXIS && is_summed(&axes[last]) ? last : NO_AXIS;
+    if (block->inner_sum == NO_AXIS)
+        return;
+    bool merges_lanes = block->lanes != NO_AXIS && is_summed(&axes[block->lanes]);
+    if (may_reorder_sums(def) && (merges_lanes || axes[longest].trips > SHORT_SUM))
+        block->inner_sum = merges_lanes ? block->lanes : longest;
+
+    double operations = written_operations(&graph->scheduler->machine, def, body, block);
+    for (int a = last; block->inner_sum == last && !block->dot_steps && a >= 0; a--) {
+        if (axes[a].is_free || a == block->lanes)
+            continue;
+        if (!is_summed(&axes[a]) || !axes[a].extent.is_fixed || axes[a].trips > SHORT_SUM ||
+            operations * axes[a].trips > MOST_UNROLLED_OPERATIONS || block->is_streaming ||
+            shares_broadcasts(body, block, a) || is_careful(graph, def->node))
+            break;
+        operations *= axes[a].trips;
+        block->unrolled_sums |= axis_bit(a);
+    }
+    bool pays = block->is_register_tile || block->is_streaming || block->lanes == NO_AXIS;
+    for (int a = 0; a < def->axes.count; a++) // each end of such a range has code of its own
+        pays &= !axes[a].is_dependent || !block->is_register_tile;
+    while (pays && !merges_lanes && !block->unrolled_sums && !block->dot_steps &&
+           block->steps < 4 && 4 * block->steps <= axes[block->inner_sum].trips &&
+           2 * block->steps * operations <= MOST_UNROLLED_OPERATIONS / 2.0)
+        block->steps *= 2;
+}
+
+bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterTile *block) {
+    const Machine *machine = &graph->scheduler->machine;
+    plan_sums(graph, def, body, block);
+    double extents[MAX_AXES], code = written_operations(machine, def, body, block) * block->steps;
+    for (int a = 0; a < def->axes.count; a++) {
+        extents[a] = def->axes.items[a].trips;
+        code *= block->unrolled_sums >> a & 1 ? extents[a] : 1;
+    }
+    block->cycles = block_cycles(machine, def, body, block);
+    double busy = overlapped(block->cycles, block_waiting(machine, def, body, block),
+                             machine->costs.memory_overlap);
+    block->whole_cycles =
+        busy * block_waste(machine, def, block, extents) * (1 + code * share_of_run_time) +
+        code * cycles_to_fetch / def->points;
+    return !block->is_register_tile ||
+           registers_needed(machine, def, body, block) <= machine->target.vector_registers;
+}
+
+bool accumulates(const Def *def, const Body *body) {
+    bool has_sum = false;
+    for (int a = 0; a < def->axes.count; a++) {
+        const LoopAxis *axis = &def->axes.items[a];
+        if (!axis->is_free && (!is_summed(axis) || body->write.uses >> a & 1))
+            return false;
+        has_sum |= !axis->is_free && axis->trips > 1;
+    }
+    return has_sum;
+}
+
 static RegisterTile make_block_with(const Graph *graph, const Def *def, const Body *body, int lanes,
                                     int interleaved) {
-    const Machine *machine = &graph->scheduler->machine;
-    RegisterTile block = {lanes, interleaved, NO_AXIS, 1, 1, 0, false, false, 0};
+    RegisterTile block = plain_block();
+    block.lanes = lanes;
+    block.interleaved = interleaved;
     for (int a = def->axes.count; a-- > 0;)
-        if (a != lanes && a != interleaved && is_narrow_axis(&def->axes.items[a]) &&
+        if (a != lanes && a != interleaved && is_narrow_axis(def, a) &&
             gains_by_unrolling(def, body, a) &&
-            unrolled_copies(def, &block) * def->axes.items[a].trips <= MOST_COPIES)
+            narrow_copies(def, &block) * def->axes.items[a].trips <= MOST_COPIES)
             block.unrolled |= axis_bit(a);
+    if (lanes != NO_AXIS && accumulates(def, body))
+        return best_register_tile(graph, def, body, block);
     if (lanes != NO_AXIS) {
-        choose_rows(machine, def, body, &block);
-        block.width = choose_width(machine, def, body, &block);
+        choose_transposed_rows(&graph->scheduler->machine, def, body, &block);
+        block.width = choose_width(&graph->scheduler->machine, def, body, &block);
     } else if (def->stage->update != SCH_PURE && !block.unrolled && !def->can_regroup) {
         // Neighbouring scans overlap their latencies.
         for (int a = 0; a < def->axes.count; a++)
-            if (def->axes.items[a].is_pure && !def->axes.items[a].counts_parts &&
+            if (def->axes.items[a].is_pure && may_be_in_block(def, a) &&
                 def->axes.items[a].trips >= SCANS_AT_ONCE) {
                 block.rows = a;
                 block.row_count = SCANS_AT_ONCE;
             }
     }
-    block.cycles = block_cycles(machine, def, body, &block);
+    price_block(graph, def, body, &block);
     return block;
 }
 
@@ -151,35 +254,56 @@ static RegisterTile best_block_along(const Graph *graph, const Def *def, const B
     RegisterTile best = make_block_with(graph, def, body, lanes, NO_AXIS);
     for (int a = 0; lanes != NO_AXIS && def->axes.items[lanes].is_free && a < def->axes.count;
          a++) {
-        if (a == lanes || !is_narrow_axis(&def->axes.items[a]) ||
-            access_stride(&body->write, a) != 1)
+        if (a == lanes || !is_narrow_axis(def, a) || access_stride(&body->write, a) != 1)
             continue;
         RegisterTile block = make_block_with(graph, def, body, lanes, a);
-        best = block.cycles < best.cycles ? block : best;
+        best = block.whole_cycles < best.whole_cycles ? block : best;
     }
     return best;
 }
 
-RegisterTile best_block(const Graph *graph, const Def *def, const Body *body) {
+// All that a block's price depends on, beyond the definition itself.
+static uint64_t describe_surroundings(const Def *def, const Body *body) {
+    uint64_t key = (uint64_t)body->reads.count;
+    for (int i = 0; i < body->roots.count; i++)
+        key = hash_combine(key, body->roots.items[i]->hash);
+    for (int i = 0; i <= body->reads.count; i++) {
+        const Node *node = i < body->reads.count ? body->reads.items[i].node : def->node;
+        for (int d = 0; d < node->rank; d++)
+            key = hash_combine(key, (uint64_t)node->order[d]);
+        key = hash_combine(key, node->users.count == 1);
+    }
+    return key;
+}
+
+RegisterTile best_block(const Graph *graph, Def *def, const Body *body) {
+    uint64_t key = describe_surroundings(def, body);
+    for (int i = 0; i < def->known_blocks.count; i++)
+        if (def->known_blocks.items[i].key == key)
+            return def->known_blocks.items[i].block;
     RegisterTile best = best_block_along(graph, def, body, NO_AXIS);
     for (int a = def->axes.count; a-- > 0;) {
         if (!may_vectorize(def, a))
             continue;
         RegisterTile block = best_block_along(graph, def, body, a);
-        best = block.cycles < 0.97 * best.cycles ? block : best;
+        best = block.whole_cycles < 0.97 * best.whole_cycles ? block : best;
     }
+    APPEND(graph->arena, &def->known_blocks, (KnownBlock){key, best});
     return best;
 }
 
 // Summing down the columns of a large matrix, a few vectors at a time, would defeat the prefetcher.
 static bool should_stream(const Machine *machine, const Def *def) {
     const RegisterTile *block = &def->block;
-    if (block->is_register_tile || summed_trips(def) < STREAMED_REDUCTION ||
-        def->axes.items[block->lanes].trips < 8 * block->width)
+    if (summed_trips(def) < STREAMED_REDUCTION ||
+        def->axes.items[block->lanes].trips < 4 * block->width)
         return false;
     for (int i = 0; i < def->body.reads.count; i++) {
         const LinearAccess *read = &def->body.reads.items[i];
-        for (int a = 0; node_bytes(read->node) > machine->l2_bytes && a < def->axes.count; a++)
+        if (node_bytes(read->node) <= machine->l2_bytes || can_pack_for(read, block) ||
+            def->points > 4 * read->node->points)
+            continue;
+        for (int a = 0; a < def->axes.count; a++)
             if (is_summed(&def->axes.items[a]) && def->axes.items[a].trips >= STREAMED_REDUCTION &&
                 read->uses >> block->lanes & 1 && isinf(access_stride(read, a)))
                 return true;
@@ -187,58 +311,50 @@ static bool should_stream(const Machine *machine, const Def *def) {
     return false;
 }
 
-static void settle_block(Graph *graph, Def *def) {
-    Scheduler *scheduler = graph->scheduler;
-    RegisterTile *block = &def->block;
-    *block = best_block(graph, def, &def->body);
+static void settle_lanes(Graph *graph, Def *def) {
+    def->block = best_block(graph, def, &def->body);
+    if (!graph->scheduler->offers_choices)
+        return;
     int64_t axes[MAX_AXES + 1];
     int count = 0;
     for (int a = 0; a < def->axes.count; a++)
         if (may_vectorize(def, a) &&
-            best_block_along(graph, def, &def->body, a).cycles < 2 * block->cycles)
+            best_block_along(graph, def, &def->body, a).whole_cycles < 2 * def->block.whole_cycles)
             axes[count++] = a;
-    *block =
-        best_block_along(graph, def, &def->body,
-                         (int)decide(scheduler, def->name, "lanes", block->lanes, axes, count));
-    if (block->lanes == NO_AXIS)
-        return;
-
-    const LoopAxis *lanes = &def->axes.items[block->lanes];
-    int64_t vec = scheduler->machine.vec, width = block->width;
-    if (block->is_register_tile && lanes->is_free)
-        block->width =
-            (int)DECIDE(scheduler, def->name, "width", width, vec, 2 * vec, 3 * vec, 4 * vec);
-    else if (lanes->trips > (double)vec)
-        block->width = (int)DECIDE(scheduler, def->name, "width", width, (width + 1) / 2, vec,
-                                   2 * vec, 4 * vec, 2 * width);
-    if (block->is_register_tile) {
-        int64_t rows = (int64_t)fmax(1, (double)block->row_count * (double)width / block->width);
-        block->row_count = (int)DECIDE(scheduler, def->name, "rows", rows, 2, 3, 4, 5, 6, 8);
-    } else if (block->rows != NO_AXIS) {
-        block->row_count = (int)DECIDE(scheduler, def->name, "rows", block->row_count, 2, 4, vec);
-    }
-    if (lanes->is_free && summed_trips(def) >= LONG_REDUCTION && !block->is_register_tile)
-        block->is_streaming =
-            DECIDE(scheduler, def->name, "streams", should_stream(&scheduler->machine, def), 0, 1);
+    int lanes = (int)decide(graph->scheduler, def->name, "lanes", def->block.lanes, axes, count);
+    if (lanes != def->block.lanes)
+        def->block = best_block_along(graph, def, &def->body, lanes);
 }
 
-// A very long sum would push a register tile's operands out of the cache before their next use.
-static void choose_chunks(Graph *graph, Def *def) {
-    int first = def->node->rank;
-    if (!is_pointwise(def) || first == def->axes.count)
+static void settle_block(Graph *graph, Def *def) {
+    Scheduler *scheduler = graph->scheduler;
+    RegisterTile *block = &def->block;
+    settle_lanes(graph, def);
+    if (block->lanes == NO_AXIS)
         return;
-    const LoopAxis *axis = &def->axes.items[first];
-    double inner = summed_trips(def) / axis->trips;
-    if (def->node->helper_kind == HELPER_MERGE) {
-        def->chunk_size = 1;
-    } else if (def->block.is_register_tile && def->block.lanes < first && !axis->is_dependent &&
-               summed_trips(def) >= 2 * TERMS_TO_A_CHUNK && !def->node->helper_kind) {
-        int64_t usual = power_of_two_up_to(TERMS_TO_A_CHUNK / inner);
-        def->chunk_size = (double)DECIDE(graph->scheduler, def->name, "depth",
-                                         summed_trips(def) >= 8 * TERMS_TO_A_CHUNK ? usual : 0, 0,
-                                         (usual + 1) / 2, usual, 2 * usual);
+    const LoopAxis *lanes = &def->axes.items[block->lanes];
+    int64_t vec = scheduler->machine.vec, width = block->width;
+    if (accumulates(def, &def->body)) {
+        settle_register_tile(graph, def);
+    } else {
+        if (lanes->trips > (double)vec)
+            block->width = (int)DECIDE(scheduler, def->name, "width", width, (width + 1) / 2, vec,
+                                       2 * vec, 4 * vec, 2 * width);
+        if (block->rows != NO_AXIS)
+            block->row_count =
+                (int)DECIDE(scheduler, def->name, "rows", block->row_count, 2, 4, vec);
     }
-    def->chunk_axis = def->chunk_size > 0 ? first : NO_AXIS;
+    if (lanes->is_free && summed_trips(def) >= LONG_REDUCTION && !block->dot_steps &&
+        !block->fuses_rows && !def->sets_ragged_ranges)
+        block->is_streaming =
+            DECIDE(scheduler, def->name, "streams", should_stream(&scheduler->machine, def), 0, 1);
+    price_block(graph, def, &def->body, block);
+    if (block->inner_sum != NO_AXIS && block->inner_sum != block->lanes && !block->unrolled_sums &&
+        !block->dot_steps && def->axes.items[block->inner_sum].trips >= LONG_REDUCTION &&
+        !is_summed(lanes)) {
+        block->steps = (int)DECIDE(scheduler, def->name, "unroll", block->steps, 1, 2, 4, 8);
+        block->cycles = block_cycles(&scheduler->machine, def, &def->body, block);
+    }
 }
 
 bool is_pointwise(const Def *def) {
@@ -248,50 +364,17 @@ bool is_pointwise(const Def *def) {
     return is;
 }
 
+// Users come first, since they choose their operands' layouts.
 void choose_blocks(Graph *graph) {
-    for (int i = 0; i < graph->nodes.count; i++)
-        for (int k = 0; is_stored(graph->nodes.items[i]) && k < graph->nodes.items[i]->defs.count;
-             k++) {
-            settle_block(graph, graph->nodes.items[i]->defs.items[k]);
-            choose_chunks(graph, graph->nodes.items[i]->defs.items[k]);
+    for (int i = graph->nodes.count; i-- > 0;) {
+        Node *node = graph->nodes.items[i];
+        for (int k = 0; is_stored(node) && k < node->defs.count; k++) {
+            settle_block(graph, node->defs.items[k]);
+            choose_loop_order(graph, node->defs.items[k]);
+            lay_out_operands(graph, node->defs.items[k]);
         }
-    if (graph->scheduler->restriction < RESTRICT_TO_ROOT)
-        nest_in_blocks(graph);
-}
-
-double block_extent(const Def *def, int axis) {
-    const RegisterTile *block = &def->block;
-    return axis == block->lanes  ? block->width
-           : axis == block->rows ? block->row_count
-           : (block->unrolled | axis_bit(block->interleaved)) >> axis & 1
-               ? def->axes.items[axis].trips
-               : 1;
-}
-
-void order_axes(const Def *def, int *order) {
-    // Loops follow the layout, and sums come inside them.
-    const Node *node = def->node;
-    int keys[MAX_AXES], count = def->axes.count;
-    for (int a = 0; a < count; a++) {
-        const LoopAxis *axis = &def->axes.items[a];
-        keys[a] = SCH_MAX_RANK + (def->block.is_streaming ? 0 : 2);
-        for (int i = 0; i < node->rank; i++)
-            keys[a] = axis->dimension == node->order[i] ? i : keys[a];
-        if (a == def->block.lanes && axis->is_free)
-            keys[a] = SCH_MAX_RANK + 1;
-        if (a == def->chunk_axis && node->helper_kind == HELPER_MERGE)
-            keys[a] = -1;
-        int i = a;
-        for (; i > 0 && keys[order[i - 1]] > keys[a]; i--)
-            order[i] = order[i - 1];
-        order[i] = a;
+        if (is_stored(node))
+            fit_block_to_panels(graph, node);
     }
-    // Those that are not free keep the order in which they were written.
-    for (int i = 0, next = 0; i < count; i++) {
-        if (def->axes.items[order[i]].is_free)
-            continue;
-        while (def->axes.items[next].is_free)
-            next++;
-        order[i] = next++;
-    }
+    nest_in_blocks(graph);
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { LONGEST_PROBE = 48, LARGEST_LINEAR_INDEX = 200 };
+enum { LONGEST_PROBE = 48, LARGEST_LINEAR_INDEX = 200, LONG_PERIOD = 16 };
 
 typedef struct Reader {
     Graph *graph;
@@ -12,6 +12,7 @@ typedef struct Reader {
     Body body;
     Map axes_used; // by expression
     Map counted;
+    VariableSet summed;
 } Reader;
 
 static VariableSet axes_used(Reader *reader, const Expr *e) {
@@ -25,6 +26,8 @@ static VariableSet axes_used(Reader *reader, const Expr *e) {
         used |= reader->def->axes.items[a].symbol == e ? axis_bit(a) : 0;
     for (int i = 0; i < e->count; i++)
         used |= axes_used(reader, e->args[i]);
+    if ((e->op == OP_DIV || e->op == OP_MOD) && e->type == TYPE_INDEX && is_constant(e->args[1]))
+        reader->body.phased |= used;
     Arena *arena = reader->graph->arena;
     map_put(arena, &reader->axes_used, e, COPY_ARRAY(arena, VariableSet, &used, 1));
     return used;
@@ -45,17 +48,44 @@ static void find_bends(const Expr *e, Coordinate *coordinate) {
     }
 }
 
+// See Coordinate.periods. It is INFINITY if the index does not use the axis.
+static double find_period(Ir *ir, const Expr *e, const Expr *axis) {
+    if (!uses(ir, e, axis))
+        return INFINITY;
+    if (e == axis)
+        return 0;
+    int64_t step;
+    const Expr *rest;
+    if (e->op == OP_DIV && e->type == TYPE_INDEX && is_constant(e->args[1]) &&
+        split_linear(ir, e->args[0], axis, &step, &rest) && step == 1 &&
+        constant_term(e->args[1]) > 1 &&
+        is_constant_value(indivisible_part(ir, rest, constant_term(e->args[1])), 0))
+        return (double)constant_term(e->args[1]);
+    double period = INFINITY;
+    for (int i = 0; i < e->count; i++)
+        period = fmin(period, find_period(ir, e->args[i], axis));
+    return period;
+}
+
+// A remainder by a long period rises one for one, but for a jump that few vectors meet.
+static const Expr *without_long_wrap(Rewriter *rewriter, const Expr *e) {
+    (void)rewriter;
+    return e->op == OP_MOD && e->args[1]->range.hi >= LONG_PERIOD ? e->args[0] : e;
+}
+
 // Slopes are measured away from the edges, so that clamps, mirrors and strides that are parameters
 // need no rules.
 static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
     Def *def = reader->def;
     Coordinate *coordinate = map_get(&def->coordinates, index);
+    VariableSet used = axes_used(reader, index);
     if (coordinate)
         return coordinate;
     Graph *graph = reader->graph;
     double *slopes = NEW_ARRAY(graph->arena, double, def->axes.count + 1);
+    double *periods = NEW_ARRAY(graph->arena, double, def->axes.count + 1);
     coordinate = NEW(graph->arena, Coordinate);
-    *coordinate = (Coordinate){.uses = axes_used(reader, index), .slopes = slopes};
+    *coordinate = (Coordinate){.uses = used, .slopes = slopes, .periods = periods};
     map_put(graph->arena, &def->coordinates, index, coordinate);
     coordinate->is_opaque =
         index->flags & HAS_LOAD || index->size > LARGEST_LINEAR_INDEX || !graph->slots;
@@ -65,14 +95,22 @@ static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
         return coordinate;
 
     double values[MAX_AXES];
-    for (int a = 0; a < def->axes.count; a++)
+    for (int a = 0; a < def->axes.count; a++) {
         values[a] = def->axes.items[a].probe;
+        if (coordinate->uses >> a & 1 && index->flags & HAS_DECISION)
+            periods[a] = find_period(graph->ir, index, def->axes.items[a].symbol);
+    }
+    if (coordinate->is_loose)
+        index = rewrite(&(Rewriter){.ir = graph->ir, .after = without_long_wrap}, index);
     double here = coordinate->origin = evaluate_at(graph->slots, def, values, index);
     for (int a = 0; a < def->axes.count; a++) {
         if (!(coordinate->uses >> a & 1))
             continue;
         double third = span_length(def->axes.items[a].extent.span) / 3;
         double step = third >= LONGEST_PROBE ? LONGEST_PROBE : exp2(floor(log2(fmax(third, 1))));
+        step = periods[a] > 0 && isfinite(periods[a]) && periods[a] <= 3 * third
+                   ? periods[a] * ceil(step / periods[a])
+                   : step;
         values[a] += step;
         slopes[a] = (evaluate_at(graph->slots, def, values, index) - here) / step;
         values[a] -= step;
@@ -82,39 +120,62 @@ static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
 }
 
 // A function of f64 takes about half as many operations again as one of f32.
-static double math_cycles(const Expr *e) {
-    double of_f32 = e->op == OP_EXP || e->op == OP_EXP2 ? 7 : 12;
+static double math_instructions(const Expr *e) {
+    double of_f32 = e->op == OP_EXP || e->op == OP_EXP2 ? 16 : e->op == OP_POW ? 120 : 28;
     return e->type == SCH_F64 ? 1.5 * of_f32 : of_f32;
 }
 
-// Cycles of throughput, on a core that issues two or three vector operations in each.
-static double operation_cycles(const Expr *e) {
+static bool is_power_of_two(const Expr *e) {
+    return is_constant(e) && e->range.lo > 0 && !(e->value & (e->value - 1));
+}
+
+// How many simple instructions take as long as the operator.
+static double instructions(const Expr *e) {
     switch (e->op) {
     case OP_CONSTANT:
     case OP_SYMBOL:
     case OP_BITCAST:
         return 0;
     case OP_SUM:
-        return 0.3 * e->count;
+        return e->count;
     case OP_ADD:
     case OP_SUB:
-        return is_float(e->type) && (e->args[0]->op == OP_MUL || e->args[1]->op == OP_MUL) ? 0
-                                                                                           : 0.4;
+        return !(is_float(e->type) && (e->args[0]->op == OP_MUL || e->args[1]->op == OP_MUL));
     case OP_DIV:
     case OP_MOD:
-        return is_float(e->type) ? 3.5 : is_constant(e->args[1]) ? 2 : 50;
+        return is_float(e->type)             ? 10
+               : is_power_of_two(e->args[1]) ? 1
+               : is_constant(e->args[1])     ? 5
+               : type_bits(e->type) < 64     ? 14
+                                             : 60;
     case OP_SQRT:
-        return 4.5;
+        return 13;
     case OP_CAST:
-        return 0.7;
+        return is_float(e->args[0]->type) && !is_float(e->type) ? 4 : 1.5;
     default:
-        return is_math_function(e->op) ? math_cycles(e) : 0.5;
+        return is_math_function(e->op) ? math_instructions(e) : 1;
     }
 }
 
+// Integers are computed in lanes as narrow as their values allow.
+static double lane_bytes(const Expr *e) {
+    Type type = is_comparison(e->op) ? e->args[0]->type : e->type;
+    if (type == TYPE_INDEX || is_half(type))
+        return 4;
+    Interval all = is_comparison(e->op) ? e->args[0]->range : e->range;
+    for (int i = e->op == OP_SELECT; is_integer(type) && i < e->count; i++)
+        all = is_integer(e->args[i]->type) ? interval_hull(all, e->args[i]->range)
+                                           : interval_of_type(type);
+    double bytes = e->op == OP_MUL ? 2 : 1;
+    while (bytes < type_bits(type) / 8.0 &&
+           (!is_integer(type) || all.hi - all.lo >= (Wide)1 << (int)(8 * bytes)))
+        bytes *= 2;
+    return bytes;
+}
+
 static void add_work(Reader *reader, const Expr *e) {
-    double cycles = operation_cycles(e);
-    if (cycles == 0)
+    double count = instructions(e);
+    if (count == 0)
         return;
     Body *body = &reader->body;
     VariableSet uses = axes_used(reader, e);
@@ -123,10 +184,9 @@ static void add_work(Reader *reader, const Expr *e) {
         i++;
     if (i == body->work.count)
         APPEND(reader->graph->arena, &body->work, (Work){.uses = uses});
-    Type type = is_comparison(e->op) ? e->args[0]->type : e->type;
-    body->work.items[i].cycles += cycles;
-    body->work.items[i].byte_cycles +=
-        cycles * (type == TYPE_INDEX || is_half(type) ? 4 : type_bits(type) / 8.0);
+    Work *work = &body->work.items[i];
+    *(e->op == OP_MUL || e->op == OP_FMA ? &work->products : &work->others) += count;
+    work->bytes += count * lane_bytes(e);
 }
 
 static void read_expression(Reader *reader, const Expr *e);
@@ -138,7 +198,10 @@ static LinearAccess read_access(Reader *reader, Node *node, int bytes, const Exp
     for (int d = 0; d < node->rank; d++) {
         coordinates[d] = read_coordinate(reader, indices[d]);
         access.uses |= coordinates[d]->uses;
-        if (coordinates[d]->is_opaque)
+        // A sum's inner loop has to work out the index anew unless it is linear.
+        bool is_bent = (coordinates[d]->is_loose || coordinates[d]->is_clamped) &&
+                       coordinates[d]->uses & reader->summed;
+        if (coordinates[d]->is_opaque || is_bent)
             read_expression(reader, indices[d]);
     }
     return access;
@@ -170,6 +233,8 @@ static void read_expression(Reader *reader, const Expr *e) {
 Body make_body(Graph *graph, Def *def, ExprList roots) {
     Reader reader = {graph, def, .body.roots = roots};
     Node *node = def->node;
+    for (int a = 0; a < def->axes.count; a++)
+        reader.summed |= is_summed(&def->axes.items[a]) ? axis_bit(a) : 0;
     LinearAccess write = read_access(&reader, node, node->bytes, roots.items);
     reader.body.write = write;
     for (int i = node->rank; i < roots.count; i++)

@@ -7,14 +7,55 @@
 
 enum { LARGEST_EVALUATED = 400 };
 
-const uint64_t *estimate_slots(const Scheduler *scheduler, const Program *program,
-                               const FootprintProgram *footprints, bool are_perturbed) {
+static bool ends_with(const Function *function, const Expr *size) {
+    return function->role != SCH_ROLE_INTERMEDIATE && function->is_needed && function->rank > 1 &&
+           function->window && function->window[function->rank - 1].end == size;
+}
+
+// A number of colours, or the like: the last extent of one of the caller's buffers, and narrow.
+static bool is_short_size(const Scheduler *scheduler, const Program *program,
+                          const Estimate *estimate) {
+    if (scheduler->machine.target.gpu || scheduler->restriction > RESTRICT_NOTHING ||
+        estimate->source != VALUE_ESTIMATED || estimate->symbol->type != TYPE_INDEX ||
+        estimate->value.integer < 1 || estimate->value.integer > NARROW)
+        return false;
+    for (int id = 0; id < program->functions.count; id++)
+        if (ends_with(program->functions.items[id], estimate->symbol))
+            return true;
+    return false;
+}
+
+static EstimateList list_estimates(const Scheduler *scheduler, const Program *program) {
     const SchAutoOptions *options = &scheduler->auto_options;
-    EstimateList estimates =
-        estimate_arguments(program, (SettingArray){options->estimates, options->estimate_count});
-    for (int i = 0; are_perturbed && i < estimates.count; i++) {
+    return estimate_arguments(program, (SettingArray){options->estimates, options->estimate_count});
+}
+
+const char *write_short_sizes(const Scheduler *scheduler, const Program *program) {
+    EstimateList estimates = list_estimates(scheduler, program);
+    Text text = {.arena = scheduler->arena};
+    for (const Estimate *size = estimates.items; size < estimates.items + estimates.count; size++) {
+        if (!is_short_size(scheduler, program, size))
+            continue;
+        text_add(&text, "%s%s == %d", text.length ? " && " : "", size->name,
+                 (int)size->value.integer);
+        for (int id = 0; id < program->functions.count; id++) {
+            const Function *buffer = program->functions.items[id];
+            if (ends_with(buffer, size->symbol))
+                text_add(&text, " && stride(%s, %d) == %d", buffer->name, buffer->rank - 2,
+                         (int)size->value.integer);
+        }
+    }
+    return text.length ? text_string(&text) : NULL;
+}
+
+const uint64_t *estimate_slots(const Scheduler *scheduler, const Program *program,
+                               const FootprintProgram *footprints, Variation variation) {
+    EstimateList estimates = list_estimates(scheduler, program);
+    for (int i = 0; variation != AS_ESTIMATED && i < estimates.count; i++) {
         const Expr *symbol = estimates.items[i].symbol;
-        if (symbol->op != OP_SYMBOL || symbol->type == SCH_BOOL)
+        if (symbol->op != OP_SYMBOL || symbol->type == SCH_BOOL ||
+            (variation == BUT_FOR_SHORT_SIZES &&
+             is_short_size(scheduler, program, &estimates.items[i])))
             continue;
         // By a different amount for each, so that N - T changes too.
         int shift = 5 + 7 * symbol->symbol->slot;

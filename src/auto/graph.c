@@ -10,25 +10,42 @@
 
 enum { UNKNOWN_EXTENT = 256, RANGE_SAMPLES = 16 };
 
-static Extent estimate_extent(const Graph *graph, const uint64_t *perturbed, Region footprint,
-                              int position) {
+static Extent estimate_extent(const Graph *graph, Region footprint, int position) {
     Bounds bounds = footprint.bounds ? footprint.bounds[position] : (Bounds){0};
     if (!graph->slots || !bounds.lo || !bounds.hi)
-        return (Extent){{0, UNKNOWN_EXTENT - 1}, false};
+        return (Extent){{0, UNKNOWN_EXTENT - 1}, .is_fixed = false};
     Span span = {evaluate_at(graph->slots, NULL, NULL, bounds.lo),
                  evaluate_at(graph->slots, NULL, NULL, bounds.hi)};
-    bool is_fixed = perturbed && graph->scheduler->restriction < RESTRICT_TO_ROOT &&
-                    span.lo <= span.hi &&
-                    span.lo == evaluate_at(perturbed, NULL, NULL, bounds.lo) &&
-                    span.hi == evaluate_at(perturbed, NULL, NULL, bounds.hi);
+    bool stays[COUNT(graph->varied)];
+    for (int i = 0; i < COUNT(stays); i++)
+        stays[i] = graph->varied[i] && graph->scheduler->restriction < RESTRICT_TO_ROOT &&
+                   span.lo <= span.hi &&
+                   span.lo == evaluate_at(graph->varied[i], NULL, NULL, bounds.lo) &&
+                   span.hi == evaluate_at(graph->varied[i], NULL, NULL, bounds.hi);
     span.hi = fmax(span.lo, span.hi);
-    return (Extent){span, is_fixed};
+    return (Extent){span, .is_fixed = stays[0], .is_guessed = stays[0] && !stays[1]};
+}
+
+// Ranges with both ends from data are taken to share out the whole, as a sparse matrix's rows do.
+static void sample_ragged_range(const Graph *graph, Def *def, LoopAxis *axis) {
+    double ranges = 1;
+    for (int a = 0; a < def->axes.count; a++) {
+        const LoopAxis *outer = &def->axes.items[a];
+        if (!uses(graph->ir, axis->range.begin, outer->symbol) &&
+            !uses(graph->ir, axis->range.end, outer->symbol))
+            continue;
+        def->sets_ragged_ranges |= axis_bit(a);
+        ranges *= outer->trips;
+    }
+    bool is_partition = axis->range.begin->flags & axis->range.end->flags & HAS_LOAD;
+    axis->trips =
+        fmax(1, is_partition ? fmax(axis->trips / ranges, fmin(axis->trips, 4)) : axis->trips / 2);
 }
 
 // Sets the axis's trips where its range is not empty, and returns how often that is.
-static double sample_range(const Graph *graph, const Def *def, LoopAxis *axis) {
+static double sample_range(const Graph *graph, Def *def, LoopAxis *axis) {
     if ((axis->range.begin->flags | axis->range.end->flags) & HAS_LOAD) {
-        axis->trips = fmax(1, axis->trips / 2);
+        sample_ragged_range(graph, def, axis);
         return 1;
     }
     double values[MAX_AXES], total = 0, nonempty = 0;
@@ -49,18 +66,26 @@ static double sample_range(const Graph *graph, const Def *def, LoopAxis *axis) {
 
 static bool is_users(const Graph *graph, const Directive *directive) {
     const Scheduler *scheduler = graph->scheduler;
-    return directive &&
-           directive < scheduler->schedule->directives.items + scheduler->user_directives;
+    uintptr_t offset = (uintptr_t)directive - (uintptr_t)scheduler->schedule->directives.items;
+    return directive && offset < (size_t)scheduler->user_directives * sizeof *directive;
 }
 
-static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePlan *plan,
-                    Plan *whole) {
+// Definitions share them, so that inlining a pointwise Func makes no new expressions.
+static const Expr *axis_symbol(Graph *graph, int axis) {
+    if (!graph->axis_symbols[axis])
+        graph->axis_symbols[axis] = make_variable(graph->ir, format(graph->arena, "axis%d", axis),
+                                                  1, interval_of_indices());
+    return graph->axis_symbols[axis];
+}
+
+static Def *new_def(Graph *graph, Node *node, StagePlan *plan, Plan *whole) {
     Stage *stage = plan->stage;
     Def *def = NEW(graph->arena, Def);
     *def = (Def){.node = node,
                  .stage = stage,
                  .name = stage_name(graph->arena, stage),
                  .points = 1,
+                 .block = plain_block(),
                  .chunk_axis = NO_AXIS};
     def->is_claimed = is_users(graph, plan->first_directive) || plan->transforms.count ||
                       strchr(node->name, '.'); // a helper of rfactor's
@@ -86,8 +111,8 @@ static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePl
         const Variable *variable = &stage->variables.items[v];
         const char *name = variable->symbol->symbol->name;
         LoopAxis axis = {.name = name,
-                         .symbol = make_variable(graph->ir, name, 1, interval_of_indices()),
-                         .extent = estimate_extent(graph, perturbed, stage->footprint, v),
+                         .symbol = axis_symbol(graph, v),
+                         .extent = estimate_extent(graph, stage->footprint, v),
                          .dimension = variable->position,
                          .is_pure = variable->position >= 0,
                          .is_free = !(plan->ordered >> v & 1),
@@ -124,34 +149,54 @@ static Def *new_def(Graph *graph, const uint64_t *perturbed, Node *node, StagePl
     return def;
 }
 
-static Node *new_node(Graph *graph, const uint64_t *perturbed, Function *function) {
+static Node *new_node(Graph *graph, Function *function) {
     Node *node = graph->by_id[function->id] = NEW(graph->arena, Node);
     *node = (Node){.function = function,
                    .name = function->name,
                    .helper_kind = helper_kind_of(graph->scheduler, function->name),
+                   .position = graph->nodes.count,
                    .rank = function->rank,
                    .points = 1};
     for (int k = 0; k < function->members.count; k++)
         node->bytes += type_bits(function->members.items[k]->type) / 8;
     for (int d = 0; d < node->rank; d++) {
-        node->dims[d] = estimate_extent(graph, perturbed, function->stored, d);
+        node->dims[d] = estimate_extent(graph, function->stored, d);
         node->points *= span_length(node->dims[d].span);
         node->order[d] = d;
     }
+    graph->callers_bytes += is_intermediate(node) ? 0 : node_bytes(node);
     return node;
 }
 
-static void define_node(Graph *graph, const uint64_t *perturbed, Node *node, Plan *plan) {
+// Its loops and its storage are those of one step, which its first dimension counts.
+static void plan_one_step(Node *node) {
+    node->is_per_step = node->stays_at_root = true;
+    node->is_nested = node->is_claimed = false;
+    node->dims[0].span.lo = node->dims[0].span.hi =
+        floor((node->dims[0].span.lo + node->dims[0].span.hi) / 2);
+    for (int k = 0; k < node->defs.count; k++) {
+        for (int a = 0; a < node->defs.items[k]->axes.count; a++) {
+            LoopAxis *axis = &node->defs.items[k]->axes.items[a];
+            if (axis->is_pure && axis->dimension == 0) {
+                axis->extent = (Extent){node->dims[0].span, .is_fixed = false};
+                axis->trips = 1;
+            }
+        }
+    }
+}
+
+static void define_node(Graph *graph, Node *node, Plan *plan) {
     const Function *function = node->function;
     for (int k = 0; k < function->stages.count; k++)
         APPEND(graph->arena, &node->defs,
-               new_def(graph, perturbed, node, stage_plan(plan, function->stages.items[k]), plan));
+               new_def(graph, node, stage_plan(plan, function->stages.items[k]), plan));
 
     const FunctionPlan *own = function_plan(plan, function);
     node->stays_at_root = function->is_pinned || node->helper_kind == HELPER_CHUNK_TASKS ||
                           node->helper_kind == HELPER_WRITTEN_BACK ||
                           node->helper_kind == HELPER_PARTIAL;
     node->is_placed = own->compute;
+    node->is_placed_by_user = is_users(graph, own->compute);
     node->is_nested = own->compute && (own->compute->kind == DIRECTIVE_COMPUTE_AT ||
                                        own->compute->kind == DIRECTIVE_INLINE);
     node->is_claimed = own->compute || own->first_storage_directive;
@@ -160,9 +205,13 @@ static void define_node(Graph *graph, const uint64_t *perturbed, Node *node, Pla
     bool is_inlined = own->compute ? own->compute->kind == DIRECTIVE_INLINE : function->cycle != 0;
     node->must_inline = is_inlined && !has_updates(function);
     node->is_claimed |= function->is_passed;
-    if (function->is_extern)
+    if (function->is_extern && node->defs.count)
         LAST(node->defs)->is_claimed = true;
-    // The loops of a cycle are left to recurrences.c.
+    if (map_get_name(&graph->scheduler->per_step_sums, node->name)) {
+        plan_one_step(node);
+        return;
+    }
+    // The other loops of a cycle are left to recurrences.c.
     for (int k = 0; function->cycle && has_updates(function) && k < node->defs.count; k++)
         node->is_claimed = node->is_placed = node->defs.items[k]->is_claimed = true;
 }
@@ -284,16 +333,22 @@ Graph *build_graph(Scheduler *scheduler) {
     Plan *plan = graph->plan =
         make_plan(program, scheduler->schedule, options,
                   &(Cpu){.name = options->target, .target = scheduler->machine.target});
-    graph->slots = estimate_slots(scheduler, program, &footprints, false);
-    const uint64_t *perturbed = estimate_slots(scheduler, program, &footprints, true);
+    graph->slots = estimate_slots(scheduler, program, &footprints, AS_ESTIMATED);
+    graph->short_sizes = write_short_sizes(scheduler, program);
+    graph->varied[0] = estimate_slots(scheduler, program, &footprints, BUT_FOR_SHORT_SIZES);
+    graph->varied[1] = graph->short_sizes
+                           ? estimate_slots(scheduler, program, &footprints, ALL_VARIED)
+                           : graph->varied[0];
 
     graph->by_id = NEW_ARRAY(arena, Node *, program->functions.count);
     for (int i = 0; i < program->order.count; i++)
         if (program->order.items[i]->is_needed && !program->order.items[i]->is_check_pass &&
-            !program->order.items[i]->is_host)
-            APPEND(arena, &graph->nodes, new_node(graph, perturbed, program->order.items[i]));
+            !program->order.items[i]->is_host) {
+            Node *node = new_node(graph, program->order.items[i]);
+            APPEND(arena, &graph->nodes, node);
+        }
     for (int i = 0; i < graph->nodes.count; i++)
-        define_node(graph, perturbed, graph->nodes.items[i], plan);
+        define_node(graph, graph->nodes.items[i], plan);
     find_bound_funcs(graph, plan);
     find_constant_funcs(graph);
     for (int i = graph->nodes.count; i-- > 0;)
@@ -304,6 +359,10 @@ Graph *build_graph(Scheduler *scheduler) {
 Node *find_node(const Graph *graph, const char *name) {
     const Function *function = map_get_name(&graph->program->functions_by_name, name);
     return function ? graph->by_id[function->id] : NULL;
+}
+
+bool is_restricted(const Graph *graph, const Node *node, Restriction restriction) {
+    return restriction_of(graph->scheduler, node->name) >= restriction;
 }
 
 double summed_trips(const Def *def) {

@@ -14,6 +14,7 @@ typedef struct TileGroup TileGroup;
 typedef LIST(Node *) NodeList;
 typedef LIST(Def *) DefList;
 
+enum { CACHE_LINE_BYTES = 64 };
 enum { NO_AXIS = -1, MAX_AXES = 64, NARROW = 4 }; // a narrow extent is a constant up to that
 
 // Both ends are included.
@@ -32,7 +33,8 @@ static inline VariableSet axis_bit(int axis) {
 // A variable of a definition, or a dimension of a Func.
 typedef struct Extent {
     Span span;
-    bool is_fixed; // the same for any sizes and parameters
+    bool is_fixed;   // the same for any sizes and parameters
+    bool is_guessed; // but only if the short sizes are as estimated
 } Extent;
 
 static inline bool is_narrow(Extent extent) {
@@ -62,6 +64,8 @@ typedef struct Coordinate {
     bool is_loose;          // bounds inference cannot follow it
     double origin;          // its value where every axis is 0
     const double *slopes;
+    // By axis. If the axis only appears divided by a constant, as in c / 32, that; or 0.
+    const double *periods;
 } Coordinate;
 
 typedef struct LinearAccess {
@@ -71,11 +75,11 @@ typedef struct LinearAccess {
     const Coordinate *const *coordinates;
 } LinearAccess;
 
-// The operations that depend on the same axes. Each counts its scalar cycles once in `cycles`, and
-// once for each byte of its type in `byte_cycles`.
+// The operations that depend on the same axes, counted in simple instructions.
 typedef struct Work {
     VariableSet uses;
-    double cycles, byte_cycles;
+    double products, others;
+    double bytes; // of their lanes, summed over the instructions
 } Work;
 
 // A definition's expressions, with what is inlined so far.
@@ -84,21 +88,47 @@ typedef struct Body {
     LIST(LinearAccess) reads;
     LinearAccess write;
     LIST(Work) work;
+    VariableSet phased; // the axes that it divides by a constant, as in x / 2 or x % 2
     int operations;
     bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel
 } Body;
 
-// The innermost loops of a definition.
+// The innermost loops of a definition. An axis that it lacks is NO_AXIS, with a count of 1.
 typedef struct RegisterTile {
-    int lanes;             // the vectorized axis, or NO_AXIS
-    int interleaved;       // a narrow axis that is vectorized inside it, or NO_AXIS
-    int rows;              // an axis that is unrolled in part, or NO_AXIS
-    int width, row_count;  // of `lanes` and of `rows`
-    VariableSet unrolled;  // whole
-    bool is_register_tile; // its rows share loads, as in a matrix product
-    bool is_streaming;     // the reduction runs outside the lanes' loop
-    double cycles;         // for each point
+    int lanes, width;        // the vectorized axis
+    int interleaved;         // a narrow axis that is vectorized inside it
+    int rows, row_count;     // an axis that is unrolled in part
+    int layers, layer_count; // and a second, further out
+    bool fuses_rows;         // the two are one loop, of which `row_count` are unrolled
+    VariableSet unrolled;    // whole
+    bool is_register_tile;   // its rows are a sum's accumulators, and share loads
+
+    int inner_sum, steps;      // the innermost summed axis, and how many of its steps are unrolled
+    VariableSet unrolled_sums; // whole
+    int dot_steps;             // that one dot-product instruction takes; or 0
+    bool is_streaming;         // the sums run outside the lanes' loop
+
+    double cycles;       // for each point of a whole block
+    double whole_cycles; // for each point of the definition, with what its edges and its code waste
 } RegisterTile;
+
+static inline RegisterTile plain_block(void) {
+    return (RegisterTile){.lanes = NO_AXIS,
+                          .width = 1,
+                          .interleaved = NO_AXIS,
+                          .rows = NO_AXIS,
+                          .row_count = 1,
+                          .layers = NO_AXIS,
+                          .layer_count = 1,
+                          .inner_sum = NO_AXIS,
+                          .steps = 1};
+}
+
+// The best block for one body and one set of layouts.
+typedef struct KnownBlock {
+    uint64_t key;
+    RegisterTile block;
+} KnownBlock;
 
 // Loops of a definition at which others can be computed. Each may be NULL.
 typedef struct Sites {
@@ -112,18 +142,22 @@ struct Def {
     LIST(LoopAxis) axes;
     NameList loops; // the same, but rfactor may have left them in another order
     double points;
-    bool is_claimed;       // by the user's directives
-    bool can_regroup;      // its reduction
-    bool can_sum_in_lanes; // and all the iterations of that update one point
-    Map coordinates;       // by index
+    bool is_claimed;                // by the user's directives
+    bool can_regroup;               // its reduction
+    bool can_sum_in_lanes;          // and all the iterations of that update one point
+    VariableSet sets_ragged_ranges; // the axes on which a range that comes from data depends
+    Map coordinates;                // by index
     Body body;
+    LIST(KnownBlock) known_blocks;
 
     RegisterTile block;
+    VariableSet outer_axes; // whose loops go outside the others
     int chunk_axis; // a sum that is taken a chunk at a time, outside the loops of a tile; or
                     // NO_AXIS
     double chunk_size;
     TileGroup *group; // whose loops are around it, or NULL
     Sites sites;
+    double chunks, work, waiting; // for one tile in the latest survey; the last two in cycles
 };
 
 typedef enum Place {
@@ -139,18 +173,24 @@ struct Node {
     Function *function;
     const char *name;
     HelperKind helper_kind;
+    int position;    // in Graph.nodes
     int rank, bytes; // of one point
     Extent dims[SCH_MAX_RANK];
     double points;
     DefList defs;
     DefList users;              // of other stored Funcs
     bool is_claimed, is_placed; // the user has named it, and has said where it goes
+    bool is_placed_by_user;     // and not by a rewrite or by default
     bool is_nested;             // the user has put it inside another
+    bool is_per_step; // a sum in a cycle, which recurrences.c has placed at the first loop
     bool must_inline, is_inlined;
     bool is_constant; // it comes from const inputs alone, and so is computed ahead if it is stored
 
-    int order[SCH_MAX_RANK]; // its dimensions in memory, outermost first
-    int panel;               // the width of the panels of its last dimension, or 0
+    int order[SCH_MAX_RANK];      // its dimensions in memory, outermost first
+    bool is_operand;              // of a sum that reads it many times, and may choose its layout
+    int panel;                    // the width of the panels of its last dimension, or 0
+    int panel_position;           // how many dimensions lie outside the one that counts the panels
+    int dot_dimension, dot_steps; // so many steps along that lie together, unless they are 0
     bool stays_at_root;
     Place place;
     Def *host; // for PLACE_CHUNK and PLACE_BLOCK
@@ -159,6 +199,14 @@ struct Node {
     int survey;
     bool is_reused, is_read_by_rows;
     Span tile[SCH_MAX_RANK], live[SCH_MAX_RANK];
+    VariableSet follows[SCH_MAX_RANK]; // the anchor's axes that move its tile
+    bool is_bent[SCH_MAX_RANK];        // other than one for one
+    Def *first_reader, *last_reader;
+    int readers;
+    double run_bytes;              // that it reads in sequence
+    double touched_bytes, waiting; // by the tiles so far, and the cycles that they waited for it
+    double cycles_alone;           // at the root; 0 until it is known
+    double gain_as_anchor;         // by computing its producers in its own tiles
 };
 
 // A definition at the root, cut into tiles, and the Funcs that are computed inside it.
@@ -168,6 +216,7 @@ struct TileGroup {
     bool slides;
     NodeList members; // consumers first
     double cycles;    // of the clock, with all the threads at work
+    double cycles_per_tile;
     bool is_parallel;
 };
 
@@ -177,9 +226,14 @@ typedef struct Graph {
     Ir *ir;
     Program *program;
     Plan *plan;
-    const uint64_t *slots; // the estimates
-    NodeList nodes;        // the needed ones, producers first
+    const uint64_t *slots;     // the estimates
+    const uint64_t *varied[2]; // by Variation, after AS_ESTIMATED
+    const char *short_sizes;   // see write_short_sizes
+    NodeList nodes;            // the needed ones, producers first
     Node **by_id;
+    const Expr *axis_symbols[MAX_AXES];
+    double callers_bytes; // of the inputs and outputs
+    bool is_settled;      // a survey then only prices the groups
     int surveys;
     NodeList reached; // by the latest survey
 } Graph;
@@ -213,6 +267,14 @@ static inline bool is_summed(const LoopAxis *axis) {
     return !axis->is_free && axis->dimension < 0;
 }
 
+// Whether the compiler has refused an earlier plan, so that this one keeps within that for the
+// Func.
+bool is_restricted(const Graph *graph, const Node *node, Restriction restriction);
+
+static inline bool is_careful(const Graph *graph, const Node *node) {
+    return is_restricted(graph, node, RESTRICT_TO_FACTORS);
+}
+
 // How many times a definition updates each point.
 double summed_trips(const Def *def);
 bool has_natural_order(const Node *node);
@@ -226,10 +288,15 @@ int plain_axis(const Coordinate *coordinate);
 
 // In estimates.c.
 
+// Which sizes and parameters take other values than their estimates.
+typedef enum Variation { AS_ESTIMATED, BUT_FOR_SHORT_SIZES, ALL_VARIED } Variation;
+
+// The condition that the short sizes are as estimated, with no gaps in the buffers; or NULL.
+const char *write_short_sizes(const Scheduler *scheduler, const Program *program);
 // The program's slots, with its footprints, at the estimates or at some other values. NULL if a run
 // with them would be refused.
 const uint64_t *estimate_slots(const Scheduler *scheduler, const Program *program,
-                               const FootprintProgram *footprints, bool are_perturbed);
+                               const FootprintProgram *footprints, Variation variation);
 // An expression that reads no data, with the definition's axes at `values`. `def` may be NULL.
 double evaluate_at(const uint64_t *slots, const Def *def, const double *values, const Expr *e);
 

@@ -1,26 +1,43 @@
 // Decides which Funcs are computed inside which others' tiles, and the sizes of those tiles.
 //
-// From the outputs backwards, a Func whose users are all in one group joins it if the two are then
-// cheaper than they were apart.
+// From the outputs backwards, each group takes in its producers one by one. One that does not pay
+// by itself may let others follow that do, so a group looks a few Funcs ahead, and then goes back
+// to where it had gained the most.
 
+#include "auto/block_cost.h"
 #include "auto/regions.h"
 #include "auto/steps.h"
 
 #include <math.h>
-#include <string.h>
 
-enum { MOST_MEMBERS = 24, SEARCH_ROUNDS = 3, MOST_SIZES = 24, TINY_CYCLES = 20000 };
+enum {
+    MOST_MEMBERS = 24,
+    LOOK_AHEAD = 4,
+    SEARCH_ROUNDS = 3,
+    MOST_SIZES = 32,
+    TINY_CYCLES = 20000,
+    FEW_BLOCKS = 256,
+};
 
-// Joining a group is worth a small loss, since it lets the Func's producers follow.
-static const double worth_of_joining = 1.05;
+// Apart, two Funcs compile sooner and suit more sizes, so joining must gain this share of the
+// producer's time, and a quarter as much of the group's. A loss of the second share ends the look
+// ahead.
+static const double least_gain = 0.01, worst_loss = 0.1;
 
-// Whole blocks, doubling, and then the whole extent.
+// Whole blocks, up to the whole extent. A short axis is cut evenly, and a long one in powers of
+// two.
 static int tile_sizes(const Def *def, int axis, int64_t *sizes) {
+    static const int parts[] = {256, 128, 64, 32, 24, 16, 12, 8, 6, 4, 3, 2};
     double extent = span_length(def->axes.items[axis].extent.span);
+    int64_t unit = (int64_t)block_extent(def, &def->block, axis);
+    double blocks = ceil(extent / (double)unit);
+    bool is_short = blocks <= FEW_BLOCKS && def->axes.items[axis].extent.is_fixed;
     int count = 0;
-    for (int64_t size = (int64_t)block_extent(def, axis);
-         (double)size < extent && size <= 1 << 20 && count < MOST_SIZES - 1; size *= 2)
-        sizes[count++] = size;
+    for (int i = 0; i < (is_short ? COUNT(parts) : 20); i++) {
+        int64_t size = is_short ? unit * (int64_t)ceil(blocks / parts[i]) : unit << i;
+        if ((double)size < extent && (!count || size > sizes[count - 1]))
+            sizes[count++] = size;
+    }
     sizes[count++] = (int64_t)fmin(extent, 0x1p62);
     return count;
 }
@@ -29,48 +46,70 @@ static void improve_tile(Graph *graph, TileGroup *group) {
     const Def *def = group->anchor;
     survey_group(graph, group);
     double least = group->cycles;
-    bool has_changed = true;
-    for (int round = 0; has_changed && round < SEARCH_ROUNDS; round++) {
-        has_changed = false;
-        for (int a = 0; a < def->axes.count; a++) {
-            int64_t sizes[MOST_SIZES];
-            double best = group->tile[a];
-            int count = is_tileable(def, a) ? tile_sizes(def, a, sizes) : 0;
-            for (int i = 0; i < count; i++) {
-                group->tile[a] = (double)sizes[i];
-                survey_group(graph, group);
-                if (group->cycles < 0.995 * least) {
-                    least = group->cycles;
-                    best = group->tile[a];
-                    has_changed = true;
-                }
+    int unchanged = 0;
+    for (int turn = 0; unchanged < def->axes.count && turn < SEARCH_ROUNDS * def->axes.count;
+         turn++) {
+        int a = turn % def->axes.count;
+        int64_t sizes[MOST_SIZES];
+        double best = group->tile[a], before = best;
+        int count = is_tileable(def, a) ? tile_sizes(def, a, sizes) : 0;
+        for (int i = 0; i < count && count > 1; i++) {
+            group->tile[a] = (double)sizes[i];
+            if (group->tile[a] == before)
+                continue;
+            survey_group(graph, group);
+            if (group->cycles < 0.997 * least) {
+                least = group->cycles;
+                best = group->tile[a];
             }
-            group->tile[a] = best;
         }
+        group->tile[a] = best;
+        unchanged = best == before ? unchanged + 1 : 1;
     }
     group->cycles = least;
 }
 
-// Each loop but the lanes' is cut at about `rows`.
-static void start_tile(TileGroup *group, double rows) {
+// Cuts the loops over `axes` at about `size`, and leaves the rest whole.
+static void start_tile(TileGroup *group, VariableSet axes, double size) {
     const Def *def = group->anchor;
     for (int a = 0; a < def->axes.count; a++) {
-        double unit = block_extent(def, a), extent = span_length(def->axes.items[a].extent.span);
-        group->tile[a] = a == def->block.lanes
-                             ? extent
-                             : fmin(extent, unit * exp2(floor(log2(fmax(1, rows / unit)))));
+        double unit = block_extent(def, &def->block, a),
+               extent = span_length(def->axes.items[a].extent.span);
+        group->tile[a] =
+            axes >> a & 1 ? fmin(extent, unit * power_of_two_up_to(size / unit)) : extent;
     }
 }
 
+// The axes that the largest sum in the group would have outermost, as the anchor numbers them.
+static VariableSet panel_axes(const TileGroup *group) {
+    return group->anchor->outer_axes ? group->anchor->outer_axes
+                                     : axis_bit(group->anchor->block.lanes);
+}
+
+static bool has_register_tiles(const TileGroup *group) {
+    bool has = group->anchor->block.is_register_tile;
+    for (int i = 0; i < group->members.count; i++)
+        has |= LAST(group->members.items[i]->defs)->block.is_register_tile;
+    return has;
+}
+
 static void search_tiles(Graph *graph, TileGroup *group) {
+    enum { SINGLE_ROWS, STRIPS, SLIDING_STRIPS, PANELS, STARTS, STRIP_ROWS = 32 };
     TileGroup best = *group;
     best.cycles = INFINITY;
     int64_t slides = chosen(graph->scheduler, group->anchor->name, "slides", -1);
-    for (int start = 0; start < (group->members.count ? 3 : 1); start++) {
-        group->slides = slides < 0 ? start == 2 : slides;
-        start_tile(group, start ? 32 : 1);
+    VariableSet rows = ~axis_bit(group->anchor->block.lanes);
+    bool has_producers = false;
+    for (int i = 0; i < group->members.count; i++)
+        has_producers |= group->members.items[i]->place != PLACE_BLOCK;
+    for (int start = 0; start < STARTS; start++) {
+        if (start == PANELS ? !has_register_tiles(group) : start != SINGLE_ROWS && !has_producers)
+            continue;
+        group->slides = slides < 0 ? start == SLIDING_STRIPS : slides;
+        start_tile(group, start == PANELS ? panel_axes(group) : rows,
+                   start == STRIPS || start == SLIDING_STRIPS ? STRIP_ROWS : 1);
         improve_tile(graph, group);
-        if (group->cycles < 0.995 * best.cycles)
+        if (group->cycles < 0.997 * best.cycles)
             best = *group;
     }
     *group = best;
@@ -93,67 +132,133 @@ static void add_block_members(Graph *graph, TileGroup *group, const Def *host) {
     }
 }
 
-// Returns the cycles of all the node's definitions, each in a group of its own.
-static double stand_alone(Graph *graph, Node *node) {
-    double cycles = 0;
+// Puts each of the node's definitions in a group of its own.
+static void stand_alone(Graph *graph, Node *node) {
     node->place = PLACE_ROOT;
+    node->cycles_alone = 1;
+    set_group(node, NULL);
     for (int k = 0; k < node->defs.count; k++) {
         Def *def = node->defs.items[k];
-        def->group = NULL;
         if (def->is_claimed)
             continue;
         def->group = NEW(graph->arena, TileGroup);
         def->group->anchor = def;
         add_block_members(graph, def->group, def);
         search_tiles(graph, def->group);
-        cycles += def->group->cycles;
+        node->cycles_alone += def->group->cycles;
     }
-    return cycles;
 }
 
-// The one group that has all the node's users, or NULL.
-static TileGroup *group_to_join(const Graph *graph, const Node *node) {
-    if (!is_intermediate(node) || node->is_claimed || !node->users.count ||
-        graph->scheduler->restriction >= RESTRICT_TO_ROOT || node->stays_at_root)
-        return NULL;
-    TileGroup *group = node->users.items[0]->group;
-    for (int u = 1; u < node->users.count; u++)
+static bool may_join(const Graph *graph, const Node *node, const TileGroup *group) {
+    if (!is_stored(node) || !is_intermediate(node) || node->is_claimed || node->stays_at_root ||
+        node->place != PLACE_ROOT || node == group->anchor->node ||
+        group->anchor->node->is_per_step || is_restricted(graph, node, RESTRICT_TO_ROOT) ||
+        is_restricted(graph, group->anchor->node, RESTRICT_TO_ROOT))
+        return false;
+    for (int u = 0; u < node->users.count; u++)
         if (node->users.items[u]->group != group)
-            return NULL;
-    return group;
+            return false;
+    return true;
 }
 
-static void place_node(Graph *graph, Node *node) {
-    TileGroup *group = group_to_join(graph, node);
-    double alone = stand_alone(graph, node);
-    if (!group)
-        return;
-    bool is_tiny =
-        node_bytes(node) <= graph->scheduler->machine.l1_bytes / 4 && alone < TINY_CYCLES;
-    // These would be vast at the root, and tiny Funcs gain nothing.
-    bool must_join =
-        node->helper_kind == HELPER_PER_CHUNK ||
-        (group->anchor->node->helper_kind == HELPER_WRITTEN_BACK && !group->members.count);
-    if (!must_join && (group->members.count >= MOST_MEMBERS || is_tiny))
-        return;
+static Node *later_producer(const Graph *graph, const TileGroup *group, const Def *def, int before,
+                            Node *found) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        Node *node = def->body.reads.items[i].node;
+        if (node->position < before && (!found || node->position > found->position) &&
+            may_join(graph, node, group))
+            found = node;
+    }
+    return found;
+}
 
-    TileGroup before = *group;
+// The last Func before that position whose users are all in the group; or NULL.
+static Node *next_producer(const Graph *graph, const TileGroup *group, int before) {
+    Node *found = later_producer(graph, group, group->anchor, before, NULL);
+    for (int i = 0; i < group->members.count; i++)
+        for (int k = 0; k < group->members.items[i]->defs.count; k++)
+            found =
+                later_producer(graph, group, group->members.items[i]->defs.items[k], before, found);
+    return found;
+}
+
+static void join(Graph *graph, TileGroup *group, Node *node) {
     node->place = PLACE_TILE;
     set_group(node, group);
     APPEND(graph->arena, &group->members, node);
     for (int k = 0; k < node->defs.count; k++)
         add_block_members(graph, group, node->defs.items[k]);
     search_tiles(graph, group);
-    if (must_join || DECIDE(graph->scheduler, node->name, "fused",
-                            group->cycles < before.cycles + worth_of_joining * alone, 0, 1))
-        return;
-    *group = before;
-    stand_alone(graph, node);
+}
+
+// Back to what it was, without the members that have joined since.
+static void go_back(TileGroup *group, const TileGroup *earlier) {
+    for (int i = earlier->members.count; i < group->members.count; i++) {
+        Node *node = group->members.items[i];
+        node->place = node->place == PLACE_BLOCK ? PLACE_BLOCK : PLACE_ROOT;
+        set_group(node, NULL);
+    }
+    NodeList members = group->members;
+    *group = *earlier;
+    members.count = earlier->members.count;
+    group->members = members;
+}
+
+// These would be vast at the root, or would only add a copy.
+static bool must_join(const TileGroup *group, const Node *node) {
+    return node->helper_kind == HELPER_PER_CHUNK ||
+           (group->anchor->node->helper_kind == HELPER_WRITTEN_BACK && !group->members.count);
+}
+
+static bool is_tiny(const Graph *graph, const Node *node) {
+    return node_bytes(node) <= graph->scheduler->machine.l1_bytes / 4 &&
+           node->cycles_alone < TINY_CYCLES;
+}
+
+// Returns the cycles that it gains.
+static double grow_group(Graph *graph, TileGroup *group) {
+    TileGroup best = *group;
+    double gain = 0, at_stake = 0, total = 0; // the first two since `best`
+    NodeList considered = {0};
+    int ahead = 0;
+    for (Node *node = next_producer(graph, group, INT32_MAX); node;
+         node = next_producer(graph, group, node->position)) {
+        int64_t choice =
+            must_join(group, node) ? 1 : chosen(graph->scheduler, node->name, "fused", -1);
+        if (choice != 1 && (group->members.count >= MOST_MEMBERS || ahead >= LOOK_AHEAD))
+            continue;
+        if (node->cycles_alone == 0)
+            stand_alone(graph, node);
+        if (!must_join(group, node))
+            APPEND(graph->arena, &considered, node);
+        if (choice == 0 || (choice != 1 && is_tiny(graph, node)))
+            continue;
+        TileGroup before = *group;
+        join(graph, group, node);
+        double own_gain = before.cycles + node->cycles_alone - group->cycles;
+        if (choice != 1 && own_gain < -worst_loss * fmax(node->cycles_alone, before.cycles / 4)) {
+            go_back(group, &before);
+            continue;
+        }
+        gain += own_gain - node->gain_as_anchor;
+        at_stake += node->cycles_alone;
+        ahead += own_gain < least_gain * node->cycles_alone;
+        if (choice == 1 || gain > least_gain * (at_stake + group->cycles / 4)) {
+            best = *group;
+            total += gain;
+            gain = at_stake = ahead = 0;
+        }
+    }
+    go_back(group, &best);
+    for (int i = 0; i < considered.count; i++)
+        DECIDE(graph->scheduler, considered.items[i]->name, "fused",
+               considered.items[i]->defs.items[0]->group == group, 0, 1);
+    return total;
 }
 
 static void settle_group(Graph *graph, TileGroup *group) {
     const Def *def = group->anchor;
-    for (int a = 0; a < def->axes.count; a++) {
+    for (int a = 0; graph->scheduler->offers_choices && a < def->axes.count; a++) {
         int64_t sizes[MOST_SIZES];
         if (is_tileable(def, a))
             group->tile[a] = (double)decide(
@@ -166,18 +271,40 @@ static void settle_group(Graph *graph, TileGroup *group) {
     survey_group(graph, group);
 }
 
+// What a large sum would gain as the anchor of its own producers, it gives up by joining a user.
+static void weigh_as_anchor(Graph *graph, Node *node) {
+    Def *def = LAST(node->defs);
+    if (def->is_claimed || (!def->block.is_register_tile && node->helper_kind != HELPER_MERGE))
+        return;
+    stand_alone(graph, node);
+    TileGroup alone = *def->group;
+    node->gain_as_anchor = fmax(0, grow_group(graph, def->group));
+    alone.members.count = 0;
+    go_back(def->group, &alone);
+    set_group(node, NULL);
+}
+
+static bool is_free_to_place(const Node *node) {
+    return is_stored(node) && node->place == PLACE_ROOT && !node->is_nested;
+}
+
 void form_groups(Graph *graph) {
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        if (is_free_to_place(node) && !node->stays_at_root && is_intermediate(node))
+            weigh_as_anchor(graph, node);
+    }
     for (int i = graph->nodes.count; i-- > 0;) {
         Node *node = graph->nodes.items[i];
-        if (is_stored(node) && node->place != PLACE_BLOCK && !node->is_nested)
-            place_node(graph, node);
-    }
-    for (int i = 0; i < graph->nodes.count; i++) {
-        const Node *node = graph->nodes.items[i];
-        for (int k = 0; is_stored(node) && k < node->defs.count; k++) {
-            Def *def = node->defs.items[k];
-            if (def->group && def->group->anchor == def)
-                settle_group(graph, def->group);
+        if (!is_free_to_place(node))
+            continue;
+        stand_alone(graph, node);
+        for (int k = node->defs.count; k-- > 0;) {
+            TileGroup *group = node->defs.items[k]->group;
+            if (!group)
+                continue;
+            grow_group(graph, group);
+            settle_group(graph, group);
         }
     }
 }

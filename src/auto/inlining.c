@@ -1,14 +1,19 @@
 // Inlines each pure Func that is cheaper to compute again than to store.
 
 #include "analysis/inlining.h"
+#include "auto/caches.h"
 #include "auto/steps.h"
 
 #include <math.h>
 
-enum { SWEEPS = 3, MOST_OPERATIONS = 600, TRIVIAL_OPERATIONS = 2 };
+enum { SWEEPS = 3, MOST_OPERATIONS = 600, LARGEST_INLINED = 128, TRIVIAL_OPERATIONS = 2 };
 
-// Storing a Func also costs a trip through the cache, and a loop.
-static const double cycles_per_stored_byte = 0.05, cycles_per_stored_point = 0.03;
+// Whether Funcs will share tiles is not known yet, so each pass over one is priced between a near
+// cache and a far one.
+static double pass_cycles(const Graph *graph, const Node *node) {
+    const Costs *costs = &graph->scheduler->machine.costs;
+    return node_bytes(node) * (costs->per_l2_byte + costs->per_l3_byte) / 3;
+}
 
 typedef struct OneInliner {
     Inliner inliner;
@@ -38,8 +43,32 @@ static Body with_inlined(Graph *graph, Def *user, const Node *callee) {
     return make_body(graph, user, roots);
 }
 
-static double cycles_with(const Graph *graph, const Def *def, const Body *body) {
-    return def->points * best_block(graph, def, body).cycles;
+static double cycles_with(const Graph *graph, Def *def, const Body *body) {
+    double cycles = def->points * best_block(graph, def, body).whole_cycles;
+    for (int i = 0; i < body->reads.count; i++) {
+        const Node *source = body->reads.items[i].node;
+        int first = 0;
+        while (body->reads.items[first].node != source)
+            first++;
+        // What is computed ahead has still to be read, in whichever width it was stored.
+        double pass = source->is_constant
+                          ? node_bytes(source) * cycles_per_first_byte(graph, source) / 2
+                          : pass_cycles(graph, source);
+        cycles += first == i ? pass * fmin(1, def->points / source->points) : 0;
+    }
+    return cycles;
+}
+
+// A sum that only this Func reads can hand over its results in registers, and not if several do.
+static double lost_handover(const Graph *graph, const Node *node) {
+    const Body *body = &node->defs.items[0]->body;
+    double cycles = 0;
+    for (int i = 0; node->users.count > 1 && i < body->reads.count; i++) {
+        const Node *source = body->reads.items[i].node;
+        if (source->defs.count > 1 && source->users.count == 1 && source->points == node->points)
+            cycles += 3 * pass_cycles(graph, source);
+    }
+    return cycles;
 }
 
 static int count_reads(const Def *user, const Node *node) {
@@ -62,12 +91,15 @@ static bool is_trivial(const Node *node) {
 static bool may_inline(const Graph *graph, const Node *node) {
     return is_stored(node) && is_intermediate(node) &&
            !(graph->scheduler->machine.target.gpu && node->defs.items[0]->body.calls_the_host) &&
-           !has_updates(node->function) && !node->is_claimed && node->helper_kind != HELPER_COPY &&
-           node->helper_kind != HELPER_CHUNK_TASKS && node->helper_kind != HELPER_WRITTEN_BACK &&
-           node->helper_kind != HELPER_COPIED_OUT;
+           !has_updates(node->function) && !node->is_claimed &&
+           (node->helper_kind != HELPER_COPY || node->is_operand) &&
+           node->helper_kind != HELPER_CHUNK_TASKS && node->helper_kind != HELPER_WRITTEN_BACK;
 }
 
+// Storing a large Func costs next to nothing beside its work.
 static bool stays_small(const Node *node) {
+    if (node->defs.items[0]->body.operations > LARGEST_INLINED)
+        return false;
     for (int u = 0; u < node->users.count; u++) {
         const Def *user = node->users.items[u];
         double added = (double)count_reads(user, node) * node->defs.items[0]->body.operations;
@@ -84,10 +116,10 @@ static bool try_inlining(Graph *graph, Node *node, bool is_forced) {
     DefList users = {COPY_ARRAY(graph->arena, Def *, node->users.items, node->users.count),
                      node->users.count, node->users.count};
     Body *bodies = NEW_ARRAY(graph->arena, Body, users.count + 1);
-    double gain = cycles_with(graph, own, &own->body) + node_bytes(node) * cycles_per_stored_byte +
-                  node->points * cycles_per_stored_point;
+    double gain =
+        cycles_with(graph, own, &own->body) + pass_cycles(graph, node) - lost_handover(graph, node);
     for (int u = 0; node->is_constant && u < users.count; u++)
-        gain = users.items[u]->node->is_constant ? gain : 0; // ahead, it costs a run nothing
+        gain = users.items[u]->node->is_constant ? gain : -1; // ahead, it costs a run nothing
     for (int u = 0; u < users.count; u++) {
         Def *user = users.items[u];
         bodies[u] = with_inlined(graph, user, node);
@@ -107,26 +139,32 @@ static bool try_inlining(Graph *graph, Node *node, bool is_forced) {
     return true;
 }
 
+static bool consider_inlining(Graph *graph, Node *node, bool only_if_trivial) {
+    bool is_required = node->must_inline || node->helper_kind == HELPER_CHUNK_TURNS;
+    if (node->is_inlined || !(is_required || may_inline(graph, node)))
+        return false;
+    int64_t choice = is_required ? 1 : chosen(graph->scheduler, node->name, "inline", -1);
+    bool is_forced = choice == 1 || (is_trivial(node) && !node->is_operand);
+    return choice != 0 && (is_forced || !only_if_trivial) && try_inlining(graph, node, is_forced);
+}
+
 void inline_funcs(Graph *graph, bool only_trivial_ones) {
     Scheduler *scheduler = graph->scheduler;
+    // A copy that does not pay goes first, or its source would move into it.
+    for (int i = 0; !only_trivial_ones && i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->helper_kind == HELPER_COPY)
+            consider_inlining(graph, graph->nodes.items[i], false);
     bool has_changed = true;
     for (int sweep = 0; has_changed && sweep < (only_trivial_ones ? 1 : SWEEPS); sweep++) {
         has_changed = false;
-        for (int i = 0; i < graph->nodes.count; i++) {
-            Node *node = graph->nodes.items[i];
-            bool is_required = node->must_inline || node->helper_kind == HELPER_CHUNK_TURNS;
-            if (node->is_inlined || !(is_required || may_inline(graph, node)))
-                continue;
-            int64_t choice = is_required ? 1 : chosen(scheduler, node->name, "inline", -1);
-            bool is_forced = choice == 1 || is_trivial(node);
-            if (choice != 0 && (is_forced || !only_trivial_ones))
-                has_changed |= try_inlining(graph, node, is_forced);
-        }
+        for (int i = 0; i < graph->nodes.count; i++)
+            has_changed |= consider_inlining(graph, graph->nodes.items[i], only_trivial_ones);
     }
 
     for (int i = 0; !only_trivial_ones && i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (node->is_inlined ? !node->must_inline && !node->helper_kind : may_inline(graph, node))
+        if (node->is_inlined ? !node->must_inline && (!node->helper_kind || node->is_operand)
+                             : may_inline(graph, node))
             DECIDE(scheduler, node->name, "inline", node->is_inlined, 0, 1);
     }
 }

@@ -11,8 +11,9 @@
 
 enum { SWEEPS = 3, SMALL_TABLE_RATIO = 64 };
 
-static bool may_reorder(const Node *node) {
-    return is_stored(node) && is_intermediate(node) && !node->is_claimed && node->rank > 1;
+static bool may_reorder(const Graph *graph, const Node *node) {
+    return !is_restricted(graph, node, RESTRICT_TO_ROOT) && is_stored(node) &&
+           is_intermediate(node) && !node->is_claimed && node->rank > 1 && !node->is_per_step;
 }
 
 // The other dimensions keep their order, except that partial results stay apart.
@@ -34,8 +35,8 @@ static bool may_be_last(const Node *node, int d) {
 static double cycles_of(const Graph *graph, DefList defs) {
     double cycles = 0;
     for (int i = 0; i < defs.count; i++)
-        cycles +=
-            defs.items[i]->points * best_block(graph, defs.items[i], &defs.items[i]->body).cycles;
+        cycles += defs.items[i]->points *
+                  best_block(graph, defs.items[i], &defs.items[i]->body).whole_cycles;
     return cycles;
 }
 
@@ -47,23 +48,6 @@ static double total_cycles(const Graph *graph) {
     return cycles;
 }
 
-static bool improve_layout(Graph *graph, Node *node, bool counts_users);
-
-// A copy exists only to suit its reader, so the two move together. Returns the copies' cycles.
-static double move_with_copies(Graph *graph, Node *node, int last) {
-    move_last(node, last);
-    double cycles = 0;
-    const Body *body = &LAST(node->defs)->body;
-    for (int i = 0; i < body->reads.count; i++) {
-        Node *copy = body->reads.items[i].node;
-        if (copy->helper_kind == HELPER_COPY && may_reorder(copy) && node->defs.count > 1) {
-            improve_layout(graph, copy, true);
-            cycles += cycles_of(graph, copy->defs);
-        }
-    }
-    return cycles;
-}
-
 // Returns whether the layout changed.
 static bool improve_layout(Graph *graph, Node *node, bool counts_users) {
     int before = node->order[node->rank - 1], best = before;
@@ -71,15 +55,18 @@ static bool improve_layout(Graph *graph, Node *node, bool counts_users) {
     for (int d = node->rank; d-- > 0;) {
         if (!may_be_last(node, d))
             continue;
-        double cycles = move_with_copies(graph, node, d);
-        cycles += cycles_of(graph, node->defs) + (counts_users ? cycles_of(graph, node->users) : 0);
-        if (cycles < 0.97 * least) { // a tie goes to the layout as written
+        move_last(node, d);
+        double cycles =
+            cycles_of(graph, node->defs) + (counts_users ? cycles_of(graph, node->users) : 0);
+        // A tie goes to the layout as written. A long sum's time is mostly the same in any.
+        if (cycles <
+            least - fmin(0.03 * cycles,
+                         node->points * graph->scheduler->machine.costs.transposed_move / 8)) {
             least = cycles;
             best = d;
         }
     }
-    move_with_copies(graph, node,
-                     (int)chosen(graph->scheduler, node->name, "last", best) % node->rank);
+    move_last(node, (int)chosen(graph->scheduler, node->name, "last", best) % node->rank);
     return node->order[node->rank - 1] != before;
 }
 
@@ -88,7 +75,7 @@ static void descend(Graph *graph) {
     for (int sweep = 0; has_changed && sweep < SWEEPS; sweep++) {
         has_changed = false;
         for (int i = 0; i < graph->nodes.count; i++)
-            if (may_reorder(graph->nodes.items[i]))
+            if (may_reorder(graph, graph->nodes.items[i]))
                 has_changed |= improve_layout(graph, graph->nodes.items[i], true);
     }
 }
@@ -99,7 +86,7 @@ static bool follow_lookups(Graph *graph) {
     bool has_turned = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
-        if (!may_reorder(node))
+        if (!may_reorder(graph, node))
             continue;
         int free_dimension = -1;
         for (int u = 0; u < node->users.count; u++) {
@@ -124,30 +111,52 @@ static bool follow_lookups(Graph *graph) {
     return has_turned;
 }
 
-void choose_layouts(Graph *graph) {
-    descend(graph);
-    double first_cycles = total_cycles(graph);
-    int *first = NEW_ARRAY(graph->arena, int, graph->nodes.count);
+// Likewise for a network. Each Func takes the layout that is cheapest to compute, whatever its
+// users would like, so that channels go last after the first convolution that gains by it.
+static bool follow_producers(Graph *graph) {
+    bool has_turned = false;
     for (int i = 0; i < graph->nodes.count; i++)
-        first[i] = may_reorder(graph->nodes.items[i])
-                       ? graph->nodes.items[i]->order[graph->nodes.items[i]->rank - 1]
-                       : 0;
-    bool has_second = follow_lookups(graph);
-    if (has_second)
+        if (may_reorder(graph, graph->nodes.items[i]))
+            has_turned |= improve_layout(graph, graph->nodes.items[i], false);
+    return has_turned;
+}
+
+static void note_layouts(const Graph *graph, int *lasts) {
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        lasts[i] = may_reorder(graph, node) ? node->order[node->rank - 1] : 0;
+    }
+}
+
+void choose_layouts(Graph *graph) {
+    static bool (*const fresh_starts[])(Graph *) = {follow_producers, follow_lookups};
+    int *best = NEW_ARRAY(graph->arena, int, graph->nodes.count);
+    descend(graph);
+    note_layouts(graph, best);
+    double least = total_cycles(graph);
+    for (int start = 0; start < COUNT(fresh_starts); start++) {
+        if (!fresh_starts[start](graph))
+            continue;
         descend(graph);
-    bool keeps_second = has_second && total_cycles(graph) < first_cycles;
+        double cycles = total_cycles(graph);
+        if (cycles < 0.998 * least) {
+            least = cycles;
+            note_layouts(graph, best);
+        }
+        for (int i = 0; i < graph->nodes.count; i++)
+            if (may_reorder(graph, graph->nodes.items[i]))
+                move_last(graph->nodes.items[i], best[i]);
+    }
 
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
-        if (!may_reorder(node))
+        if (!may_reorder(graph, node))
             continue;
         int64_t lasts[SCH_MAX_RANK];
         int count = 0;
         for (int d = 0; d < node->rank; d++)
             if (may_be_last(node, d))
                 lasts[count++] = d;
-        move_last(node,
-                  (int)decide(graph->scheduler, node->name, "last",
-                              keeps_second ? node->order[node->rank - 1] : first[i], lasts, count));
+        move_last(node, (int)decide(graph->scheduler, node->name, "last", best[i], lasts, count));
     }
 }

@@ -1,9 +1,8 @@
-// Fits producers to their users' blocks: a reduction is computed in the block's registers, and a
-// reused operand is stored in panels of the block's width.
+// Keeps a reduction in the registers of its one user's block, where that is cheaper than a tile of
+// it in the cache.
 
+#include "auto/block_cost.h"
 #include "auto/steps.h"
-
-enum { SHORT_ROW_BYTES = 256 };
 
 int host_axis(const Def *host, const Node *member, int dimension) {
     const Coordinate *shared = NULL;
@@ -27,23 +26,29 @@ bool hosts_blocks(const Def *def) {
 }
 
 static bool may_host(const Def *host) {
-    return is_pointwise(host) && !host->node->is_claimed &&
+    return is_pointwise(host) && !host->node->is_claimed && !host->node->panel &&
            host->node->helper_kind != HELPER_MERGE && host->node->helper_kind != HELPER_PER_CHUNK &&
            host->block.lanes != NO_AXIS && host->axes.items[host->block.lanes].is_pure &&
-           !host->block.is_streaming &&
-           (host->stage->update == SCH_PURE || !host->block.is_register_tile);
+           !host->block.is_streaming && host->node->place != PLACE_BLOCK &&
+           host->chunk_axis == NO_AXIS;
 }
 
-// A reduction whose one user reads it point for point can stay in registers.
-static Def *find_block_host(const Node *node) {
+static bool is_single(const Node *node, int dimension) {
+    return node->dims[dimension].is_fixed && span_length(node->dims[dimension].span) == 1;
+}
+
+// The one user, if it reads the reduction point for point.
+static Def *find_block_host(const Graph *graph, const Node *node) {
     Def *host = node->users.count == 1 ? node->users.items[0] : NULL;
-    if (!host || !may_host(host) || node->defs.count < 2 || node->is_claimed ||
-        !is_intermediate(node) || node->helper_kind)
+    if (!host || !may_host(host) || node->defs.count < 2 || node->is_claimed || node->is_per_step ||
+        host->node->is_per_step || !is_intermediate(node) || node->helper_kind ||
+        node->is_constant || is_restricted(graph, node, RESTRICT_TO_ROOT) ||
+        is_restricted(graph, host->node, RESTRICT_TO_ROOT))
         return NULL;
     VariableSet followed = 0;
     for (int d = 0; d < node->rank; d++) {
         int axis = host_axis(host, node, d);
-        if (axis == NO_AXIS || followed >> axis & 1)
+        if ((axis == NO_AXIS && !is_single(node, d)) || followed & axis_bit(axis))
             return NULL;
         followed |= axis_bit(axis);
     }
@@ -55,68 +60,89 @@ static Def *find_block_host(const Node *node) {
         const RegisterTile *block = &def->block;
         if (!is_pointwise(def) || hosts_blocks(def) || def->chunk_axis != NO_AXIS)
             return NULL;
-        if (k > 0 &&
-            (block->lanes == NO_AXIS || block->lanes >= node->rank || block->is_streaming ||
-             host_axis(host, node, block->lanes) != host->block.lanes))
+        if (k > 0 && (block->lanes == NO_AXIS || block->lanes >= node->rank ||
+                      block->is_streaming || block->lanes != LAST(node->defs)->block.lanes))
             return NULL;
     }
     return host;
 }
 
-// The host takes the shape that the reduction needs.
-static void widen_host(Def *host, const Node *member) {
-    const RegisterTile *wanted = &LAST(member->defs)->block;
-    RegisterTile *block = &host->block;
-    if (block->is_register_tile)
-        return;
-    int rows = wanted->is_register_tile ? host_axis(host, member, wanted->rows) : NO_AXIS;
-    if (rows != NO_AXIS && (host->axes.items[rows].is_pure || rows == host->axes.count - 1) &&
-        !(block->unrolled >> rows & 1) && rows != block->interleaved) {
-        block->rows = rows;
-        block->row_count = wanted->row_count;
-        block->width = wanted->width;
-        block->is_register_tile = true;
-    } else if (wanted->width > block->width) {
-        block->width = wanted->width;
-    }
+static int mapped(const Def *host, const Node *member, int axis) {
+    return axis == NO_AXIS ? NO_AXIS : host_axis(host, member, axis);
 }
 
-// One operand of a register tile is read a panel at a time, so each panel is stored in one piece.
-static void cut_into_panels(Graph *graph, Node *node) {
-    const Def *user = node->users.count == 1 ? node->users.items[0] : NULL;
-    if (!user || node->defs.count != 1 || !is_intermediate(node) || node->is_claimed ||
-        node->rank < 2 || !user->block.is_register_tile || !is_reused_by(node, user) ||
-        (node->helper_kind && node->helper_kind != HELPER_COPY))
-        return;
-    int last = node->order[node->rank - 1];
-    int width =
-        user->node->place == PLACE_BLOCK ? user->node->host->block.width : user->block.width;
-    bool is_along_lanes = false;
-    for (int i = 0; i < user->body.reads.count; i++)
-        is_along_lanes |=
-            user->body.reads.items[i].node == node &&
-            plain_axis(user->body.reads.items[i].coordinates[last]) == user->block.lanes;
-    if (is_along_lanes && span_length(node->dims[last].span) * node->bytes > SHORT_ROW_BYTES &&
-        DECIDE(graph->scheduler, node->name, "panels", true, 0, 1)) {
-        node->panel = width;
-        // Only there do the panels of a Func that is read in several ways start where tiles do.
-        node->stays_at_root |= host_axis(user, node, last) == NO_AXIS;
-        RegisterTile *block = &node->defs.items[0]->block;
-        block->width = block->lanes == last ? width : block->width;
+static VariableSet mapped_set(const Def *host, const Node *member, VariableSet axes) {
+    VariableSet result = 0;
+    for (int d = 0; d < member->rank; d++)
+        result |= axes >> d & 1 ? axis_bit(host_axis(host, member, d)) : 0;
+    return result;
+}
+
+// The host's block in the shape of the member's. Returns false if it cannot take that.
+static bool shape_like(const Graph *graph, const Def *host, const Node *member,
+                       const RegisterTile *wanted, RegisterTile *block) {
+    VariableSet followed = mapped_set(host, member, ~(VariableSet)0);
+    *block = plain_block();
+    block->lanes = mapped(host, member, wanted->lanes);
+    block->interleaved = mapped(host, member, wanted->interleaved);
+    block->rows = mapped(host, member, wanted->rows);
+    block->layers = mapped(host, member, wanted->layers);
+    block->unrolled =
+        mapped_set(host, member, wanted->unrolled) | (host->block.unrolled & ~followed);
+    block->width = wanted->width;
+    block->row_count = wanted->row_count;
+    block->layer_count = wanted->layer_count;
+    block->is_register_tile = wanted->is_register_tile;
+    for (int a = 0; a < host->axes.count; a++) {
+        const LoopAxis *axis = &host->axes.items[a];
+        bool is_whole = (block->unrolled | axis_bit(block->interleaved)) >> a & 1;
+        if (block_extent(host, block, a) > 1 &&
+            (!axis->is_pure || (is_whole && !is_narrow(axis->extent))))
+            return false;
     }
+    price_block(graph, host, &host->body, block);
+    return block->lanes != NO_AXIS && !wanted->fuses_rows;
+}
+
+// A second reduction takes the block that the first has given the host.
+static bool fits_present_block(const Def *host, const RegisterTile *block) {
+    const RegisterTile *present = &host->block;
+    return !hosts_blocks(host) ||
+           (present->lanes == block->lanes && present->width == block->width &&
+            present->interleaved == block->interleaved && present->unrolled == block->unrolled &&
+            present->rows == block->rows && present->row_count == block->row_count &&
+            present->layers == block->layers && present->layer_count == block->layer_count);
+}
+
+static void try_nesting(Graph *graph, Node *node, Def *host) {
+    const Machine *machine = &graph->scheduler->machine;
+    Def *sum = LAST(node->defs);
+    RegisterTile own = sum->block.fuses_rows ? best_unfused_tile(graph, sum) : sum->block, block;
+    if (!shape_like(graph, host, node, &own, &block) || !fits_present_block(host, &block))
+        return;
+    // A tile is stored, and comes back from the second cache; and nothing overlaps its user's
+    // stores.
+    const Costs *costs = &machine->costs;
+    double trip = node_bytes(node) *
+                  ((costs->store + costs->load) / machine->vector_bytes + 2 * costs->per_l2_byte);
+    double apart =
+        sum->points * sum->block.whole_cycles + host->points * host->block.whole_cycles + trip;
+    double nested = sum->points * own.whole_cycles + host->points * block.whole_cycles;
+    if (!DECIDE(graph->scheduler, node->name, "in_registers", nested <= apart, 0, 1))
+        return;
+    if (sum->block.fuses_rows)
+        sum->block = own;
+    node->place = PLACE_BLOCK;
+    node->host = host;
+    host->block = block;
+    host->outer_axes = mapped_set(host, node, sum->outer_axes);
 }
 
 void nest_in_blocks(Graph *graph) {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
-        Def *host = is_stored(node) && !node->is_constant ? find_block_host(node) : NULL;
-        if (host && DECIDE(graph->scheduler, node->name, "in_registers", true, 0, 1)) {
-            node->place = PLACE_BLOCK;
-            node->host = host;
-            widen_host(host, node);
-        }
+        Def *host = is_stored(node) ? find_block_host(graph, node) : NULL;
+        if (host)
+            try_nesting(graph, node, host);
     }
-    for (int i = 0; i < graph->nodes.count; i++)
-        if (is_stored(graph->nodes.items[i]))
-            cut_into_panels(graph, graph->nodes.items[i]);
 }

@@ -51,5 +51,6 @@ Machine describe_machine(Arena *arena, const SchOptions *options,
         .l2_bytes = cache_bytes(is_host, _SC_LEVEL2_CACHE_SIZE, 512),
         // Other cores, and other machines on the same chip, have most of a larger one.
         .l3_bytes = fmin(cache_bytes(is_host, _SC_LEVEL3_CACHE_SIZE, 16384), 0x1p25),
+        .costs = costs_of(&target),
     };
 }

@@ -4,29 +4,30 @@
 
 #include "auto/regions.h"
 
+#include "auto/block_cost.h"
+#include "auto/caches.h"
 #include "auto/steps.h"
 
 #include <math.h>
-
-// In cycles.
-static const double row_overhead = 20, site_overhead = 40, task_overhead = 60, fork_overhead = 6000;
-static const double per_l2_byte = 0.015, per_l3_byte = 0.06, per_memory_byte = 0.16;
-// A run of adjacent bytes costs this many more, until the prefetcher has caught on.
-static const double bytes_to_start_a_run = 400;
 
 typedef struct Survey {
     Graph *graph;
     TileGroup *group;
     const Machine *machine;
     NodeList reached;
-    double rows, chunks;      // in a tile
-    double work, own_traffic; // cycles, and bytes that members write and read, for a tile
+    double rows; // in a tile
 } Survey;
+
+static double unit_of(const Def *def, int axis) {
+    return block_extent(def, &def->block, axis);
+}
 
 bool is_tileable(const Def *def, int axis) {
     const RegisterTile *block = &def->block;
-    return def->axes.items[axis].is_free &&
-           !((block->unrolled | axis_bit(block->interleaved)) >> axis & 1);
+    VariableSet whole = block->unrolled | axis_bit(block->interleaved);
+    if (block->fuses_rows)
+        whole |= axis_bit(block->rows) | axis_bit(block->layers);
+    return def->axes.items[axis].is_free && !(whole >> axis & 1);
 }
 
 bool is_cut(const TileGroup *group, int axis) {
@@ -43,22 +44,40 @@ static double tile_extent(const TileGroup *group, int axis) {
 
 int row_axis(const TileGroup *group) {
     const Def *def = group->anchor;
+    if (def->block.fuses_rows)
+        return NO_AXIS;
     int order[MAX_AXES];
     order_axes(def, order);
     for (int i = 0;
          def->chunk_axis == NO_AXIS && i < def->axes.count && order[i] != def->block.lanes; i++)
-        if (tile_extent(group, order[i]) > block_extent(def, order[i]))
+        if (tile_extent(group, order[i]) > unit_of(def, order[i]))
             return def->axes.items[order[i]].dimension < 0 ? NO_AXIS : order[i];
     return NO_AXIS;
+}
+
+// Neighbouring points mostly look up neighbouring data, so a part of the loops touches a like part.
+static double opaque_share(const Def *def, const Span *axes, const LinearAccess *access, int d) {
+    double share = 1, dimensions = 0;
+    for (VariableSet rest = access->coordinates[d]->uses; rest; rest &= rest - 1) {
+        int a = __builtin_ctzll(rest);
+        share *= fmin(1, span_length(axes[a]) / span_length(def->axes.items[a].extent.span));
+    }
+    for (int k = 0; k < access->node->rank; k++)
+        dimensions += access->coordinates[k]->is_opaque &&
+                      access->coordinates[k]->uses & access->coordinates[d]->uses;
+    return dimensions ? pow(share, 1 / dimensions) : 0;
 }
 
 static Span coordinate_span(const Def *def, const Span *axes, const LinearAccess *access, int d) {
     const Coordinate *coordinate = access->coordinates[d];
     const Node *node = access->node;
     Span whole = node->dims[d].span;
-    if (coordinate->is_opaque ||
-        (coordinate->is_loose && node->defs.count && node->defs.items[0]->group == def->group))
+    if ((coordinate->is_opaque || coordinate->is_loose) && node->defs.count &&
+        node->defs.items[0]->group == def->group)
         return whole;
+    if (coordinate->is_opaque)
+        return (Span){whole.lo,
+                      whole.lo + ceil((whole.hi - whole.lo) * opaque_share(def, axes, access, d))};
     Span span = {coordinate->origin, coordinate->origin};
     for (VariableSet rest = coordinate->uses; rest; rest &= rest - 1) {
         int a = __builtin_ctzll(rest);
@@ -71,20 +90,59 @@ static Span coordinate_span(const Def *def, const Span *axes, const LinearAccess
     return span;
 }
 
-static void include_access(Survey *survey, const Def *def, const Span *tile, const Span *live,
+// The anchor's axes that move the coordinate's part of a tile.
+static VariableSet followed_axes(const Survey *survey, const Def *def,
+                                 const Coordinate *coordinate) {
+    if (def == survey->group->anchor)
+        return coordinate->uses;
+    VariableSet axes = 0;
+    for (VariableSet rest = coordinate->uses; rest; rest &= rest - 1) {
+        const LoopAxis *axis = &def->axes.items[__builtin_ctzll(rest)];
+        axes |= axis->is_pure ? def->node->follows[axis->dimension] : 0;
+    }
+    return axes;
+}
+
+// Whether it is anything but one of the anchor's axes or a whole range, plus a constant.
+static bool is_bent(const Survey *survey, const Def *def, const Coordinate *coordinate) {
+    int a = plain_axis(coordinate);
+    if (a == NO_AXIS || coordinate->is_clamped || coordinate->follows_arguments)
+        return true;
+    const LoopAxis *axis = &def->axes.items[a];
+    return axis->is_dependent ||
+           (def != survey->group->anchor && axis->is_pure && def->node->is_bent[axis->dimension]);
+}
+
+static void include_access(Survey *survey, Def *def, const Span *tile, const Span *live,
                            const LinearAccess *access) {
     Node *node = access->node;
     bool is_first = node->survey != survey->graph->surveys;
     if (is_first)
         APPEND(survey->graph->arena, &survey->reached, node);
     node->survey = survey->graph->surveys;
-    const Def *outer = def->node->place == PLACE_BLOCK ? def->node->host : def;
+    Def *outer = def->node->place == PLACE_BLOCK ? def->node->host : def;
+    if (is_first && (!node->defs.count || node == survey->group->anchor->node ||
+                     node->defs.items[0]->group != survey->group)) {
+        double extents[MAX_AXES];
+        for (int a = 0; a < def->axes.count; a++)
+            extents[a] = span_length(tile[a]);
+        node->run_bytes = sequential_bytes(def, access, extents);
+    }
+    node->first_reader = is_first ? outer : node->first_reader;
+    node->readers = is_first ? 1 : node->readers + (node->last_reader != outer);
+    node->last_reader = outer;
     bool is_in_row = outer == survey->group->anchor || outer->node->place == PLACE_ROW ||
                      outer->node->place == PLACE_SLIDING;
     node->is_reused = def->block.is_register_tile || !is_first;
-    node->is_read_by_rows = is_in_row && (is_first || node->is_read_by_rows);
+    // What a sum reads again within its own loops is counted with those.
+    bool counts_itself = outer == survey->group->anchor && def->block.inner_sum != NO_AXIS;
+    node->is_read_by_rows = is_in_row && !counts_itself && (is_first || node->is_read_by_rows);
     for (int d = 0; d < node->rank; d++) {
         Span a = coordinate_span(def, tile, access, d), b = coordinate_span(def, live, access, d);
+        node->follows[d] =
+            (is_first ? 0 : node->follows[d]) | followed_axes(survey, def, access->coordinates[d]);
+        node->is_bent[d] =
+            (!is_first && node->is_bent[d]) || is_bent(survey, def, access->coordinates[d]);
         node->tile[d] =
             is_first ? a : (Span){fmin(a.lo, node->tile[d].lo), fmax(a.hi, node->tile[d].hi)};
         node->live[d] =
@@ -110,11 +168,11 @@ static void bound_dependent_axes(const Graph *graph, const Def *def, Span *spans
     }
 }
 
-static void include_def(Survey *survey, const Def *def, Span *tile, Span *live) {
+static void include_def(Survey *survey, Def *def, Span *tile, Span *live) {
     bound_dependent_axes(survey->graph, def, tile);
     if (def->chunk_axis != NO_AXIS) {
         Span whole = tile[def->chunk_axis];
-        survey->chunks = ceil(span_length(whole) / def->chunk_size);
+        def->chunks = ceil(span_length(whole) / def->chunk_size);
         live[def->chunk_axis] = (Span){whole.lo, fmin(whole.hi, whole.lo + def->chunk_size - 1)};
     }
     bound_dependent_axes(survey->graph, def, live);
@@ -123,19 +181,72 @@ static void include_def(Survey *survey, const Def *def, Span *tile, Span *live) 
         include_access(survey, def, tile, live, &def->body.reads.items[i]);
 }
 
+bool only_clears(const Def *def) {
+    const Node *node = def->node;
+    const Def *next =
+        node->defs.count > 1 && def == node->defs.items[0] ? node->defs.items[1] : NULL;
+    return next && !def->body.operations &&
+           (node->place == PLACE_BLOCK ||
+            (is_pointwise(next) && next->chunk_axis == NO_AXIS && !next->block.is_streaming &&
+             next->block.lanes != NO_AXIS && next->block.lanes < node->rank &&
+             next->block.inner_sum != NO_AXIS));
+}
+
+// A range that depends on other axes has its average length, unless the box is shorter.
+static void find_extents(const Def *def, const Span *spans, double *extents) {
+    for (int a = 0; a < def->axes.count; a++)
+        extents[a] = def->axes.items[a].is_dependent
+                         ? fmin(span_length(spans[a]), def->axes.items[a].trips)
+                         : span_length(spans[a]);
+}
+
 // A block is computed whole, and each row of blocks takes a while to start.
-static double def_cycles(const Def *def, const Span *spans) {
-    double points = 1, rows = 1;
-    bool is_in_block = def->node->place == PLACE_BLOCK;
+static double def_cycles(const Machine *machine, const Def *def, const Span *spans) {
+    if (only_clears(def))
+        return 0;
+    const RegisterTile *block = &def->block;
+    double extents[MAX_AXES], points = 1, rows = 1;
+    find_extents(def, spans, extents);
     for (int a = 0; a < def->axes.count; a++) {
-        double unit = is_in_block ? 1 : block_extent(def, a), length = span_length(spans[a]);
-        double blocks = ceil(length / unit);
-        points *= a == def->block.lanes || a == def->block.rows ? blocks * unit : length;
-        rows *= a == def->block.lanes || is_summed(&def->axes.items[a]) ? 1 : blocks;
+        points *= extents[a];
+        rows *= a == block->lanes || is_summed(&def->axes.items[a])
+                    ? 1
+                    : ceil(extents[a] / unit_of(def, a));
     }
-    bool is_short =
-        def->block.lanes == NO_AXIS || span_length(spans[def->block.lanes]) <= def->block.width;
-    return points * def->block.cycles + (is_in_block || is_short ? 0 : rows * row_overhead);
+    bool has_rows = def->node->place != PLACE_BLOCK && block->lanes != NO_AXIS &&
+                    extents[block->lanes] > block->width && !def->outer_axes;
+    return points * block->cycles * block_waste(machine, def, block, extents) +
+           chunk_cycles(machine, def, extents) + (has_rows ? rows * machine->costs.loop_start : 0);
+}
+
+// Vectors are loaded from a panel only if the compiler can see that the box starts where one does.
+static bool straddles_panels(const Survey *survey, const Def *def, const Span *spans) {
+    int lanes = def->block.lanes;
+    bool has_panels = false;
+    for (int i = 0; i < def->body.reads.count; i++)
+        has_panels |=
+            def->body.reads.items[i].node->panel && def->body.reads.items[i].uses & axis_bit(lanes);
+    if (!has_panels || def == survey->group->anchor || !def->axes.items[lanes].is_pure)
+        return false;
+    const Node *node = def->node;
+    int d = def->axes.items[lanes].dimension;
+    bool is_moving = false;
+    for (int a = 0; a < survey->group->anchor->axes.count; a++)
+        is_moving |=
+            node->follows[d] >> a & 1 && (is_cut(survey->group, a) || a == row_axis(survey->group));
+    return (is_moving || node->is_bent[d]) &&
+           (node->is_bent[d] || fmod(spans[lanes].lo, def->block.width) != 0 ||
+            fmod(span_length(spans[lanes]), def->block.width) != 0);
+}
+
+// Adds the definition's work on so many such boxes to the one in whose loops it is.
+static void charge(const Survey *survey, Def *def, const Span *spans, double repeats) {
+    Def *outer = def->node->place == PLACE_BLOCK ? def->node->host : def;
+    double extents[MAX_AXES];
+    find_extents(def, spans, extents);
+    double slowdown = straddles_panels(survey, def, spans) ? survey->machine->vec : 1;
+    outer->work += repeats * slowdown * def_cycles(survey->machine, def, spans);
+    outer->waiting += repeats * reuse_cycles(survey->machine, def, extents);
 }
 
 static void member_spans(const Def *def, const Span *box, Span *spans) {
@@ -151,9 +262,9 @@ static double member_cycles(const Survey *survey, const Node *node, const Span *
         Span spans[MAX_AXES];
         member_spans(node->defs.items[k], box, spans);
         bound_dependent_axes(survey->graph, node->defs.items[k], spans);
-        cycles += def_cycles(node->defs.items[k], spans);
+        cycles += def_cycles(survey->machine, node->defs.items[k], spans);
     }
-    return cycles + (node->place == PLACE_BLOCK ? 0 : site_overhead);
+    return cycles + survey->machine->costs.site;
 }
 
 static double box_bytes(const Node *node, const Span *box) {
@@ -176,7 +287,8 @@ static bool can_slide(const Node *node) {
     for (int k = 0; moving >= 0 && k < node->defs.count; k++) {
         const Def *def = node->defs.items[k];
         int axis = plain_axis(def->body.write.coordinates[moving]);
-        if (axis == NO_AXIS || !def->axes.items[axis].is_pure || block_extent(def, axis) > 1)
+        if (axis == NO_AXIS || !def->axes.items[axis].is_pure || unit_of(def, axis) > 1 ||
+            def->block.is_register_tile)
             return false;
     }
     return moving >= 0 && has_natural_order(node) && !node->panel;
@@ -209,47 +321,40 @@ static Place place_member(const Survey *survey, Node *node) {
     if (around != PLACE_ROW || node->helper_kind == HELPER_MERGE)
         return PLACE_TILE;
     if (survey->rows * member_cycles(survey, node, node->live) <=
-        1.1 * member_cycles(survey, node, node->tile) + survey->rows * site_overhead)
+        1.1 * member_cycles(survey, node, node->tile) + survey->rows * survey->machine->costs.site)
         return PLACE_ROW;
     return survey->group->slides && can_slide(node) ? PLACE_SLIDING : PLACE_TILE;
 }
 
+// How many times a tile computes the member's live box; or 0 if it computes its whole tile once.
+static double repeats_of(const Survey *survey, const Node *node) {
+    if (node->place == PLACE_BLOCK)
+        return repeats_of(survey, node->host->node);
+    if (node->place == PLACE_CHUNK)
+        return node->host->chunks * fmax(1, repeats_of(survey, node->host->node));
+    return node->place == PLACE_ROW ? survey->rows : 0;
+}
+
 static void survey_member(Survey *survey, Node *node) {
-    if (node->place != PLACE_BLOCK)
+    if (node->place != PLACE_BLOCK && !survey->graph->is_settled)
         node->place = place_member(survey, node);
     for (int d = 0; node->place == PLACE_TILE && d < node->rank; d++)
         node->live[d] = node->tile[d];
+    double repeats = repeats_of(survey, node);
     for (int k = node->defs.count; k-- > 0;) {
-        Span tile[MAX_AXES] = {0}, live[MAX_AXES] = {0};
-        member_spans(node->defs.items[k], node->tile, tile);
-        member_spans(node->defs.items[k], node->live, live);
-        include_def(survey, node->defs.items[k], tile, live);
+        Def *def = node->defs.items[k];
+        Span tile[MAX_AXES], live[MAX_AXES];
+        def->work = def->waiting = 0;
+        member_spans(def, node->tile, tile);
+        member_spans(def, node->live, live);
+        include_def(survey, def, tile, live);
+        if (repeats > 0 && def->chunk_axis != NO_AXIS)
+            live[def->chunk_axis] = tile[def->chunk_axis];
+        charge(survey, def, repeats > 0 ? live : tile, fmax(repeats, 1));
     }
-    const Node *placed = node->place == PLACE_BLOCK ? node->host->node : node;
-    double repeats = placed->place == PLACE_CHUNK ? survey->chunks
-                     : placed->place == PLACE_ROW ? survey->rows
-                                                  : 0;
-    const Span *box = repeats > 0 ? node->live : node->tile;
-    survey->work += fmax(repeats, 1) * member_cycles(survey, node, box) +
-                    (node->place == PLACE_SLIDING ? survey->rows * site_overhead : 0);
     if (node->place != PLACE_BLOCK)
-        survey->own_traffic += 2 * node->defs.count * fmax(repeats, 1) * box_bytes(node, box);
-}
-
-static double bytes_with_runs(const Node *node, const Span *box) {
-    double bytes = box_bytes(node, box), run = node->bytes;
-    for (int i = node->rank; i-- > 0;) {
-        int d = node->order[i];
-        run *= span_length(box[d]);
-        if (span_length(box[d]) < span_length(node->dims[d].span))
-            break;
-    }
-    return node->panel ? bytes : bytes + bytes / run * bytes_to_start_a_run;
-}
-
-// The share of accesses that miss a cache, given what is in use at once.
-static double miss_rate(double bytes, double capacity) {
-    return fmin(1, fmax(0, bytes / capacity - 0.5));
+        LAST(node->defs)->work += survey->machine->costs.site *
+                                  (node->place == PLACE_SLIDING ? survey->rows : fmax(repeats, 1));
 }
 
 static bool is_member(const Survey *survey, const Node *node) {
@@ -257,76 +362,151 @@ static bool is_member(const Survey *survey, const Node *node) {
            node->defs.items[0]->group == survey->group;
 }
 
-static double memory_cycles(const Survey *survey) {
-    const Machine *machine = survey->machine;
-    double in_use = 0, cycles = 0;
+// What is in use at once. What only streams past is the first to be evicted.
+static double live_bytes(const Survey *survey) {
+    double bytes = 0;
     for (int i = 0; i < survey->reached.count; i++) {
         const Node *node = survey->reached.items[i];
-        // What only streams past is the first to be evicted.
-        bool is_kept = is_member(survey, node) || node->is_reused;
-        in_use += node->place == PLACE_BLOCK ? 0 : box_bytes(node, node->live) / (is_kept ? 1 : 3);
+        if (node->place != PLACE_BLOCK)
+            bytes +=
+                box_bytes(node, node->live) / (is_member(survey, node) || node->is_reused ? 1 : 3);
     }
-    double l2_misses = miss_rate(in_use, machine->l2_bytes),
-           l3_misses = miss_rate(in_use * machine->threads, machine->l3_bytes / 2);
-    double per_missed_byte = l2_misses * per_l3_byte + l3_misses * per_memory_byte;
-    cycles += survey->own_traffic *
-              (miss_rate(in_use, machine->l1_bytes) * per_l2_byte + per_missed_byte);
+    return bytes;
+}
 
+static bool moves_along(const Node *node, int axis) {
+    for (int d = 0; d < node->rank; d++)
+        if (node->follows[d] >> axis & 1)
+            return true;
+    return false;
+}
+
+// Charges for bringing each tile's part of what lies outside the group. Whatever an earlier tile
+// has touched is as near as the data between the two allows.
+static void charge_outsiders(const Survey *survey, double member_bytes, double tiles) {
+    const Machine *machine = survey->machine;
+    const Def *anchor = survey->group->anchor;
+    Node **nodes = survey->reached.items;
     for (int i = 0; i < survey->reached.count; i++) {
-        const Node *node = survey->reached.items[i];
-        bool is_written = node == survey->group->anchor->node;
+        nodes[i]->touched_bytes =
+            is_member(survey, nodes[i]) ? 0 : box_bytes(nodes[i], nodes[i]->tile);
+        nodes[i]->waiting = 0;
+    }
+    int order[MAX_AXES];
+    order_axes(anchor, order);
+    for (int position = anchor->axes.count; position-- > 0;) {
+        int a = order[position];
+        double turns =
+            span_length(anchor->axes.items[a].extent.span) / tile_extent(survey->group, a);
+        double distance = member_bytes;
+        for (int i = 0; turns > 1 && i < survey->reached.count; i++)
+            distance += nodes[i]->touched_bytes;
+        double per_byte = turns > 1 ? cycles_per_byte(machine, distance) : 0;
+        for (int i = 0; turns > 1 && i < survey->reached.count; i++) {
+            Node *node = nodes[i];
+            double all = turns * node->touched_bytes;
+            if (moves_along(node, a))
+                node->touched_bytes = fmin(all, node_bytes(node));
+            node->waiting = turns * node->waiting + (all - node->touched_bytes) * per_byte;
+        }
+    }
+    for (int i = 0; i < survey->reached.count; i++) {
+        Node *node = nodes[i];
         if (is_member(survey, node))
             continue;
-        double size = node_bytes(node), once = bytes_with_runs(node, node->tile);
-        double per_byte = per_l2_byte + miss_rate(size, machine->l2_bytes) * per_l3_byte +
-                          miss_rate(size, machine->l3_bytes / 3) * (per_memory_byte - per_l3_byte);
-        double again = node->is_read_by_rows
-                           ? fmax(0, survey->rows * bytes_with_runs(node, node->live) - once)
-                           : 0;
-        cycles += once * per_byte * (is_written ? 1.5 : 1) + again * per_missed_byte;
+        double first = node->touched_bytes * cycles_per_first_byte(survey->graph, node);
+        double waste = 1 + machine->costs.run_bytes / fmax(node->run_bytes, CACHE_LINE_BYTES);
+        if (node != anchor->node && node->is_operand && node->panel)
+            node->first_reader->work += (first + node->waiting) * machine->costs.burst / tiles;
+        if (node != anchor->node)
+            node->first_reader->waiting += (first + node->waiting) * waste / tiles;
+        else if (!only_clears(anchor))
+            node->first_reader->waiting += 1.5 * first * waste / tiles;
+    }
+}
+
+// Of one tile.
+static double tile_cycles(const Survey *survey, double tiles) {
+    const Machine *machine = survey->machine;
+    double in_use = live_bytes(survey), per_byte = cycles_per_byte(machine, in_use),
+           member_bytes = 0;
+    for (int i = 0; i < survey->reached.count; i++) {
+        const Node *node = survey->reached.items[i];
+        if (is_member(survey, node) && node->place != PLACE_BLOCK) {
+            double repeats = repeats_of(survey, node);
+            double bytes =
+                repeats > 0 ? repeats * box_bytes(node, node->live) : box_bytes(node, node->tile);
+            member_bytes += box_bytes(node, node->live);
+            for (int k = 0; k < node->defs.count; k++)
+                node->defs.items[k]->waiting +=
+                    only_clears(node->defs.items[k]) ? 0 : 1.5 * bytes * per_byte;
+            node->first_reader->waiting += bytes * per_byte;
+        } else if (node->is_read_by_rows) {
+            double again = survey->rows * box_bytes(node, node->live) - box_bytes(node, node->tile);
+            node->first_reader->waiting +=
+                fmax(0, again) * fmax(0, per_byte - machine->costs.per_l2_byte);
+        }
+    }
+    for (int i = 0; i < survey->reached.count; i++) {
+        const Node *node = survey->reached.items[i];
+        if (!is_member(survey, node) && node != survey->group->anchor->node)
+            node->last_reader->waiting +=
+                (node->readers - 1) * box_bytes(node, node->tile) * per_byte;
+    }
+    charge_outsiders(survey, member_bytes, tiles);
+
+    const Def *anchor = survey->group->anchor;
+    double cycles = overlapped(anchor->work, anchor->waiting, machine->costs.memory_overlap);
+    for (int i = 0; i < survey->group->members.count; i++) {
+        const Node *node = survey->group->members.items[i];
+        for (int k = 0; k < node->defs.count; k++)
+            cycles += overlapped(node->defs.items[k]->work, node->defs.items[k]->waiting,
+                                 machine->costs.memory_overlap);
     }
     // A little pressure towards small tiles, which suit sizes other than the estimates too.
-    return cycles + survey->work * 0.004 * log2(1 + in_use / machine->l1_bytes);
+    return cycles * (1 + 0.002 * log2(1 + member_bytes / machine->l1_bytes)) + machine->costs.task;
 }
 
 void survey_group(Graph *graph, TileGroup *group) {
     static const double position = 0.6; // so that a causal range is well under way
-    static const double alignment = 16;
-    Survey survey = {graph,          group,     &graph->scheduler->machine,
-                     graph->reached, .rows = 1, .chunks = 1};
+    Survey survey = {graph, group, &graph->scheduler->machine, graph->reached, .rows = 1};
     survey.reached.count = 0;
     graph->surveys++;
-    const Def *anchor = group->anchor;
+    Def *anchor = group->anchor;
     Span tile[MAX_AXES], live[MAX_AXES];
     double tiles = 1, whole_tiles = 1;
     int row = row_axis(group);
     for (int a = 0; a < anchor->axes.count; a++) {
         Span whole = anchor->axes.items[a].extent.span;
         double extent = tile_extent(group, a), count = span_length(whole) / extent;
-        double start =
-            fmin(span_length(whole) * position - extent / 2, span_length(whole) - extent);
-        double lo = whole.lo + alignment * floor(fmax(0, start) / alignment);
+        double lo = whole.lo + extent * floor(fmin(count * position, count - 1));
         live[a] = tile[a] = (Span){lo, lo + extent - 1};
         tiles *= ceil(count);
-        whole_tiles *= (count + ceil(count)) / 2;
+        // A last tile that is short costs its whole blocks.
+        double unit = unit_of(anchor, a);
+        whole_tiles *=
+            ceil(span_length(whole) / unit) / ceil(extent / unit) * 0.9 + 0.1 * ceil(count);
         if (a == row) {
-            survey.rows = ceil(extent / block_extent(anchor, a));
-            live[a].lo += floor(survey.rows / 2) * block_extent(anchor, a);
-            live[a].hi = live[a].lo + block_extent(anchor, a) - 1;
+            survey.rows = ceil(extent / unit_of(anchor, a));
+            live[a].lo += floor((survey.rows - 1) / 2) * unit_of(anchor, a);
+            live[a].hi = live[a].lo + unit_of(anchor, a) - 1;
         }
     }
     include_def(&survey, anchor, tile, live);
-    survey.work = def_cycles(anchor, tile) + task_overhead;
-    for (int i = 0; i < group->members.count; i++) {
-        Node *member = group->members.items[i];
-        survey_member(&survey, member);
-    }
+    anchor->work = anchor->waiting = 0;
+    charge(&survey, anchor, tile, 1);
+    for (int i = 0; i < group->members.count; i++)
+        survey_member(&survey, group->members.items[i]);
     graph->reached = survey.reached;
 
-    // Threads finish up to a tile apart.
-    double cycles = whole_tiles * (survey.work + memory_cycles(&survey)),
-           threads = fmin(tiles, survey.machine->threads);
-    double parallel = cycles / threads * (1 + 0.5 * (threads - 1) / tiles) + fork_overhead;
-    group->is_parallel = parallel < cycles;
-    group->cycles = fmin(cycles, parallel);
+    // Threads take whole tiles, and even so finish a little apart.
+    double each = tile_cycles(&survey, whole_tiles), threads = fmin(tiles, survey.machine->threads);
+    double turns =
+        fmax(whole_tiles / threads, floor((tiles - 1) / threads) + fmin(1, whole_tiles / tiles));
+    double serial = whole_tiles * each,
+           parallel = (turns + 0.15) * each + survey.machine->costs.fork;
+    if (!graph->is_settled)
+        group->is_parallel = threads > 1 && parallel < serial;
+    group->cycles_per_tile = each;
+    group->cycles = group->is_parallel ? parallel : serial;
 }

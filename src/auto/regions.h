@@ -8,6 +8,9 @@
 // For the present tile, sets each member's place, and the group's cycles and is_parallel.
 void survey_group(Graph *graph, TileGroup *group);
 
+// Lowering leaves out a definition that only clears the accumulators of the next.
+bool only_clears(const Def *def);
+
 bool is_tileable(const Def *def, int axis);
 // Whether the axis has a loop over tiles.
 bool is_cut(const TileGroup *group, int axis);

@@ -9,9 +9,9 @@
 
 enum {
     KEYS_TO_A_CHUNK = 512,
+    ROWS_OF_A_PRODUCT = 64,
     WORTH_THREADS = 1 << 16, // points
     PARTS_PER_THREAD = 8,
-    SHORT_SUM = 16,
 };
 
 static bool is_untouched(const Node *node) {
@@ -91,9 +91,10 @@ static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
     const Program *program = plan->program;
     // Scaling down costs the tiniest terms their last digits, and only attention gains enough for
     // that. An f16 weight that is 0 as written would not be so in its chunk.
-    const FunctionPlan *merge =
-        function_plan(plan, map_get_name(&program->functions_by_name, merged));
-    if ((merge->is_scaled_down && !contracts) || merge->has_f16_weights) {
+    const Function *group = map_get_name(&program->functions_by_name, merged);
+    const FunctionPlan *merge = function_plan(plan, group);
+    if (group->members.count == 1 || (merge->is_scaled_down && !contracts) ||
+        merge->has_f16_weights) {
         scheduler->schedule = without;
         return false;
     }
@@ -115,8 +116,9 @@ bool group_reductions_online(Graph *graph) {
             continue;
         bool is_parallel =
             free_points(def) < wanted_tasks(machine) && def->points >= WORTH_THREADS / 8.0;
-        bool pays =
-            is_parallel || followers.contracts || length * def->node->bytes > machine->l2_bytes / 2;
+        // A product after it wants many rows at once in the cache.
+        double rows = followers.contracts ? ROWS_OF_A_PRODUCT : 1;
+        bool pays = is_parallel || rows * length * def->node->bytes >= machine->l2_bytes / 2;
         int64_t size = DECIDE(scheduler, def->node->name, "chunk", pays ? KEYS_TO_A_CHUNK : 0, 0,
                               128, 256, 512, 1024, 2048);
         if (size && go_online(graph, def, size, is_parallel, followers.contracts))
@@ -142,7 +144,7 @@ static bool apply_rfactor_to(Graph *graph, const Def *def, const LoopAxis *axis,
     return try_directives(graph->scheduler, text_string(&text));
 }
 
-static bool factor_reduction(Graph *graph, const Def *def) {
+static bool factor_reduction(Graph *graph, Def *def) {
     Scheduler *scheduler = graph->scheduler;
     const Machine *machine = &scheduler->machine;
     double parts =
@@ -223,11 +225,15 @@ bool factor_selections(Graph *graph) {
 
 // cache_write
 
-// A large Func at the root goes through memory once for each definition, unless all are run on one
-// tile after another.
+// A large output goes through memory once for each definition, unless all are run on one tile after
+// another. A plain sum is left to operands.c.
 static bool wants_cache_write(const Graph *graph, const Node *node) {
-    if (!is_stored(node) || !is_untouched(node) || node->helper_kind || node->place != PLACE_ROOT ||
-        node->defs.count < 2 || node_bytes(node) < 4 * graph->scheduler->machine.l2_bytes)
+    if (!is_untouched(node) || node->helper_kind || node->function->cycle || node->defs.count < 2 ||
+        node_bytes(node) < 4 * graph->scheduler->machine.l2_bytes ||
+        is_restricted(graph, node, RESTRICT_TO_ROOT) ||
+        (is_intermediate(node) && node->users.count == 1 && is_pointwise(node->users.items[0])) ||
+        (node->defs.count == 2 && is_pointwise(node->defs.items[1]) &&
+         accumulates(node->defs.items[1], &node->defs.items[1]->body)))
         return false;
     for (int d = 0; d < node->rank; d++) {
         bool is_pure = !is_narrow(node->dims[d]) && span_length(node->dims[d].span) > 1;
@@ -242,35 +248,19 @@ static bool wants_cache_write(const Graph *graph, const Node *node) {
     return false;
 }
 
-// A short sum that is stored spends as long on clearing and reloading its points as on summing.
-static bool wants_registers(const Node *node) {
-    if (!is_stored(node) || !is_untouched(node) || node->helper_kind ||
-        node->place == PLACE_BLOCK || node->defs.count != 2 || node->points < WORTH_THREADS)
-        return false;
-    const Def *update = node->defs.items[1];
-    return is_pointwise(update) && summed_trips(update) <= SHORT_SUM &&
-           update->block.lanes != NO_AXIS && update->axes.items[update->block.lanes].is_pure &&
-           !hosts_blocks(update);
-}
-
 bool keep_updates_in_cache(Graph *graph) {
     Scheduler *scheduler = graph->scheduler;
     bool has_changed = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        bool is_short = wants_registers(node);
-        if (!is_short && !wants_cache_write(graph, node))
+        if (!wants_cache_write(graph, node))
             continue;
-        bool pays =
-            is_short || node->defs.count > 2 ||
-            !(node->defs.items[1]->block.is_streaming || hosts_blocks(node->defs.items[1]) ||
-              node->defs.items[1]->chunk_axis != NO_AXIS);
         const char *name = free_func_name(scheduler, format(graph->arena, "%s_tile", node->name));
-        if (DECIDE(scheduler, node->name, "in_tiles", pays, 0, 1) &&
+        if (DECIDE(scheduler, node->name, "in_tiles",
+                   node->defs.count > 2 || is_pointwise(node->defs.items[1]), 0, 1) &&
             try_directives(scheduler,
                            format(graph->arena, "%s.cache_write(%s)", node->name, name))) {
-            set_helper_kind(scheduler, node->name,
-                            is_short ? HELPER_COPIED_OUT : HELPER_WRITTEN_BACK);
+            set_helper_kind(scheduler, node->name, HELPER_WRITTEN_BACK);
             has_changed = true;
         }
     }

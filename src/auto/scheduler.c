@@ -25,6 +25,8 @@ static int compare_values(const void *a, const void *b) {
 
 int64_t decide(Scheduler *scheduler, const char *func, const char *aspect, int64_t best,
                const int64_t *values, int count) {
+    if (!scheduler->offers_choices)
+        return best;
     Arena *arena = scheduler->arena;
     int64_t *sorted = NEW_ARRAY(arena, int64_t, count + 1),
             wanted = chosen(scheduler, func, aspect, best);
@@ -39,12 +41,12 @@ int64_t decide(Scheduler *scheduler, const char *func, const char *aspect, int64
     }
 
     // A pipeline may be planned more than once.
-    for (int i = 0; i < scheduler->decisions.count; i++)
-        if (strcmp(scheduler->decisions.items[i].name, decision.name) == 0) {
-            scheduler->decisions.items[i] = decision;
-            return decision.taken;
-        }
-    if (decision.count > 1) {
+    const int *position = map_get_name(&scheduler->decision_positions, decision.name);
+    if (position) {
+        scheduler->decisions.items[*position] = decision;
+    } else if (decision.count > 1) {
+        map_put_name(arena, &scheduler->decision_positions, decision.name,
+                     COPY_ARRAY(arena, int, &scheduler->decisions.count, 1));
         APPEND(arena, &scheduler->decisions, decision);
         APPEND(arena, &scheduler->decision_funcs,
                format(arena, "%.*s", (int)strcspn(func, "."), func));
@@ -56,16 +58,42 @@ static void release_schedule(void *schedule) {
     sch_schedule_free(schedule);
 }
 
-bool try_directives(Scheduler *scheduler, const char *text) {
+const char loop_directives_name[] = "the automatic schedule";
+
+SchError add_directives(Scheduler *scheduler, const char *name, const char *text) {
     SchSchedule *longer = sch_schedule_copy(scheduler->schedule);
     arena_defer(scheduler->arena, release_schedule, longer);
-    sch_parse_schedule(longer, "the automatic schedule", text, strlen(text));
+    sch_parse_schedule(longer, name, text, strlen(text));
     const char *error = sch_schedule_error(longer);
     if (!longer || (error && strcmp(error, out_of_memory) == 0))
         arena_abandon(scheduler->arena, out_of_memory);
     if (!error)
         scheduler->schedule = longer;
-    return !error;
+    return sch_schedule_error_parts(longer);
+}
+
+bool try_directives(Scheduler *scheduler, const char *text) {
+    return !add_directives(scheduler, "the automatic rewrites", text).message;
+}
+
+SchError find_refusal(Scheduler *scheduler) {
+    SchSchedule *copy = sch_schedule_copy(scheduler->schedule);
+    arena_defer(scheduler->arena, release_schedule, copy);
+    sch_schedule_check(copy, &scheduler->options);
+    return sch_schedule_error_parts(copy);
+}
+
+bool try_checked_directives(Scheduler *scheduler, const char *text) {
+    SchSchedule *without = scheduler->schedule;
+    if (try_directives(scheduler, text) && !find_refusal(scheduler).message)
+        return true;
+    scheduler->schedule = without;
+    return false;
+}
+
+Restriction restriction_of(const Scheduler *scheduler, const char *func) {
+    const Restriction *own = map_get_name(&scheduler->restrictions, func);
+    return own && *own > scheduler->restriction ? *own : scheduler->restriction;
 }
 
 HelperKind helper_kind_of(const Scheduler *scheduler, const char *func) {
@@ -89,7 +117,9 @@ static bool names_scalar(const Scheduler *scheduler, const char *name) {
 const char *free_func_name(const Scheduler *scheduler, const char *stem) {
     const Map *taken = &scheduler->schedule->plan->program->functions_by_name;
     const char *name = stem;
-    for (int n = 2; map_get_name(taken, name) || names_scalar(scheduler, name); n++)
+    for (int n = 2; map_get_name(taken, name) || map_get_name(&scheduler->helper_kinds, name) ||
+                    names_scalar(scheduler, name);
+         n++)
         name = format(scheduler->arena, "%s%d", stem, n);
     return name;
 }

@@ -3,8 +3,8 @@
 #ifndef AUTO_SCHEDULER_H
 #define AUTO_SCHEDULER_H
 
+#include "auto/costs.h"
 #include "auto/variant.h"
-#include "ir/target.h"
 #include "schedule/directive.h"
 
 typedef struct Machine {
@@ -12,6 +12,7 @@ typedef struct Machine {
     int vec, vector_bytes;
     int threads, block_threads;
     double l1_bytes, l2_bytes, l3_bytes;
+    Costs costs;
 } Machine;
 
 // Why a rewrite made a Func.
@@ -23,9 +24,8 @@ typedef enum HelperKind {
     HELPER_CHUNK_TURNS,  // those of chunks that take turns
     HELPER_PARTIAL,      // of an `rfactor`
     HELPER_LANES,        // of one that is for vectors
-    HELPER_COPY,         // of an input
-    HELPER_WRITTEN_BACK, // what `cache_write` leaves behind, to stay at the root
-    HELPER_COPIED_OUT,   // likewise, to go anywhere
+    HELPER_COPY,         // of a sum's operand
+    HELPER_WRITTEN_BACK, // what `cache_write` leaves behind
 } HelperKind;
 
 // A schedule that the compiler refuses is planned again, with fewer kinds of directive.
@@ -41,13 +41,19 @@ typedef struct Scheduler {
     SchOptions options;
     SchAutoOptions auto_options;
     Machine machine;
-    Restriction restriction;
-    SchSchedule *schedule; // the result so far
-    int user_directives;   // how many of its directives were given
-    Map helper_kinds;      // by the Func's name
+    Restriction restriction;     // on every Func
+    Map restrictions;            // on those that the compiler has refused something for, by name
+    SchSchedule *schedule;       // the result so far
+    const char *loop_directives; // the last part of it, with a line for each stage
+    struct Graph *graph;         // that it came from
+    int user_directives;         // how many of its directives were given
+    Map per_step_sums;           // by name: see recurrences.c
+    Map helper_kinds;            // by the Func's name
 
+    bool offers_choices; // the caller wants the decisions, or has made some
     ChoiceList choices;
     DecisionList decisions;
+    Map decision_positions;  // by name
     NameList decision_funcs; // the Func that each bears on
 } Scheduler;
 
@@ -56,9 +62,22 @@ SchAutoOptions read_auto_options(Arena *arena, const SchAutoOptions *given);
 Machine describe_machine(Arena *arena, const SchOptions *options,
                          const SchAutoOptions *auto_options);
 
-// Takes every step, under the present restriction. Sets the schedule to NULL if its directives are
-// refused.
-void schedule_once(Scheduler *scheduler);
+// Takes every step, under the present restrictions. Returns the refusal of its last directives, or
+// no error.
+SchError schedule_once(Scheduler *scheduler);
+
+// What messages call Scheduler.loop_directives.
+extern const char loop_directives_name[];
+
+typedef struct AutoRequest {
+    SchSchedule *given;
+    const SchOptions *options;
+    const SchAutoOptions *auto_options;
+    Scheduler scheduler; // which starts with an arena and any choices, and ends with the result
+} AutoRequest;
+
+// Takes an AutoRequest, within `attempt`.
+void run_scheduler(void *closure);
 
 // Returns the choice for "func.aspect" if there is one among `values`, and otherwise `best`. `func`
 // may be a stage's name.
@@ -70,8 +89,16 @@ int64_t decide(Scheduler *scheduler, const char *func, const char *aspect, int64
 // The choice for "func.aspect", or `otherwise`. It records nothing.
 int64_t chosen(const Scheduler *scheduler, const char *func, const char *aspect, int64_t otherwise);
 
-// Adds directives to the schedule. Returns false, and changes nothing, if they are refused.
+// Adds directives to the schedule. If they are refused, it changes nothing, and returns why, or
+// false.
+SchError add_directives(Scheduler *scheduler, const char *name, const char *text);
 bool try_directives(Scheduler *scheduler, const char *text);
+// The same, but the whole schedule must then be one that compiles.
+bool try_checked_directives(Scheduler *scheduler, const char *text);
+// Why the schedule so far would not compile, or no error.
+SchError find_refusal(Scheduler *scheduler);
+
+Restriction restriction_of(const Scheduler *scheduler, const char *func);
 
 HelperKind helper_kind_of(const Scheduler *scheduler, const char *func);
 void set_helper_kind(Scheduler *scheduler, const char *func, HelperKind helper_kind);

@@ -11,7 +11,7 @@ static const double *estimate_cycles(Graph *graph) {
     for (int i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
         for (int k = 0; k < node->defs.count; k++) {
-            const Def *def = node->defs.items[k];
+            Def *def = node->defs.items[k];
             double own =
                 def->points * best_block(graph, def, &def->body).cycles + 0.05 * node_bytes(node);
             cycles[node->function->id] += node->is_inlined ? own / 4 : own;

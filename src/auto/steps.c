@@ -22,48 +22,53 @@ static Graph *after(Graph *graph, bool (*rewrite_funcs)(Graph *graph)) {
                : graph;
 }
 
-static Graph *plan_blocks(Graph *graph) {
+static const char *join_rewrites(Arena *arena, RewriteList rewrites, const Graph *planned) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < rewrites.count; i++) {
+        const Node *node = planned ? find_node(planned, rewrites.items[i].func) : NULL;
+        if (!planned || (node && !node->is_inlined))
+            text_add(&text, "%s", rewrites.items[i].directive);
+    }
+    return text_string(&text);
+}
+
+// Leaves out any that is refused.
+static RewriteList apply_rewrites(Scheduler *scheduler, RewriteList rewrites) {
+    if (!rewrites.count ||
+        try_directives(scheduler, join_rewrites(scheduler->arena, rewrites, NULL)))
+        return rewrites;
+    RewriteList accepted = {0};
+    for (int i = 0; i < rewrites.count; i++)
+        if (try_directives(scheduler, rewrites.items[i].directive))
+            APPEND(scheduler->arena, &accepted, rewrites.items[i]);
+    return accepted;
+}
+
+static Graph *plan_loops(Graph *graph) {
+    mark_operands(graph);
     choose_blocks(plan_storage(graph));
+    form_groups(graph);
     return graph;
 }
 
-// Plans once with a copy of each input that is read many times, and keeps the copies that it chose
-// to lay out differently.
-static Graph *plan_with_copies(Graph *graph) {
-    Scheduler *scheduler = graph->scheduler;
-    int decided = scheduler->decisions.count;
-    plan_blocks(graph);
-    CopyList copies =
-        scheduler->restriction < RESTRICT_TO_ROOT ? find_reused_inputs(graph) : (CopyList){0};
-    if (!copies.count)
-        return graph;
-    SchSchedule *without = scheduler->schedule;
-    NameList names = {0};
-    for (int i = 0; i < copies.count; i++)
-        APPEND(graph->arena, &names, add_copy(scheduler, copies.items[i]));
-    const Graph *trial = plan_blocks(build_graph(scheduler));
-    scheduler->schedule = without;
-    scheduler->decisions.count = scheduler->decision_funcs.count = decided;
-    for (int i = 0; i < copies.count; i++) {
-        const Node *copy = names.items[i] ? find_node(trial, names.items[i]) : NULL;
-        if (copy && is_useful_copy(copy) &&
-            DECIDE(scheduler, copies.items[i].reader,
-                   format(graph->arena, "copies.%s", copies.items[i].input), true, 0, 1))
-            add_copy(scheduler, copies.items[i]);
-    }
-    return plan_blocks(build_graph(scheduler));
-}
-
+// Plans with a copy of every operand that might pay. The schedule gets those that are not inlined.
 static Graph *plan_for_cpu(Graph *graph) {
-    graph = plan_with_copies(after(graph, factor_selections));
-    form_groups(graph);
-    Graph *tiled = after(graph, keep_updates_in_cache);
-    if (tiled != graph)
-        form_groups(plan_blocks(tiled));
-    return tiled;
+    Scheduler *scheduler = graph->scheduler;
+    graph = after(after(graph, factor_selections), keep_updates_in_cache);
+    graph = after(graph, place_sums_at_steps);
+    SchSchedule *without = scheduler->schedule;
+    RewriteList rewrites = apply_rewrites(scheduler, propose_operands(graph));
+    if (!rewrites.count)
+        return plan_loops(graph);
+    graph = plan_loops(build_graph(scheduler));
+    SchSchedule *with_all = scheduler->schedule;
+    scheduler->schedule = without;
+    if (!try_directives(scheduler, join_rewrites(scheduler->arena, rewrites, graph)))
+        scheduler->schedule = with_all;
+    return graph;
 }
 
-void schedule_once(Scheduler *scheduler) {
+SchError schedule_once(Scheduler *scheduler) {
     Graph *graph = build_graph(scheduler);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
     for (int i = 0; !is_gpu && i < MOST_ONLINE_GROUPS; i++) {
@@ -82,8 +87,12 @@ void schedule_once(Scheduler *scheduler) {
         graph = plan_for_cpu(graph);
         directives = write_cpu_schedule(graph);
     }
-    weigh_decisions(graph);
-    directives = format(scheduler->arena, "%s%s", directives, write_cycle_schedules(graph));
-    if (!try_directives(scheduler, directives))
-        scheduler->schedule = NULL;
+    scheduler->graph = graph;
+    scheduler->loop_directives = directives;
+    SchError refusal = add_directives(scheduler, loop_directives_name, directives);
+    if (!refusal.message && scheduler->restriction < RESTRICT_TO_STORAGE)
+        schedule_cycles(graph);
+    if (scheduler->offers_choices)
+        weigh_decisions(graph);
+    return refusal;
 }

@@ -10,47 +10,74 @@
 bool group_reductions_online(Graph *graph);
 bool factor_long_reductions(Graph *graph);
 bool factor_selections(Graph *graph);
-// Needs the groups.
 bool keep_updates_in_cache(Graph *graph);
 
-// In copies.c.
+// In operands.c.
 
 // The arguments of a cache_read.
 typedef struct Copy {
     const char *input, *reader, *stem, *variables;
 } Copy;
-typedef LIST(Copy) CopyList;
 
 // The Funcs that name the input in their definitions as written.
 NodeList direct_readers(const Graph *graph, const Node *input);
 // Its variables are named after the indices at which `user` reads the input.
 Copy describe_copy(Graph *graph, const Node *input, const Node *reader, const Def *user,
                    const char *suffix);
-// Returns the new Func's name, or NULL if it is refused.
-const char *add_copy(Scheduler *scheduler, Copy copy);
-// Whether a long sum reads each point many times.
-bool is_reused_by(const Node *node, const Def *user);
-// The copies that might pay. Needs the inlining.
-CopyList find_reused_inputs(Graph *graph);
-// Whether it has a layout of its own, from which vectors are loaded. Needs the blocks.
-bool is_useful_copy(const Node *copy);
+// Returns false if it is refused.
+bool add_copy(Scheduler *scheduler, Copy copy);
 
-// In inlining.c and layouts.c, which also choose the blocks.
+// A directive that makes a Func.
+typedef struct Rewrite {
+    const char *func, *directive;
+} Rewrite;
+typedef LIST(Rewrite) RewriteList;
+
+// The copies of sums' operands and results that might pay. Nothing is inlined yet.
+RewriteList propose_operands(Graph *graph);
+void mark_operands(Graph *graph);
+// Once the user's block is settled, and then once the operand's is.
+void lay_out_operands(Graph *graph, const Def *user);
+void fit_block_to_panels(Graph *graph, Node *node);
+
+// In inlining.c and layouts.c, which also try blocks.
 void inline_funcs(Graph *graph, bool only_trivial_ones);
 void choose_layouts(Graph *graph);
 
 // In blocks.c.
 
 // The cheapest, for the present layouts.
-RegisterTile best_block(const Graph *graph, const Def *def, const Body *body);
-// Settles each definition's block, and the Funcs that are computed for one block at a time.
+RegisterTile best_block(const Graph *graph, Def *def, const Body *body);
+// Fills in the block's sums and its prices. Returns whether it fits in the registers.
+bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterTile *block);
+// Settles each definition's block and loop order, and the Funcs that are computed for one block at
+// a time.
 void choose_blocks(Graph *graph);
-// Its block's extent along an axis.
-double block_extent(const Def *def, int axis);
-// The axes in the order of their loops, outermost first.
-void order_axes(const Def *def, int *order);
+// Whether lanes along the axis would each look something up in memory.
+bool gathers_by_data(const Machine *machine, const Body *body, int lanes);
+bool may_be_in_block(const Def *def, int axis);
 // Its axes are the Func's dimensions, and then sums.
 bool is_pointwise(const Def *def);
+// It has sums, and each point stays in a register through them.
+bool accumulates(const Def *def, const Body *body);
+int power_of_two_up_to(double n);
+
+// In contractions.c.
+
+// With the lanes and the narrow axes of `start`.
+RegisterTile best_register_tile(const Graph *graph, const Def *def, const Body *body,
+                                RegisterTile start);
+// As wide as the present one, which it returns if no other is near.
+RegisterTile best_unfused_tile(const Graph *graph, const Def *def);
+// Offers the next cheapest as a decision.
+void settle_register_tile(Graph *graph, Def *def);
+
+// In loop_order.c.
+void choose_loop_order(Graph *graph, Def *def);
+// The axes in the order of their loops, outermost first.
+void order_axes(const Def *def, int *order);
+// What taking its sum in chunks adds, for a box with these extents.
+double chunk_cycles(const Machine *machine, const Def *def, const double *extents);
 
 // In nesting.c.
 void nest_in_blocks(Graph *graph);
@@ -66,8 +93,10 @@ const char *write_cpu_schedule(Graph *graph);
 bool stage_inputs_for_gpu(Graph *graph);
 const char *write_gpu_schedule(Graph *graph);
 
-// In recurrences.c. The directives for the Funcs of cycles, which the other steps leave alone.
-const char *write_cycle_schedules(Graph *graph);
+// In recurrences.c. The first is a rewrite. The second adds the directives for the Funcs of cycles
+// that the other steps leave alone.
+bool place_sums_at_steps(Graph *graph);
+void schedule_cycles(Graph *graph);
 
 // In shares.c.
 void weigh_decisions(Graph *graph);

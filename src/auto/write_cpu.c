@@ -2,13 +2,14 @@
 //
 //     tiles (of an anchor), loops within the tile, sums, unrolled copies, lanes
 
+#include "auto/block_cost.h"
 #include "auto/loops.h"
 #include "auto/regions.h"
 #include "auto/steps.h"
 
 #include <math.h>
 
-enum { TASKS_PER_THREAD = 8, MOST_UNROLLED_OPERATIONS = 400, SHORT_SUM = 7 };
+enum { TASKS_PER_THREAD = 8 };
 
 typedef struct Nest {
     Loops loops;
@@ -19,7 +20,6 @@ typedef struct Nest {
     const char *tiles[MAX_AXES], *middle[MAX_AXES], *inner[MAX_AXES];
     bool needs_kind[MAX_AXES]; // its inner loop is yet to be vectorized or unrolled
     const char *chunks;        // or NULL
-    VariableSet unrolled_sums;
 } Nest;
 
 static const char *show_count(const Nest *nest, int axis, double count) {
@@ -55,7 +55,8 @@ static void cut_tiles(Nest *nest) {
         if (!is_cut(group, a))
             continue;
         nest->tiles[a] = nest->middle[a];
-        if (group->tile[a] > block_extent(nest->def, a) && !is_only_a_grain(nest, a))
+        if (group->tile[a] > block_extent(nest->def, &nest->def->block, a) &&
+            !is_only_a_grain(nest, a))
             nest->middle[a] = split_off(&nest->loops, nest->tiles[a], stem(nest, a, "i"),
                                         show_count(nest, a, group->tile[a]), NULL);
     }
@@ -85,11 +86,19 @@ static const char *choose_tail(const Nest *nest, int axis) {
     if (!def->axes.items[axis].is_pure)
         return NULL;
     if (block->is_register_tile)
-        return def->stage->update != SCH_PURE && !def->node->helper_kind && !hosts_blocks(def)
+        return (def->stage->update == SCH_PURE) == hosts_blocks(def) &&
+                       (!def->node->helper_kind || def->node->helper_kind == HELPER_WRITTEN_BACK)
                    ? "pad"
                    : NULL;
-    if (def->stage->update != SCH_PURE || axis != block->lanes || def->node->panel ||
-        nest->tiles[axis] == nest->middle[axis])
+    if (def->stage->update != SCH_PURE || nest->tiles[axis] == nest->middle[axis] ||
+        (axis == block->lanes && def->node->panel) ||
+        (def->node->dot_steps && axis == def->node->dot_dimension))
+        return NULL;
+    if (def->body.phased >> axis & 1) // a shifted block would start at any phase
+        return NULL;
+    if (block->rows != NO_AXIS) // a transpose's edge would go lane by lane
+        return "shift";
+    if (axis != block->lanes)
         return NULL;
     // Lowering has a better way with the ends of a row that is clamped, or that is only vectors.
     bool is_plain_row = !hosts_blocks(def) && (clamps_along(def, axis) ||
@@ -98,8 +107,15 @@ static const char *choose_tail(const Nest *nest, int axis) {
                                                                                           : NULL;
 }
 
+// Then tensorize gives the loop its kind.
+static bool is_dot_lanes(const Nest *nest, int axis) {
+    return nest->block.dot_steps && axis == nest->block.lanes;
+}
+
 static void take_whole(Nest *nest, int axis, const char *kind, double extent) {
-    if (nest->loops.graph->scheduler->restriction >= RESTRICT_TO_FACTORS) {
+    if ((is_careful(nest->loops.graph, nest->def->node) ||
+         nest->def->axes.items[axis].extent.is_guessed) &&
+        !is_dot_lanes(nest, axis)) {
         nest->inner[axis] =
             split_off_as(&nest->loops, kind, nest->middle[axis], show_count(nest, axis, extent));
         return;
@@ -111,91 +127,84 @@ static void take_whole(Nest *nest, int axis, const char *kind, double extent) {
 
 static void cut_block_axis(Nest *nest, int axis, const char *kind, int count) {
     const LoopAxis *cut = &nest->def->axes.items[axis];
-    if (cut->extent.is_fixed && cut->trips <= count && !nest->tiles[axis] &&
+    bool is_fused = nest->block.fuses_rows && axis == nest->block.rows;
+    if (cut->extent.is_fixed && cut->trips <= count && !nest->tiles[axis] && !is_fused &&
         !hosts_blocks(nest->def)) {
         take_whole(nest, axis, kind, cut->trips);
         return;
     }
     const char *tail = choose_tail(nest, axis), *factor = show_count(nest, axis, count);
-    nest->needs_kind[axis] = tail;
+    nest->needs_kind[axis] = tail || is_dot_lanes(nest, axis);
     nest->inner[axis] =
-        tail ? split_off(&nest->loops, nest->middle[axis],
-                         stem(nest, axis, axis == nest->block.lanes ? "v" : "u"), factor, tail)
-             : split_off_as(&nest->loops, kind, nest->middle[axis], factor);
+        nest->needs_kind[axis]
+            ? split_off(&nest->loops, nest->middle[axis],
+                        stem(nest, axis, axis == nest->block.lanes ? "v" : "u"), factor, tail)
+            : split_off_as(&nest->loops, kind, nest->middle[axis], factor);
 }
 
 // In its host's block, a Func's extents are the block's.
 static RegisterTile block_of_host(const Def *def) {
     const Def *host = def->node->host;
-    RegisterTile block = {NO_AXIS,
-                          NO_AXIS,
-                          NO_AXIS,
-                          .width = host->block.width,
-                          .row_count = host->block.row_count,
-                          .is_register_tile = host->block.is_register_tile};
+    RegisterTile block = def->block;
+    block.lanes = block.interleaved = block.rows = block.layers = NO_AXIS;
+    block.unrolled = 0;
+    block.width = host->block.width;
     for (int d = 0; d < def->node->rank; d++) {
         int axis = host_axis(host, def->node, d);
+        if (axis == NO_AXIS)
+            continue;
         if (axis == host->block.lanes)
             block.lanes = d;
         else if (axis == host->block.interleaved)
             block.interleaved = d;
-        else if (block_extent(host, axis) > 1)
+        else if (block_extent(host, &host->block, axis) > 1)
             block.unrolled |= axis_bit(d);
     }
     return block;
 }
 
+static void fuse_rows(Nest *nest) {
+    const char *outer = nest->middle[nest->block.layers];
+    nest->middle[nest->block.rows] =
+        fuse_run(&nest->loops, find_name(nest->loops.names, outer), 2,
+                 stem(nest, nest->block.layers, nest->def->axes.items[nest->block.rows].name));
+    nest->middle[nest->block.layers] = NULL;
+}
+
 static void cut_block(Nest *nest) {
     const RegisterTile *block = &nest->block;
+    const Node *node = nest->def->node;
+    if (block->fuses_rows)
+        fuse_rows(nest);
     for (int a = 0; a < nest->def->axes.count; a++) {
-        const Node *node = nest->def->node;
-        bool is_in_block = node->place == PLACE_BLOCK && a < node->rank;
-        double extent = is_in_block ? block_extent(node->host, host_axis(node->host, node, a))
-                                    : nest->def->axes.items[a].trips;
+        int axis_of_host =
+            node->place == PLACE_BLOCK && a < node->rank ? host_axis(node->host, node, a) : NO_AXIS;
+        double extent = axis_of_host == NO_AXIS
+                            ? nest->def->axes.items[a].trips
+                            : block_extent(node->host, &node->host->block, axis_of_host);
         if (block->unrolled >> a & 1)
             take_whole(nest, a, "unroll", extent);
-        else if (a == block->interleaved || (a == block->lanes && is_in_block))
+        else if (a == block->interleaved || (a == block->lanes && axis_of_host != NO_AXIS))
             take_whole(nest, a, "vectorize", extent);
         else if (a == block->lanes)
             cut_block_axis(nest, a, "vectorize", block->width);
-        else if (a == block->rows && block->row_count > 1)
-            cut_block_axis(nest, a, "unroll", block->row_count);
+        else if (block_extent(nest->def, block, a) > 1)
+            cut_block_axis(nest, a, "unroll", (int)block_extent(nest->def, block, a));
     }
 }
 
-// Short sums are written out, and the innermost long one in part.
-static void unroll_sums(Nest *nest) {
-    const Def *def = nest->def;
-    Scheduler *scheduler = nest->loops.graph->scheduler;
-    double operations =
-        def->body.operations * fmax(1, (double)nest->block.width / scheduler->machine.vec);
-    for (int i = def->axes.count; !hosts_blocks(def) && i-- > 0;) {
-        int a = nest->order[i];
-        const LoopAxis *axis = &def->axes.items[a];
-        if (!axis->is_free && !is_summed(axis))
-            return; // copies of an outer sum could not move inside this scan
-        if (!is_summed(axis) || a == nest->block.lanes || nest->middle[a] == nest->chunks)
-            continue;
-        operations *= axis->trips;
-        if (axis->extent.is_fixed && axis->trips <= SHORT_SUM &&
-            operations <= MOST_UNROLLED_OPERATIONS && !nest->block.is_streaming &&
-            scheduler->restriction == RESTRICT_NOTHING) {
-            nest->unrolled_sums |= axis_bit(a);
-            continue;
-        }
-        bool pays = nest->block.is_register_tile || nest->block.is_streaming ||
-                    nest->block.lanes == NO_AXIS;
-        int64_t copies =
-            nest->unrolled_sums || axis->trips < 8 ||
-                    (nest->block.lanes != NO_AXIS && is_summed(&def->axes.items[nest->block.lanes]))
-                ? 1
-                : DECIDE(scheduler, def->name, "unroll", pays && def->body.operations < 40 ? 4 : 1,
-                         1, 2, 4, 8);
-        if (copies > 1)
-            nest->inner[a] = split_off_as(&nest->loops, "unroll", nest->middle[a],
-                                          show_count(nest, a, (double)copies));
-        return;
-    }
+// A host's sums stay loops, since its members are computed inside them.
+static void cut_sums(Nest *nest) {
+    RegisterTile *block = &nest->block;
+    int a = block->inner_sum;
+    if (hosts_blocks(nest->def) || nest->def->node->helper_kind == HELPER_MERGE)
+        block->unrolled_sums = 0;
+    else if (block->dot_steps)
+        nest->inner[a] = split_off(&nest->loops, nest->middle[a], stem(nest, a, "d"),
+                                   show_count(nest, a, block->dot_steps), NULL);
+    else if (block->steps > 1 && a != block->lanes)
+        nest->inner[a] = split_off_as(&nest->loops, "unroll", nest->middle[a],
+                                      show_count(nest, a, block->steps));
 }
 
 static void append_name(const Nest *nest, NameList *names, const char *name) {
@@ -216,19 +225,26 @@ static int arrange_loops(Nest *nest) {
         append_name(nest, &order, nest->middle[nest->order[i]]);
     def->sites.block = order.count ? LAST(order) : NULL;
     VariableSet in_lanes = axis_bit(block->lanes) | axis_bit(block->interleaved);
+    int dotted = block->dot_steps ? block->inner_sum : NO_AXIS;
     for (int is_free = 0; is_free < 2; is_free++)
         for (int a = 0; a < def->axes.count; a++)
-            if (def->axes.items[a].is_free == is_free && !(in_lanes >> a & 1))
+            if (def->axes.items[a].is_free == is_free && !(in_lanes >> a & 1) && a != dotted)
                 append_name(nest, &order, nest->inner[a]);
     append_name(nest, &order, block->lanes == NO_AXIS ? NULL : nest->inner[block->lanes]);
     append_name(nest, &order,
                 block->interleaved == NO_AXIS ? NULL : nest->inner[block->interleaved]);
+    append_name(nest, &order, dotted == NO_AXIS ? NULL : nest->inner[dotted]);
     reorder_to(&nest->loops, order);
 
     for (int a = 0; a < def->axes.count; a++) {
-        if (nest->unrolled_sums >> a & 1)
-            put_directive(&nest->loops, "unroll(%s)", nest->middle[a]);
-        if (nest->needs_kind[a])
+        if (block->unrolled_sums >> a & 1)
+            put_directive(&nest->loops,
+                          def->axes.items[a].extent.is_guessed ? "unroll(%s, %.0f)" : "unroll(%s)",
+                          nest->middle[a], def->axes.items[a].trips);
+        if (is_dot_lanes(nest, a))
+            put_directive(&nest->loops, "tensorize(dot%d, %s, %s)", block->dot_steps,
+                          nest->inner[a], nest->inner[dotted]);
+        else if (nest->needs_kind[a])
             put_directive(&nest->loops, "%s(%s)", in_lanes >> a & 1 ? "vectorize" : "unroll",
                           nest->inner[a]);
     }
@@ -252,7 +268,9 @@ static void share_out_tiles(Nest *nest, int tile_loops) {
             continue;
         fused++;
         tasks *= ceil(span_length(def->axes.items[a].extent.span) / group->tile[a]);
-        grain = nest->tiles[a] == nest->middle[a] ? group->tile[a] / block_extent(def, a) : 1;
+        grain = nest->tiles[a] == nest->middle[a]
+                    ? group->tile[a] / block_extent(def, &def->block, a)
+                    : 1;
     }
     bool is_block_site = nest->loops.names.items[fused - 1] == def->sites.block;
     const char *task = fuse_run(&nest->loops, 0, fused, "task");
@@ -286,25 +304,54 @@ static void add_place(Loops *loops, const Node *node) {
     }
 }
 
+// Returns the name of the inner part.
+static const char *split_storage(Loops *loops, const char *dimension, const char *stem,
+                                 const char *factor) {
+    const char *inner = new_loop_name(loops, stem);
+    put_directive(loops, "split_storage(%s, %s, %s, %s)", dimension, dimension, inner, factor);
+    return inner;
+}
+
 static void add_layout(Loops *loops, const Node *node) {
+    if (!node->panel && !node->dot_steps && has_natural_order(node))
+        return;
     Arena *arena = loops->graph->arena;
     const LoopAxis *dims = node->defs.items[0]->axes.items;
+    const char *last = dims[node->order[node->rank - 1]].name;
     NameList order = {0};
-    if (node->panel) {
-        const char *last = dims[node->order[node->rank - 1]].name,
-                   *lane = new_loop_name(loops, "lane");
-        put_directive(loops, "split_storage(%s, %s, %s, %s)", last, last, lane,
-                      show_lanes(loops->graph->scheduler, node->panel));
-        APPEND(arena, &order, last);
-        for (int i = 0; i < node->rank - 1; i++)
-            APPEND(arena, &order, dims[node->order[i]].name);
-        APPEND(arena, &order, lane);
-    } else if (!has_natural_order(node)) {
-        for (int i = 0; i < node->rank; i++)
-            APPEND(arena, &order, dims[node->order[i]].name);
+    for (int i = 0; i < node->rank; i++) {
+        if (node->panel && i == node->panel_position)
+            APPEND(arena, &order, last);
+        const char *name = dims[node->order[i]].name;
+        if (node->panel && i == node->rank - 1)
+            name = split_storage(loops, last, "lane",
+                                 show_lanes(loops->graph->scheduler, node->panel));
+        APPEND(arena, &order, name);
     }
-    if (order.count)
-        put_directive(loops, "reorder_storage(%s)", join_names(arena, order));
+    if (node->dot_steps) {
+        const char *steps = split_storage(loops, dims[node->dot_dimension].name, "step",
+                                          format(arena, "%d", node->dot_steps));
+        APPEND(arena, &order, steps);
+    }
+    put_directive(loops, "reorder_storage(%s)", join_names(arena, order));
+}
+
+static bool touches_short_size(const Def *def) {
+    for (int i = 0; i <= def->body.reads.count; i++) {
+        const Node *node = i < def->body.reads.count ? def->body.reads.items[i].node : def->node;
+        for (int d = 0; d < node->rank; d++)
+            if (node->dims[d].is_guessed)
+                return true;
+    }
+    return false;
+}
+
+static bool counts_on_short_sizes(const TileGroup *group) {
+    bool does = touches_short_size(group->anchor);
+    for (int i = 0; i < group->members.count; i++)
+        for (int k = 0; k < group->members.items[i]->defs.count; k++)
+            does |= touches_short_size(group->members.items[i]->defs.items[k]);
+    return does;
 }
 
 static void write_def(Graph *graph, Def *def, Text *schedule) {
@@ -314,7 +361,7 @@ static void write_def(Graph *graph, Def *def, Text *schedule) {
         add_place(&nest.loops, def->node);
         add_layout(&nest.loops, def->node);
     }
-    if (!def->is_claimed && graph->scheduler->restriction != RESTRICT_TO_STORAGE) {
+    if (!def->is_claimed && !is_restricted(graph, def->node, RESTRICT_TO_STORAGE)) {
         order_axes(def, nest.order);
         for (int a = 0; a < def->axes.count; a++)
             nest.middle[a] = def->axes.items[a].name;
@@ -323,10 +370,12 @@ static void write_def(Graph *graph, Def *def, Text *schedule) {
         if (def->chunk_axis != NO_AXIS)
             cut_chunks(&nest);
         cut_block(&nest);
-        unroll_sums(&nest);
+        cut_sums(&nest);
         int tile_loops = arrange_loops(&nest);
         if (is_anchor(def))
             share_out_tiles(&nest, tile_loops);
+        if (is_anchor(def) && counts_on_short_sizes(def->group))
+            put_directive(&nest.loops, "specialize(%s)", graph->short_sizes);
     }
     finish_loops(&nest.loops, schedule);
 }

@@ -42,7 +42,7 @@ static bool is_summed_by_warps(const Def *def, int a) {
 static TileGroup *start_kernel(Graph *graph, Def *def) {
     TileGroup *group = def->group = NEW(graph->arena, TileGroup);
     group->anchor = def;
-    def->block = (RegisterTile){NO_AXIS, NO_AXIS, NO_AXIS, .width = 1};
+    def->block = plain_block();
     int wide = 0;
     for (int a = 0; a < def->axes.count; a++) {
         const LoopAxis *axis = &def->axes.items[a];
@@ -212,9 +212,8 @@ bool stage_inputs_for_gpu(Graph *graph) {
         NodeList readers = group ? direct_readers(graph, input) : (NodeList){0};
         if (readers.count == 1 && !readers.items[0]->is_claimed &&
             DECIDE(scheduler, input->name, "staged", true, 0, 1))
-            has_changed |=
-                add_copy(scheduler, describe_copy(graph, input, readers.items[0],
-                                                  input->users.items[0], "tile")) != NULL;
+            has_changed |= add_copy(scheduler, describe_copy(graph, input, readers.items[0],
+                                                             input->users.items[0], "tile"));
     }
     return has_changed;
 }

@@ -12,7 +12,7 @@
 const char help_text[] =
     "Usage: schedc run   ALGO [SCHED] --in NAME=FILE ... --out NAME=FILE ... [--trace PAGE]\n"
     "       schedc bench ALGO [SCHED] [--in NAME=FILE ...] [--json] [--profile]\n"
-    "       schedc show  ALGO [SCHED] --as loops|ir|llvm|asm|ptx|html|algo|schedule\n"
+    "       schedc show  ALGO [SCHED] --as loops|ir|llvm|asm|ptx|html|algo|schedule|reasons\n"
     "       schedc show  ALGO [SCHED] --after PASS\n"
     "       schedc tune  ALGO [SCHED] --seconds N -o BEST.sched [--trials N] [--log FILE]\n"
     "       schedc compile ALGO [SCHED] -o NAME [--function NAME]\n"
@@ -60,10 +60,11 @@ static const Choice commands[] = {{"run", COMMAND_RUN},         {"bench", COMMAN
                                   {"compile", COMMAND_COMPILE}, {NULL, 0}};
 static const Choice math_modes[] = {
     {"strict", SCH_MATH_STRICT}, {"repro", SCH_MATH_REPRO}, {"fast", SCH_MATH_FAST}, {NULL, 0}};
-static const Choice views[] = {
-    {"loops", SCH_VIEW_LOOPS}, {"ir", SCH_VIEW_IR},         {"llvm", SCH_VIEW_LLVM},
-    {"asm", SCH_VIEW_ASM},     {"ptx", SCH_VIEW_PTX},       {"html", VIEW_HTML},
-    {"algo", VIEW_ALGORITHM},  {"schedule", VIEW_SCHEDULE}, {NULL, 0}};
+static const Choice views[] = {{"loops", SCH_VIEW_LOOPS}, {"ir", SCH_VIEW_IR},
+                               {"llvm", SCH_VIEW_LLVM},   {"asm", SCH_VIEW_ASM},
+                               {"ptx", SCH_VIEW_PTX},     {"html", VIEW_HTML},
+                               {"algo", VIEW_ALGORITHM},  {"schedule", VIEW_SCHEDULE},
+                               {"reasons", VIEW_REASONS}, {NULL, 0}};
 
 static bool choose(const char *what, const Choice *choices, const char *word, int *value) {
     char list[128] = "";

@@ -16,7 +16,7 @@ typedef enum Command {
 } Command;
 
 // What `show` prints: a SchView, or one of these.
-enum { VIEW_ALGORITHM = -1, VIEW_SCHEDULE = -2, VIEW_HTML = -3 };
+enum { VIEW_ALGORITHM = -1, VIEW_SCHEDULE = -2, VIEW_HTML = -3, VIEW_REASONS = -4 };
 
 typedef struct NamedFile {
     const char *name, *path;

@@ -7,6 +7,10 @@
 static char *make_view(const Program *program, const Options *options) {
     if (options->pass)
         return sch_show_after(program->schedule, &options->compile, options->pass);
+    if (options->view == VIEW_REASONS) {
+        SchAutoOptions automatic = auto_options(options, options->shapes[0]);
+        return sch_auto_explain(program->schedule, &options->compile, &automatic);
+    }
     if (options->view == VIEW_HTML)
         return sch_show_html(program->schedule, &options->compile, options->shapes[0].items,
                              options->shapes[0].count);
@@ -32,6 +36,8 @@ static bool print_view(const Program *program, const Options *options) {
 }
 
 bool command_show(const Program *program, const Options *options) {
+    if (!options->pass && options->view == VIEW_REASONS) // for the schedule as it was given
+        return print_view(program, options);
     Program chosen = *program;
     chosen.schedule = choose_schedule(program, options, options->shapes[0]);
     bool ok = chosen.schedule && print_view(&chosen, options);

@@ -29,6 +29,41 @@
     "input x: f32[T, N]\ninput v: f32[N, D]\nm(t) = -inf\nm(t) max= x(t, j) for j in 0..N\n" \
     "e(t, j) = exp(x(t, j) - m(t))\nl(t) = sum(e(t, j) for j in 0..N)\n"                     \
     "o(t, d) = sum(e(t, j) * v(j, d) for j in 0..N)\ny(t, d) = o(t, d) / l(t)\noutput y[T, D]"
+#define CONVOLUTION                                                                               \
+    "input a: f32[32, 9, 9]\nconst input w: f32[48, 32, 3, 3]\n"                                  \
+    "f(o, y, x) = sum(a(k, y + j, x + i) * w(o, k, j, i) for k in 0..32, j in 0..3, i in 0..3)\n" \
+    "output f[48, 7, 7]"
+#define BYTES                                      \
+    "input A: u8[M, K]\nconst input B: i8[K, N]\n" \
+    "C(i, j) = sum(i32(A(i, k)) * B(k, j) for k in 0..K)\noutput C[M, N]"
+#define COLOURS "input p: u8[H, W, C]\no(y, x, c) = p(y, x, c) + 9\noutput o[H, W, C]"
+#define RAGGED                                                              \
+    "input v: i32[Z]\ninput row: i8[_]\nat(i) = clamp(i64(row(i)), 0, Z)\n" \
+    "y(i) = sum(v(p) for p in at(i)..at(i + 1))\noutput y[M]"
+#define HEAT                                                                                       \
+    "param T: i64\ninput a: i32[N, N]\n"                                                           \
+    "recurrence u(t in 0..T, y in 1..N - 1, x in 1..N - 1): i32 else a(y, x)\n"                    \
+    "u(t, y, x) = u(t - 1, y - 1, x) + u(t - 1, y + 1, x) - u(t - 1, y, x - 1) + u(t - 1, y, x + " \
+    "1)\n"                                                                                         \
+    "f(y, x) = u(T - 1, y, x)\noutput f[N, N]"
+#define DISTANCE                                                                                \
+    "input a: u8[M]\ninput b: u8[N]\nrecurrence d(i in 0..M, j in 0..N): i32 else i32(i + j + " \
+    "2)\n"                                                                                      \
+    "d(i, j) = min(d(i - 1, j - 1) + i32(a(i) != b(j)), min(d(i - 1, j), d(i, j - 1)) + 1)\n"   \
+    "f() = d(M - 1, N - 1)\noutput f[]"
+#define ELIMINATION                                                                                \
+    "input A: i32[N, N]\nrecurrence U(i in 0..N, j in 0..N): i32 else 0\n"                         \
+    "s(i, j) = sum(U(i, k) * U(k, j) for k in 0..min(i, j))\nU(i, j) = A(i, j) - s(i, j)\noutput " \
+    "U[N, N]"
+#define GATES                                                                                      \
+    "const input w: i32[64, 32]\nrecurrence c(t in 0..5, b in 0..8, j in 0..32): i32 else 1\n"     \
+    "recurrence h(t in 0..5, b in 0..8, j in 0..32): i32 else 1\n"                                 \
+    "z(t, b, g) = sum(h(t - 1, b, k) * w(g, k) for k in 0..32)\n"                                  \
+    "c(t, b, j) = c(t - 1, b, j) + z(t, b, j)\nh(t, b, j) = c(t, b, j) * z(t, b, j + 32)\noutput " \
+    "h[5, 8, 32]"
+#define FILTER                                                               \
+    "input a: f32[H, W]\nrecurrence u(y in 0..H, x in 0..W): f32 else 0.0\n" \
+    "u(y, x) = 0.5 * u(y, x - 1) + a(y, x)\noutput u[H, W]"
 
 typedef struct Request {
     const char *algorithm, *schedule, *target;
@@ -111,6 +146,21 @@ static const struct {
      NULL},
     {{.algorithm = WEIGHTED, ESTIMATE("N", 100)}, {"vectorize"}, "online", NULL},
     {{.algorithm = WEIGHTED, .math = SCH_MATH_STRICT}, {"vectorize"}, "online", "T=7 N=9 D=20"},
+    {{.algorithm = CONVOLUTION}, {"w_packed.compute_ahead()", "split_storage(o"}, NULL, NULL},
+    {{.algorithm = BYTES}, {"tensorize(dot4", "B_packed.compute_ahead()"}, NULL, "M=7 N=37 K=11"},
+    {{.algorithm = COLOURS, ESTIMATE("C", 3)},
+     {"specialize(C == 3 && stride(p, 1) == 3 && stride(o, 1) == 3)", "vectorize(c, 3)"},
+     NULL,
+     "H=3 W=70 C=3; H=3 W=70 C=5; H=2 W=9 C=1"},
+    {{.algorithm = RAGGED}, {"y.update(0)"}, "update(0).vectorize(i", "M=20 Z=90"},
+    {{.algorithm = HEAT, ESTIMATE("T", 100)},
+     {"skew(y, t, 1)", "tile(t, x", "parallel(t)"},
+     NULL,
+     "N=21 T=35"},
+    {{.algorithm = DISTANCE}, {"skew(j, i, 1).reorder(j, i).vectorize(i"}, NULL, "M=40 N=23"},
+    {{.algorithm = ELIMINATION}, {"peel(k, 96, s_far)", "s_far.compute_at(U, i)"}, NULL, "N=101"},
+    {{.algorithm = GATES}, {"w.cache_read(z", "z.update(0)."}, NULL, ""},
+    {{.algorithm = FILTER}, {"reorder(x, row).unroll(row)"}, NULL, "H=7 W=9"},
     {{.algorithm = STEPS, .target = "cuda"},
      {"gpu_blocks", "c.compute_at(d, block)", "thread, 256"},
      NULL,
@@ -213,6 +263,36 @@ START_TEST(a_long_chain_is_stored_in_parts)
 }
 END_TEST
 
+START_TEST(thousands_of_stages_get_a_schedule)
+{
+    Text algorithm = {.arena = &arena};
+    text_add(&algorithm, "input g0: f32[H, W]\n");
+    for (int i = 1; i <= 4000; i++)
+        text_add(&algorithm, "g%d(y, x) = g%d(y, x) * 1.5 + %d\n", i, i - 1, i);
+    text_add(&algorithm, "output g4000[H, W]");
+    expect_part(AUTOMATIC(text_string(&algorithm)), "vectorize(x", true);
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(a_choice_comes_with_its_reasons)
+{
+    SchContext *context = sch_context_new();
+    SchSchedule *given =
+        sch_schedule_new(sch_parse_algorithm(context, "t.algo", MATMUL, strlen(MATMUL)));
+    char *text = sch_auto_explain(given, NULL, NULL);
+    expect_part(text, "Predicted time: ", true);
+    expect_part(text, " lanes of j by ", true);
+    sch_text_free(text);
+    SchOptions options = SCH_DEFAULT_OPTIONS;
+    options.target = "cuda";
+    ck_assert_ptr_null(sch_auto_explain(given, &options, NULL));
+    expect_part(sch_schedule_error(given), "cannot explain a schedule for a GPU", true);
+    sch_schedule_free(given);
+    sch_context_free(context);
+}
+END_TEST
+
 START_TEST(a_refused_schedule_falls_back_only_if_asked)
 {
     const char *refused[] = {"C.update(0).parallel(k)", "C.vectorize(q, 4)", "C.("};
@@ -284,6 +364,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, names_make_no_difference);
     tcase_add_test(tests, its_own_names_avoid_the_users);
     tcase_add_test(tests, a_long_chain_is_stored_in_parts);
+    tcase_add_test(tests, thousands_of_stages_get_a_schedule);
+    tcase_add_test(tests, a_choice_comes_with_its_reasons);
     tcase_add_test(tests, a_refused_schedule_falls_back_only_if_asked);
     tcase_add_test(tests, wrong_options_are_named);
     tcase_add_test(tests, extreme_estimates_give_a_schedule_that_works);

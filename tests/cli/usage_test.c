@@ -37,7 +37,8 @@ static const struct {
     {"run a --load=", "--load needs a value"},
     {"bench a --trace a.html", "--trace is for run, not bench"},
     {"show a", "show needs --as or --after, to say what to print"},
-    {"show a --as c", "--as must be loops, ir, llvm, asm, ptx, html, algo or schedule, not 'c'"},
+    {"show a --as c",
+     "--as must be loops, ir, llvm, asm, ptx, html, algo, schedule or reasons, not 'c'"},
 };
 
 START_TEST(wrong_usage_is_named)

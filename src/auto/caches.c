@@ -1,0 +1,135 @@
+#include "auto/caches.h"
+
+#include "auto/block_cost.h"
+#include "auto/steps.h"
+
+#include <math.h>
+
+enum { MOST_STREAMS = 8, PREFETCHED_STREAMS = 24 };
+
+// The share of accesses that miss a cache. It rises gradually, since caches are not perfect.
+static double miss_rate(double bytes, double capacity) {
+    return fmin(1, fmax(0, bytes / capacity - 0.5));
+}
+
+double cycles_per_byte(const Machine *machine, double distance) {
+    const Costs *costs = &machine->costs;
+    return miss_rate(distance, machine->l1_bytes) * costs->per_l2_byte +
+           miss_rate(distance, machine->l2_bytes) * (costs->per_l3_byte - costs->per_l2_byte) +
+           miss_rate(distance, machine->l3_bytes / 2) *
+               (costs->per_memory_byte - costs->per_l3_byte);
+}
+
+// Between two uses of a caller's buffer lies a whole run. An intermediate was written just now,
+// though perhaps by another core.
+double cycles_per_first_byte(const Graph *graph, const Node *node) {
+    const Machine *machine = &graph->scheduler->machine;
+    double distance =
+        is_intermediate(node) && !node->is_constant ? 2 * node_bytes(node) : graph->callers_bytes;
+    if (machine->threads > 1 && is_intermediate(node))
+        distance = fmax(distance, machine->l2_bytes);
+    return cycles_per_byte(machine, distance);
+}
+
+typedef struct Runs {
+    double count, bytes; // of each
+} Runs;
+
+static Runs runs_of(const LinearAccess *access, const double *extents) {
+    const Node *node = access->node;
+    double run = access->bytes, runs = 1;
+    bool is_adjacent = true;
+    for (int i = node->rank; i-- > 0;) {
+        const Coordinate *coordinate = access->coordinates[node->order[i]];
+        double whole = span_length(node->dims[node->order[i]].span), span = 1, points = 1;
+        for (VariableSet rest = coordinate->uses; rest; rest &= rest - 1) {
+            int a = __builtin_ctzll(rest);
+            span += coordinate->is_opaque ? fmin(whole, extents[a] - 1)
+                                          : fabs(coordinate->slopes[a]) * (extents[a] - 1);
+            points *= extents[a];
+        }
+        span = fmin(whole, i == node->rank - 1 ? span : fmin(span, points));
+        *(is_adjacent ? &run : &runs) *= span;
+        is_adjacent &= span == whole || node->is_operand;
+    }
+    return (Runs){runs, run};
+}
+
+// In whole cache lines.
+static double footprint(const LinearAccess *access, const double *extents) {
+    Runs runs = runs_of(access, extents);
+    return runs.count * fmax(runs.bytes, CACHE_LINE_BYTES);
+}
+
+double sequential_bytes(const Def *def, const LinearAccess *access, const double *extents) {
+    int order[MAX_AXES];
+    double inside[MAX_AXES] = {0};
+    order_axes(def, order);
+    for (int a = 0; a < def->axes.count; a++)
+        inside[a] = fmin(block_extent(def, &def->block, a), extents[a]);
+    Runs runs = runs_of(access, inside);
+    for (int position = def->axes.count; position-- > 0 && runs.count <= PREFETCHED_STREAMS;) {
+        int a = order[position];
+        if (!(access->uses >> a & 1) || inside[a] >= extents[a])
+            continue;
+        inside[a] = a == def->chunk_axis ? fmin(def->chunk_size, extents[a]) : extents[a];
+        runs = runs_of(access, inside);
+    }
+    return runs.bytes;
+}
+
+// The accesses, once for each Func and pattern.
+static int list_streams(const Def *def, const LinearAccess **streams) {
+    int count = 0;
+    for (int i = 0; i < def->body.reads.count && count < MOST_STREAMS; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        bool is_new = read->node != def->node || def->node->place != PLACE_BLOCK;
+        for (int k = 0; k < count; k++)
+            is_new &= streams[k]->node != read->node || streams[k]->uses != read->uses;
+        if (is_new)
+            streams[count++] = read;
+    }
+    return count;
+}
+
+double reuse_cycles(const Machine *machine, const Def *def, const double *extents) {
+    const RegisterTile *block = &def->block;
+    if (block->inner_sum == NO_AXIS)
+        return 0;
+    const LinearAccess *streams[MOST_STREAMS];
+    int count = list_streams(def, streams), order[MAX_AXES + 1];
+    double inside[MAX_AXES], bytes[MOST_STREAMS], cycles = 0;
+    order[0] = def->chunk_axis;
+    order_axes(def, order + 1);
+    // The sums inside one block find their data near.
+    for (int a = 0; a < def->axes.count; a++) {
+        bool is_inside = is_summed(&def->axes.items[a]) && !block->is_streaming;
+        double unit = is_inside               ? extents[a]
+                      : a == block->inner_sum ? block->steps
+                                              : block_extent(def, block, a);
+        inside[a] = fmin(a == def->chunk_axis ? def->chunk_size : unit, extents[a]);
+    }
+    for (int i = 0; i < count; i++)
+        bytes[i] = footprint(streams[i], inside);
+    for (int position = def->axes.count; position >= 0; position--) {
+        int a = order[position];
+        if (a == NO_AXIS || (position > 0 && a == def->chunk_axis) || inside[a] >= extents[a])
+            continue;
+        double turns = extents[a] / inside[a], distance = 0, again = 0, restarts = 0;
+        inside[a] = extents[a];
+        for (int i = 0; i < count; i++) {
+            double whole = footprint(streams[i], inside);
+            distance += bytes[i];
+            double repeated = fmax(0, turns * bytes[i] - whole);
+            again += repeated * (streams[i]->node == def->node ? 2 : 1);
+            if (streams[i]->node == def->node && repeated > 0)
+                restarts +=
+                    repeated / fmax(CACHE_LINE_BYTES, sequential_bytes(def, streams[i], extents));
+            bytes[i] = whole;
+        }
+        cycles = turns * cycles + again * cycles_per_byte(machine, distance) +
+                 restarts * machine->costs.run_bytes * miss_rate(distance, machine->l2_bytes) *
+                     machine->costs.per_memory_byte;
+    }
+    return cycles;
+}

@@ -1,0 +1,36 @@
+// What recurrences.c and recurrence_tiles.c share.
+
+#ifndef AUTO_CYCLES_H
+#define AUTO_CYCLES_H
+
+#include "auto/loops.h"
+
+// The Funcs that read one another.
+typedef struct Cycle {
+    Graph *graph;
+    const Machine *machine;
+    NodeList recurrences;
+    NodeList sums;     // that are computed point by point, and not for a whole step at once
+    NodeList formulas; // the pure Funcs
+} Cycle;
+
+// The axes of a recurrence that carry no dependence, in the order in which they are written.
+VariableSet find_free_axes(const Graph *graph, const Def *def);
+// Whether each of its reads of the cycle is of one element or of neighbouring ones, along the axis.
+bool is_contiguous(const Def *def, int axis);
+// How many of its elements fill a vector.
+int vector_lanes(const Machine *machine, const Def *def);
+// How many of a recurrence's points to compute at once.
+int recurrence_lanes(const Machine *machine, const Def *def);
+// Makes the loop over the axis parallel, if that pays.
+void put_threads(const Cycle *cycle, Loops *loops, int axis, int points_per_turn);
+
+// In recurrence_tiles.c. Each is for a cycle with one recurrence. It adds a schedule for the whole
+// cycle, if that would pay and the dependences allow it, and returns whether it did.
+bool block_factorization(const Cycle *cycle);
+bool tile_table(const Cycle *cycle);
+bool tile_in_time(const Cycle *cycle);
+bool vectorize_wavefronts(const Cycle *cycle);
+bool interleave_rows(const Cycle *cycle);
+
+#endif

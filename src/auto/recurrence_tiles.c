@@ -1,0 +1,285 @@
+// Schedules that take a recurrence's points in another order than the written one. The dependence
+// test has the last word on each.
+
+#include "auto/block_cost.h"
+#include "auto/cycles.h"
+#include "auto/steps.h"
+
+#include <math.h>
+
+enum {
+    STEEPEST_SKEW = 3,
+    WORTH_BLOCKING = 96,     // the extent of a table
+    WORTH_A_WAVEFRONT = 256, // likewise, for threads
+    ROWS_AT_ONCE = 4,
+    CORNER = 4, // the side of the squares in which a block of a factorization is finished
+};
+
+static const Def *only_recurrence(const Cycle *cycle) {
+    return cycle->recurrences.items[0]->defs.items[0];
+}
+
+static const char *axis_name(const Def *def, int axis) {
+    return def->axes.items[axis].name;
+}
+
+static double axis_extent(const Def *def, int axis) {
+    return span_length(def->axes.items[axis].extent.span);
+}
+
+static const char *inner_name(Loops *loops, const char *outer) {
+    return new_loop_name(loops, format(loops->graph->arena, "%si", outer));
+}
+
+// Runs the tiles of each anti-diagonal in parallel. Returns the inner of the two loops.
+static const char *put_wavefront(const Cycle *cycle, Loops *loops, const char *outer,
+                                 const char *inner, bool pays) {
+    if (cycle->machine->threads == 1 || !pays)
+        return inner;
+    put_directive(loops, "skew(%s, %s, 1).reorder(%s, %s).parallel(%s)", inner, outer, inner, outer,
+                  outer);
+    return outer;
+}
+
+static bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char *after) {
+    Text text = {.arena = cycle->graph->arena};
+    text_add(&text, "%s", before);
+    finish_loops(loops, &text);
+    text_add(&text, "%s", after);
+    return try_checked_directives(cycle->graph->scheduler, text_string(&text));
+}
+
+// The one sum of a table whose every point has a long one, or NULL.
+static const Def *sum_of_table(const Cycle *cycle) {
+    const Def *def = only_recurrence(cycle);
+    const Def *sum = cycle->sums.count == 1 ? LAST(cycle->sums.items[0]->defs) : NULL;
+    return sum && def->axes.count == 2 && sum->node->defs.count == 2 && sum->node->rank == 2 &&
+                   sum->axes.count == 3 && is_pointwise(sum) &&
+                   fmin(axis_extent(def, 0), axis_extent(def, 1)) >= WORTH_BLOCKING
+               ? sum
+               : NULL;
+}
+
+// A register tile for a copy of the sum. With lanes along the terms, it is a tile of dot products.
+static const char *write_product(const Cycle *cycle, const Def *sum, const char *name, int rows,
+                                 int columns, bool has_lanes_along_terms, int chunk) {
+    Loops loops = start_loops(cycle->graph, sum);
+    const char *i = axis_name(sum, 0), *j = axis_name(sum, 1), *k = axis_name(sum, 2);
+    const char *row = inner_name(&loops, i), *column = inner_name(&loops, j),
+               *term = inner_name(&loops, k);
+    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", i, j, row, column, rows, columns);
+    if (has_lanes_along_terms)
+        put_directive(
+            &loops, "split(%s, %s, %s, %d).reorder(%s, %s, %s, %s).vectorize(%s).unroll(%s)", k, k,
+            term, vector_lanes(cycle->machine, sum), k, row, column, term, term, column);
+    else if (chunk)
+        put_directive(&loops, "split(%s, %s, %s, %d).reorder(%s, %s, %s, %s, %s, %s).vectorize(%s)",
+                      k, k, term, chunk, k, j, i, term, row, column, column);
+    else
+        put_directive(&loops, "reorder(%s, %s, %s).vectorize(%s)", k, row, column, column);
+    return format(cycle->graph->arena, "%s.update(0)%s.unroll(%s)\n", name,
+                  text_string(&loops.directives), row);
+}
+
+static const char *new_part(const Cycle *cycle, const Def *sum, const char *suffix) {
+    return free_func_name(cycle->graph->scheduler,
+                          format(cycle->graph->arena, "%s_%s", sum->node->name, suffix));
+}
+
+// What a block takes from the finished ones is a matrix product, and nearly all the work.
+bool block_factorization(const Cycle *cycle) {
+    enum { ROWS = 6, DOT_ROWS = 4, CHUNK = 64 };
+    const Def *def = only_recurrence(cycle), *sum = sum_of_table(cycle);
+    bool has_dots = sum && sum->can_sum_in_lanes && is_contiguous(sum, 2);
+    if (!sum || (!has_dots && !is_contiguous(sum, 1)))
+        return false;
+    Arena *arena = cycle->graph->arena;
+    int registers = cycle->machine->target.vector_registers,
+        lanes = vector_lanes(cycle->machine, sum);
+    int columns = has_dots ? registers * 3 / 16 : lanes * registers / 8;
+    int size = has_dots ? 24 * (registers / 16) : columns > 32 ? 3 * columns : 96;
+    size = (int)DECIDE(cycle->graph->scheduler, def->name, "block", size, 0, 24, 48, 96, 192);
+    if (!size)
+        return false;
+
+    const char *far = new_part(cycle, sum, "far"), *near = new_part(cycle, sum, "near");
+    const char *i = axis_name(def, 0), *j = axis_name(def, 1), *k = axis_name(sum, 2);
+    Loops loops = start_loops(cycle->graph, def);
+    const char *row = inner_name(&loops, i), *column = inner_name(&loops, j);
+    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", i, j, row, column, size, size);
+    const char *block = put_wavefront(cycle, &loops, i, j, axis_extent(def, 0) >= 4 * size);
+    Text before = {.arena = arena}, after = {.arena = arena};
+    text_add(&before, "%s.peel(%s, %d, %s)\n", sum->name, k, size, far);
+    text_add(&after, "%s.compute_at(%s, %s).vectorize(%s, %d)\n%s", far, def->name, block,
+             axis_name(sum, 1), lanes,
+             write_product(cycle, sum, far, has_dots ? DOT_ROWS : ROWS, columns, has_dots, CHUNK));
+    if (has_dots) {
+        put_directive(&loops, "reorder(%s, %s)", column, row);
+        text_add(&before, "%s.vectorize(%s, %d)\n", sum->name, k, lanes);
+    } else {
+        const char *y = inner_name(&loops, row), *x = inner_name(&loops, column);
+        text_add(&before, "%s.peel(%s, %d, %s)\n", sum->name, k, CORNER, near);
+        put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d).unroll(%s).unroll(%s)", row, column, y,
+                      x, CORNER, CORNER, y, x);
+        text_add(&after, "%s.compute_at(%s, %s).vectorize(%s, %d)\n%s", near, def->name, column,
+                 axis_name(sum, 1), CORNER,
+                 write_product(cycle, sum, near, CORNER, CORNER, false, 0));
+    }
+    return try_loops(cycle, &loops, text_string(&before), text_string(&after));
+}
+
+// Neighbouring points read much the same rows and columns, and a tile keeps those in the cache.
+bool tile_table(const Cycle *cycle) {
+    enum { ROWS = 32 };
+    const Def *def = only_recurrence(cycle), *sum = sum_of_table(cycle);
+    if (!sum || !DECIDE(cycle->graph->scheduler, def->name, "in_tiles", true, 0, 1))
+        return false;
+    const char *i = axis_name(def, 0), *j = axis_name(def, 1);
+    Loops loops = start_loops(cycle->graph, def);
+    const char *row = inner_name(&loops, i), *column = inner_name(&loops, j);
+    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", i, j, row, column, ROWS,
+                  CACHE_LINE_BYTES / def->node->bytes + (def->node->bytes > CACHE_LINE_BYTES));
+    put_wavefront(cycle, &loops, i, j, axis_extent(def, 0) >= WORTH_A_WAVEFRONT);
+    const char *lanes = sum->can_sum_in_lanes
+                            ? format(cycle->graph->arena, "%s.vectorize(%s, %d)\n", sum->name,
+                                     axis_name(sum, 2), vector_lanes(cycle->machine, sum))
+                            : "";
+    return try_loops(cycle, &loops, "", lanes);
+}
+
+// How far along the axis it reads itself; or INFINITY unless at constant distances.
+static double reach(const Def *def, int axis) {
+    double farthest = 0;
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        if (read->node == def->node)
+            farthest = fmax(farthest, plain_axis(read->coordinates[axis]) == axis
+                                          ? fabs(read->coordinates[axis]->origin)
+                                          : INFINITY);
+    }
+    return farthest;
+}
+
+// Then its storage folds to a few steps or wavefronts.
+static bool is_read_only_at_the_end(const Node *node) {
+    bool is = is_intermediate(node);
+    for (int u = 0; u < node->users.count; u++) {
+        const Def *user = node->users.items[u];
+        for (int i = 0; i < user->body.reads.count; i++)
+            is &= user->body.reads.items[i].node != node ||
+                  !user->body.reads.items[i].coordinates[0]->uses;
+    }
+    return is;
+}
+
+// Some rows go side by side, each a little behind the one before, so that their latencies overlap.
+static void put_staggered_rows(Loops *loops, const char *rows, const char *columns, int lag) {
+    const char *row = new_loop_name(loops, "row");
+    put_directive(loops, "split(%s, %s, %s, %d)", rows, rows, row, ROWS_AT_ONCE);
+    if (lag)
+        put_directive(loops, "skew(%s, %s, %d)", columns, row, lag);
+    put_directive(loops, "reorder(%s, %s).unroll(%s)", columns, row, row);
+}
+
+// A strip takes several steps while it is in the cache. It is swept along the first axis of space
+// and cut along the second, or along the only one.
+bool tile_in_time(const Cycle *cycle) {
+    const Def *def = only_recurrence(cycle);
+    const Machine *machine = cycle->machine;
+    int last = def->axes.count - 1;
+    if (last < 1 || cycle->sums.count || !is_read_only_at_the_end(def->node) ||
+        !is_contiguous(def, last))
+        return false;
+    bool has_lanes = find_free_axes(cycle->graph, def) >> last & 1;
+    int cut = last == 1 || !has_lanes ? 1 : 2;
+    double slope = 0, step_bytes = def->node->bytes, slice_bytes = def->node->bytes;
+    for (int a = 1; a <= last; a++) {
+        slope = a <= cut ? fmax(slope, reach(def, a)) : slope;
+        step_bytes *= axis_extent(def, a);
+        slice_bytes *= a > cut ? axis_extent(def, a) : 1;
+    }
+    double copies = fmin(reach(def, 0), STEEPEST_SKEW) + 1;
+    bool pays = copies * step_bytes > machine->l2_bytes * machine->threads ||
+                (!has_lanes && machine->threads > 1);
+    if (slope > STEEPEST_SKEW || isinf(reach(def, 0)) || axis_extent(def, 0) < 4 ||
+        (!has_lanes && last != 2))
+        return false;
+    int steps = (int)DECIDE(cycle->graph->scheduler, def->name, "steps",
+                            !pays        ? 0
+                            : cut < last ? 8
+                                         : 16,
+                            0, 4, 8, 16, 32);
+    if (!steps)
+        return false;
+    double slices = cut == 1 ? 1 : (steps + 2) * fmax(slope, 1);
+    double room = cut == last && cut == 1 ? machine->l1_bytes / 2 : machine->l2_bytes / 3;
+    double parts = ceil(axis_extent(def, cut) /
+                        fmax(2 * ROWS_AT_ONCE, room / (copies * slices * slice_bytes)));
+    int unit = cut == last ? 2 * vector_lanes(machine, def) : ROWS_AT_ONCE;
+    int size =
+        unit * (int)ceil(fmin(axis_extent(def, cut), 0x1p20) /
+                         fmax(parts, machine->threads > 1 ? 2 * machine->threads : 1) / unit);
+
+    const char *t = axis_name(def, 0), *across = axis_name(def, cut);
+    Loops loops = start_loops(cycle->graph, def);
+    const char *step = inner_name(&loops, t), *inside = inner_name(&loops, across);
+    for (int a = 1; a <= cut && slope > 0; a++)
+        put_directive(&loops, "skew(%s, %s, %.0f)", axis_name(def, a), t, slope);
+    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", t, across, step, inside, steps, size);
+    if (cut == 2)
+        put_directive(&loops, "reorder(%s, %s, %s, %s, %s)", t, across, axis_name(def, 1), step,
+                      inside);
+    if (axis_extent(def, 0) > steps)
+        put_wavefront(cycle, &loops, t, across, true);
+    else if (machine->threads > 1) // one row of tiles has no wavefront to share
+        return false;
+    if (has_lanes)
+        put_directive(&loops, "vectorize(%s, %d)", cut == last ? inside : axis_name(def, last),
+                      recurrence_lanes(machine, def));
+    else
+        put_staggered_rows(&loops, inside, axis_name(def, last),
+                           (int)fmin(reach(def, last), STEEPEST_SKEW) + 1);
+    return try_loops(cycle, &loops, "", "");
+}
+
+// The points of an anti-diagonal are independent, and adjacent once the storage holds wavefronts.
+bool vectorize_wavefronts(const Cycle *cycle) {
+    const Def *def = only_recurrence(cycle);
+    int lanes = vector_lanes(cycle->machine, def);
+    if (def->axes.count != 2 || cycle->sums.count || find_free_axes(cycle->graph, def) ||
+        !is_read_only_at_the_end(def->node) ||
+        fmin(axis_extent(def, 0), axis_extent(def, 1)) < 2 * lanes ||
+        !DECIDE(cycle->graph->scheduler, def->name, "wavefronts", true, 0, 1))
+        return false;
+    const char *i = axis_name(def, 0), *j = axis_name(def, 1);
+    for (int slope = 1; slope <= STEEPEST_SKEW; slope++) {
+        Loops loops = start_loops(cycle->graph, def);
+        put_directive(&loops, "skew(%s, %s, %d).reorder(%s, %s).vectorize(%s, %d)", j, i, slope, j,
+                      i, i, recurrence_lanes(cycle->machine, def));
+        if (try_loops(cycle, &loops, "", ""))
+            return true;
+    }
+    return false;
+}
+
+// Where each point of a row waits for the one before.
+bool interleave_rows(const Cycle *cycle) {
+    const Def *def = only_recurrence(cycle);
+    int last = def->axes.count - 1;
+    VariableSet free_axes = find_free_axes(cycle->graph, def);
+    if (last < 1 || cycle->sums.count || free_axes >> last & 1 ||
+        def->axes.items[last].is_dependent || axis_extent(def, last - 1) < 2 * ROWS_AT_ONCE ||
+        axis_extent(def, last) < 8 * ROWS_AT_ONCE ||
+        !DECIDE(cycle->graph->scheduler, def->name, "interleaves",
+                is_float(def->stage->values.items[0]->type), 0, 1))
+        return false;
+    double lag = free_axes >> (last - 1) & 1 ? 0 : reach(def, last) + 1;
+    if (lag > STEEPEST_SKEW + 1)
+        return false;
+    Loops loops = start_loops(cycle->graph, def);
+    put_staggered_rows(&loops, axis_name(def, last - 1), axis_name(def, last), (int)lag);
+    if (free_axes)
+        put_threads(cycle, &loops, __builtin_ctzll(free_axes),
+                    __builtin_ctzll(free_axes) == last - 1 ? ROWS_AT_ONCE : 1);
+    return try_loops(cycle, &loops, "", "");
+}
