@@ -37,6 +37,7 @@ const char options_help[] =
     "  --logits FILE.npy  write the prompt's logits, as [tokens, vocabulary]\n"
     "  --threads N        (default: the CPUs that this process may use)\n"
     "  --no-kv-cache      run the whole text again for each token\n"
+    "  --auto             run the algorithms with automatic schedules, not those written by hand\n"
     "  --unscheduled      run the algorithms without their schedules\n"
     "  --help             show this text\n"
     "\n"
@@ -162,7 +163,9 @@ static bool parse_flag(Options *options, Flag *flag, Error *error) {
     if (strcmp(flag->argument, "--no-kv-cache") == 0)
         options->kv_cache = false;
     else if (strcmp(flag->argument, "--unscheduled") == 0)
-        options->model.scheduled = false;
+        options->model.scheduling = SCHEDULING_NONE;
+    else if (strcmp(flag->argument, "--auto") == 0)
+        options->model.scheduling = SCHEDULING_AUTOMATIC;
     else if (strcmp(flag->argument, "--chat") == 0)
         options->chat = true;
     else if (strcmp(flag->argument, "--interactive") == 0)
@@ -183,10 +186,11 @@ static uint64_t seed_from_clock(void) {
 static bool check_combination(const Options *options, Error *error) {
     if (!options->model.folder)
         return FAIL(error, "--model is required");
-    if (options->model.is_on_gpu && !options->model.scheduled)
+    if (options->model.is_on_gpu && options->model.scheduling == SCHEDULING_NONE)
         return FAIL(error, "--unscheduled cannot go with --target cuda");
-    if (options->tuning_seconds > 0 && (options->model.is_on_gpu || !options->model.scheduled))
-        return FAIL(error, "--tune cannot go with --target cuda or --unscheduled");
+    if (options->tuning_seconds > 0 &&
+        (options->model.is_on_gpu || options->model.scheduling != SCHEDULING_BY_HAND))
+        return FAIL(error, "--tune cannot go with --target cuda, --auto or --unscheduled");
     if (options->perplexity_path)
         return !(options->prompt || options->interactive || options->chat ||
                  options->logits_path) ||
@@ -202,7 +206,7 @@ static bool check_combination(const Options *options, Error *error) {
 
 bool options_parse(Options *options, int argc, char **argv, Error *error) {
     *options = (Options){
-        .model = {.threads = sch_default_threads(), .scheduled = true},
+        .model = {.threads = sch_default_threads()},
         .tokens = NOT_CHOSEN,
         .sampler = {.temperature = NOT_CHOSEN,
                     .top_k = NOT_CHOSEN,

@@ -14,7 +14,8 @@ typedef struct ModelOptions {
     Format format;
     int context; // or 0
     int threads;
-    bool scheduled, is_on_gpu;
+    Scheduling scheduling;
+    bool is_on_gpu;
 } ModelOptions;
 
 typedef struct Session {

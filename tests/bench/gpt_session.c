@@ -12,9 +12,9 @@ typedef struct Model {
 
 // Close the model whether or not this succeeds.
 const char *model_open(Model **result, const char *folder, int format, int threads,
-                       bool scheduled) {
+                       int scheduling) {
     Model *m = *result = allocate(1, sizeof *m);
-    ModelOptions options = {folder, (Format)format, 0, threads, scheduled, false};
+    ModelOptions options = {folder, (Format)format, 0, threads, (Scheduling)scheduling, false};
     return session_open(&m->session, &options, &m->error) ? NULL : m->error.text;
 }
 

@@ -78,6 +78,30 @@ def schedules_row(ours: Gpt, unscheduled: Gpt, ids: list[int]) -> Row:
     return Row(name, "gpt --unscheduled", timing, in_mean=False)
 
 
+def automatic_rows(setup: Setup, threads: int, weights: str, ids: list[int]) -> Iterator[Row]:
+    def decode(side: Gpt) -> None:
+        for position in range(PREFILL_TOKENS, PREFILL_TOKENS + DECODE_STEPS):
+            side.predict([ids[position]], position)
+
+    load = partial(Gpt, setup.library, setup.model(), threads, weights)
+    with closing(load(scheduling="auto")) as ours, closing(load()) as peer:
+        mine, theirs = (partial(side.predict, ids[:PREFILL_TOKENS], 0) for side in (ours, peer))
+        # A rounding can move a quantized activation by a whole level.
+        check_close(
+            f"gpt --auto, {weights}", mine(), theirs(), LOGIT_TOLERANCE if weights == "f32" else 1
+        )
+        timings = {
+            "prefill": compare(mine, theirs, rounds=7),
+            "decode": compare(
+                partial(decode, ours), partial(decode, peer), rounds=7, units=DECODE_STEPS
+            ),
+        }
+    for phase, timing in timings.items():
+        yield Row(
+            f"gpt2/auto/{weights}/{phase}", "libsched with hand schedules", timing, in_mean=False
+        )
+
+
 def first_token_ms(setup: Setup, threads: int) -> float:
     command = [str(setup.build / "bin" / "gpt"), "--model", str(setup.model())]
     command += ["--prompt", "The meaning of life is", "--temperature", "0", "--tokens", "1"]
@@ -118,8 +142,11 @@ def run(setup: Setup, threads: int) -> Iterator[Row]:
             yield kv_cache_row(ours, ids)
         if setup.wants("gpt2/schedules/f32"):
             with closing(
-                Gpt(setup.library, setup.model(), threads, scheduled=False)
+                Gpt(setup.library, setup.model(), threads, scheduling="none")
             ) as unscheduled:
                 yield schedules_row(ours, unscheduled, ids)
+    for weights in ("f32", "q4"):
+        if setup.wants(f"gpt2/auto/{weights}"):
+            yield from automatic_rows(setup, threads, weights, ids)
     if setup.wants("gpt2/first-token/f32"):
         yield first_token_row(setup, threads)

@@ -27,6 +27,7 @@ Array = NDArray[Any]
 
 SCH_TYPES = {"int16": 3, "int32": 4, "uint8": 6, "uint16": 7, "float32": 12, "float64": 13}
 WEIGHT_FORMATS = ["f32", "f16", "bf16", "q8", "q4"]  # in the order of examples/gpt/model/format.h
+SCHEDULINGS = ["hand", "auto", "none"]  # likewise, of kernels.h there
 
 # Each function's result, and then its arguments. A one-word handle is passed like a pointer.
 SIGNATURES: dict[str, list[Any]] = {
@@ -55,7 +56,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "limits_vector_bits": [c_int],
     "limits_multiply_add": [c_float, c_int64, c_float],
     "limits_read": [c_float, pointer, c_size_t],
-    "model_open": [c_char_p, pointer, c_char_p, c_int, c_int, c_bool],
+    "model_open": [c_char_p, pointer, c_char_p, c_int, c_int, c_int],
     "model_close": [None, pointer],
     "model_vocabulary": [c_int, pointer],
     "model_weight_bytes": [c_size_t, pointer],
@@ -167,12 +168,14 @@ class Gpt:
         threads: int,
         weights: str = "f32",
         *,
-        scheduled: bool = True,
+        scheduling: str = "hand",
     ) -> None:
         self._library = library
         self._model = pointer()
         number = WEIGHT_FORMATS.index(weights)
-        error = library.model_open(byref(self._model), bytes(folder), number, threads, scheduled)
+        error = library.model_open(
+            byref(self._model), bytes(folder), number, threads, SCHEDULINGS.index(scheduling)
+        )
         if error is not None:
             self.close()
         raise_if(error)

@@ -29,7 +29,8 @@ static bool same_text(Text a, Text b) {
     return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
 }
 
-static const char *const modes[] = {"--threads=1", "--threads=3", "--no-kv-cache", "--unscheduled"};
+static const char *const modes[] = {"--threads=1", "--threads=3", "--no-kv-cache", "--unscheduled",
+                                    "--auto"};
 
 START_TEST(greedy_text_equals_the_reference_until_the_context_is_full)
 {

@@ -6,8 +6,7 @@
 #include <math.h>
 
 static Session *open_on_gpu(Format format, int context) {
-    return open_session_with(
-        (ModelOptions){model_folder(), format, context, 2, true, .is_on_gpu = true});
+    return open_session_with((ModelOptions){model_folder(), format, context, 2, .is_on_gpu = true});
 }
 
 START_TEST(gpt2_gives_the_reference_logits_and_losses)

@@ -22,7 +22,9 @@ static inline Session *open_session_with(ModelOptions options) {
 }
 
 static inline Session *open_session(Format format, bool scheduled, int threads) {
-    return open_session_with((ModelOptions){model_folder(), format, 0, threads, scheduled, false});
+    return open_session_with((ModelOptions){model_folder(), format, 0, threads,
+                                            scheduled ? SCHEDULING_BY_HAND : SCHEDULING_NONE,
+                                            false});
 }
 
 static inline void close_session(Session *session) {

@@ -14,7 +14,8 @@ typedef struct Job {
 struct Kernels {
     Config config;
     Format format;
-    bool scheduled, is_on_gpu;
+    Scheduling scheduling;
+    bool is_on_gpu;
     bool is_for_prompt; // only those that the first token needs are wanted so far
     int threads;
     Tuning tuning;
@@ -27,7 +28,9 @@ struct Kernels {
 
 // The phase whose kernel serves this one. A prefill kernel takes any number of tokens.
 static Phase serving_phase(const Kernels *kernels, Operation operation, Phase phase) {
-    return kernels->scheduled && schedule_depends_on_phase(operation) ? phase : PHASE_PREFILL;
+    return kernels->scheduling != SCHEDULING_NONE && schedule_depends_on_phase(operation)
+               ? phase
+               : PHASE_PREFILL;
 }
 
 // Gives the tuned values, unless they are stale. Returns how many settings that makes.
@@ -42,11 +45,27 @@ static int set_knobs(Kernels *kernels, const KernelTuning *tuning, SchSchedule *
     return fits ? tuning->count : 0;
 }
 
+// For a prompt of some length, or for one token after such a prompt. It frees the empty schedule.
+static SchSchedule *choose_schedule(const Kernels *kernels, SchSchedule *empty,
+                                    const SchOptions *options, Operation operation, Phase phase) {
+    enum { USUAL_TOKENS = 256 };
+    int64_t tokens = kernels->config.context / 2 < USUAL_TOKENS ? (kernels->config.context + 1) / 2
+                                                                : USUAL_TOKENS;
+    SchSetting estimate = {phase == PHASE_DECODE ? "position" : "T", SCH_OPERAND(tokens)};
+    SchAutoOptions choosing = SCH_DEFAULT_AUTO_OPTIONS;
+    choosing.estimates = &estimate;
+    choosing.estimate_count = phase == PHASE_PREFILL || operation == OPERATION_ATTEND;
+    choosing.threads = kernels->threads;
+    SchSchedule *chosen = sch_auto_schedule(empty, options, &choosing);
+    sch_schedule_free(empty);
+    return chosen;
+}
+
 static void compile(Kernels *kernels, Operation operation, Phase phase) {
     SchContext *context = sch_context_new();
     SchSchedule *schedule =
         sch_schedule_new(model_define(context, &kernels->config, kernels->format, operation));
-    if (kernels->scheduled)
+    if (kernels->scheduling == SCHEDULING_BY_HAND)
         (kernels->is_on_gpu ? schedule_operation_on_gpu : schedule_operation)(
             schedule, &kernels->config, kernels->format, operation, phase);
 
@@ -58,6 +77,9 @@ static void compile(Kernels *kernels, Operation operation, Phase phase) {
         set_knobs(kernels, &kernels->tuning.kernels[phase][operation], schedule, settings);
     if (phase == PHASE_DECODE)
         settings[options.setting_count++] = (SchSetting){"T", SCH_OPERAND(1)};
+
+    if (kernels->scheduling == SCHEDULING_AUTOMATIC)
+        schedule = choose_schedule(kernels, schedule, &options, operation, phase);
 
     Job *job = &kernels->jobs[phase][operation];
     job->kernel = sch_compile(schedule, &options);
@@ -103,11 +125,11 @@ static void join_helpers(Kernels *kernels) {
         pthread_join(kernels->helpers[--kernels->helper_count], NULL);
 }
 
-Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool is_on_gpu,
+Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, bool is_on_gpu,
                        int threads, const Tuning *tuning, bool is_for_prompt) {
     Kernels *kernels = allocate(1, sizeof *kernels);
     kernels->config = *config;
-    kernels->scheduled = scheduled;
+    kernels->scheduling = scheduling;
     kernels->is_on_gpu = is_on_gpu;
     kernels->format = format;
     if (tuning)

@@ -7,10 +7,12 @@
 
 typedef struct Kernels Kernels;
 
+typedef enum Scheduling { SCHEDULING_BY_HAND, SCHEDULING_AUTOMATIC, SCHEDULING_NONE } Scheduling;
+
 // Starts compiling on `threads` - 1 other threads and returns, so that the caller can load the
-// rest of the model meanwhile. Unless `scheduled`, every operation keeps the default schedule.
+// rest of the model meanwhile.
 // `tuning` may be NULL. `is_for_prompt` leaves out all that the token after a prompt does not need.
-Kernels *kernels_start(const Config *config, Format format, bool scheduled, bool is_on_gpu,
+Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, bool is_on_gpu,
                        int threads, const Tuning *tuning, bool is_for_prompt);
 // Joins in the work until all of it is done.
 bool kernels_finish(Kernels *kernels, Error *error);
