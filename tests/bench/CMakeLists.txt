@@ -24,3 +24,6 @@ add_dependencies(gpu_bench ptxsim)
 add_test(NAME bench/gpu COMMAND gpu_bench ${PROJECT_SOURCE_DIR} gpt)
 set_tests_properties(bench/gpu PROPERTIES ENVIRONMENT
                      "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/ptxsim;SCHED_CACHE_DIR=")
+
+add_executable(auto_probe EXCLUDE_FROM_ALL auto_probe.c)
+target_link_libraries(auto_probe PRIVATE test_support)

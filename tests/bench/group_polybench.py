@@ -1,23 +1,27 @@
 """PolyBench's thirty kernels in f64, at about its LARGE sizes, and sequence alignment.
 
 The peer is the same mathematics in plain C on one thread, under -O3 -march=native -ffast-math.
-Most of its loops are in the order that suits the cache, which PolyBench's own often are not. The
-two factorizations are also set against LAPACK. All sizes are given at run time.
+Most of its loops are in the order that suits the cache, which PolyBench's own often are not. Each
+kernel has a second row, against the faster of that and BLAS or LAPACK. All sizes are given at
+run time.
 """
 
 import ctypes
 import re
+import statistics
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
 
-from harness import Row, Setup, Timing, check_close, compare, milliseconds
+import polybench_blas
+from harness import Row, Setup, Timing, check_close, compare, milliseconds, note
 from memory import copy_array, new_array
-from native import Array, Pipeline, Schedule
-from openblas import OpenBlas
+from native import Array, Pipeline
+from schedules import load_schedule
 
 FOLDER = Path(__file__).parent / "polybench"
 # In the order in which the plain kernel takes them. A slash marks another row of one kernel.
@@ -56,7 +60,6 @@ SIZES = {
     "jacobi-2d/large": {"N": 5000, "T": 64},
     "alignment/dna": {"M": 20000, "N": 20000},
 }
-LAPACK = {"cholesky": "dpotrf", "lu": "dgetrf"}
 NEEDS_A_HEAVY_DIAGONAL = {"cholesky", "lu", "ludcmp", "trisolv"}
 TOLERANCE = 1e-8  # of the largest element
 ROW_MS, ROUND_MS, MOST_ROUNDS = 2000.0, 30.0, 9  # the slowest kernels get one round
@@ -101,7 +104,7 @@ def kernel_rows(setup: Setup, threads: int, name: str) -> Iterator[Row]:
     plain_ms = milliseconds(plain)
     expected = {output: array.copy() for output, array in outputs.items()}
 
-    schedule = Schedule.load(setup.library, FOLDER / f"{kernel}.algo", FOLDER / f"{kernel}.sched")
+    schedule = load_schedule(setup, FOLDER / f"{kernel}.algo", threads, sizes)
     steps = {"T": sizes["T"]} if "T" in sizes else {}
     with closing(Pipeline(schedule, threads, steps)) as pipeline:
         for array in outputs.values():
@@ -110,18 +113,28 @@ def kernel_rows(setup: Setup, threads: int, name: str) -> Iterator[Row]:
         pipeline.run()
         for output, array in expected.items():
             check_close(f"{name} {output}", outputs[output], array, TOLERANCE * np.abs(array).max())
-        yield Row(name, "plain C", time_both(pipeline.run, plain, plain_ms), in_mean=name == kernel)
+        best = Row(
+            name, "plain C", time_both(pipeline.run, plain, plain_ms), in_mean=name == kernel
+        )
+        yield best
 
-        if name in LAPACK:
-            [out], [factors] = outputs.values(), expected.values()
-            lapack = OpenBlas(setup, threads).factor(LAPACK[name], inputs["A"], out)
-            lapack_ms = milliseconds(lapack.run)
-            check_close(lapack.name, np.diag(out), np.diag(factors), TOLERANCE * factors.max())
-            timing = time_both(pipeline.run, lapack.run, 5 * lapack_ms)
-            yield Row(f"{name}/lapack", lapack.name, timing, in_mean=False)
+        if name in polybench_blas.KERNELS:
+            blas = partial(polybench_blas.KERNELS[name], *inputs.values())
+            for result, array in zip(blas(), expected.values(), strict=True):
+                check_close(f"{name} by BLAS", result, array, TOLERANCE * np.abs(array).max())
+            timing = time_both(pipeline.run, blas, 5 * milliseconds(blas))
+            best = min(best, Row(name, "OpenBLAS", timing), key=lambda row: row.timing.ratio)
+        if name == kernel:
+            yield Row(f"{name}/best", best.peer, best.timing, in_mean=False)
 
 
 def run(setup: Setup, threads: int) -> Iterator[Row]:
-    for name in SIZES:
-        if setup.wants(name):
-            yield from kernel_rows(setup, threads, name)
+    threadpoolctl.threadpool_limits(threads)
+    ratios = []
+    for name in filter(setup.wants, SIZES):
+        for row in kernel_rows(setup, threads, name):
+            ratios += [row.timing.ratio] if row.name.endswith("/best") else []
+            yield row
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        note(f"against the best: mean {mean:.2f} of {len(ratios)}, lowest {min(ratios):.2f}")

@@ -28,6 +28,7 @@ class Setup:
     models: Path  # holds the folders of MODELS
     cache: Path  # holds the peers, and what they have compiled
     only: str
+    is_automatic: bool = False  # for the groups that otherwise use hand schedules
     tune: float = 0  # seconds for each pipeline of the auto group
 
     def model(self, name: str = "gpt2") -> Path:

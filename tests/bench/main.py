@@ -114,12 +114,19 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the rows whose names contain this")
     parser.add_argument("--threads", type=int, help="run with this many threads alone")
     parser.add_argument("--tune", type=float, default=0, help="seconds to tune each pipeline")
+    parser.add_argument("--auto", action="store_true", help="for polybench and opencv")
     parser.add_argument("--json", action="store_true", help="print one object a line")
     arguments = parser.parse_args()
 
     library = load_library(arguments.build)
     setup = Setup(
-        library, arguments.build, arguments.models, arguments.cache, arguments.only, arguments.tune
+        library,
+        arguments.build,
+        arguments.models,
+        arguments.cache,
+        arguments.only,
+        arguments.auto,
+        arguments.tune,
     )
     thread_counts = [arguments.threads] if arguments.threads else list(THREAD_COUNTS)
     try:

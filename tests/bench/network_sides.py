@@ -24,7 +24,7 @@ def ours(model: Path, threads: int, cache: bool = True) -> Run:
     return libsched.onnx.prepare(model, threads=threads, cache=cache).run
 
 
-def peer(model: Path, threads: int) -> Run:
+def open_session(model: Path, threads: int) -> Any:
     """With all its graph optimizations. Its threads spin during a run, and not after it."""
     import onnxruntime
 
@@ -32,8 +32,11 @@ def peer(model: Path, threads: int) -> Run:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    return partial(session.run, None)
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def peer(model: Path, threads: int) -> Run:
+    return partial(open_session(model, threads).run, None)
 
 
 def main() -> None:

@@ -14,9 +14,10 @@ from native import Array, Floats
 from race import Candidate
 
 # From dnnl_types.h and dnnl_common_types.h.
-CPU, IN_ORDER, F32, ANY_LAYOUT, INFERENCE, DIRECT = 1, 1, 3, 1, 96, 1
+CPU, IN_ORDER, ANY_LAYOUT, INFERENCE, DIRECT = 1, 1, 1, 96, 1
+TYPES = {"float32": 3, "int32": 4, "int8": 5, "uint8": 6}
 SRC, DST, WEIGHTS, BIAS = 1, 17, 33, 41
-QUERY_IMPLEMENTATION, QUERY_WEIGHTS = 8, 131
+QUERY_IMPLEMENTATION, QUERY_SRC, QUERY_WEIGHTS, QUERY_DST = 8, 129, 131, 133
 ACTIVATIONS = {"ReLU": 0x20, "tanh GELU": 0x2B, "erf GELU": 0x31}
 MAX_RANK = 12
 
@@ -53,11 +54,13 @@ class OneDnn:
         arguments = (as_is, as_is, m, n, k, c_float(1), pa, k, pb, n, c_float(0), pc, n)
         return Candidate(f"{self._name}, sgemm", partial(self._library.dnnl_sgemm, *arguments))
 
-    def matmul(self, a: Floats, b: Floats, c: Floats) -> Candidate:
-        """c = a b, with nothing packed ahead."""
-        layouts = (self._layout(a), self._layout(b), None, self._layout(c))
+    def matmul(self, a: Array, b: Array, c: Array, packs_ahead: bool = False) -> Candidate:
+        """c = a b."""
+        right = self._any_layout(b) if packs_ahead else self._layout(b)
+        layouts = (self._layout(a), right, None, self._layout(c))
         plan = self._new("matmul_primitive_desc_create", self._engine, *layouts, None)
-        memories = {SRC: self._wrap(a), WEIGHTS: self._wrap(b), DST: self._wrap(c)}
+        weights = self._pack(plan, b) if packs_ahead else self._wrap(b)
+        memories = {SRC: self._wrap(a), WEIGHTS: weights, DST: self._wrap(c)}
         return Candidate(f"{self._name}, {self._kernel_name(plan)}", self._bind(plan, memories))
 
     def linear(
@@ -72,17 +75,41 @@ class OneDnn:
 
     def convolution(self, src: Floats, weights: Floats, bias: Floats, dst: Floats) -> Candidate:
         """With ReLU, and the weights packed ahead. `src` and `dst` are NHWC, and `weights` HWIO."""
-        # oneDNN lists dimensions as NCHW and OIHW, whatever their order in memory.
         src, dst = src.transpose(0, 3, 1, 2), dst.transpose(0, 3, 1, 2)
-        weights = weights.transpose(3, 2, 0, 1)
-        layouts = (self._layout(src), self._any_layout(weights), *map(self._layout, (bias, dst)))
-        strides, dilation, padding = dims([1, 1]), dims([0, 0]), dims([0, 0])
+        return self.convolve(src, weights.transpose(3, 2, 0, 1), bias, dst, (1, 1, 0))
+
+    def convolve(
+        self,
+        src: Array,
+        weights: Array,
+        bias: Floats | None,
+        dst: Array,
+        geometry: tuple[int, int, int],
+        converts: bool = False,
+    ) -> Candidate:
+        """With ReLU if it has a bias. `geometry` has the stride, the dilation and the padding.
+
+        Dimensions are listed as NCHW and OIHW, whatever their order in memory, after any groups.
+        If it `converts`, each run goes to oneDNN's favourite layouts and back.
+        """
+        stride, dilation, padding = geometry
+        layout = self._any_layout if converts else self._layout
         plan = self._new(
             "convolution_forward_primitive_desc_create",
-            *(self._engine, INFERENCE, DIRECT, *layouts),
-            *(strides, dilation, padding, padding, self._post_op("ReLU")),
+            *(self._engine, INFERENCE, DIRECT, layout(src), self._any_layout(weights)),
+            *(None if bias is None else self._layout(bias), layout(dst)),
+            *(dims([number] * 2) for number in (stride, dilation - 1, padding, padding)),
+            None if bias is None else self._post_op("ReLU"),
         )
-        return self._layer(plan, "ReLU", src, weights, bias, dst)
+        memories = {SRC: self._wrap(src), WEIGHTS: self._pack(plan, weights), DST: self._wrap(dst)}
+        memories |= {} if bias is None else {BIAS: self._wrap(bias)}
+        name = f"{self._name}, {self._kernel_name(plan)}"
+        if not converts:
+            return Candidate(name, self._bind(plan, memories))
+        memories[SRC], convert_src = self._convert(plan, QUERY_SRC, src)
+        memories[DST], convert_dst = self._convert(plan, QUERY_DST, dst)
+        steps = (convert_src, self._bind(plan, memories), convert_dst)
+        return Candidate(f"{name}, converted", lambda: [step() for step in steps])
 
     def _call(self, function: str, *arguments: Any) -> None:
         if status := getattr(self._library, f"dnnl_{function}")(*arguments):
@@ -98,11 +125,15 @@ class OneDnn:
         strides = dense if array.flags.c_contiguous else array.strides
         steps = dims([stride // array.itemsize for stride in strides])
         shape = dims(array.shape)
-        return self._new("memory_desc_create_with_strides", array.ndim, shape, F32, steps)
+        return self._new(
+            "memory_desc_create_with_strides", array.ndim, shape, TYPES[array.dtype.name], steps
+        )
 
     def _any_layout(self, array: Floats) -> c_void_p:
         shape = dims(array.shape)
-        return self._new("memory_desc_create_with_tag", array.ndim, shape, F32, ANY_LAYOUT)
+        return self._new(
+            "memory_desc_create_with_tag", array.ndim, shape, TYPES[array.dtype.name], ANY_LAYOUT
+        )
 
     def _wrap(self, array: Array, layout: c_void_p | None = None) -> c_void_p:
         data = c_void_p(array.ctypes.data)
@@ -120,20 +151,30 @@ class OneDnn:
         self._call("primitive_desc_query", plan, QUERY_IMPLEMENTATION, 0, byref(name))
         return (name.value or b"").decode()
 
-    def _bind(self, plan: c_void_p, memories: dict[int, c_void_p]) -> Callable[[], None]:
+    def _bind(self, plan: c_void_p, memories: dict[int, c_void_p]) -> Callable[[], object]:
         """With OpenMP, a primitive has finished when its execution returns."""
         primitive = self._new("primitive_create", plan)
         arguments = (Argument * len(memories))(*(Argument(*item) for item in memories.items()))
         execute = partial(self._call, "primitive_execute", primitive, self._stream)
         return partial(execute, len(arguments), arguments)
 
-    def _pack(self, plan: c_void_p, weights: Floats) -> c_void_p:
-        layout = c_void_p(self._library.dnnl_primitive_desc_query_md(plan, QUERY_WEIGHTS, 0))
+    def _convert(
+        self, plan: c_void_p, query: int, array: Array
+    ) -> tuple[c_void_p, Callable[[], object]]:
+        """Memory in the layout that the plan wants for the array, and the copy between the two."""
+        layout = c_void_p(self._library.dnnl_primitive_desc_query_md(plan, query, 0))
         self._packed.append(new_array([self._library.dnnl_memory_desc_get_size(layout)], np.uint8))
-        packed = self._wrap(self._packed[-1], layout)
-        ends = (self._layout(weights), self._engine, layout, self._engine)
-        reorder = self._new("reorder_primitive_desc_create", *ends, None)
-        self._bind(reorder, {SRC: self._wrap(weights), DST: packed})()
+        own = self._wrap(self._packed[-1], layout)
+        ends = [(self._layout(array), self._wrap(array)), (layout, own)]
+        (source, src), (target, dst) = reversed(ends) if query == QUERY_DST else ends
+        reorder = self._new(
+            "reorder_primitive_desc_create", source, self._engine, target, self._engine, None
+        )
+        return own, self._bind(reorder, {SRC: src, DST: dst})
+
+    def _pack(self, plan: c_void_p, weights: Array) -> c_void_p:
+        packed, convert = self._convert(plan, QUERY_WEIGHTS, weights)
+        convert()
         return packed
 
     def _layer(
