@@ -10,6 +10,8 @@ static const Expr *is_member_live(const Domain *member) {
 // `op` is OP_MIN or OP_MAX, over `ends` for the members that have work. The result means nothing
 // when none has.
 static const Expr *outermost_end(Ir *ir, Op op, Domain *const *members, ExprList ends) {
+    if (!ends.count)
+        return index_constant(ir, 0);
     const Expr *result = ends.items[0], *has_work = is_member_live(members[0]);
     for (int m = 1; m < ends.count; m++) {
         const Expr *is_live = is_member_live(members[m]),
@@ -99,11 +101,11 @@ Range tighten_host_loop(const Domain *host, int position) {
     Lowering *lw = host->regions->lw;
     Ir *ir = lw->ir;
     ExprList begins = {0}, ends = {0};
-    do {
-        Range range = member_range(host, host->members[ends.count], position);
+    for (int m = 0; m < host->plan->members.count; m++) {
+        Range range = member_range(host, host->members[m], position);
         APPEND(ir->arena, &begins, range.begin);
         APPEND(ir->arena, &ends, range.end);
-    } while (ends.count < host->plan->members.count);
+    }
     // A member's range means nothing in an iteration of the outer loops that it has no part in.
     const Expr *begin =
         index_max(ir, outermost_end(ir, OP_MIN, host->members, begins), index_constant(ir, 0));
