@@ -104,6 +104,9 @@ static void check_concurrency(const StageCheck *check, int position) {
         fail(arena, loop->kind_directive->where, "cannot %s%s\n  note: %s\n  help: %s",
              on_loop(check, is_parallel ? "run" : "vectorize", loop),
              is_parallel ? " in parallel" : "", note, concurrency_help(check, is_parallel));
+    if (loop->gpu)
+        check_gpu_order(check->whole, check->plan,
+                        find_conflicts(check->whole->program, check->stage, NULL), position);
 }
 
 static bool is_lane_loop(const Loop *loop) {

@@ -23,6 +23,10 @@ static inline bool is_concurrent(const Loop *loop) {
     return loop->kind == LOOP_PARALLEL || loop->kind == LOOP_VECTOR || is_mma_loop(loop);
 }
 
+// In gpu_order.c. For a concurrent loop that passed the usual test; does nothing unless it is a
+// GPU's.
+void check_gpu_order(Plan *plan, const StagePlan *stage, ConflictList conflicts, int position);
+
 // In recurrences.c.
 
 // Refuses loops, and places of the Funcs in its cycle, that would read a point before it is

@@ -113,6 +113,7 @@ static void check_loop(Plan *plan, const StagePlan *stage, ConflictList conflict
              "  help: before that, skew the inner variable by the outer one, as in skew(x, t, 1)",
              name, join_names(ir->arena, loop_names(ir->arena, stage)), note, loop->name);
     }
+    check_gpu_order(plan, stage, conflicts, position);
 }
 
 const bool *placed_in_cycles(Plan *plan) {
