@@ -51,7 +51,7 @@ SCH_API SchStatus sch_graph_begin(SchStream *stream);
 SCH_API SchGraph *sch_graph_end(SchStream *stream);
 // Queues it on that stream, which takes any error.
 SCH_API SchStatus sch_graph_run(SchGraph *graph);
-// Free it before the calls that it recorded.
+// Waits for its replays. Free it before the calls that it recorded.
 SCH_API void sch_graph_free(SchGraph *graph);
 
 #ifdef __cplusplus

@@ -108,12 +108,16 @@ void *sch_device_allocate(SchStream *stream, size_t bytes) {
     return memory;
 }
 
-void sch_device_free(SchStream *stream, void *memory) {
-    if (!memory || !enter_to_release(stream))
-        return;
+static void wait_unless_captured(SchStream *stream) {
     if (!is_captured(stream, &stream->problem))
         check_driver(stream->device, &stream->problem, driver_of(stream)->wait(&stream->queue),
                      "finish the GPU's work");
+}
+
+void sch_device_free(SchStream *stream, void *memory) {
+    if (!memory || !enter_to_release(stream))
+        return;
+    wait_unless_captured(stream);
     leave(stream, driver_of(stream)->free((uintptr_t)memory), "free GPU memory");
 }
 
@@ -195,8 +199,11 @@ SchStatus sch_graph_run(SchGraph *graph) {
 }
 
 void sch_graph_free(SchGraph *graph) {
-    if (graph && graph->executable && enter_to_release(graph->stream))
+    if (graph && graph->executable && enter_to_release(graph->stream)) {
+        // A replay may still be using the scratch of calls, which the caller can free next.
+        wait_unless_captured(graph->stream);
         leave(graph->stream, driver_of(graph->stream)->free_graph(graph->executable),
               "free a graph");
+    }
     free(graph);
 }

@@ -39,7 +39,7 @@ typedef struct Options {
 // Shared by the jobs.
 typedef struct Totals {
     _Atomic int64_t started, cases, findings, microseconds;
-    _Atomic int64_t accepted, accepted_whole, on_gpu, runs, productive_runs;
+    _Atomic int64_t accepted, accepted_whole, on_gpu, as_graphs, runs, productive_runs;
     _Atomic int64_t origins[ORIGIN_NONE + 1];
     _Atomic int64_t tried[MOST_FEATURES], used[MOST_FEATURES];
 } Totals;
@@ -71,6 +71,7 @@ static void count_case(Totals *totals, const Judgement *judgement) {
     totals->accepted += is_accepted;
     totals->accepted_whole += is_accepted && !judgement->dropped_lines;
     totals->on_gpu += is_accepted && strstr(judgement->c.schedule, ".gpu_");
+    totals->as_graphs += is_accepted && verdict->graphs;
     totals->runs += verdict->runs;
     totals->productive_runs += verdict->productive_runs;
     int used[MOST_FEATURES] = {0};
@@ -144,8 +145,10 @@ static bool print_report(const Totals *totals, bool is_gpu) {
     is_enough &= print_share("programs accepted", totals->accepted, totals->cases, 80);
     is_enough &= print_share("  at the first compile", totals->accepted_whole, totals->cases,
                              is_gpu ? 30 : 40);
-    if (is_gpu)
+    if (is_gpu) {
         is_enough &= print_share("  with loops on the GPU", totals->on_gpu, totals->cases, 50);
+        is_enough &= print_share("  replayed as a graph", totals->as_graphs, totals->cases, 10);
+    }
     is_enough &=
         print_share("runs that computed something", totals->productive_runs, totals->runs, 70);
     printf("%" PRId64 " findings in %" PRId64 " cases and %" PRId64 " s of processor time\n",

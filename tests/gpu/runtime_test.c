@@ -171,6 +171,26 @@ START_TEST(a_graph_of_the_callers_keeps_its_scratch)
 }
 END_TEST
 
+// The call has moved on, so it does not wait for the stream that the replay is on.
+START_TEST(a_replay_ends_before_its_scratch_is_freed)
+{
+    make_gpu_kernel(TWO_STAGES, TWO_KERNELS);
+    Resident r = bind_device_buffers(0);
+    expect_ok(sch_run(call));
+    sch_graph_begin(r.stream);
+    expect_ok(sch_run(call));
+    SchGraph *graph = sch_graph_end(r.stream);
+    sch_call_set_stream(call, NULL);
+    sch_graph_run(graph);
+    sch_graph_free(graph);
+    free_kernel();
+    sch_copy_to_host(r.stream, results, r.s, sizeof results);
+    ck_assert_pstr_eq(sch_stream_error(r.stream), NULL);
+    expect_integers(results, 32, 28, 24, 20, 16, 12, 8, 4);
+    release(r);
+}
+END_TEST
+
 START_TEST(what_cannot_be_recorded_spoils_the_graph)
 {
     make_gpu_kernel(TWO_STAGES, TWO_KERNELS);
@@ -371,6 +391,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, scratch_is_not_overwritten_while_it_is_copied);
     tcase_add_loop_test(tests, a_run_follows_the_default_stream, 0, 2);
     tcase_add_loop_test(tests, a_graph_of_the_callers_keeps_its_scratch, 0, 2);
+    tcase_add_test(tests, a_replay_ends_before_its_scratch_is_freed);
     tcase_add_loop_test(tests, what_cannot_be_recorded_spoils_the_graph, 0, 2);
     tcase_add_test(tests, a_device_buffer_is_used_in_place_or_refused);
     tcase_add_test(tests, a_device_buffer_may_start_at_any_element);

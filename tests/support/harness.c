@@ -6,6 +6,7 @@
 #include "support/c_functions.h"
 #include "support/emulator.h"
 #include "support/gpu.h"
+#include "support/replay.h"
 #include "support/wild_data.h"
 #include "values/arithmetic.h"
 
@@ -123,7 +124,8 @@ typedef struct Comparison {
     SchSchedule *schedule;
     SchMath interpreters_math;
     LIST(Value) values;
-    const char *run; // the values of the present run, as written
+    const char *run;             // the values of the present run, as written
+    const SchKernel *gpu_kernel; // the one under test, if it is for a GPU
 } Comparison;
 
 // A buffer in fenced memory.
@@ -397,6 +399,23 @@ static SchPrepared *prepare_from_decoys(Comparison *comparison, SchCall *call, c
     return stale;
 }
 
+// False if the kernel is not one for a GPU, or the run cannot be a graph.
+static bool replay_on_device(Comparison *comparison, SchCall *call, const Run *run) {
+    if (run->kernel != comparison->gpu_kernel)
+        return false;
+    LIST(Resident) residents = {0};
+    for (int i = 0; i < sch_argument_count(run->kernel); i++) {
+        const Array *array = run->arrays[i];
+        if (array)
+            APPEND(&comparison->arena, &residents,
+                   (Resident){sch_argument_name(run->kernel, i), &array->buffer, array->pages,
+                              whole_pages(array->bytes)});
+    }
+    bool has_run = run_as_graph(call, residents.items, residents.count);
+    comparison->verdict.graphs += has_run;
+    return has_run;
+}
+
 static const Run *run_kernel(Comparison *comparison, const SchKernel *kernel,
                              const SchBuffer *shapes, Layout layout) {
     const Trial *trial = comparison->trial;
@@ -435,7 +454,8 @@ static const Run *run_kernel(Comparison *comparison, const SchKernel *kernel,
         sch_bind_prepared(call, prepared);
     }
     poison_stack();
-    run->status = is_remote ? run_in_emulator(call, layout, threads) : sch_run(call);
+    if (layout != LAYOUT_AFTER_GUARD || !replay_on_device(comparison, call, run))
+        run->status = is_remote ? run_in_emulator(call, layout, threads) : sch_run(call);
     run->error = run->status == SCH_OK ? "success" : sch_call_error(call);
     sch_prepared_free(prepared);
     return run;
@@ -582,6 +602,7 @@ static bool compare_all_runs(Comparison *comparison) {
     if (trial->is_repro && trial->has_wild_floats && !trial->reference)
         refuse_regrouping(comparison, target);
     const SchKernel *kernel = compile(comparison, comparison->schedule, target, false);
+    comparison->gpu_kernel = target && strcmp(target, "cuda") == 0 ? kernel : NULL;
     if (trial->draws_page)
         draw_page(comparison, target);
     SchSchedule *extended =

@@ -5,6 +5,7 @@
 // by poison, so a stray access crashes or shows. An input's `_` dimensions are exactly its
 // footprint. Except on the first Layout, what is computed ahead comes from sch_prepare, which with
 // an odd seed is also given inputs that are then replaced.
+// On a GPU, one Layout has device buffers and is replayed as a graph, if the kernel allows that.
 // Messages call the two texts "test.algo" and "test.sched".
 
 #ifndef TESTS_HARNESS_H
@@ -58,6 +59,7 @@ typedef struct Verdict {
     int runs;
     int runs_by_status[SCH_FAILED + 1];
     int productive_runs; // that succeeded and had an element to write
+    int graphs;          // how often a run was replayed as one
     char message[4000];  // why not OUTCOME_SAME, or else the last error of a run
 } Verdict;
 
