@@ -38,14 +38,17 @@ const Expr *terms_from(Ir *ir, const Expr *index, int depth) {
 
 // A pointer that the innermost loop leaves alone, plus an offset that its accesses mostly share,
 // plus a constant: one addressing mode, with no arithmetic in the loop for each access.
-LLVMValueRef address_of(Codegen *cg, const Access *access, const Expr *index) {
+LLVMValueRef address_from(Codegen *cg, const Access *access, LLVMValueRef base, const Expr *index) {
     Ir *ir = cg->ir;
     const Expr *moving = terms_from(ir, index, cg->routine->loop_depth);
     const Expr *still = index_sub(ir, terms_from(ir, index, 0), moving);
-    LLVMValueRef address =
-        advance(cg, access, base_address(cg, access->buffer), emit_expr(cg, still));
+    LLVMValueRef address = advance(cg, access, base, emit_expr(cg, still));
     address = advance(cg, access, address, emit_expr(cg, moving));
     return advance(cg, access, address, constant_i64(cg, constant_term(index)));
+}
+
+LLVMValueRef address_of(Codegen *cg, const Access *access, const Expr *index) {
+    return address_from(cg, access, base_address(cg, access->buffer), index);
 }
 
 Access locate_access(Codegen *cg, const Expr *load) {

@@ -34,6 +34,8 @@ typedef struct AccessGroup {
 Access locate_access(Codegen *cg, const Expr *load);
 // For an index that is the same in every lane, or a vector of addresses otherwise.
 LLVMValueRef address_of(Codegen *cg, const Access *access, const Expr *index);
+// The same, counted from `base` and not from the start of the buffer.
+LLVMValueRef address_from(Codegen *cg, const Access *access, LLVMValueRef base, const Expr *index);
 // `offset` counts elements, and may be a vector.
 LLVMValueRef advance(const Codegen *cg, const Access *access, LLVMValueRef address,
                      LLVMValueRef offset);

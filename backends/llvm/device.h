@@ -11,6 +11,8 @@ typedef struct DeviceEmitter {
     int private_alignment; // of a thread's arrays, in bytes
     // Of any statement. It calls emit_common_stmt for those that it has no form of.
     void (*statement)(Codegen *cg, const Stmt *s);
+    // At the top of a serial loop's body. What it computes is known until the end of that.
+    void (*iteration)(Codegen *cg, const Stmt *loop);
     // Of an operator whose arguments are emitted; NULL to have the CPU's form.
     LLVMValueRef (*arithmetic)(Codegen *cg, const Expr *e, LLVMValueRef *args);
     LLVMValueRef (*load)(Codegen *cg, const Expr *load);
@@ -23,6 +25,8 @@ typedef struct DeviceEmitter {
 
 // stmt.c
 void emit_common_stmt(Codegen *cg, const Stmt *s);
+// The same number, of which LLVM's optimiser then knows nothing.
+LLVMValueRef opaque_value(const Codegen *cg, LLVMValueRef value);
 
 // module.c. `passes` is a pipeline as `opt -passes` takes it.
 Codegen start_module(Ir *ir, Target target, LLVMTargetMachineRef machine);

@@ -22,11 +22,9 @@ static void emit_scope(Codegen *cg, const Stmt *body, const void *key, LLVMValue
 // Addresses already have the form that we want. LLVM's strength reduction would take a quarter of
 // the compile, and chain the rows of a tile to one another. It cannot see through this intrinsic,
 // which instruction selection then drops.
-static LLVMValueRef opaque(const Codegen *cg, LLVMValueRef counter) {
-    if (cg->device)
-        return counter;
-    return call_simple_intrinsic(cg, "llvm.expect", (LLVMValueRef[]){counter, constant_i64(cg, 0)},
-                                 2);
+LLVMValueRef opaque_value(const Codegen *cg, LLVMValueRef value) {
+    return call_simple_intrinsic(cg, "llvm.expect",
+                                 (LLVMValueRef[]){value, constant_like(value, 0)}, 2);
 }
 
 static void emit_counted_loop(Codegen *cg, const Stmt *loop, LLVMValueRef begin, LLVMValueRef end) {
@@ -41,10 +39,17 @@ static void emit_counted_loop(Codegen *cg, const Stmt *loop, LLVMValueRef begin,
     cg->routine->depth++;
     int outer_depth = cg->routine->loop_depth;
     cg->routine->loop_depth = loop->variable->depth;
-    emit_scope(cg, loop->children[0], loop->variable, counter);
+    int known = cg->routine->value_keys.count;
+    remember(cg, loop->variable, counter);
+    if (cg->device)
+        cg->device->iteration(cg, loop);
+    emit_stmt(cg, loop->children[0]);
+    forget_since(cg, known);
     cg->routine->loop_depth = outer_depth;
     cg->routine->depth--;
-    LLVMValueRef next = opaque(cg, LLVMBuildNSWAdd(builder, counter, constant_i64(cg, 1), ""));
+    LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, constant_i64(cg, 1), "");
+    if (!cg->device) // a GPU's loops gain from that pass
+        next = opaque_value(cg, next);
     LLVMBasicBlockRef last = LLVMGetInsertBlock(builder);
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, end, ""), body, after);
     LLVMAddIncoming(counter, (LLVMValueRef[]){begin, next}, (LLVMBasicBlockRef[]){before, last}, 2);

@@ -88,6 +88,7 @@ typedef struct AllocationPayload {
 
     bool is_in_kernels, is_on_host; // where one that is made on the host is used
     bool is_swizzled;
+    bool has_box;   // its pure definition covers it even at an edge: see lower/gpu/boxes.c
     bool is_spread; // a block's, over its threads' registers
     int replicas;   // of each element of that, in neighbouring lanes; or 0 for one
     int copies;     // for multibuffer, over the loop of `pipelined`; or 0
@@ -246,6 +247,10 @@ static inline bool is_atomic_store(const Stmt *s) {
 
 static inline bool is_tensorized(const Stmt *s) {
     return s->kind == STMT_LOOP && s->loop.instruction;
+}
+
+static inline bool is_barrier(const Stmt *s) {
+    return s->kind == STMT_BARRIER;
 }
 
 static inline bool is_matrix_product(const Stmt *s) {

@@ -83,8 +83,60 @@ static void pick_tiles(Product *p) {
     p->copies = chance(p->dice, 70) ? 2 + roll(p->dice, 3) : 0;
 }
 
-void write_tiled_product(Arena *arena, Dice *dice, Case *c) {
-    Product product = {dice, .algorithm.arena = arena, .schedule.arena = arena}, *p = &product;
+// An operand that is a Func of its own, in shared memory or inlined. Its loops are y and x.
+static void place_plain_operand(Product *p, const char *name) {
+    Text *s = &p->schedule;
+    if (chance(p->dice, 15))
+        return;
+    text_add(s, "%s.compute_at(c.update(0), step)", name);
+    if (p->copies)
+        text_add(s, ".multibuffer(%d)", p->copies);
+    int down = 1 + roll(p->dice, 4), lanes = 1 << roll(p->dice, 3);
+    text_add(s, ".split(y, y, ty, %d).vectorize(x, %d).gpu_threads(ty, x)", down, lanes);
+    text_add(s, chance(p->dice, 50) ? ".unroll(y)\n" : "\n");
+}
+
+// Without tensor cores, tiles may have any size, and operands may overlap as a convolution's do.
+static void write_plain_product(Product *p, Case *c) {
+    static const char *const types[] = {"i32", "f32", "i16", "i64"};
+    static const char *const reads[] = {"(y, x)", "(y, x)", "(y, x + 4)", "(y, x) + a(y + 1, x)",
+                                        "(y, max(x - 1, 0))"};
+    static const char *const starts[] = {"1", "j % 3", "b(0, j)"};
+    static const char *const rows[] = {"i", "i", "i + k % 2", "i / 2", "2 * i"};
+    static const char *const ends[] = {"K", "K", "K", "min(i + 2, K)", "min(j, K)"};
+    const char *type = PICK(p->dice, types);
+    int down = 1 + roll(p->dice, 4), across = 1 + roll(p->dice, 4), lanes = 1 << roll(p->dice, 3);
+    p->rows = down * (1 + roll(p->dice, 3)) + roll(p->dice, 2);
+    p->columns = across * lanes * (1 + roll(p->dice, 2));
+    p->depth = 4 * (1 + roll(p->dice, 3));
+    p->copies = chance(p->dice, 60) ? 2 + roll(p->dice, 3) : 0;
+    c->is_repro = true;
+
+    Text *a = &p->algorithm;
+    text_add(a, "input a: %s[_, _]\ninput b: %s[_, _]\ninput steps: u8[K]\n", type, type);
+    text_add(a, "as(y, x) = a%s\n", PICK(p->dice, reads));
+    text_add(a, "bs(y, x) = b%s\n", PICK(p->dice, reads));
+    text_add(a, "c(i, j) = %s(%s)", type, PICK(p->dice, starts));
+    text_add(a, "\nc(i, j) += as(%s, k) * bs(k, j)", PICK(p->dice, rows));
+    text_add(a, " for k in 0..%s\n", PICK(p->dice, ends));
+    text_add(a, "y(i, j) = c(i, j) + 1\noutput y[M, N]\n");
+
+    const char *tile =
+        format(a->arena, "ty, tx, %d, %d).vectorize(tx, %d)", down, across * lanes, lanes);
+    text_add(&p->schedule,
+             "y.tile(i, j, ii, ji, %d, %d).gpu_blocks(i, j).tile(ii, ji, %s"
+             ".reorder(ty, tx, ii, ji).gpu_threads(ty, tx).unroll(ii).unroll(ji)\n"
+             "c.compute_at(y, j).store_in(register).tile(i, j, %s"
+             ".reorder(ty, tx, i, j).gpu_threads(ty, tx).unroll(i).unroll(j)\n"
+             "c.update(0).tile(i, j, %s.split(k, step, k, %d)"
+             ".reorder(step, ty, tx, k, i, j, tx.lanes).gpu_threads(ty, tx).unroll(i).unroll(j)\n",
+             p->rows, p->columns, tile, tile, tile, p->depth);
+    place_plain_operand(p, "as");
+    place_plain_operand(p, "bs");
+}
+
+static void write_tensor_product(Product *p, Case *c) {
+    Dice *dice = p->dice;
     pick_tiles(p);
     c->is_repro = true;
     c->is_fast = chance(dice, 25); // and then it is causal
@@ -121,6 +173,11 @@ void write_tiled_product(Arena *arena, Dice *dice, Case *c) {
         text_add(&p->algorithm, "y(i, j) = %s(c(i, j))\noutput y[M, N]\n",
                  chance(dice, 50) ? type : "f32");
     }
+}
+
+void write_tiled_product(Arena *arena, Dice *dice, Case *c) {
+    Product product = {dice, .algorithm.arena = arena, .schedule.arena = arena}, *p = &product;
+    (chance(dice, 40) ? write_plain_product : write_tensor_product)(p, c);
     snprintf(c->algorithm, sizeof c->algorithm, "%s", text_string(&p->algorithm));
     snprintf(c->schedule, sizeof c->schedule, "%s", text_string(&p->schedule));
     write_values(p, c);

@@ -1,5 +1,6 @@
-// Matrix products as a GPU's tensor cores do them: in registers, from tiles of shared memory. Such
-// a schedule has too many parts that must agree for random directives ever to make one.
+// Matrix products as a GPU does them, often on tensor cores: in registers, from tiles of shared
+// memory. Such a schedule has too many parts that must agree for random directives ever to make
+// one.
 
 #ifndef FUZZ_TILED_PRODUCTS_H
 #define FUZZ_TILED_PRODUCTS_H

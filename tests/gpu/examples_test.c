@@ -126,6 +126,41 @@ START_TEST(an_example_matches_the_interpreter)
 }
 END_TEST
 
+// The warp instructions of one block of a product with this many rows, and its asynchronous copies.
+static uint64_t count_instructions(SchSchedule *schedule, const SchKernel *kernel, int rows,
+                                   int *async_copies) {
+    const SchSetting sizes[] = {
+        {"M", SCH_OPERAND(rows)}, {"N", SCH_OPERAND(128)}, {"K", SCH_OPERAND(64)}};
+    SchKernel *reference = compile(schedule, "interp", SCH_MATH_REPRO, sizes, COUNT(sizes));
+    compare(reference, kernel, 0.01);
+    sch_kernel_free(reference);
+    PtxsimGetLaunch *get_launch;
+    find_simulator_function("ptxsimGetLaunch", (void *)&get_launch);
+    static PtxsimSite sites[4096];
+    PtxsimLaunch launch;
+    ck_assert(get_launch(0, &launch, sites, COUNT(sites)));
+    *async_copies = 0;
+    for (size_t i = 0; i < launch.site_count; i++)
+        *async_copies += strstr(sites[i].instruction, "cp.async") != NULL;
+    return launch.warp_instructions;
+}
+
+START_TEST(an_edge_tile_runs_the_code_of_a_whole_one)
+{
+    SchContext *context = sch_context_new();
+    SchSchedule *schedule = load_example(context, &examples[_i]);
+    SchKernel *kernel = compile(schedule, "cuda", SCH_MATH_REPRO, NULL, 0);
+    int copies[2];
+    uint64_t whole = count_instructions(schedule, kernel, 128, &copies[0]);
+    ck_assert_uint_le(count_instructions(schedule, kernel, 120, &copies[1]), whole * 13 / 10);
+    ck_assert_int_gt(copies[0], 0);
+    ck_assert_int_eq(copies[1], copies[0]);
+    sch_kernel_free(kernel);
+    sch_schedule_free(schedule);
+    sch_context_free(context);
+}
+END_TEST
+
 START_TEST(a_field_stencil_matches_the_interpreter)
 {
     int rank = 2 + _i % 2;
@@ -149,4 +184,7 @@ void add_tests(TCase *tests) {
     use_test_gpu();
     tcase_add_loop_test(tests, an_example_matches_the_interpreter, 0, COUNT(examples));
     tcase_add_loop_test(tests, a_field_stencil_matches_the_interpreter, 0, 6);
+    if (is_simulated())
+        tcase_add_loop_test(tests, an_edge_tile_runs_the_code_of_a_whole_one, SGEMM,
+                            TENSOR_GEMM + 1);
 }

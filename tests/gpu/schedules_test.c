@@ -20,6 +20,28 @@
     "f(y, x) = a(y, x) - top(y)\noutput f[M, 16]"
 #define IN_FRAGMENTS "f.tensorize(fragment, y, x).gpu_blocks(y).unroll(x)\n"
 #define ROW_IN_LANES "top.compute_at(f, y).store_in(register).tensorize(fragment, y).unroll(y)\n"
+#define OVERLAPS                                                                          \
+    "input a: i32[N]\ns(y, x) = 1\ns(y, 5 * r + c) *= a(c) + i32(r) for r in 0..3, c in " \
+    "0..8\noutput s[M, 18]"
+#define DIAGONALS                                                                                  \
+    "size M\nrecurrence f(z in 0..2, y in 0..M, x in 0..8): i32 else 1\nf(z, y, x) = f(z, y - 1, " \
+    "x - 1) + i32(x)\n"                                                                            \
+    "output f[2, M, 8]"
+// Each is stored in a block, and is 128 KiB.
+#define LARGE_CHAIN                                                  \
+    "input a: i32[_]\ne(x) = a(x) + 1\ng(x) = e(x) + e(x + 32760)\n" \
+    "h(x) = g(3) + i32(x)\nf(x) = h(x) + h(x + 32760)\noutput f[8]"
+#define TILED_PRODUCT                                                                            \
+    "input a: i32[M, K]\ninput b: i32[K, N]\ninput bias: i32[N]\nc(i, j) = bias(j)\nc(i, j) += " \
+    "a(i, k) * b(k, j) for k in 0..K\n"                                                          \
+    "f(i, j) = c(i, j) + 1\noutput f[M, N]"
+#define IN_REGISTERS                                                                            \
+    "f.gpu_tile(i, j, ii, ji, 4, 8)\nc.compute_at(f, j).store_in(register).gpu_threads(i, j)\n" \
+    "c.update(0).split(k, step, k, 8).reorder(step, i, j, k).gpu_threads(i, j)\n"
+#define COPY_OF_A(more) "as.compute_at(c, step)" more ".vectorize(k, 4).gpu_threads(i, k)\n"
+#define COPY_OF_B(more) "bs.compute_at(c, step)" more ".vectorize(j, 4).gpu_threads(k, j)\n"
+#define CACHES "a.cache_read(c, as(i, k))\nb.cache_read(c, bs(k, j))\n"
+#define RAGGED "M=8 N=16 K=16; M=5 N=12 K=20; M=1 N=3 K=1; M=7 N=9 K=19"
 #define SHAPES "M=32 N=16 K=32; M=17 N=9; M=1 N=1"
 
 static const Trial cases[] = {
@@ -72,6 +94,19 @@ static const Trial cases[] = {
          "4).reorder(step, yi)\n"
          "copy.compute_at(s, step).multibuffer(2).gpu_threads(y, k)",
          "M:=4 N:=27"),
+    // At an edge, registers are computed whole if the operands are in shared memory.
+    CASE(TILED_PRODUCT, IN_REGISTERS, RAGGED),
+    CASE(TILED_PRODUCT, CACHES IN_REGISTERS COPY_OF_A("") COPY_OF_B(""), RAGGED),
+    CASE(TILED_PRODUCT,
+         CACHES IN_REGISTERS COPY_OF_A(".multibuffer(3)") COPY_OF_B(".multibuffer(3)"), RAGGED),
+    // e and h fit only by taking turns.
+    CASE(LARGE_CHAIN,
+         "f.gpu_tile(x, xi, 8)\ne.compute_at(f, x).split(x, x, t, 256).gpu_threads(t)\n"
+         "g.compute_at(f, x).gpu_threads(x)\nh.compute_at(f, x).split(x, x, t, 256).gpu_threads(t)",
+         ""),
+    // The threads can wait for one another between the iterations that overlap.
+    CASE(OVERLAPS, "s.update(0).gpu_blocks(y).gpu_threads(c)", "M=2 N=8"),
+    CASE(DIAGONALS, "f.gpu_blocks(z).gpu_threads(x)", "M=5"),
     // Tensor cores, from global memory and from shared memory in each layout.
     CASE(PRODUCT("f16", "a(i, k)", "b(k, j)"), MMA, "M=17 N=9 K=35", .is_repro = true),
     CASE("input a: f16[M, K]\ninput b: f16[K, N]\nterm(i, j, k) = f32(a(i, k)) * f32(b(k, j))\n"
@@ -123,6 +158,10 @@ static const struct {
      "f.update(0).gpu_tile(x, xi, 32)\ng.compute_at(f, x)",
      "would need 1024000 bytes of shared memory"},
     {ROW_SUMS("i32"), "s.update(0).gpu_blocks(k)", "its iterations all update s(y)"},
+    {OVERLAPS, "s.update(0).gpu_tile(y, yi, 2).gpu_lanes(c)", "help: move 'r' outside 'yi'"},
+    {OVERLAPS, "s.update(0).gpu_blocks(y, c)", "help: move 'r' outside 'y'"},
+    {DIAGONALS, "f.gpu_threads(z, x)", "inside 'z' they cannot wait for one another"},
+    {DIAGONALS, "f.gpu_blocks(z, x)", "inside 'z' they cannot wait for one another"},
     {ROW_SUMS("f32"), "s.update(0).gpu_lanes(k, 32)", "in strict math mode"},
     {HISTOGRAM("u8", "+="), "s.update(0).atomic().gpu_blocks(k)", "is narrower than 32 bits"},
     {PRODUCT("f16", "a(i, k)", "b(k, j)"), MMA, "in strict math mode"},

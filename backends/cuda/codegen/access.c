@@ -35,7 +35,7 @@ static LLVMValueRef swizzled_address(Codegen *cg, const Access *access, const St
                          LLVMConstInt(type, (uint64_t)((pieces - 1) * piece), false), "");
     LLVMValueRef address = offset_by(cg, access, bound_value(cg, access->buffer, NULL),
                                      LLVMBuildXor(builder, place, twist, ""));
-    return offset_by(cg, access, address, emit_expr(cg, index_sub(cg->ir, access->index, within)));
+    return address_from(cg, access, address, index_sub(cg->ir, access->index, within));
 }
 
 static Access scalar_access(const Codegen *cg, const Buffer *buffer, const Expr *index) {
@@ -117,36 +117,88 @@ static LLVMValueRef load_run(Codegen *cg, const Buffer *buffer, const Expr *inde
     return load;
 }
 
+// One lane of a vector, or 0 if the mask has it off.
+static LLVMValueRef load_lane(Codegen *cg, const Expr *load, int lane) {
+    LLVMBuilderRef builder = cg->builder;
+    const Expr *index = index_in_lane(cg, load, lane);
+    if (!cg->mask)
+        return load_run(cg, load->buffer, index, 0);
+    Access access = scalar_access(cg, load->buffer, index);
+    LLVMValueRef address = device_address(cg, load->buffer, index);
+    LLVMBasicBlockRef blocks[] = {new_block(cg, "lane"), LLVMGetInsertBlock(builder)},
+                      done = new_block(cg, "loaded");
+    LLVMBuildCondBr(builder, LLVMBuildExtractElement(builder, cg->mask, constant_i32(cg, lane), ""),
+                    blocks[0], done);
+    LLVMPositionBuilderAtEnd(builder, blocks[0]);
+    LLVMValueRef values[] = {plain_load(cg, &access, address, 0), LLVMConstNull(access.element)};
+    LLVMSetAlignment(values[0], (unsigned)element_bytes(load->buffer));
+    LLVMBuildBr(builder, done);
+    LLVMPositionBuilderAtEnd(builder, done);
+    LLVMValueRef result = LLVMBuildPhi(builder, access.element, "");
+    LLVMAddIncoming(result, values, blocks, COUNT(values));
+    return result;
+}
+
 LLVMValueRef emit_device_load(Codegen *cg, const Expr *load) {
     if (!(load->flags & HAS_LANE))
         return load_run(cg, load->buffer, load->args[0], 0);
-    if (is_one_access(cg, load))
+    if (!cg->mask && is_one_access(cg, load))
         return load_run(cg, load->buffer, index_in_lane(cg, load, 0), cg->lanes);
     LLVMValueRef lanes =
         LLVMGetPoison(LLVMVectorType(memory_type(cg, load->type), (unsigned)cg->lanes));
     for (int lane = 0; lane < cg->lanes; lane++)
-        lanes = LLVMBuildInsertElement(cg->builder, lanes,
-                                       load_run(cg, load->buffer, index_in_lane(cg, load, lane), 0),
+        lanes = LLVMBuildInsertElement(cg->builder, lanes, load_lane(cg, load, lane),
                                        constant_i32(cg, lane), "");
     return lanes;
 }
 
+// How many lanes a guard holds in, if those are always the first ones; otherwise NULL.
+static const Expr *count_leading_lanes(const Codegen *cg, const Expr *guard) {
+    Ir *ir = cg->ir;
+    const Expr *zero = index_constant(ir, 0), *count = index_constant(ir, cg->lane ? cg->lanes : 1);
+    if (!(guard->flags & HAS_LANE))
+        return make_select(ir, guard, count, zero);
+    ExprList parts = {0};
+    if (guard->flags & HAS_WILD_INDEX || !split_condition(ir, guard, &parts))
+        return NULL;
+    const Expr *is_any = make_bool(ir, true);
+    for (int i = 0; i < parts.count; i++) {
+        int64_t step;
+        const Expr *slack;
+        if (!split_linear(ir, parts.items[i], cg->lane, &step, &slack) || step > 0 || step < -1)
+            return NULL;
+        if (step)
+            count = index_min(ir, count, index_offset(ir, slack, 1));
+        else
+            is_any = make_binary(ir, OP_AND, is_any, make_nonnegative(ir, slack));
+    }
+    return make_select(ir, is_any, index_max(ir, count, zero), zero);
+}
+
 // Copies from global memory to shared, without passing through registers, if the hardware can.
+// Given a size for the source, it reads only that many bytes, and writes zeros for the rest.
 static bool copy_async(Codegen *cg, const Expr *target, const Expr *value) {
     int64_t bytes = (cg->lane ? cg->lanes : 1) * element_bytes(target->buffer);
-    if (value->op != OP_LOAD || value->type == SCH_BOOL ||
-        map_get(&device_routine(cg)->allocations, value->buffer) || bytes < 4 ||
-        (cg->lane && !(is_one_access(cg, target) && is_one_access(cg, value))))
+    const Expr *load = value->op == OP_GUARDED ? value->args[1] : value,
+               *count = load != value ? count_leading_lanes(cg, value->args[0]) : NULL;
+    if (load->op != OP_LOAD || load->type == SCH_BOOL ||
+        (load != value && (!count || load->args[0]->flags & (HAS_LOAD | HAS_CHECK))) ||
+        map_get(&device_routine(cg)->allocations, load->buffer) || bytes < 4 ||
+        (cg->lane && !(is_one_access(cg, target) && is_one_access(cg, load))))
         return false;
-    LLVMValueRef to = device_address(cg, target->buffer, index_in_lane(cg, target, 0));
-    LLVMValueRef args[] = {
-        LLVMBuildPtrToInt(cg->builder, to, cg->i32, ""),
-        LLVMBuildPtrToInt(cg->builder,
-                          device_address(cg, value->buffer, index_in_lane(cg, value, 0)), cg->i64,
-                          "")};
-    const char *text = format(cg->ir->arena, "cp.async.%s.shared.global [$0], [$1], %d;",
-                              bytes == WIDEST_ACCESS_BYTES ? "cg" : "ca", (int)bytes);
-    emit_ptx(cg, NULL, text, "r,l,", args, COUNT(args));
+    LLVMBuilderRef builder = cg->builder;
+    LLVMValueRef to = device_address(cg, target->buffer, index_in_lane(cg, target, 0)),
+                 from = device_address(cg, load->buffer, index_in_lane(cg, load, 0));
+    LLVMValueRef args[] = {LLVMBuildPtrToInt(builder, to, cg->i32, ""),
+                           LLVMBuildPtrToInt(builder, from, cg->i64, ""), NULL};
+    if (count)
+        args[2] = LLVMBuildTrunc(
+            builder, emit_expr(cg, index_scale(cg->ir, count, element_bytes(load->buffer))),
+            cg->i32, "");
+    const char *text =
+        format(cg->ir->arena, "cp.async.%s.shared.global [$0], [$1], %d%s;",
+               bytes == WIDEST_ACCESS_BYTES ? "cg" : "ca", (int)bytes, count ? ", $2" : "");
+    emit_ptx(cg, NULL, text, count ? "r,l,r," : "r,l,", args, count ? 3 : 2);
     return true;
 }
 

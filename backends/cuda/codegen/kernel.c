@@ -132,6 +132,10 @@ static void emit_device_stmt(Codegen *cg, const Stmt *s) {
     bool was_diverged = routine->is_diverged;
     if (s->kind == STMT_LOOP || s->kind == STMT_LET || s->kind == STMT_IF)
         note_divergence(cg, s);
+    if (is_loop(s, LOOP_SERIAL))
+        start_counters(cg, s);
+    if (is_guard(s))
+        prepare_guarded_store(cg, s);
     if (s->kind == STMT_ALLOCATE)
         map_put(cg->ir->arena, &routine->allocations, s->buffer, s);
     if (s->kind == STMT_STORE && !s->store.is_atomic)
@@ -145,8 +149,14 @@ static void emit_device_stmt(Codegen *cg, const Stmt *s) {
     routine->is_diverged = was_diverged;
 }
 
+static void begin_iteration(Codegen *cg, const Stmt *loop) {
+    step_counters(cg, loop);
+    prepare_guards(cg, loop);
+}
+
 static const DeviceEmitter emitter = {.private_alignment = WIDEST_ACCESS_BYTES,
                                       .statement = emit_device_stmt,
+                                      .iteration = begin_iteration,
                                       .arithmetic = emit_device_operator,
                                       .load = emit_device_load,
                                       .address = device_address,
@@ -159,6 +169,7 @@ static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, 
     DeviceRoutine device = {.emitter = emitter,
                             .kernel = kernel,
                             .is_usual_version = number == kernel->first_number,
+                            .has_matrix_products = contains(launch, is_matrix_product),
                             .is_diverged = launch->launch.threads % WARP_LANES != 0};
     limit_threads(cg, routine.function, launch->launch.threads);
     cg->routine = &routine;

@@ -3,6 +3,7 @@
 #include "cuda/codegen/nvptx.h"
 
 #include "ir/shorthand.h"
+#include "values/arithmetic.h"
 
 #include <math.h>
 
@@ -63,13 +64,30 @@ static bool is_partial_extreme(const Expr *e) {
            e->args[1]->buffer->holds_partial_results;
 }
 
+// A product by a power of two that is below 1 is exact unless it is subnormal, which no exponential
+// would show. So a difference may take it in, as attention's does with its scale.
+static LLVMValueRef emit_power(Codegen *cg, const Expr *e) {
+    const Expr *product = e->op == OP_SUB && e->args[0]->op == OP_MUL ? e->args[0] : NULL;
+    int exponent;
+    if (!product || !is_constant(product->args[1]) ||
+        frexp(float_value(SCH_F32, product->args[1]->value), &exponent) != 0.5 || exponent > 0)
+        return emit_expr(cg, e);
+    LLVMValueRef args[] = {emit_expr(cg, product->args[0]), emit_expr(cg, product->args[1]),
+                           LLVMBuildFNeg(cg->builder, emit_expr(cg, e->args[1]), "")};
+    for (int i = 0; e->flags & HAS_LANE && i < COUNT(args); i++)
+        args[i] = broadcast(cg, args[i]);
+    return call_simple_intrinsic(cg, "llvm.fma", args, COUNT(args));
+}
+
 LLVMValueRef emit_device_operator(Codegen *cg, const Expr *e, LLVMValueRef *args) {
+    if (is_comparison(e->op))
+        return emit_narrow_comparison(cg, e);
     if (e->op == OP_EXP)
-        return approximate_exp(cg, args[0], NULL);
+        return approximate_exp(cg, emit_power(cg, e->args[0]), NULL);
     const Expr *shift =
         e->op == OP_MUL && e->args[0]->op == OP_EXP ? exponent_of(cg->ir, e->args[1]) : NULL;
     if (shift)
-        return approximate_exp(cg, emit_expr(cg, e->args[0]->args[0]), emit_expr(cg, shift));
+        return approximate_exp(cg, emit_power(cg, e->args[0]->args[0]), emit_expr(cg, shift));
     if (e->op == OP_CAST && is_half(e->type))
         return narrow_to_halves(cg, e, args[0]);
     if (is_partial_extreme(e))

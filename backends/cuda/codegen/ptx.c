@@ -20,7 +20,7 @@ const Gpu cuda_gpus[] = {GPU("cuda", 227) CUDA_ARCHITECTURES(ARCHITECTURE){0}};
 static const Cpu oldest_gpu = {
     .name = "cuda", .triple = "nvptx64-nvidia-cuda", .model = "sm_80", .features = "+ptx71"};
 
-// A GPU has vectors only for loads and stores. Hoisting is left to ptxas, which counts registers.
+// A GPU has vectors only for loads and stores.
 #define DEVICE_OPTIMISATIONS(extra)                                               \
     "function(sroa,scalarizer,early-cse<memssa>,instcombine<no-verify-fixpoint>," \
     "simplifycfg," extra "early-cse<memssa>,infer-alignment)"
@@ -33,10 +33,12 @@ void generate_ptx(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm,
     emit_device_kernels(&cg, nest, kernels);
     // Tensor cores leave few registers. Of LLVM's passes only this one sees that the copies of a
     // row's maximum in flash attention stay equal round a loop, and it is too new to use
-    // everywhere.
+    // everywhere. Their loops also have many addresses that ptxas would find anew each time round.
+    // Elsewhere hoisting is left to ptxas, which counts registers.
     optimise_module(arena, cg.module,
-                    contains(nest, is_matrix_product) ? DEVICE_OPTIMISATIONS("newgvn,")
-                                                      : DEVICE_OPTIMISATIONS(""),
+                    contains(nest, is_matrix_product)
+                        ? DEVICE_OPTIMISATIONS("newgvn,loop-mssa(licm),")
+                        : DEVICE_OPTIMISATIONS(""),
                     machine);
     kernels->llvm = keeps_llvm ? emit_code(arena, machine, cg.module, CODE_LLVM).bytes : NULL;
     kernels->code = emit_code(arena, machine, cg.module, CODE_ASSEMBLY).bytes;

@@ -13,7 +13,7 @@ static LLVMValueRef convergent(const Codegen *cg, LLVMValueRef call) {
 
 LLVMValueRef emit_ptx(const Codegen *cg, LLVMTypeRef result, const char *text,
                       const char *constraints, LLVMValueRef *args, int count) {
-    LLVMTypeRef types[2] = {0};
+    LLVMTypeRef types[3] = {0};
     for (int i = 0; i < count; i++)
         types[i] = LLVMTypeOf(args[i]);
     LLVMTypeRef type = LLVMFunctionType(result ? result : LLVMVoidTypeInContext(cg->context), types,
@@ -28,7 +28,7 @@ static bool is_thread_number(const Expr *e) {
     return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_GPU_INDEX && e->symbol->slot == 0;
 }
 
-static bool differs_among_lanes(const Codegen *cg, const Expr *e, Map *seen) {
+bool differs_among_lanes(const Codegen *cg, const Expr *e, Map *seen) {
     if (e->op == OP_LOAD || is_thread_number(e) || map_get(&device_routine(cg)->divergent, e))
         return true;
     bool tells_warps_apart = (e->op == OP_DIV || e->op == OP_LT) && is_thread_number(e->args[0]) &&
@@ -85,7 +85,8 @@ LLVMValueRef emit_shuffle(Codegen *cg, const Stmt *store, LLVMValueRef value) {
 
 // Fragments are arrays of the thread's own, and are passed as 32-bit words.
 static LLVMValueRef word_address(Codegen *cg, const Expr *first, int word) {
-    LLVMValueRef position = constant_i64(cg, word);
+    LLVMValueRef position =
+        constant_i64(cg, constant_term(first->args[0]) * type_bits(first->type) / 32 + word);
     return LLVMBuildGEP2(cg->builder, cg->i32, bound_value(cg, first->buffer, NULL), &position, 1,
                          "");
 }

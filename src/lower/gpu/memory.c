@@ -1,6 +1,7 @@
 // Places the allocations inside kernels, and refuses what a GPU cannot do.
 //
-// Each Func in shared memory gets an offset of its own. The rest belong to a thread, and end up in
+// Each Func in shared memory gets an offset, and those whose lifetimes are apart may get the same.
+// The rest belong to a thread, and end up in
 // its registers where every address is fixed, and otherwise in its local memory.
 
 #include "lower/gpu/gpu.h"
@@ -12,6 +13,8 @@ typedef struct Placer {
     const Gpu *gpu;
     Stmt launch;
     Map placed; // a Buffer to its latest allocation
+    SharedFuncs shared;
+    int64_t *offsets; // of each of those
 } Placer;
 
 static _Noreturn void refuse_storage(const Placer *placer, const Stmt *s, const char *note,
@@ -21,7 +24,34 @@ static _Noreturn void refuse_storage(const Placer *placer, const Stmt *s, const 
          placer->launch.launch.label, note, help);
 }
 
-static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) {
+static int64_t shared_bytes(const Placer *placer, int func) {
+    int64_t bytes = constant_bytes(placer->shared.items[func].allocation);
+    return (bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
+}
+
+// The lowest offset at which it overlaps no earlier Func that it clashes with.
+static int64_t first_free_offset(const Placer *placer, int func) {
+    int64_t offset = 0;
+    for (int other = 0; other < func; other++) {
+        int64_t begin = placer->offsets[other], end = begin + shared_bytes(placer, other);
+        if (offset < end && begin < offset + shared_bytes(placer, func) &&
+            !may_share_memory(&placer->shared, func, other)) {
+            offset = end;
+            other = -1;
+        }
+    }
+    return offset;
+}
+
+static void lay_out_shared_memory(Placer *placer) {
+    Arena *arena = placer->ir->arena;
+    placer->shared = find_shared_funcs(placer->ir, placer->launch.children[0]);
+    placer->offsets = NEW_ARRAY(arena, int64_t, placer->shared.count);
+    for (int i = 0; i < placer->shared.count; i++)
+        placer->offsets[i] = first_free_offset(placer, i);
+}
+
+static int place_in_shared_memory(Placer *placer, const Stmt *s) {
     int64_t row = s->allocation.rank ? constant_term(s->exprs[s->allocation.rank - 1]) *
                                            type_bits(s->buffer->type) / 8
                                      : 0;
@@ -32,21 +62,20 @@ static int place_in_shared_memory(Placer *placer, const Stmt *s, int64_t bytes) 
                    "its rows have %lld bytes, and swizzle_storage needs a power of two from 32",
                    (long long)row),
             "use align_storage on its last dimension");
-    const Stmt *earlier = map_get(&placer->placed, s->buffer);
-    if (earlier && earlier->allocation.memory == SCH_MEMORY_SHARED &&
-        constant_bytes(earlier) >= bytes)
-        return earlier->allocation.block;
-    int offset = placer->launch.launch.shared_bytes;
-    if (offset + bytes > placer->gpu->most_shared_bytes)
+    int func = 0;
+    while (placer->shared.items[func].allocation->buffer != s->buffer)
+        func++;
+    int64_t offset = placer->offsets[func], end = offset + shared_bytes(placer, func);
+    if (end > placer->gpu->most_shared_bytes)
         refuse_storage(
             placer, s,
             format(placer->ir->arena,
                    "the block would need %lld bytes of shared memory, and the target %s allows %d",
-                   (long long)offset + bytes, placer->gpu->name, placer->gpu->most_shared_bytes),
+                   (long long)end, placer->gpu->name, placer->gpu->most_shared_bytes),
             "use smaller tiles");
-    placer->launch.launch.shared_bytes +=
-        (int)(bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
-    return offset;
+    if (end > placer->launch.launch.shared_bytes)
+        placer->launch.launch.shared_bytes = (int)end;
+    return (int)offset;
 }
 
 static bool has_moving_access(Ir *ir, const Stmt *s, const Buffer *buffer) {
@@ -78,9 +107,8 @@ static const Stmt *place_allocation(Placer *placer, const Stmt *s) {
                        "it is in registers, and a loop over it is neither unrolled nor vectorized",
                        "unroll the loops that write and read it, or leave out store_in");
     Stmt placed = *s;
-    placed.allocation.block = s->allocation.memory == SCH_MEMORY_SHARED
-                                  ? place_in_shared_memory(placer, s, bytes)
-                                  : ON_STACK;
+    placed.allocation.block =
+        s->allocation.memory == SCH_MEMORY_SHARED ? place_in_shared_memory(placer, s) : ON_STACK;
     s = make_stmt(placer->ir, &placed);
     map_put(placer->ir->arena, &placer->placed, s->buffer, s);
     return s;
@@ -135,6 +163,7 @@ static const Stmt *on_host(void *pass, const Stmt *s) {
     if (s->kind != STMT_LAUNCH)
         return map_children(ir, s, on_host, pass);
     Placer placer = {.ir = ir, .gpu = lw->target.gpu, .launch = *s};
+    lay_out_shared_memory(&placer);
     const Stmt *body = in_kernel(&placer, s->children[0]);
     return with_body(ir, &placer.launch, body);
 }

@@ -76,7 +76,13 @@ typedef struct Matrix {
     const Expr *value;
     int major, minor, absent; // loops
     int tiles_down, tiles;
+    // An unrolled loop's variable, if the fragment has room for two of its iterations; or NULL.
+    const Expr *paired;
 } Matrix;
+
+static int fragment_size(const Matrix *matrix) {
+    return 2 * matrix->tiles * (matrix->paired ? 2 : 1);
+}
 
 static const Expr *element_of(const Tile *tile, const Matrix *matrix, const Expr *e, int element) {
     int number = element / 2;
@@ -110,9 +116,31 @@ static bool is_safe_unguarded(const Tile *tile, const Expr *load) {
     return load->args[0]->range.lo >= 0 && load->args[0]->range.hi < size->range.lo;
 }
 
+// `e` in the first or the second iteration of the present pair.
+static const Expr *in_pair(Ir *ir, const Matrix *matrix, const Expr *e, const Expr *which) {
+    if (!matrix->paired)
+        return e;
+    const Expr *first = index_scale(ir, index_div(ir, matrix->paired, index_constant(ir, 2)), 2);
+    return substitute(ir, e, matrix->paired, index_add(ir, first, which));
+}
+
+// B fills only half of an ldmatrix, so one can serve two iterations of an unrolled loop. Each then
+// has the same instruction, and LLVM keeps the first.
+static const Expr *loop_to_pair(const Tile *tile, const Expr *load) {
+    for (int i = tile->unrolled.count; is_safe_unguarded(tile, load) && i-- > 0;) {
+        const Stmt *loop = tile->unrolled.items[i];
+        int64_t stride;
+        const Expr *rest;
+        if (constant_extent(loop) % 2 == 0 &&
+            split_linear(tile->ir, load->args[0], loop->variable, &stride, &rest) && stride)
+            return loop->variable;
+    }
+    return NULL;
+}
+
 // Each eight lanes name the rows, as stored, of one tile. NULL if the operand does not allow it.
 // What lies beyond the last row or column affects only results that are not kept.
-static const Stmt *load_matrix(const Tile *tile, const Matrix *matrix) {
+static const Stmt *load_matrix(const Tile *tile, Matrix *matrix) {
     Ir *ir = tile->ir;
     const Expr *load = matrix->value;
     if (!is_shared(tile, load) ||
@@ -125,19 +153,20 @@ static const Stmt *load_matrix(const Tile *tile, const Matrix *matrix) {
     const Expr *row = lane_part(tile, 1, MATRIX_SIDE, 1, 0);
     const Expr *down = lane_part(tile, MATRIX_SIDE, matrix->tiles_down, MATRIX_SIDE, 0);
     const Expr *across = lane_part(tile, MATRIX_SIDE * matrix->tiles_down, 2, MATRIX_SIDE, 0);
+    matrix->paired = matrix->tiles == 2 ? loop_to_pair(tile, load) : NULL;
+    load = at(tile, load, matrix->major, is_transposed ? down : index_add(ir, down, row),
+              matrix->minor, is_transposed ? index_add(ir, across, row) : across);
     ExprList exprs = {0};
     APPEND(ir->arena, &exprs, cell(ir, matrix, 0));
-    APPEND(ir->arena, &exprs,
-           at(tile, load, matrix->major, is_transposed ? down : index_add(ir, down, row),
-              matrix->minor, is_transposed ? index_add(ir, across, row) : across));
+    APPEND(ir->arena, &exprs, in_pair(ir, matrix, load, lane_part(tile, 2 * MATRIX_SIDE, 2, 1, 0)));
     const Expr *is_term = is_inside(tile, matrix->absent, GUARDS_OF_TERMS);
-    for (int i = 0; i < 2 * matrix->tiles && !is_constant_value(is_term, true); i++)
-        APPEND(ir->arena, &exprs, element_of(tile, matrix, is_term, i));
+    for (int i = 0; i < fragment_size(matrix) && !is_constant_value(is_term, true); i++)
+        APPEND(ir->arena, &exprs, element_of(tile, matrix, is_term, i % (2 * matrix->tiles)));
     return make_stmt(
         ir, &(Stmt){.kind = STMT_WARP,
                     .exprs = exprs.items,
                     .expr_count = exprs.count,
-                    .warp.matrices = matrix->tiles,
+                    .warp.matrices = fragment_size(matrix) / 2,
                     .warp.operation = is_transposed ? WARP_LOAD_TRANSPOSED : WARP_LOAD_MATRIX});
 }
 
@@ -192,6 +221,15 @@ static const Stmt *copy_elements(const Tile *tile, const Matrix *matrix, bool is
     return make_block(ir, steps);
 }
 
+// The first cell of the present iteration.
+static const Expr *first_cell(Ir *ir, const Matrix *matrix) {
+    if (!matrix->paired)
+        return cell(ir, matrix, 0);
+    const Expr *index = index_scale(ir, index_mod(ir, matrix->paired, index_constant(ir, 2)),
+                                    2 * (int64_t)matrix->tiles);
+    return make_load(ir, matrix->fragment, &index, 1);
+}
+
 static Tile find_tile(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations) {
     Tile tile = {.ir = ir,
                  .lane = index_mod(ir, thread, index_constant(ir, MMA_LANES)),
@@ -212,11 +250,13 @@ static Tile find_tile(Ir *ir, const Stmt *loops, const Expr *thread, const Map *
     return tile;
 }
 
-const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations) {
+const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *thread, const Map *allocations,
+                       StmtList unrolled) {
     Tile tile = find_tile(ir, loops, thread, allocations);
-    Matrix matrices[] = {{NULL, tile.store->exprs[0], ROW, COLUMN, STEP, 2, 2},
-                         {NULL, tile.operands[0], ROW, STEP, COLUMN, 2, 4},
-                         {NULL, tile.operands[1], COLUMN, STEP, ROW, 1, 2}};
+    tile.unrolled = unrolled;
+    Matrix matrices[] = {{NULL, tile.store->exprs[0], ROW, COLUMN, STEP, 2, 2, NULL},
+                         {NULL, tile.operands[0], ROW, STEP, COLUMN, 2, 4, NULL},
+                         {NULL, tile.operands[1], COLUMN, STEP, ROW, 1, 2, NULL}};
     static const char *const names[] = {"mma.c", "mma.a", "mma.b"};
     const Expr *firsts[3];
     const Stmt *body = &empty_stmt;
@@ -225,9 +265,9 @@ const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *thread, const Map 
                                                         .type = matrices[i].value->type,
                                                         .func = -1,
                                                         .address_slot = -1});
-        firsts[i] = cell(ir, &matrices[i], 0);
         const Stmt *whole = i ? load_matrix(&tile, &matrices[i]) : NULL;
         body = make_pair(ir, body, whole ? whole : copy_elements(&tile, &matrices[i], false));
+        firsts[i] = first_cell(ir, &matrices[i]);
     }
     body = make_pair(ir, body,
                      make_stmt(ir, &(Stmt){.kind = STMT_WARP,
@@ -236,7 +276,7 @@ const Stmt *expand_mma(Ir *ir, const Stmt *loops, const Expr *thread, const Map 
                                            .expr_count = 3}));
     body = make_pair(ir, body, copy_elements(&tile, &matrices[0], true));
     for (int i = 0; i < 3; i++) {
-        const Expr *size = index_constant(ir, 2 * (int64_t)matrices[i].tiles);
+        const Expr *size = index_constant(ir, fragment_size(&matrices[i]));
         body = make_stmt(ir, &(Stmt){.kind = STMT_ALLOCATE,
                                      .buffer = matrices[i].fragment,
                                      .allocation.rank = 1,

@@ -12,8 +12,9 @@
 typedef struct Mapper {
     Lowering *lw;
     const Expr *thread, *blocks[3];
-    int active;      // threads at the present place
-    Map allocations; // by Buffer
+    int active;        // threads at the present place
+    Map allocations;   // by Buffer
+    StmtList unrolled; // the loops of that kind that have only such loops and guards inside, so far
 } Mapper;
 
 static int most_threads(const Stmt *s) {
@@ -58,14 +59,22 @@ static const Stmt *map_loops(void *pass, const Stmt *s) {
     if (s->kind == STMT_LOOP && s->loop.gpu == GPU_BLOCKS)
         return substitute_stmt(ir, map_loops(pass, s->children[0]), s->variable,
                                block_iteration(mapper, s));
-    if (!is_thread_loop(s))
-        return map_children(ir, s, map_loops, pass);
+    if (!is_thread_loop(s)) {
+        StmtList around = mapper->unrolled;
+        if (is_loop(s, LOOP_UNROLLED))
+            APPEND(ir->arena, &mapper->unrolled, s);
+        else if (!is_guard(s))
+            mapper->unrolled = (StmtList){0};
+        s = map_children(ir, s, map_loops, pass);
+        mapper->unrolled = around;
+        return s;
+    }
 
     int outside = mapper->active;
     mapper->active = s->loop.threads;
     const Stmt *body;
     if (s->loop.instruction == SCH_MMA) {
-        body = expand_mma(ir, s, mapper->thread, &mapper->allocations);
+        body = expand_mma(ir, s, mapper->thread, &mapper->allocations, mapper->unrolled);
     } else {
         const Expr *value =
             index_div(ir, mapper->thread, index_constant(ir, s->loop.thread_stride));

@@ -13,6 +13,7 @@ typedef struct Tile {
     const Stmt *loops[3], *store;
     const Expr *operands[2]; // A and B, as f16 or bf16
     StmtList guards;
+    StmtList unrolled;      // the loops of that kind around it, in its stage; outermost first
     const Map *allocations; // by Buffer, in the kernel
 } Tile;
 

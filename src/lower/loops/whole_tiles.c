@@ -8,6 +8,8 @@
 // A store's conditions for being whole all go to one loop, the innermost pure one around it, so
 // that a nest has two versions however many dimensions it has, and accumulators lie inside both.
 // Only those that vary with a reduction loop, such as a causal guard, split that loop instead.
+// In a GPU kernel whose registers are computed over whole boxes, few stores have any guard. Then a
+// stage has two versions of its own, and the block loop has one.
 // Whole tiles may also take it that the pixels of a caller's [H, W, 3] buffer are 3 apart.
 // Any choice of conditions is correct: they are tested, and then only assumed.
 
@@ -21,6 +23,8 @@ typedef struct Finder {
     Map conditions;  // a loop to the ExprList of indices that are >= 0 in whole tiles
     Map strides;     // a loop to the ExprList of strides that are dense in them
     int versions;
+    bool splits_stages; // of the present kernel, in place of its block loop
+    Map is_pipelined;   // by Buffer
 } Finder;
 
 static bool is_constant_loop(const Stmt *s) {
@@ -53,6 +57,25 @@ static ExprList *list_for(Ir *ir, Map *lists, const Stmt *loop) {
     return map_get(lists, loop);
 }
 
+static bool is_box_in_registers(const Stmt *s) {
+    return s->kind == STMT_ALLOCATE && s->allocation.has_box &&
+           s->allocation.memory == SCH_MEMORY_REGISTER;
+}
+
+// The loop that gets two versions, for a condition that is fixed inside the one at `level`.
+static const Stmt *loop_to_split(const Finder *finder, const Expr *slack, int level) {
+    const Stmt *const *around = finder->around.items, *loop = around[level];
+    int first = 0;
+    while (first < finder->around.count && !is_thread_loop(around[first]))
+        first++;
+    if (!finder->splits_stages || first <= level || first == finder->around.count ||
+        (loop->loop.gpu != GPU_BLOCKS && uses(finder->lw->ir, slack, loop->variable)))
+        return loop;
+    while (is_loop(around[first - 1], LOOP_UNROLLED))
+        first--;
+    return around[first];
+}
+
 // Asks that slack >= 0 throughout a tile.
 static void request(Finder *finder, const Expr *slack, bool is_clamp) {
     Ir *ir = finder->lw->ir;
@@ -73,11 +96,13 @@ static void request(Finder *finder, const Expr *slack, bool is_clamp) {
     if (level < 0 || slack->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX))
         return;
 
-    ExprList *conditions = list_for(ir, &finder->conditions, finder->around.items[level]),
-             parts = {0};
+    ExprList parts = {0};
     split_inequality(ir, slack, &parts);
-    for (int i = 0; i < parts.count; i++)
+    for (int i = 0; i < parts.count; i++) {
+        ExprList *conditions =
+            list_for(ir, &finder->conditions, loop_to_split(finder, parts.items[i], level));
         APPEND(ir->arena, conditions, parts.items[i]);
+    }
 }
 
 // Whether `e` changes from lane to lane or copy to copy of the store; or, in plain scalar code,
@@ -205,11 +230,15 @@ static void request_dense_strides(Finder *finder, const Stmt *store) {
 static const Stmt *find_conditions(void *pass, const Stmt *s) {
     Finder *finder = pass;
     if (s->kind != STMT_STORE) {
-        bool is_noted = s->variable || is_guard(s);
+        bool is_noted = s->variable || is_guard(s), outside = finder->splits_stages;
+        finder->splits_stages |= s->kind == STMT_LAUNCH && contains(s, is_box_in_registers);
+        if (s->kind == STMT_ALLOCATE && s->allocation.copies)
+            map_add(finder->lw->ir->arena, &finder->is_pipelined, s->buffer);
         if (is_noted)
             APPEND(finder->lw->ir->arena, &finder->around, s);
         map_children(finder->lw->ir, s, find_conditions, pass);
         finder->around.count -= is_noted;
+        finder->splits_stages = outside;
         return s;
     }
     if (!finder->around.items) // it is in no loop
@@ -217,6 +246,9 @@ static const Stmt *find_conditions(void *pass, const Stmt *s) {
     for (int i = tile_loop(finder) + 1; i < finder->around.count; i++)
         if (is_guard(finder->around.items[i]))
             request_condition(finder, finder->around.items[i]->exprs[0], false);
+    // An asynchronous copy takes its guard as a size, at almost no cost.
+    if (s->exprs[1]->op == OP_GUARDED && map_get(&finder->is_pipelined, s->exprs[0]->buffer))
+        return s;
     Map seen = {0}, seen_guards = {0};
     for (int i = 0; i < s->expr_count; i++) {
         request_clamps(finder, s->exprs[i], false, &seen);
@@ -349,10 +381,32 @@ static const Stmt *row_interior(Finder *finder, const Stmt *row, Range whole, co
                         : at_border;
 }
 
+// `s` is the outermost loop of a stage in a kernel, and no condition depends on it.
+static const Stmt *separate_stage(Finder *finder, const Stmt *s, ExprList wanted) {
+    Facts *facts = &finder->lw->facts;
+    Ir *ir = facts->ir;
+    ExprList conditions = open_conditions(facts, s, wanted);
+    const Expr *all = make_bool(ir, true);
+    for (int i = 0; i < conditions.count; i++)
+        all = make_binary(ir, OP_AND, all, make_nonnegative(ir, conditions.items[i]));
+    const Stmt *edge = map_children_knowing(facts, s, separate, finder);
+    if (!conditions.count)
+        return edge;
+    return make_if(ir, all, with_body(ir, s, version(finder, s, s->children[0], conditions)), edge);
+}
+
 static const Stmt *separate(void *pass, const Stmt *s) {
     Finder *finder = pass;
     Ir *ir = finder->lw->ir;
     Facts *facts = &finder->lw->facts;
+    if (s->kind == STMT_LAUNCH) {
+        finder->splits_stages = contains(s, is_box_in_registers);
+        s = map_children_knowing(facts, s, separate, pass);
+        finder->splits_stages = false;
+        return s;
+    }
+    if (is_constant_loop(s) && map_get(&finder->conditions, s))
+        return separate_stage(finder, s, *(ExprList *)map_get(&finder->conditions, s));
     if (!can_split(s) || (finder->versions >= MAX_NESTED_VERSIONS && !s->loop.lanes))
         return map_children_knowing(facts, s, separate, pass);
     const ExprList *wanted = map_get(&finder->conditions, s);

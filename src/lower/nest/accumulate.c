@@ -11,7 +11,9 @@
 // only cleared before, the accumulator starts from that constant, and the clearing is left out.
 
 #include "lower/gpu/nest.h"
+#include "values/arithmetic.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct Accumulator {
@@ -25,7 +27,8 @@ typedef struct Accumulator {
     // A reduction loop over a warp's lanes, each of which has an accumulator; or NULL. It is the
     // innermost of the loops around.
     const DomainLoop *shuffled;
-    const Stage *clearing; // the stage before, if the cells start from its constants; or NULL
+    const Stage *clearing;   // the stage before, if the cells start from its constants; or NULL
+    const Expr *scaled_term; // see find_scaled_term
 } Accumulator;
 
 // Each of its iterations has a cell of its own, or all share one.
@@ -227,6 +230,24 @@ static bool has_partial_results(const Accumulator *accumulator) {
     return accumulator->lanes > 1 || accumulator->shuffled || accumulator->domain->plan->atomic;
 }
 
+// The term x * c of a min or max, with c a positive constant; or NULL. Rounding keeps order, so the
+// cells may take the extreme of x, and be multiplied once at the end.
+static const Expr *find_scaled_term(const Accumulator *accumulator) {
+    Domain *domain = accumulator->domain;
+    const Stage *stage = domain->plan->stage;
+    const Expr *value = rewrite(&domain->to_loops.rewriter, stage->values.items[0]);
+    if (!domain->regions->lw->target.gpu || !has_partial_results(accumulator) ||
+        stage->values.count > 1 || value->type != SCH_F32 ||
+        (value->op != OP_MIN && value->op != OP_MAX) ||
+        value->args[1] != accumulator->targets.items[0])
+        return NULL;
+    const Expr *term = value->args[0];
+    double scale = term->op == OP_MUL && is_constant(term->args[1])
+                       ? float_value(SCH_F32, term->args[1]->value)
+                       : 0;
+    return scale > 0 && isfinite(scale) ? term : NULL;
+}
+
 // NULL if the stage has no use for one.
 static Accumulator *plan_accumulator(Domain *domain) {
     Ir *ir = domain->regions->lw->ir;
@@ -257,6 +278,7 @@ static Accumulator *plan_accumulator(Domain *domain) {
         APPEND(ir->arena, &accumulator.cells,
                make_load(ir, new_cells(ir, member, "acc", traits), &index, 1));
     }
+    accumulator.scaled_term = find_scaled_term(&accumulator);
     return COPY_ARRAY(ir->arena, Accumulator, &accumulator, 1);
 }
 
@@ -331,6 +353,8 @@ static const Stmt *merge_lanes(const Accumulator *accumulator, int member, const
     Op op = accumulator->domain->plan->merges[member];
     const Expr *target = accumulator->targets.items[member];
     const Expr *last = cell_at(ir, cells, first, lanes - 1);
+    if (accumulator->scaled_term)
+        last = make_binary(ir, OP_MUL, last, accumulator->scaled_term->args[1]);
     const Expr *total = make_binary(ir, op, last, make_cast(ir, last->type, target));
     Stmt merge = {.kind = STMT_STORE,
                   .store.is_atomic = accumulator->domain->plan->atomic != NULL,
@@ -531,6 +555,10 @@ static const Stmt *visit(void *pass, const Stmt *s) {
         return s;
     if (s->kind == STMT_STORE) {
         Stmt store = *s;
+        const Expr *term = accumulator->scaled_term, *target = s->exprs[0];
+        const Expr *unscaled[] = {
+            target, term ? make_binary(lw->ir, s->exprs[1]->op, term->args[0], target) : NULL};
+        store.exprs = term ? unscaled : s->exprs;
         store.store.is_atomic = false;
         store.store.is_padded =
             inside.is_padded && accumulator->cells.items[0]->buffer->masked_lanes_are_unused;

@@ -115,6 +115,9 @@ static const Stmt *allocate_function(const Allocating *pass, const StoragePayloa
         stored_extents[d] = extents[d] =
             index_offset(ir, index_sub(ir, region.bounds[d].hi, region.bounds[d].lo), 1);
     round_up_extents(&lw->facts, stored_extents, function->rank);
+    const int64_t *whole_box = box_of(walk->regions, function);
+    for (int d = 0; whole_box && d < function->rank; d++)
+        stored_extents[d] = index_constant(ir, whole_box[d]);
     for (int d = 0; hoisted && d < function->rank; d++)
         stored_extents[d] =
             largest_extent(pass->innermost, hoisted, function, d, stored_extents[d]);
@@ -182,6 +185,7 @@ static const Stmt *allocate_function(const Allocating *pass, const StoragePayloa
                            .children = &body,
                            .child_count = 1};
         allocation.allocation.memory = memory;
+        allocation.allocation.has_box = whole_box != NULL;
         allocation.where = plan->memory    ? plan->memory->where
                            : plan->compute ? plan->compute->where
                                            : function->where;

@@ -8,6 +8,7 @@
 // regions.h finds what each site must compute, and domain.h what that makes of one stage's loops.
 
 #include "algo/externs.h"
+#include "lower/gpu/nest.h"
 #include "lower/nest/shared_loops.h"
 
 static const Stmt *visit(void *pass, const Stmt *s);
@@ -25,7 +26,9 @@ static const Stmt *wrap_site_body(Ir *ir, const Regions *regions, const Stmt *bo
 }
 
 const Stmt *bound_site(Walk walk, const Stmt *site) {
-    const Regions *own = site->site.regions;
+    Regions *own = site->site.regions;
+    if (own)
+        choose_boxes(own);
     walk.regions = own ? own : walk.regions;
     const Stmt *body = visit(&walk, site->site.unbounded);
     return with_body(walk.lw->ir, site, own ? wrap_site_body(walk.lw->ir, own, body) : body);
@@ -90,9 +93,9 @@ static const Stmt *bound_shared_loop(Walk walk, const Stmt *body_site) {
     Ir *ir = walk.lw->ir;
     Facts *facts = &walk.lw->facts;
     int position = body_site->site.place->level - 1, known = facts->nonnegative.count;
-    const Expr *variable = present_domain(&walk)->loops[position].variable;
-    const Expr *turn = walk.domain->host->loops[position].variable,
-               *next = index_offset(ir, turn, 1);
+    const Domain *domain = present_domain(&walk);
+    const Expr *variable = domain->loops[position].variable;
+    const Expr *turn = domain->host->loops[position].variable, *next = index_offset(ir, turn, 1);
     Range range = tighten_loop(walk.domain, position);
     const Expr *takes_part = simplify(facts, is_in_range(ir, turn, range));
     assume(facts, takes_part);
@@ -107,14 +110,15 @@ static const Stmt *bound_shared_loop(Walk walk, const Stmt *body_site) {
 static const Stmt *bound_loop(Walk walk, const Stmt *body_site) {
     Lowering *lw = walk.lw;
     int position = body_site->site.place->level - 1;
-    const DomainLoop *open = &present_domain(&walk)->loops[position];
-    if (position < walk.domain->plan->shared_loops)
+    Domain *domain = present_domain(&walk);
+    const DomainLoop *open = &domain->loops[position];
+    if (position < domain->plan->shared_loops)
         return bound_shared_loop(walk, body_site);
-    Stmt style = loop_style(lw, present_domain(&walk)->plan, open->loop);
+    Stmt style = loop_style(lw, domain->plan, open->loop);
     bool can_tighten = open->loop->kind == LOOP_SERIAL || is_cpu_parallel(open->loop);
-    Range range = !can_tighten           ? (Range){index_constant(lw->ir, 0), open->end}
-                  : walk.domain->members ? tighten_host_loop(walk.domain, position)
-                                         : tighten_loop(walk.domain, position);
+    Range range = !can_tighten      ? (Range){index_constant(lw->ir, 0), open->end}
+                  : domain->members ? tighten_host_loop(domain, position)
+                                    : tighten_loop(domain, position);
     int known = lw->facts.nonnegative.count;
     assume_between(&lw->facts, open->variable, range.begin, range.end);
     walk.in_vector |= open->loop->kind == LOOP_VECTOR;
@@ -124,7 +128,7 @@ static const Stmt *bound_loop(Walk walk, const Stmt *body_site) {
                         make_loop(lw->ir, &style, open->variable, range.begin, range.end, body));
 }
 
-static const Stmt *bound_stage(Walk walk, const Stmt *s) {
+static const Stmt *bound_stage(Walk walk, const Stmt *s, const int64_t *box) {
     Lowering *lw = walk.lw;
     const StagePlan *plan = s->stage.plan;
     Domain **members = plan->members.count ? size_host(&walk, plan) : NULL;
@@ -132,25 +136,33 @@ static const Stmt *bound_stage(Walk walk, const Stmt *s) {
     int known = lw->facts.nonnegative.count;
     assume(&lw->facts, is_live);
     Stmt stage = *s;
-    const Domain *around = walk.domain;
-    walk.domain = stage.stage.domain = make_domain(walk.regions, plan, walk.in_vector);
+    Domain *around = walk.domain;
+    walk.domain = stage.stage.domain = make_domain(walk.regions, plan, box, walk.in_vector);
     walk.domain->host = plan->host ? around : NULL;
     walk.domain->members = members;
     const Stmt *loops = is_extern_call(s->stage.plan->stage)
                             ? build_extern_call(&walk, s->stage.plan->stage)
                             : guard_site(&walk, s->children[0]);
     lw->facts.nonnegative.count = known;
+    // An update would test its guards at every step, so it is quicker over its region alone.
+    if (walk.domain->has_guarded_loads && plan->stage->update != SCH_PURE) {
+        walk.domain = around;
+        return bound_stage(walk, s, NULL);
+    }
     return make_if(lw->ir, is_live, with_body(lw->ir, &stage, loops), &empty_stmt);
 }
 
 static const Stmt *visit(void *pass, const Stmt *s) {
     Walk *walk = pass;
     if (s->kind == STMT_STAGE)
-        return bound_stage(*walk, s);
+        return bound_stage(*walk, s, box_for_stage(walk->regions, s->stage.plan));
     if (s->kind == STMT_SITE)
         return bound_loop(*walk, s);
     s = map_children_knowing(&walk->lw->facts, s, visit, walk);
-    return walk->domain ? rewrite_own_exprs(&walk->domain->to_loops.rewriter, s) : s;
+    if (!walk->domain)
+        return s;
+    s = walk->domain->padded && s->expr_count ? guard_loads_beyond_region(walk, s) : s;
+    return rewrite_own_exprs(&walk->domain->to_loops.rewriter, s);
 }
 
 const Stmt *bound_loops(Lowering *lw, const Stmt *s) {

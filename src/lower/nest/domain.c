@@ -93,6 +93,19 @@ static void choose_ranges(Domain *domain, bool in_vector) {
     }
 }
 
+static void cover_box(Domain *domain) {
+    Ir *ir = domain_ir(domain);
+    const Stage *stage = domain->plan->stage;
+    for (int v = 0; domain->box && v < stage->variables.count; v++) {
+        const Variable *variable = &stage->variables.items[v];
+        if (variable->position < 0 ||
+            is_constant_value(domain->extents[v], domain->box[variable->position]))
+            continue;
+        domain->extents[v] = index_constant(ir, domain->box[variable->position]);
+        domain->padded |= (VariableSet)1 << v;
+    }
+}
+
 static void find_extents(Domain *domain) {
     Ir *ir = domain_ir(domain);
     const Facts *facts = &domain->regions->lw->facts;
@@ -348,16 +361,18 @@ static void place_constraints(Domain *domain) {
     }
 }
 
-Domain *make_domain(const Regions *regions, const StagePlan *plan, bool in_vector) {
+Domain *make_domain(const Regions *regions, const StagePlan *plan, const int64_t *box,
+                    bool in_vector) {
     Arena *arena = regions->lw->ir->arena;
     Domain *domain = NEW(arena, Domain);
-    *domain = (Domain){.regions = regions, .plan = plan};
+    *domain = (Domain){.regions = regions, .plan = plan, .box = box};
     domain->loops = NEW_ARRAY(arena, DomainLoop, plan->loops.count);
     domain->extents = NEW_ARRAY(arena, const Expr *, plan->all.count);
     domain->factors = NEW_ARRAY(arena, const Expr *, plan->all.count);
     domain->ranges = NEW_ARRAY(arena, Range, plan->stage->variables.count);
     domain->is_own_range = NEW_ARRAY(arena, bool, plan->stage->variables.count);
     choose_ranges(domain, in_vector);
+    cover_box(domain);
     find_extents(domain);
     make_loops(domain);
     define_variables(domain);
@@ -377,7 +392,9 @@ const Bounds *variable_bounds(Domain *domain, int level, const Expr **is_needed)
             bounds[v] = range_bounds(domain->regions, stage, v, bounds);
             continue;
         }
-        Bounds own = offset_by_range(domain, v, counts[v]);
+        Bounds own = variable->position >= 0 && domain->box // then none of its loops stands still
+                         ? stage_region(domain->regions, stage).bounds[v]
+                         : offset_by_range(domain, v, counts[v]);
         own = (Bounds){in_loops(domain, own.lo), in_loops(domain, own.hi)};
         if (variable->position < 0 && !domain->is_own_range[v]) {
             Bounds range = range_bounds(domain->regions, stage, v, bounds);

@@ -43,12 +43,18 @@ typedef struct Domain {
     Range *ranges;
     bool *is_own_range;
 
+    // Unless it is NULL, the pure loops cover these extents and not just the region (gpu/boxes.c).
+    const int64_t *box;
+    VariableSet padded;     // those that then go beyond their ranges
+    bool has_guarded_loads; // for such points
+
     struct Domain **members;   // of a host: what each one's loops would be by themselves
     const struct Domain *host; // of a member
 } Domain;
 
-// `in_vector` says that the stage lies in another's vector loop.
-Domain *make_domain(const Regions *regions, const StagePlan *plan, bool in_vector);
+// `in_vector` says that the stage lies in another's vector loop. `box` may be NULL.
+Domain *make_domain(const Regions *regions, const StagePlan *plan, const int64_t *box,
+                    bool in_vector);
 
 // The stage's variables while the first `level` loops stand still, and their constraints hold. A
 // variable that those loops fix may lie outside its dependent range for all of the loops inside.

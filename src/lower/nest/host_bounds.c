@@ -62,7 +62,7 @@ Domain **size_host(const Walk *walk, const StagePlan *host) {
         const StagePlan *plan = host->members.items[m];
         int known = lw->facts.nonnegative.count;
         assume(&lw->facts, stage_region(walk->regions, plan->stage).is_live);
-        members[m] = make_domain(walk->regions, plan, walk->in_vector);
+        members[m] = make_domain(walk->regions, plan, NULL, walk->in_vector);
         lw->facts.nonnegative.count = known;
         has_work = make_binary(ir, OP_OR, has_work, is_member_live(members[m]));
         for (int earlier = 0; earlier < m; earlier++)

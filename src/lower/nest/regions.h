@@ -34,6 +34,7 @@ typedef struct Regions {
 
     Map estimates;    // by Stage, the Region of its variables; by Function, that of its storage
     Map computed;     // the Functions that are computed here
+    Map boxes;        // of some of those: see gpu/boxes.c
     BindingList lets; // that the estimates use, outermost first
     WarmUp warm_up;
     const struct Regions *original; // of a trial, which leaves that as it was

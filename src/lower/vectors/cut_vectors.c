@@ -137,6 +137,40 @@ static const Stmt *one_by_one(Cutter *cutter, const Stmt *body, const Expr *lane
     return simplify_stmt(&cutter->lw->facts, make_block(ir, copies));
 }
 
+// That the condition holds in every lane; NULL if that is not a simple test.
+static const Expr *in_every_lane(Ir *ir, const Expr *condition, const Expr *lane, Range lanes) {
+    ExprList parts = {0};
+    if (condition->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX) ||
+        !split_condition(ir, condition, &parts))
+        return NULL;
+    const Expr *all = make_bool(ir, true);
+    for (int i = 0; i < parts.count && all; i++) {
+        const Expr *least = bounds_over(ir, parts.items[i], lane, lanes.begin, lanes.end).lo;
+        all = least ? make_binary(ir, OP_AND, all, make_nonnegative(ir, least)) : NULL;
+    }
+    return all;
+}
+
+typedef struct Unguarding {
+    Rewriter rewriter;
+    const Expr *lane, *is_whole; // the second is NULL once some guard has no simple test
+    Range lanes;
+} Unguarding;
+
+static void require_in_every_lane(Unguarding *pass, const Expr *condition) {
+    Ir *ir = pass->rewriter.ir;
+    const Expr *holds = in_every_lane(ir, condition, pass->lane, pass->lanes);
+    pass->is_whole =
+        holds && pass->is_whole ? make_binary(ir, OP_AND, pass->is_whole, holds) : NULL;
+}
+
+static const Expr *unguard(Rewriter *rewriter, const Expr *e) {
+    if (e->op != OP_GUARDED || !(e->args[0]->flags & HAS_LANE))
+        return e;
+    require_in_every_lane((Unguarding *)rewriter, e->args[0]);
+    return e->args[1];
+}
+
 // A GPU has no masks. Even at the edge of a tile most vectors are whole, so a copy between memories
 // tests for that, and leaves the rest to a short loop.
 static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr *lane,
@@ -147,26 +181,31 @@ static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr 
     bool is_plain = !is_atomic(body);
     for (int i = 0; i < accesses.count; i++)
         is_plain &= !map_get(&cutter->is_private, accesses.items[i]->buffer);
-    const Expr *is_whole = make_bool(ir, true);
+    Unguarding pass = {{.ir = ir, .after = unguard}, lane, make_bool(ir, true), lanes};
     const Stmt *store = body;
     for (; store->kind == STMT_IF && is_plain; store = store->children[0]) {
-        ExprList parts = {0};
-        is_plain = is_guard(store) &&
-                   !(store->exprs[0]->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX)) &&
-                   split_condition(ir, store->exprs[0], &parts);
-        for (int i = 0; i < parts.count && is_plain; i++) {
-            const Expr *least = bounds_over(ir, parts.items[i], lane, lanes.begin, lanes.end).lo;
-            is_plain = least != NULL;
-            if (least)
-                is_whole = make_binary(ir, OP_AND, is_whole, make_nonnegative(ir, least));
-        }
+        is_plain = is_guard(store);
+        require_in_every_lane(&pass, store->exprs[0]);
     }
-    if (!is_plain)
+    store = rewrite_own_exprs(&pass.rewriter, store);
+    if (!is_plain || !pass.is_whole)
         return one_by_one(cutter, body, lane, width);
     return make_if(
-        ir, is_whole,
+        ir, pass.is_whole,
         make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, store),
         scalar_loop(ir, lane, lanes, body));
+}
+
+// The hardware copies the first part of a vector, and fills the rest with zeros.
+static bool is_guarded_async_copy(const Stmt *s) {
+    if (s->kind == STMT_IF)
+        return !(s->exprs[0]->flags & HAS_LANE) && is_guarded_async_copy(s->children[0]);
+    if (s->kind != STMT_STORE || !s->store.is_async || s->expr_count != 2 ||
+        s->exprs[1]->op != OP_GUARDED)
+        return false;
+    const Expr *guard = s->exprs[1]->args[0], *load = s->exprs[1]->args[1];
+    return load->op == OP_LOAD && load->flags & HAS_LANE &&
+           !((guard->flags | load->args[0]->flags) & (HAS_LOAD | HAS_CHECK));
 }
 
 static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *variable, int64_t first,
@@ -179,10 +218,8 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
     if (width == 1)
         return body;
     Range lanes = {zero, index_constant(ir, width)};
-    if (lacks_guard_masks(lw, body, lane))
-        return lw->target.gpu ? one_by_one(cutter, body, lane, width)
-                              : scalar_loop(ir, lane, lanes, body);
-    if (is_atomic(body) || (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
+    if ((lacks_guard_masks(lw, body, lane) && !is_guarded_async_copy(body)) || is_atomic(body) ||
+        (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
         return lw->target.gpu ? whole_or_scalar(cutter, body, lane, lanes)
                               : scalar_loop(ir, lane, lanes, body);
     return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);

@@ -165,7 +165,13 @@ void add_chunk_reduction(Online *online, const Reducer *reducer) {
         add_pure_variable(online, &update, original->indices.items[v],
                           footprint_bounds(original->footprint, v));
     }
-    APPEND(ir->arena, &start.stage.values, reduction_identity(ir, reducer->op, term->type));
+    // A total that is added to +0 in the end loses the sign of a zero anyway, and a GPU's tensor
+    // cores can start from +0 with no instruction.
+    const Expr *zero = make_constant(ir, term->type, 0);
+    bool starts_at_zero = online->group.plan->is_for_gpu && reducer->rule == MERGE_RESCALED &&
+                          !reducer->is_read && initial_value(ir, reducer) == zero;
+    APPEND(ir->arena, &start.stage.values,
+           starts_at_zero ? zero : reduction_identity(ir, reducer->op, term->type));
     if (counts)
         APPEND(ir->arena, &start.stage.values, make_integer(ir, SCH_I64, 0));
     if (keeps_flag(reducer))
