@@ -65,7 +65,7 @@ START_TEST(so_do_the_models)
         for (Phase phase = 0; phase < PHASE_COUNT && model_has(&config, operation); phase++) {
             SchContext *context = sch_context_new();
             SchSchedule *schedule =
-                sch_schedule_new(model_define(context, &config, format, operation));
+                sch_schedule_new(model_define_for_gpu(context, &config, format, operation, phase));
             schedule_operation_on_gpu(schedule, &config, format, operation, phase);
             expect_no_spills(context, schedule, SCH_MATH_REPRO, phase == PHASE_DECODE);
         }

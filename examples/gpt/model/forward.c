@@ -26,6 +26,13 @@ struct Forward {
     double scale;         // that the attention call was last given
     SchStream *gpu;       // or NULL
     char *gpu_weights;
+
+    // Decoding on a GPU, once it has its own kernels.
+    bool decodes_by_graph;
+    int32_t *step;      // the token and its position
+    float *step_logits; // on the device too
+    SchGraph *graph;    // of a whole step; or NULL
+    int graph_limit;    // the end of the group of keys whose positions it serves
 };
 
 static size_t layer_cache_size(const Config *config) {
@@ -98,16 +105,30 @@ static void choose_phase(Forward *f, int count) {
     f->calls = f->all_calls[count == 1 ? PHASE_DECODE : PHASE_PREFILL];
 }
 
+// Whether the calls of the current phase take the token and its position from the device.
+static bool reads_step(const Forward *f) {
+    return f->decodes_by_graph && f->calls == f->all_calls[PHASE_DECODE];
+}
+
+static int group_limit(const Forward *f, int position) {
+    int end = (position / KEYS_IN_A_GROUP + 1) * KEYS_IN_A_GROUP;
+    return end < f->config->context ? end : f->config->context;
+}
+
 static void bind_embed(Forward *f, const int32_t *tokens, int count, int position) {
     const Config *config = f->config;
     const Parameters *parameters = &f->weights->parameters;
     SchCall *call = f->calls[OPERATION_EMBED];
-    sch_bind_dense(call, "tokens", tokens, SCH_I32, count);
+    if (reads_step(f))
+        sch_bind_device(call, "step", f->step, SCH_I32, 2);
+    else
+        sch_bind_dense(call, "tokens", tokens, SCH_I32, count);
     bind_packed(call, f->weights->format, model_matrix_shape(config, OPERATION_EMBED),
                 resident(f, parameters->embedding), f->gpu);
     bind_resident(f->gpu, call, "y", f->stream, SCH_F32, count, config->width);
     if (parameters->position_table) {
-        sch_bind_param(call, "position", position);
+        if (!reads_step(f))
+            sch_bind_param(call, "position", position);
         bind_resident(f->gpu, call, "position_table", resident(f, parameters->position_table),
                       SCH_F32, config->positions, config->width);
     }
@@ -133,8 +154,8 @@ static void bind_linear(Forward *f, Operation operation, int rows, const float *
         bind_resident(f->gpu, call, "bias", NULL, SCH_F32, shape.outputs);
     if (other)
         bind_resident(f->gpu, call, "other", other, SCH_F32, rows, shape.outputs);
-    bind_resident(f->gpu && operation != OPERATION_LOGITS, call, "y", y, SCH_F32, rows,
-                  shape.outputs);
+    bind_resident(f->gpu && (operation != OPERATION_LOGITS || y == f->step_logits), call, "y", y,
+                  SCH_F32, rows, shape.outputs);
 }
 
 static void bind_attend(Forward *f, int count, int position) {
@@ -143,7 +164,12 @@ static void bind_attend(Forward *f, int count, int position) {
     SchCall *call = f->calls[OPERATION_ATTEND];
     bind_resident(f->gpu, call, "qkv", f->qkv, SCH_F32, count,
                   config->heads + 2 * config->key_heads, width);
-    sch_bind_param(call, "position", position);
+    if (reads_step(f)) {
+        sch_bind_device(call, "step", f->step, SCH_I32, 2);
+        sch_bind_param(call, "limit", group_limit(f, position));
+    } else {
+        sch_bind_param(call, "position", position);
+    }
     if (config->family == FAMILY_LLAMA)
         bind_resident(f->gpu, call, "frequencies", f->frequencies, SCH_F32, width / 2);
     bind_resident(f->gpu, call, "keys", NULL, SCH_F32, config->key_heads, config->context, width);
@@ -249,6 +275,30 @@ static bool run_batch(Forward *f, const int32_t *tokens, int count, int position
            run_linear(f, OPERATION_LOGITS, parameters->unembedding, error);
 }
 
+// A step has about a hundred launches, and a graph makes them one. The first step in each group of
+// keys runs as usual, and is then recorded for the rest.
+static bool decode_on_gpu(Forward *f, int32_t token, int position, int rows, float *logits,
+                          Error *error) {
+    if (token < 0 || token >= f->config->vocabulary)
+        return FAIL(error, "cannot run the model: it has no token %d", token);
+    sch_copy_to_device(f->gpu, f->step, (int32_t[]){token, position}, 2 * sizeof *f->step);
+    bool ok = true;
+    if (f->graph && f->graph_limit == group_limit(f, position)) {
+        sch_graph_run(f->graph);
+    } else {
+        sch_graph_free(f->graph);
+        ok = run_batch(f, NULL, 1, position, 1, f->step_logits, error);
+        sch_graph_begin(f->gpu);
+        ok = ok && run_batch(f, NULL, 1, position, 1, f->step_logits, error);
+        f->graph = sch_graph_end(f->gpu);
+        f->graph_limit = ok ? group_limit(f, position) : 0;
+    }
+    sch_copy_to_host(f->gpu, logits, f->step_logits,
+                     (size_t)rows * (size_t)f->config->vocabulary * sizeof *logits);
+    return ok && (!sch_stream_error(f->gpu) ||
+                  FAIL(error, "cannot run the model: %s", sch_stream_error(f->gpu)));
+}
+
 bool forward_run(Forward *f, const int32_t *tokens, int count, int position, int rows,
                  float *logits, Error *error) {
     if (count < 1 || position < 0 || count > f->config->context - position)
@@ -260,7 +310,9 @@ bool forward_run(Forward *f, const int32_t *tokens, int count, int position, int
         int batch = count - done < BATCH ? count - done : BATCH,
             wanted = done + batch - (count - rows);
         wanted = wanted < 0 ? 0 : wanted > batch ? batch : wanted;
-        if (!run_batch(f, tokens + done, batch, position + done, wanted, logits, error))
+        if (!(batch == 1 && f->decodes_by_graph
+                  ? decode_on_gpu(f, tokens[done], position + done, wanted, logits, error)
+                  : run_batch(f, tokens + done, batch, position + done, wanted, logits, error)))
             return false;
         if (wanted)
             logits += (size_t)wanted * (size_t)f->config->vocabulary;
@@ -283,11 +335,17 @@ bool forward_losses(Forward *f, const float *logits, const int32_t *targets, int
 static void reserve_scratch(Forward *f) {
     Error ignored;
     choose_phase(f, 1);
+    if (f->decodes_by_graph)
+        sch_copy_to_device(f->gpu, f->step, (int32_t[]){0, f->config->context - 1},
+                           2 * sizeof *f->step);
     bind_attend(f, 1, f->config->context - 1);
     run_attend(f, 0, &ignored);
 }
 
 void forward_take_kernels(Forward *f, const Kernels *kernels, int threads) {
+    sch_graph_free(f->graph);
+    f->graph = NULL;
+    f->decodes_by_graph = kernels_decode_by_graph(kernels);
     for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
         for (Operation operation = 0; operation < OPERATION_COUNT; operation++) {
             SchCall *call = sch_call_new(kernels_get(kernels, operation, phase));
@@ -308,6 +366,8 @@ Forward *forward_new(const Config *config, const Weights *weights, const Kernels
     if (kernels_are_on_gpu(kernels)) {
         f->gpu = sch_stream_new(0);
         f->gpu_weights = copy_to_gpu(f, weights->image.bytes, weights->image.size);
+        f->step = sch_device_allocate(f->gpu, 2 * sizeof *f->step);
+        f->step_logits = sch_device_allocate(f->gpu, (size_t)config->vocabulary * sizeof(float));
     }
     allocate_buffers(f);
     if (config->family == FAMILY_LLAMA)
@@ -324,10 +384,13 @@ Forward *forward_new(const Config *config, const Weights *weights, const Kernels
 void forward_free(Forward *forward) {
     if (!forward)
         return;
+    sch_graph_free(forward->graph);
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         for (Operation operation = 0; operation < OPERATION_COUNT; operation++)
             sch_call_free(forward->all_calls[phase][operation]);
     sch_device_free(forward->gpu, forward->gpu_weights);
+    sch_device_free(forward->gpu, forward->step);
+    sch_device_free(forward->gpu, forward->step_logits);
     forward->gpu ? sch_device_free(forward->gpu, forward->memory) : free(forward->memory);
     sch_stream_free(forward->gpu);
     free(forward);

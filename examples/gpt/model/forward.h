@@ -19,7 +19,7 @@ void forward_free(Forward *forward);
 
 // Runs `count` tokens, of which the first stands at `position`. The cache must hold the tokens
 // before them, and afterwards holds these too. Writes [rows, vocabulary] logits, for the last
-// `rows` of them. After the first token that is run alone, no other allocates.
+// `rows` of them. After the first token that is run alone, no other allocates on a CPU.
 bool forward_run(Forward *forward, const int32_t *tokens, int count, int position, int rows,
                  float *logits, Error *error);
 

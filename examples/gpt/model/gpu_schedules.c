@@ -1,8 +1,10 @@
-// The model's schedules for a GPU. Activations are f32, so none of them uses tensor cores.
+// The model's schedules for a GPU.
 
 #include "model/schedules.h"
 
-enum { WARP = 32, BLOCK_THREADS = 256, PREFILL_ROWS = 8, KEYS_IN_A_GROUP = 128 };
+enum { WARP = 32, BLOCK_THREADS = 256 };
+// In a prefill's products: the side of a block's tile and of a warp's, and the inputs in one step.
+enum { BLOCK_SIDE = 64, WARP_SIDE = 32, STEP_INPUTS = 32, TILE_THREADS = 128, COPY_LANES = 4 };
 
 static SchStage update_of(SchSchedule *s, const char *func) {
     return sch_update_stage(s, func, 0);
@@ -36,14 +38,14 @@ static void schedule_rounding(SchSchedule *s, Format format) {
     sch_inline(sch_stage(s, "dot"));
 }
 
-// A block makes one panel's outputs for a few tokens. Its threads are 16 outputs by 16 shares of
-// the inputs, so together they read the panel from front to back.
-static void schedule_linear(SchSchedule *s, Format format, Phase phase) {
+// A block makes one panel's outputs. Its threads are 16 outputs by 16 shares of the inputs, so
+// together they read the panel from front to back.
+static void schedule_decoding_linear(SchSchedule *s, Format format) {
     const char *inputs = is_quantized(format) ? "block" : "k";
     if (is_quantized(format))
         schedule_rounding(s, format);
     SchStage y = sch_stage(s, "y"), merge = update_of(s, "product");
-    sch_gpu_tile(y, "t", "n", "ti", "ni", phase == PHASE_PREFILL ? PREFILL_ROWS : 1, PANEL_ROWS);
+    sch_gpu_tile(y, "t", "n", "ti", "ni", 1, PANEL_ROWS);
     sch_compute_at(sch_stage(s, "product"), y, "ni");
     sch_split(merge, inputs, inputs, "share", BLOCK_THREADS / PANEL_ROWS);
 
@@ -52,14 +54,61 @@ static void schedule_linear(SchSchedule *s, Format format, Phase phase) {
     sch_reorder_storage(partial, "v", "n");
     sch_reorder(partial, "v", "n", "t");
     sch_gpu_threads(partial, "v", "n");
-    if (is_quantized(format)) { // each token's dot product is a loop, so tokens would share no load
-        sch_reorder(sum, "v", "n", "t", inputs);
-    } else {
-        sch_reorder(sum, "v", "n", inputs, "t");
-        sch_unroll(sum, "t");
+    sch_reorder(sum, "v", "n", "t", inputs);
+    if (!is_quantized(format))
         sch_unroll(sum, inputs, 4);
-    }
     sch_gpu_threads(sum, "v", "n");
+}
+
+// Splits the loops into warps, and the rows and columns within one.
+static void give_to_warps(SchStage stage, const char *rows, const char *columns) {
+    sch_tile(stage, rows, columns, "row", "column", WARP_SIDE, WARP_SIDE);
+    sch_gpu_threads(stage, rows, columns);
+}
+
+static void lay_out_as_results(SchStage stage, const char *rows, const char *columns) {
+    give_to_warps(stage, rows, columns);
+    sch_tensorize(stage, SCH_FRAGMENT, "row", "column");
+    sch_unroll(stage, "row");
+    sch_unroll(stage, "column");
+}
+
+// A block's threads put both parts of a tile, `width` wide, in shared memory.
+static void stage_parts(SchSchedule *s, const char *func, const char *rows, const char *columns,
+                        int width) {
+    SchStage parts = sch_stage(s, func);
+    sch_compute_at(parts, update_of(s, "product"), "step");
+    sch_align_storage(parts, columns, width);
+    sch_swizzle_storage(parts);
+    sch_split(parts, rows, rows, "thread", TILE_THREADS * COPY_LANES / width);
+    sch_reorder(parts, rows, "thread", columns, "p");
+    sch_vectorize(parts, columns, COPY_LANES);
+    sch_gpu_threads(parts, "thread", columns);
+    sch_unroll(parts, rows);
+    sch_unroll(parts, "p");
+}
+
+// A block of 2 x 2 warps makes a tile on tensor cores, and keeps it in registers.
+static void schedule_prefill_linear(SchSchedule *s) {
+    SchStage y = sch_stage(s, "y"), product = sch_stage(s, "product"),
+             sum = update_of(s, "product");
+    sch_tile(y, "t", "n", "ti", "ni", BLOCK_SIDE, BLOCK_SIDE);
+    sch_reorder(y, "n", "t"); // so that blocks with the same weights run together
+    sch_gpu_blocks(y, "n", "t");
+    lay_out_as_results(y, "ti", "ni");
+    sch_compute_at(product, y, "t");
+    sch_store_in(product, SCH_MEMORY_REGISTER);
+    lay_out_as_results(product, "t", "n");
+
+    give_to_warps(sum, "t", "n");
+    sch_split(sum, "k", "step", "k", STEP_INPUTS);
+    sch_reorder(sum, "step", "t", "n", "k", "r", "row", "column");
+    sch_tensorize(sum, SCH_MMA, "row", "column", "k");
+    const char *unrolled[] = {"k", "r", "row", "column"};
+    for (size_t i = 0; i < COUNT_OF(unrolled); i++)
+        sch_unroll(sum, unrolled[i]);
+    stage_parts(s, "x_part", "t", "k", STEP_INPUTS);
+    stage_parts(s, "weight_part", "k", "n", BLOCK_SIDE);
 }
 
 // Attention
@@ -116,8 +165,12 @@ static void schedule_attend(SchSchedule *s, Phase phase) {
 
 void schedule_operation_on_gpu(SchSchedule *s, const Config *config, Format format,
                                Operation operation, Phase phase) {
-    if (is_linear(operation) || operation == OPERATION_ATTEND) {
-        is_linear(operation) ? schedule_linear(s, format, phase) : schedule_attend(s, phase);
+    if (is_linear(operation)) {
+        phase == PHASE_PREFILL ? schedule_prefill_linear(s) : schedule_decoding_linear(s, format);
+        return;
+    }
+    if (operation == OPERATION_ATTEND) {
+        schedule_attend(s, phase);
         return;
     }
     SchStage y = sch_stage(s, "y");

@@ -26,11 +26,15 @@ struct Kernels {
     int helper_count;
 };
 
+static bool has_gpu_forms(const Kernels *kernels) {
+    return kernels->is_on_gpu && kernels->scheduling == SCHEDULING_BY_HAND;
+}
+
 // The phase whose kernel serves this one. A prefill kernel takes any number of tokens.
 static Phase serving_phase(const Kernels *kernels, Operation operation, Phase phase) {
-    return kernels->scheduling != SCHEDULING_NONE && schedule_depends_on_phase(operation)
-               ? phase
-               : PHASE_PREFILL;
+    bool has_two = schedule_depends_on_phase(operation) ||
+                   (has_gpu_forms(kernels) && operation == OPERATION_EMBED);
+    return kernels->scheduling != SCHEDULING_NONE && has_two ? phase : PHASE_PREFILL;
 }
 
 // Gives the tuned values, unless they are stale. Returns how many settings that makes.
@@ -63,8 +67,10 @@ static SchSchedule *choose_schedule(const Kernels *kernels, SchSchedule *empty,
 
 static void compile(Kernels *kernels, Operation operation, Phase phase) {
     SchContext *context = sch_context_new();
-    SchSchedule *schedule =
-        sch_schedule_new(model_define(context, &kernels->config, kernels->format, operation));
+    SchSchedule *schedule = sch_schedule_new(
+        has_gpu_forms(kernels)
+            ? model_define_for_gpu(context, &kernels->config, kernels->format, operation, phase)
+            : model_define(context, &kernels->config, kernels->format, operation));
     if (kernels->scheduling == SCHEDULING_BY_HAND)
         (kernels->is_on_gpu ? schedule_operation_on_gpu : schedule_operation)(
             schedule, &kernels->config, kernels->format, operation, phase);
@@ -180,6 +186,10 @@ int kernels_count_stale(const Kernels *kernels) {
 
 bool kernels_are_on_gpu(const Kernels *kernels) {
     return kernels->is_on_gpu;
+}
+
+bool kernels_decode_by_graph(const Kernels *kernels) {
+    return has_gpu_forms(kernels) && !kernels->is_for_prompt;
 }
 
 const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase) {

@@ -26,6 +26,8 @@ int kernels_count_tuned(const Kernels *kernels);
 int kernels_count_stale(const Kernels *kernels);
 
 bool kernels_are_on_gpu(const Kernels *kernels);
+// Whether those for decoding are there, and are from model_define_for_gpu.
+bool kernels_decode_by_graph(const Kernels *kernels);
 // Where a phase has no kernel of its own, it is the other's.
 const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase);
 

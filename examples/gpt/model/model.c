@@ -31,6 +31,8 @@ bool model_has_bias(const Config *config, Operation operation) {
     return is_linear(operation) && operation != OPERATION_LOGITS && config->mlp_bias;
 }
 
+typedef enum Form { FORM_PLAIN, FORM_FOR_TENSOR_CORES, FORM_FOR_GRAPHS } Form;
+
 // GPT-2's block. For each layer, forward.c runs these as
 //
 //     x = x + linear(attention(linear(layer_norm(x))))
@@ -59,17 +61,17 @@ static void gelu(SchContext *c) {
 // range of j is the causal mask. `qk` holds the queries and the keys.
 static SchFunc attention(SchContext *c, SchFunc qk) {
     sch_formula(c, "query(h, t, d) = %s(t, h, d)", qk);
-    sch_formula(c, "keys(h, position + i, d) = %s(i, h + H, d) for i in 0..T", qk);
-    sch_formula(c, "values(h, position + i, d) = qkv(i, h + (H + G), d) for i in 0..T");
+    sch_formula(c, "keys(h, here(i), d) = %s(i, h + H, d) for i in 0..T", qk);
+    sch_formula(c, "values(h, here(i), d) = qkv(i, h + (H + G), d) for i in 0..T");
     return sch_formula(
         c, "def group(h) = h / (H / G)\n"
-           "def seen(t) = position + t + 1\n"
            "dot(h, t, p) = sum(query(h, t, k) * keys(group(h), p, k) for k in 0..E)\n"
-           "score(h, t, p) = scale * dot(h, t, p)\n"
+           "score(h, t, p) = if_seen(t, p, scale * dot(h, t, p), -inf)\n"
            "highest(h, t) = max(score(h, t, j) for j in 0..seen(t))\n"
            "share(h, t, p) = exp(score(h, t, p) - highest(h, t))\n"
            "total(h, t) = sum(share(h, t, j) for j in 0..seen(t))\n"
-           "mixed(h, t, d) = sum(share(h, t, j) * values(group(h), j, d) for j in 0..seen(t))\n"
+           "mixed(h, t, d) = sum(share(h, t, j) * if_seen(t, j, values(group(h), j, d), 0)\n"
+           "                     for j in 0..seen(t))\n"
            "y(t, h, d) = mixed(h, t, d) / total(h, t)");
 }
 
@@ -84,8 +86,8 @@ static SchFunc rms_norm(SchContext *c) {
 static SchFunc rotary_positions(SchContext *c) {
     return sch_formula(c, "let half = E / 2\n"
                           "input frequencies: f32[half]\n"
-                          "cosine(t, d) = cos(f32(position + t) * frequencies(d))\n"
-                          "sine(t, d) = sin(f32(position + t) * frequencies(d))\n"
+                          "cosine(t, d) = cos(f32(here(t)) * frequencies(d))\n"
+                          "sine(t, d) = sin(f32(here(t)) * frequencies(d))\n"
                           "def partner(t, h, d) = select(d < half, -qkv(t, h, d %% half + half),\n"
                           "                                        qkv(t, h, d %% half))\n"
                           "rotated(t, h, d) = (qkv(t, h, d) * cosine(t, d %% half) +\n"
@@ -107,6 +109,36 @@ static void define_activation(SchContext *c, Activation activation) {
         sch_formula(c, "def activation(z) = z / (1 + exp(-z))");
         break;
     }
+}
+
+// On a GPU
+
+// Tensor cores multiply bf16, which has 8 bits. So each operand is split into a bf16 and what that
+// leaves, and the products of those parts keep 16. That of the two remainders is too small to
+// count. The terms r are rest * first, first * first and first * rest.
+static void linear_in_parts(SchContext *c, Format format) {
+    sch_formula(c, "def part(is_rest, z) = bf16(select(is_rest, z - f32(bf16(z)), z))\n"
+                   "x_part(p, t, k) = part(p == 0, x(t, k))\n"
+                   "weight_part(p, k, n) = part(p == 1, weight(n, k))");
+    sch_formula(
+        c,
+        "product(t, n) = sum(f32(x_part((r + 1) / 2, t, k)) * f32(weight_part(r / 2, k, n))\n"
+        "                    for k in 0..K, r in 0..%d)",
+        format == FORMAT_BF16 ? 2 : 3);
+}
+
+// Where token t stands, and how far it looks. A graph fixes its parameters, so there the position
+// is data, and the places between it and `limit` are masked.
+static void define_positions(SchContext *c, Form form) {
+    if (form == FORM_FOR_GRAPHS)
+        sch_formula(c, "param limit: i64\n"
+                       "def here(t) = clamp(i64(step(1)), 0, limit - 1) + t\n"
+                       "def seen(t) = limit\n"
+                       "def if_seen(t, p, z, masked) = select(p <= here(t), z, masked)");
+    else
+        sch_formula(c, "def here(t) = position + t\n"
+                       "def seen(t) = position + t + 1\n"
+                       "def if_seen(t, p, z, masked) = z");
 }
 
 // Quantized weights
@@ -146,15 +178,20 @@ static void quantized_linear(SchContext *c, Format format, MatrixShape shape) {
 // The operations. Each declares its buffers, and adds its output to the pipeline. What the output
 // does not use, such as a bias that the model lacks, is no part of that.
 
-static void define_embed(SchContext *c, SchPipeline pipeline, const Config *config, Format format) {
+static void define_embed(SchContext *c, SchPipeline pipeline, const Config *config, Format format,
+                         Form form) {
     declare_packed(c, format, model_matrix_shape(config, OPERATION_EMBED));
     sch_formula(c,
                 "let P = %d\n"
                 "input tokens: i32[T]\n"
-                "input position_table: f32[P, D]\n"
-                "def word(t, d) = weight(checked(tokens(t), 0, V - 1), d)\n"
-                "def place(t, d) = position_table(checked(position + t, 0, P - 1), d)",
+                "input position_table: f32[P, D]",
                 config->positions);
+    if (form == FORM_FOR_GRAPHS) // which cannot stop for a `checked`, so forward.c checks them
+        sch_formula(c, "def word(t, d) = weight(clamp(step(0), 0, V - 1), d)\n"
+                       "def place(t, d) = position_table(clamp(step(1), 0, P - 1), d)");
+    else
+        sch_formula(c, "def word(t, d) = weight(checked(tokens(t), 0, V - 1), d)\n"
+                       "def place(t, d) = position_table(checked(position + t, 0, P - 1), d)");
     SchFunc y = sch_formula(c, config->family == FAMILY_GPT2 ? "y(t, d) = word(t, d) + place(t, d)"
                                                              : "y(t, d) = word(t, d)");
     sch_output(pipeline, y, sch_find_scalar(c, "T"), config->width);
@@ -169,12 +206,14 @@ static void define_norm(SchContext *c, SchPipeline pipeline, const Config *confi
 
 // The bias, and the activation or residual that follows, are in the same kernel.
 static void define_linear(SchContext *c, SchPipeline pipeline, const Config *config, Format format,
-                          Operation operation) {
+                          Operation operation, Form form) {
     MatrixShape shape = model_matrix_shape(config, operation);
     sch_formula(c, "let N = %d\nlet K = %d", shape.outputs, shape.inputs);
     sch_formula(c, "input x: f32[T, K]\ninput bias: f32[N]\ninput other: f32[T, N]");
     declare_packed(c, format, shape);
-    if (is_quantized(format))
+    if (form == FORM_FOR_TENSOR_CORES)
+        linear_in_parts(c, format);
+    else if (is_quantized(format))
         quantized_linear(c, format, shape);
     else
         linear(c);
@@ -189,7 +228,8 @@ static void define_linear(SchContext *c, SchPipeline pipeline, const Config *con
 }
 
 // There are H heads of width E. Each of G groups of them shares its keys and values.
-static void define_attend(SchContext *c, SchPipeline pipeline, const Config *config) {
+static void define_attend(SchContext *c, SchPipeline pipeline, const Config *config, Form form) {
+    define_positions(c, form);
     sch_formula(c, "let H = %d\nlet G = %d\nlet E = %d\nlet context = %d", config->heads,
                 config->key_heads, config->head_width, config->context);
     SchFunc qkv = sch_formula(c, "input qkv: f32[T, H + 2 * G, E]");
@@ -211,7 +251,8 @@ static void define_loss(SchContext *c, SchPipeline pipeline) {
     sch_output(pipeline, y, sch_find_scalar(c, "T"));
 }
 
-SchPipeline model_define(SchContext *c, const Config *config, Format format, Operation operation) {
+static SchPipeline define(SchContext *c, const Config *config, Format format, Operation operation,
+                          Form form) {
     static const char *const names[OPERATION_COUNT] = {[OPERATION_ATTEND] = "attend",
                                                        [OPERATION_EMBED] = "embed",
                                                        [OPERATION_NORM] = "norm",
@@ -219,15 +260,27 @@ SchPipeline model_define(SchContext *c, const Config *config, Format format, Ope
     SchPipeline pipeline = sch_pipeline(c, is_linear(operation) ? "linear" : names[operation]);
     sch_formula(c, "size T\nparam position: i64\nlet D = %d\nlet V = %d", config->width,
                 config->vocabulary);
+    if (form == FORM_FOR_GRAPHS && !is_linear(operation))
+        sch_formula(c, "input step: i32[2]");
     if (operation == OPERATION_EMBED)
-        define_embed(c, pipeline, config, format);
+        define_embed(c, pipeline, config, format, form);
     else if (operation == OPERATION_NORM)
         define_norm(c, pipeline, config);
     else if (operation == OPERATION_ATTEND)
-        define_attend(c, pipeline, config);
+        define_attend(c, pipeline, config, form);
     else if (operation == OPERATION_LOSS)
         define_loss(c, pipeline);
     else
-        define_linear(c, pipeline, config, format, operation);
+        define_linear(c, pipeline, config, format, operation, form);
     return pipeline;
+}
+
+SchPipeline model_define(SchContext *c, const Config *config, Format format, Operation operation) {
+    return define(c, config, format, operation, FORM_PLAIN);
+}
+
+SchPipeline model_define_for_gpu(SchContext *c, const Config *config, Format format,
+                                 Operation operation, Phase phase) {
+    return define(c, config, format, operation,
+                  phase == PHASE_PREFILL ? FORM_FOR_TENSOR_CORES : FORM_FOR_GRAPHS);
 }

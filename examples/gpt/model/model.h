@@ -24,6 +24,15 @@ typedef enum Operation {
     OPERATION_COUNT,
 } Operation;
 
+typedef enum Phase {
+    PHASE_PREFILL, // any number of tokens: limited by arithmetic
+    PHASE_DECODE,  // one token: limited by how fast the weights stream in from memory
+    PHASE_COUNT,
+} Phase;
+
+// On a GPU, a step of decoding attends to whole groups of this many keys.
+enum { KEYS_IN_A_GROUP = 128 };
+
 static inline bool is_linear(Operation operation) {
     return operation >= OPERATION_ATTENTION_IN && operation <= OPERATION_LOGITS;
 }
@@ -40,5 +49,10 @@ bool model_has_bias(const Config *config, Operation operation);
 
 // Builds the operation in a context of its own.
 SchPipeline model_define(SchContext *c, const Config *config, Format format, Operation operation);
+// The same, with two differences. A prefill's products have bf16 operands, for tensor cores. And
+// decoding can be replayed as a graph: the input `step` holds the token and its position, and the
+// parameter `limit` is the end of that position's group of keys.
+SchPipeline model_define_for_gpu(SchContext *c, const Config *config, Format format,
+                                 Operation operation, Phase phase);
 
 #endif
