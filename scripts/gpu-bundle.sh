@@ -9,7 +9,7 @@ bundle=$build/libsched-gpu
 
 rm -rf "$bundle"
 mkdir -p "$bundle"/{bin,lib/libsched,ptxsim,tests/bench/gpu,tests/gpt}
-cp "$build"/bin/{fuzz,gpt,gpu_bench,schedc} "$build"/tests/{gpu_{examples,runtime,schedules},gpt_gpu}_test "$bundle/bin"
+cp "$build"/bin/{fuzz,gpt,gpu_bench,schedc} "$build"/tests/{gpu_{examples,math,runtime,schedules},gpt_gpu}_test "$bundle/bin"
 cp -L "$build/ptxsim/libcuda.so.1" "$bundle/ptxsim"
 cp -L "$build/lib/libsched.so.0" "$bundle/lib"
 cp "$build/lib/libsched/tune-worker" "$bundle/lib/libsched"

@@ -14,25 +14,36 @@ esac
 logs=${LOGS:-$PWD/logs}
 mkdir -p "$logs" && : >"$logs/failed" || exit
 
-# step NAME COMMAND...: keeps the command's output as NAME.log, and prints it when it has ended.
+# step NAME SECONDS COMMAND...: writes the command's output to NAME.log as it comes, and prints it
+# when it has ended. Whatever happens, the last step ends by the deadline.
+deadline=570
 step() {
-    local name=$1 began=$SECONDS
-    shift
-    timeout 240 "$@" >"$logs/$name.log" 2>&1
+    local name=$1 limit=$2 began=$SECONDS
+    shift 2
+    ((began + limit <= deadline)) || limit=$((deadline - began))
+    if ((limit > 0)); then
+        timeout --kill-after 5 "$limit" "$@"
+    else
+        echo "no time was left" && false
+    fi >"$logs/$name.log" 2>&1
     [[ $? =~ ^(0|77)$ ]] || echo "$name" >>"$logs/failed"
     printf '== %s, %d s\n%s\n' "$name" $((SECONDS - began)) "$(tail -n 40 "$logs/$name.log")"
 }
 
-# The benchmarks must have the GPU to themselves. The rest share it.
-step bench bin/gpu_bench . bin/gpt
+# These share the GPU.
 for test in bin/*_test; do
-    step "${test#bin/}" "$test" &
+    step "${test#bin/}" 180 "$test" &
 done
 jobs=$((($(nproc) + 3) / 4))
 fuzz=(bin/fuzz --target cuda --cases 2000 --seconds "${FUZZ_SECONDS:-60}" --jobs "$jobs" --no-shrink)
-step fuzz "${fuzz[@]}" --first "${FIRST_SEED:-1}" &
-step fuzz_auto "${fuzz[@]}" --first "${FIRST_SEED:-1}" --auto &
+step fuzz 180 "${fuzz[@]}" --first "${FIRST_SEED:-1}" &
+step fuzz_auto 180 "${fuzz[@]}" --first "${FIRST_SEED:-1}" --auto &
 wait
+
+# A fault on the GPU ruins its process, so each benchmark has one of its own.
+for row in $(bin/gpu_bench --rows); do
+    step "bench_${row//\//_}" 120 bin/gpu_bench . bin/gpt "$row"
+done
 
 failed=$(xargs <"$logs/failed")
 echo "after $SECONDS s${1:+, on the simulator}: ${failed:-nothing} failed"

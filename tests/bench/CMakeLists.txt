@@ -18,7 +18,7 @@ endif()
 target_link_libraries(vector_math PRIVATE m)
 add_dependencies(bench_support polybench_plain vector_math)
 
-add_executable(gpu_bench gpu/main.c gpu/peers.c gpu/problem.c)
+add_executable(gpu_bench gpu/costs.c gpu/main.c gpu/peers.c gpu/problem.c)
 target_link_libraries(gpu_bench PRIVATE sched::sched m ${CMAKE_DL_LIBS})
 add_dependencies(gpu_bench ptxsim)
 add_test(NAME bench/gpu COMMAND gpu_bench ${PROJECT_SOURCE_DIR} gpt)

@@ -31,6 +31,14 @@ typedef struct Problem {
     void *expected; // the output, in the host's memory, as the CPU back end computes it
 } Problem;
 
+// main.c
+
+void print_simulated_row(const char *name, bool is_json);
+
+// costs.c. Prints a row for each kind of work. Returns false if some result is wrong.
+
+bool measure_costs(bool prints_json);
+
 // problem.c
 
 // Ends the program with the message, if there is one.

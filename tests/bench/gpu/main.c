@@ -11,7 +11,8 @@
 enum { ROUNDS = 9, RUNS_IN_A_ROUND = 10, HOPPER = 90 };
 
 static const char usage[] =
-    "usage: gpu_bench SOURCE_FOLDER GPT_PROGRAM [--json] [ROW [SCHEDULE_FILE...]]";
+    "usage: gpu_bench SOURCE_FOLDER GPT_PROGRAM [--json] [ROW [SCHEDULE_FILE...]]\n"
+    "       gpu_bench --rows";
 
 // clang-format off
 static const Work works[] = {
@@ -31,13 +32,17 @@ static const Work works[] = {
 
 static bool prints_json;
 
+void print_simulated_row(const char *name, bool is_json) {
+    printf(is_json ? "{\"group\": \"gpu\", \"name\": \"%s\", \"simulated\": true}\n"
+                   : "%-20s ran on the simulator, which gives no times\n",
+           name);
+}
+
 // Without a peer, `theirs` is 0.
 static void print_row(const char *name, const char *peer, double ours, double theirs,
                       double ratio) {
     if (is_simulated())
-        printf(prints_json ? "{\"group\": \"gpu\", \"name\": \"%s\", \"simulated\": true}\n"
-                           : "%-20s ran on the simulator, which gives no times\n",
-               name);
+        print_simulated_row(name, prints_json);
     else
         printf(prints_json
                    ? "{\"group\": \"gpu\", \"name\": \"%s\", \"threads\": 1, \"ours_ms\": %g, "
@@ -134,7 +139,14 @@ static bool measure_row(Problem problem, char **schedule_paths) {
 }
 
 int main(int argc, char **argv) {
-    static const char decoding[] = "gpt2/decode/f32";
+    static const char decoding[] = "gpt2/decode/f32", costs[] = "costs";
+    if (argc == 2 && strcmp(argv[1], "--rows") == 0) {
+        puts(costs);
+        for (const Work *work = works; work < works + sizeof works / sizeof *works; work++)
+            puts(work->name);
+        puts(decoding);
+        return EXIT_SUCCESS;
+    }
     stop_if(argc < 3 ? usage : NULL);
     const char *folder = argv[1], *gpt = argv[2];
     prints_json = argc > 3 && strcmp(argv[3], "--json") == 0;
@@ -146,7 +158,9 @@ int main(int argc, char **argv) {
     fprintf(stderr, "%s\n", sch_stream_device_name(stream));
 
     bool is_right = true, times_decoding = !only || strcmp(only, decoding) == 0;
-    bool is_known = times_decoding;
+    bool times_costs = !only || strcmp(only, costs) == 0, is_known = times_decoding || times_costs;
+    if (times_costs)
+        is_right = measure_costs(prints_json);
     for (const Work *work = works; work < works + sizeof works / sizeof *works; work++) {
         if (only ? strcmp(only, work->name) != 0 : work->needs_hopper && capability != HOPPER)
             continue;
