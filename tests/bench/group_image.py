@@ -3,7 +3,6 @@
 Our images are always interleaved. Halide may have planes instead, and converting them is not timed.
 """
 
-import multiprocessing
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +15,7 @@ import halide_planar
 import halide_schedules
 from halide_algorithm import VEC
 from halide_build import AUTOSCHEDULERS, Recipe, autoschedule, load
-from harness import EXAMPLES, Row, Setup, check_close, note
+from harness import EXAMPLES, Row, Setup, check_close
 from memory import copy_array, new_array
 from native import Array, Pipeline, Schedule
 from photo import make_photo, planes
@@ -100,17 +99,11 @@ def halide_peers(
     planar_src = copy_array(source)
     planar_dst = dst.reshape(3, HEIGHT, WIDTH)
     for recipe in planar_recipes(name, interleaved):
+        if name == "bilateral_grid" and threads > 1 and "Adams2019" in recipe.name:
+            continue  # its scatter often writes out of bounds, which ends the process
         if compiled := load(setup, name, recipe, threads):
             peer = Candidate(compiled.name, compiled.bind(planar_src, planar_dst))
             yield peer, planar_dst.transpose(1, 2, 0)
-
-
-def survives(peer: Candidate) -> bool:
-    """Tries it in another process, since an autoscheduler's code can write out of bounds."""
-    trial = multiprocessing.get_context("fork").Process(target=peer.run)
-    trial.start()
-    trial.join()
-    return trial.exitcode == 0
 
 
 def filter_row(setup: Setup, threads: int, name: str, src: Array) -> Row:
@@ -123,9 +116,6 @@ def filter_row(setup: Setup, threads: int, name: str, src: Array) -> Row:
 
         peers: list[Candidate] = []
         for peer, output in halide_peers(setup, threads, name, src, dst):
-            if not survives(peer):
-                note(f"{name}: dropped {peer.name}, which crashed")
-                continue
             run_afresh(peer, dst)
             check_same(name, peer.name, src, expected, output)
             peers.append(peer)
