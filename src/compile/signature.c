@@ -42,6 +42,7 @@ static void describe_buffers(Describer *describer, const Function *function) {
         const Buffer *member = function->members.items[k];
         Argument argument = {.name = format(describer->owner, "%s", member->name),
                              .role = function->role,
+                             .is_const = function->is_const,
                              .type = member->type,
                              .rank = function->rank,
                              .dims = dims,

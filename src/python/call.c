@@ -7,7 +7,8 @@
 
 typedef struct Call {
     SchCall *call;
-    PyObject *tracer; // the capsule's parent keeps it alive
+    SchStream *stream; // or NULL for the call's own
+    PyObject *tracer;  // the capsule's parent keeps it alive
     // The first exception that the tracer raised in this run.
     PyObject *type, *value, *traceback;
 } Call;
@@ -15,6 +16,7 @@ typedef struct Call {
 static void free_call(PyObject *capsule) {
     Call *call = PyCapsule_GetPointer(capsule, "call");
     sch_call_free(call->call);
+    sch_stream_free(call->stream);
     PyMem_Free(call);
     release_parent(capsule);
 }
@@ -73,6 +75,29 @@ static PyObject *new_call(PyObject *module, PyObject *args) {
     if (!succeeded(call->call, sch_call_set_threads(call->call, threads)))
         Py_CLEAR(capsule);
     return capsule;
+}
+
+static PyObject *set_stream(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *capsule;
+    unsigned long handle;
+    Call *call = PyArg_ParseTuple(args, "Ok", &capsule, &handle)
+                     ? PyCapsule_GetPointer(capsule, "call")
+                     : NULL;
+    if (!call)
+        return NULL;
+    SchStream *stream = sch_stream_wrap(0, (void *)handle);
+    if (!stream)
+        return PyErr_NoMemory();
+    sch_call_set_stream(call->call, stream);
+    sch_stream_free(call->stream);
+    call->stream = stream;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *count_devices(PyObject *module, PyObject *nothing) {
+    (void)module, (void)nothing;
+    return PyLong_FromLong(sch_device_count());
 }
 
 static PyObject *bind_function(PyObject *module, PyObject *args) {
@@ -225,6 +250,8 @@ static PyObject *take_profile(PyObject *module, PyObject *capsule) {
 
 PyMethodDef call_methods[] = {
     {"new_call", new_call, METH_VARARGS, NULL},
+    {"set_stream", set_stream, METH_VARARGS, NULL},
+    {"count_devices", count_devices, METH_NOARGS, NULL},
     {"bind_function", bind_function, METH_VARARGS, NULL},
     {"bind", (PyCFunction)(void (*)(void))bind, METH_FASTCALL, NULL},
     {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL, NULL},

@@ -160,6 +160,7 @@ SchStatus sch_bind_buffer(SchCall *call, const char *name, const SchBuffer *give
     bool was_bound = bound->is_bound;
     bound->is_bound = true;
     bound->buffer = buffer;
+    bound->is_mirrored = false;
     if (is_read_ahead(call, position))
         note_input_bound(call, position, was_bound);
     return finish_binding(call);
@@ -207,6 +208,7 @@ SchStatus sch_bind_data_fn(SchCall *call, const char *name, const void *data, ui
         return finish_binding(call);
     }
     call->arguments[position].buffer.data = (void *)data;
+    call->arguments[position].is_mirrored = false;
     call->are_pointers_checked = false;
     if (is_read_ahead(call, position))
         note_input_bound(call, position, true);

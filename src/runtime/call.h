@@ -17,6 +17,9 @@ typedef struct BoundArgument {
     // output is needed beyond its window, or when atomics would be misaligned.
     bool is_staged;
     SchBuffer staged;
+    // Of a const input in the host's memory: the box that a GPU was given since it was last bound.
+    bool is_mirrored;
+    SchBuffer mirrored;
 } BoundArgument;
 
 struct SchCall {

@@ -207,6 +207,8 @@ static void code_description(Coder *coder, Description *description) {
     if (coder->format < 2)
         return;
     CODE(coder, description->traits.ahead.is_constant);
+    for (int i = 0; i < description->signature.arguments.count; i++)
+        CODE(coder, description->signature.arguments.items[i].is_const);
     CODE_LIST(coder, description->signature.functions);
     for (int i = 0; i < description->signature.functions.count; i++) {
         CFunction *function = &description->signature.functions.items[i];

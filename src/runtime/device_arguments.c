@@ -53,7 +53,7 @@ SchStatus check_residence(SchCall *call, const Argument *argument, BoundArgument
     return SCH_OK;
 }
 
-static void mirror_argument(SchCall *call, const Argument *argument, const BoundArgument *bound) {
+static void mirror_argument(SchCall *call, const Argument *argument, BoundArgument *bound) {
     uint64_t origin = call->slots[argument->address_slot];
     if (bound->buffer.flags & SCH_ON_DEVICE) {
         mirror_device_buffer(call->workspace, mirror_of(call, argument), origin);
@@ -63,8 +63,15 @@ static void mirror_argument(SchCall *call, const Argument *argument, const Bound
     ByteSpan span = {0};
     if (is_touched(call, argument))
         buffer_span(dense, &span);
+    HostContents contents = argument->role == SCH_ROLE_OUTPUT ? CONTENTS_NONE
+                            : bound->is_mirrored && is_same_box(dense, &bound->mirrored)
+                                ? CONTENTS_UNCHANGED
+                                : CONTENTS_NEW;
     mirror_host_buffer(call->workspace, mirror_of(call, argument), dense->data, span.end, origin,
-                       argument->role != SCH_ROLE_OUTPUT, argument->name);
+                       contents, argument->name);
+    bound->is_mirrored = argument->is_const && span.end > 0;
+    if (bound->is_mirrored)
+        bound->mirrored = *dense;
 }
 
 bool run_with_device(SchCall *call) {
@@ -81,7 +88,10 @@ bool run_with_device(SchCall *call) {
             succeeded = use_mirror(workspace_root(call->workspace), mirror_of(call, argument), 0,
                                    NULL) == 0;
     }
-    return end_device_run(call->workspace, !succeeded) && succeeded;
+    succeeded &= end_device_run(call->workspace, !succeeded);
+    for (int i = 0; i < signature->arguments.count && !succeeded; i++)
+        call->arguments[i].is_mirrored = false; // its copy may be what failed
+    return succeeded;
 }
 
 SchStatus sch_call_set_stream(SchCall *call, SchStream *stream) {

@@ -150,12 +150,14 @@ bool end_device_run(Workspace *workspace, bool waits) {
 }
 
 void mirror_host_buffer(Workspace *workspace, int mirror, void *data, int64_t bytes,
-                        uint64_t origin, bool has_contents, const char *name) {
-    reset_mirror(workspace->root, mirror, data, bytes, name);
+                        uint64_t origin, HostContents contents, const char *name) {
     Mirror *m = &workspace->device_run->mirrors[mirror];
+    bool is_on_device = m->is_on_device && contents == CONTENTS_UNCHANGED;
+    reset_mirror(workspace->root, mirror, data, bytes, name);
+    m->is_on_device = is_on_device;
     m->origin = origin - (uintptr_t)data;
     m->is_scratch = false;
-    m->is_on_host = has_contents;
+    m->is_on_host = contents != CONTENTS_NONE;
 }
 
 void mirror_device_buffer(Workspace *workspace, int mirror, uint64_t origin) {

@@ -25,9 +25,11 @@ void set_stream(Workspace *workspace, SchStream *stream);
 bool begin_device_run(Workspace *workspace);
 bool end_device_run(Workspace *workspace, bool waits);
 
+typedef enum HostContents { CONTENTS_NONE, CONTENTS_NEW, CONTENTS_UNCHANGED } HostContents;
+
 // A caller's host memory, dense, in which element (0, 0, ...) would be at `origin`.
 void mirror_host_buffer(Workspace *workspace, int mirror, void *data, int64_t bytes,
-                        uint64_t origin, bool has_contents, const char *name);
+                        uint64_t origin, HostContents contents, const char *name);
 void mirror_device_buffer(Workspace *workspace, int mirror, uint64_t origin);
 
 // Services

@@ -26,6 +26,7 @@ typedef struct Dimension {
 typedef struct Argument {
     const char *name;
     SchRole role;
+    bool is_const; // of an input
     Type type;
     int rank;
 

@@ -246,6 +246,34 @@ START_TEST(a_device_buffer_may_start_at_any_element)
 }
 END_TEST
 
+// Changing a const input breaks its promise, which here shows whether it was copied again.
+START_TEST(a_const_input_stays_on_the_device_until_it_is_bound_again)
+{
+    make_gpu_kernel("const input a: i32[_]\nstate s: i32[N]\ns(x) += a(x)",
+                    "s.update(0).gpu_blocks(x)");
+    int32_t weights[] = {1, 2, 3};
+    memset(results, 0, sizeof results);
+    sch_bind_dense(call, "a", weights, SCH_I32, 3);
+    sch_bind_dense(call, "s", results, SCH_I32, 2);
+    expect_ok(sch_run(call));
+    weights[0] = 10;
+    expect_ok(sch_run(call));
+    expect_integers(results, 2, 4, 0);
+    sch_bind_data(call, "a", weights);
+    expect_ok(sch_run(call));
+    expect_integers(results, 12, 6, 0);
+    sch_bind_dense(call, "s", results, SCH_I32, 3); // which needs more of it
+    expect_ok(sch_run(call));
+    expect_integers(results, 22, 8, 3);
+    SchStream *other = sch_stream_new(0);
+    sch_call_set_stream(call, other);
+    expect_ok(sch_run(call));
+    expect_integers(results, 32, 10, 6);
+    free_kernel();
+    sch_stream_free(other);
+}
+END_TEST
+
 START_TEST(a_failed_check_has_the_message_of_the_cpu)
 {
     make_gpu_kernel("input a: i32[N]\nstate s: i32[N]\ns(x) += checked(a(x), 0, 9)\ns(x) += "
@@ -395,6 +423,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, what_cannot_be_recorded_spoils_the_graph, 0, 2);
     tcase_add_test(tests, a_device_buffer_is_used_in_place_or_refused);
     tcase_add_test(tests, a_device_buffer_may_start_at_any_element);
+    tcase_add_test(tests, a_const_input_stays_on_the_device_until_it_is_bound_again);
     tcase_add_test(tests, a_failed_check_has_the_message_of_the_cpu);
     tcase_add_test(tests, the_grid_has_limits);
     tcase_add_test(tests, null_and_misuse_are_errors);

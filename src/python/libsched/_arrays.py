@@ -22,6 +22,7 @@ TYPE_NAMES = {
     "bf16": "bfloat16",
 }
 MAX_RANK = 16
+NO_WAIT = -1  # as a stream, in DLPack
 CACHE_LINE = 64
 # Below this many bytes, aligning an output takes longer than unaligned vector stores would.
 LEAST_ALIGNED_BYTES = 1 << 16
@@ -49,6 +50,19 @@ def is_tensor(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
+def is_gpu_tensor(array: Any) -> bool:
+    return is_tensor(array) and bool(array.is_cuda)
+
+
+def current_stream() -> int:
+    """The handle of the stream on which PyTorch now queues this thread's work."""
+    return int(sys.modules["torch"].cuda.current_stream().cuda_stream)
+
+
+def finish_current_stream() -> None:
+    sys.modules["torch"].cuda.current_stream().synchronize()
+
+
 def _unwrap(given: Any) -> tuple[Any, tuple[int, ...] | None]:
     return (given.array, tuple(given.origin)) if isinstance(given, Window) else (given, None)
 
@@ -73,15 +87,14 @@ def _adapt_numpy(name: str, array: NDArray[Any], is_written: bool) -> tuple[Any,
     return array.view(np.uint16) if is_bf16 else array, is_bf16
 
 
-def _export_tensor(name: str, array: Any, is_written: bool) -> object:
+def _export_tensor(name: str, array: Any, is_written: bool, stream: int | None) -> object:
     try:
         if is_tensor(array):
             if array.is_neg():  # DLPack would leave out the pending negation
                 raise Error(f"the tensor for '{name}' is a negated view\n  help: use resolve_neg()")
             array = array if is_written else array.detach()
-        # With no stream named, a GPU's producer makes CUDA's default stream wait for its work.
         try:
-            return array.__dlpack__(stream=None, max_version=(1, 0))
+            return array.__dlpack__(stream=stream, max_version=(1, 0))
         except TypeError:  # it knows only DLPack 0.x
             return array.__dlpack__()
     except (BufferError, RuntimeError) as error:
@@ -102,9 +115,12 @@ def adapt(name: str, array: Any, is_written: bool) -> tuple[Any, bool, tuple[int
             return torch.to_dlpack(array), False, None  # several times as quick as __dlpack__
         except (BufferError, RuntimeError):
             pass  # the general way words the refusal
+    # With no stream named, a GPU's producer makes CUDA's default stream wait for its work. The
+    # runner follows PyTorch's own stream, so that is told to do nothing.
+    stream = NO_WAIT if is_gpu_tensor(array) else None
     array, origin = _unwrap(array)
     if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
-        return _export_tensor(name, array, is_written), False, origin
+        return _export_tensor(name, array, is_written, stream), False, origin
     try:
         view = array if isinstance(array, np.ndarray | np.generic) else memoryview(array)
     except TypeError:

@@ -63,6 +63,10 @@ def list_buffers(
 def new_call(code: Code, threads: int, tracer: Callable[..., None] | None, kept: object, /) -> Call:
     """The call holds a reference to `kept`."""
 
+def set_stream(call: Call, handle: int, /) -> None:
+    """Its runs go on that CUDA stream of device 0. Those on device buffers alone do not wait."""
+
+def count_devices() -> int: ...
 def bind_function(call: Call, name: str, address: int, user: int, /) -> None: ...
 def bind(call: Call, origins: dict[str, tuple[int, ...]], /, *arguments: Arguments) -> None:
     """A buffer that is named in `origins` gets those minimums."""

@@ -10,13 +10,21 @@ import ctypes
 import math
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
 from . import _native
-from ._arrays import Allocation, Snapshot, is_tensor, plan_allocation
+from ._arrays import (
+    Allocation,
+    Snapshot,
+    current_stream,
+    finish_current_stream,
+    is_gpu_tensor,
+    is_tensor,
+    plan_allocation,
+)
 from ._background import compile_interruptibly, run_interruptibly
 from ._program import Program, Variant
 from ._signature import Geometry, Origins, Signature, buffers_in
@@ -36,6 +44,10 @@ class Plan:
     elements: int  # in all the buffers
     writes_only_its_own: bool  # so a run may be left to finish unseen
     classes: tuple[type, ...]  # of the arguments, kept alive since the layout has their addresses
+    # Whether there are arrays on a GPU that are PyTorch's tensors, and any that are not.
+    has_gpu_tensors: bool
+    has_other_gpu_arrays: bool
+    stream: int | None = None  # that its calls run on, if not their own
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +59,7 @@ class Constants:
 
     snapshots: Mapping[str, Snapshot]
     arguments: _native.Arguments
-    plans: dict[bytes, Plan] = field(default_factory=dict)
+    plans: dict[bytes | tuple[bytes, int], Plan] = field(default_factory=dict)
     pools: dict[object, list[_native.Call]] = field(default_factory=dict)
 
 
@@ -147,7 +159,26 @@ class Runner:
             sum(map(math.prod, shapes)),
             all(signature.by_name[buffer.name].role == "input" for buffer in buffers),
             tuple(map(type, given.values())),
+            any(map(is_gpu_tensor, tensors)),
+            any(
+                buffer.is_on_device and not is_gpu_tensor(given[buffer.name]) for buffer in buffers
+            ),
         )
+
+    def _follow_torch(self, plan: Plan, layout: bytes, constants: Constants) -> Plan:
+        """The plan for PyTorch's current stream. Each stream has calls, and so scratch, of its own.
+
+        Other arrays know nothing of that stream, so with them the call waits before and after.
+        """
+        if plan.has_other_gpu_arrays:
+            finish_current_stream()
+            return plan
+        stream = current_stream()
+        own = constants.plans.get((layout, stream))
+        if own is None:
+            calls = constants.pools.setdefault((id(plan.idle_calls), stream), [])
+            own = constants.plans[layout, stream] = replace(plan, idle_calls=calls, stream=stream)
+        return own
 
     def _new_call(self, plan: Plan, constants: Constants) -> _native.Call:
         # The collector cannot see what a native call holds, so that must not lead back to it.
@@ -156,6 +187,8 @@ class Runner:
         assert plan.variant.code
         threads = self.program.options.threads
         call = _native.new_call(plan.variant.code, threads, tracer, constants.arguments)
+        if plan.stream is not None:
+            _native.set_stream(call, plan.stream)
         for name, addresses in self._addresses.items():
             _native.bind_function(call, name, *addresses)
         _native.bind(call, plan.origins, constants.arguments)
@@ -181,6 +214,8 @@ class Runner:
             if len(constants.plans) >= MOST_PLANS:
                 constants.plans.clear()
             plan = constants.plans[layout] = self._make_plan(constants, given, arguments)
+        if plan.has_gpu_tensors:
+            plan = self._follow_torch(plan, layout, constants)
 
         outputs = {}
         for name, allocate, _ in plan.allocations:

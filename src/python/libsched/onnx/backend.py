@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ import onnx.backend.base
 from onnx import helper
 
 import libsched
+from libsched import _native
+from libsched._arrays import is_gpu_tensor
 
 from .element_types import Array, to_numpy
 from .errors import ModelError
@@ -20,6 +22,32 @@ from .model import Model, Source
 
 Inputs = Sequence[Any] | Mapping[str, Any] | Array
 MOST_VARIANTS = 16
+
+
+def _as_input(given: Any) -> Any:
+    """A tensor on a GPU stays there."""
+    return given if is_gpu_tensor(given) else np.asarray(given)
+
+
+def _holds(array: Any, dtype: np.dtype[Any]) -> bool:
+    return bool(array.dtype == dtype) or str(array.dtype) == f"torch.{dtype}"
+
+
+class HostValues(Mapping[str, Array]):
+    """The inputs, for the few whose values decide a shape. Only those leave a GPU."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self._arrays = arrays
+
+    def __getitem__(self, name: str) -> Array:
+        array = self._arrays[name]
+        return np.asarray(array.detach().cpu() if is_gpu_tensor(array) else array)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
 
 
 class Variant(NamedTuple):
@@ -54,7 +82,7 @@ class PreparedModel(onnx.backend.base.BackendRep):
         if kwargs:
             raise TypeError(f"run takes no option {next(iter(kwargs))!r}; give options to prepare")
         arrays = self._name_inputs(inputs)
-        algorithm, kernel = self._find_variant(self._measure(arrays), arrays)
+        algorithm, kernel = self._find_variant(self._measure(arrays), HostValues(arrays))
         results = kernel(**{algorithm.inputs[name]: array for name, array in arrays.items()})
         results = results if isinstance(results, tuple) else [results]
         by_name = dict(zip(algorithm.outputs, results, strict=True))
@@ -65,18 +93,18 @@ class PreparedModel(onnx.backend.base.BackendRep):
         if isinstance(inputs, Mapping):
             if set(inputs) != set(names):
                 raise ModelError(f"the model's inputs are {names}, but {list(inputs)} were given")
-            return {name: np.asarray(inputs[name]) for name in names}
+            return {name: _as_input(inputs[name]) for name in names}
         given = inputs if isinstance(inputs, Sequence) else [inputs]
         if len(given) != len(names):
             raise ModelError(f"the model's inputs are {names}, but {len(given)} were given")
-        return {name: np.asarray(array) for name, array in zip(names, given, strict=True)}
+        return {name: _as_input(array) for name, array in zip(names, given, strict=True)}
 
     def _measure(self, arrays: Mapping[str, Array]) -> dict[str, int]:
         """Checks the inputs' types and shapes, and returns the named dimensions."""
         sizes = dict(self._fixed)
         for x in self._model.inputs:
             array = arrays[x.name]
-            if array.dtype != to_numpy(x.type):
+            if not _holds(array, to_numpy(x.type)):
                 raise ModelError(f"{x.name!r} must hold {to_numpy(x.type)}, not {array.dtype}")
             for dimension, extent in zip(x.shape, array.shape, strict=False):
                 if isinstance(dimension, str):
@@ -108,6 +136,8 @@ class PreparedModel(onnx.backend.base.BackendRep):
 class Backend(onnx.backend.base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        if device in ("CUDA", "CUDA:0"):
+            return _native.count_devices() > 0
         return device.partition(":")[0] == "CPU"
 
     @classmethod
@@ -134,7 +164,11 @@ class Backend(onnx.backend.base.Backend):
         options: `threads`, `math`, `target`, `cache` and `schedule`, as for libsched.compile.
         """
         if not cls.supports_device(device):
-            raise ModelError(f"the device {device!r} is not supported; the only one is 'CPU'")
+            raise ModelError(
+                f"the device {device!r} is not supported; there is 'CPU', and with a GPU 'CUDA'"
+            )
+        if device.startswith("CUDA"):
+            options.setdefault("target", "cuda")
         # ONNX's test runner passes each test's tolerances on to the back end.
         options = {name: value for name, value in options.items() if name not in ("rtol", "atol")}
         if unknown := options.keys() - {"threads", "math", "target", "cache", "schedule"}:
