@@ -269,6 +269,22 @@ START_TEST(a_pass_does_its_job)
 END_TEST
 
 // The end of the nest, which is the edge tile.
+START_TEST(a_padded_edge_tile_reads_whole_panels)
+{
+    Trial trial = {
+        .algorithm = "input A: u8[K]\ninput B: i8[K, N]\n"
+                     "C(j) = sum(i32(A(k)) * B(k, j) for k in 0..K)\noutput C[N]",
+        .schedule = "C.update(0).split(j, j, ji, 8, pad).reorder(k, ji).vectorize(ji)\n"
+                    "B.cache_read(C, Bp(k, j))\n"
+                    "Bp.compute_root().split_storage(j, j, lane, 8).reorder_storage(j, k, lane)"};
+    const char *loops = describe_loops(&trial, "pad");
+    ck_assert_ptr_nonnull(strstr(loops, "C.acc(ji) = C.acc(ji) + "));
+    ck_assert_ptr_null(strstr(loops, "< N:\n          C.acc(ji) = C.acc(ji) + "));
+    ck_assert_ptr_null(strstr(loops, "guarded"));
+    expect_same(trial.algorithm, .schedule = trial.schedule, .values = "K=5 N=19; K=1 N=1");
+}
+END_TEST
+
 START_TEST(a_padded_edge_tile_accumulates_with_no_mask)
 {
     Trial trial = {.algorithm = "input A: i32[K]\ninput B: i32[K, N]\nrequire K > 0\n"
@@ -291,5 +307,6 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_pass_does_its_job, 0, COUNT(nests));
+    tcase_add_test(tests, a_padded_edge_tile_reads_whole_panels);
     tcase_add_test(tests, a_padded_edge_tile_accumulates_with_no_mask);
 }

@@ -10,6 +10,8 @@
 
 #include "lower/passes.h"
 
+enum { LONGEST_PANEL_STEP = 16 }; // between lanes, as for the steps of a dot product
+
 // The store under a chain of constant loops and guards, if it updates an accumulator from data.
 static const Stmt *accumulation(const Stmt *s) {
     for (int i = 0; i < s->expr_count; i++)
@@ -27,18 +29,60 @@ static bool is_in_scratch(const Lowering *lw, const Expr *load) {
            prove_at_most(facts, index_offset(facts->ir, index, 1), simplify(facts, size));
 }
 
+static bool is_multiple(const Expr *e, int64_t factor);
+
+static bool is_term_a_multiple(const Expr *e, int term, int64_t factor) {
+    const Expr *atom = term_atom(e, term);
+    return term_coefficient(e, term) % factor == 0 ||
+           (atom->op == OP_MUL &&
+            (is_multiple(atom->args[0], factor) || is_multiple(atom->args[1], factor)));
+}
+
+static bool is_multiple(const Expr *e, int64_t factor) {
+    bool is = constant_term(e) % factor == 0;
+    for (int i = 0; is && i < term_count(e); i++)
+        is = is_term_a_multiple(e, i, factor);
+    return is;
+}
+
+// Scratch that is a whole number of panels has room for every lane of the panel that the first,
+// real one is in. That needs no proof about products of sizes.
+static bool stays_in_panel(const Lowering *lw, const Stmt *loop, const Expr *load) {
+    Ir *ir = lw->ir;
+    const Expr *size = map_get(&lw->buffer_sizes, load->buffer), *index = load->args[0], *rest;
+    int64_t step;
+    if (!size || index->flags & HAS_LOAD || !is_constant_value(loop->exprs[0], 0) ||
+        !is_constant(loop->exprs[1]) || !split_linear(ir, index, loop->variable, &step, &rest) ||
+        step < 1 || step > LONGEST_PANEL_STEP)
+        return false;
+    int64_t panel = step * constant_term(loop->exprs[1]);
+    if (panel < 1 || !is_multiple(size, panel))
+        return false;
+    const Expr *within = index_constant(ir, constant_term(rest) % panel);
+    for (int i = 0; i < term_count(rest); i++)
+        if (!is_term_a_multiple(rest, i, panel))
+            within = index_add(ir, within,
+                               index_scale(ir, term_atom(rest, i), term_coefficient(rest, i)));
+    return prove_nonnegative(&lw->facts, within) &&
+           prove_at_most(&lw->facts, within, index_constant(ir, step - 1));
+}
+
 // `loop` is the guard's own; any others lie inside the guard. The guards inside it may load too.
 static bool reads_only_scratch(Lowering *lw, const Stmt *loop, const Stmt *inside) {
     Facts *facts = &lw->facts;
     int known = facts->nonnegative.count;
     ExprList loads = accesses_in(facts->ir, inside);
+    bool always_loads = inside->kind == STMT_STORE;
+    for (int i = 0; i < inside->expr_count; i++)
+        always_loads &= !(inside->exprs[i]->flags & HAS_GUARD);
     for (; inside->kind != STMT_STORE; inside = inside->children[0])
         if (inside->kind == STMT_LOOP)
             assume_between(facts, inside->variable, inside->exprs[0], inside->exprs[1]);
     bool is_safe = true;
     for (int i = 0; i < loads.count; i++)
         is_safe &= !uses(facts->ir, loads.items[i], loop->variable) ||
-                   loads.items[i]->buffer->func < 0 || is_in_scratch(lw, loads.items[i]);
+                   loads.items[i]->buffer->func < 0 || is_in_scratch(lw, loads.items[i]) ||
+                   (always_loads && stays_in_panel(lw, loop, loads.items[i]));
     facts->nonnegative.count = known;
     return is_safe;
 }
