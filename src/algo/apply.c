@@ -25,7 +25,8 @@ void check_number_fits(Arena *arena, Where where, const Term *term, Number numbe
         shown = format(arena, "%s (which is %s)", shown, show_number(arena, number));
     if (type == SCH_BOOL)
         fail(arena, where,
-             "%s is a number, not a bool\n  help: write true or false, or cast the other side",
+             "%s is a number, not a bool\n  help: write true or false, or cast the other side; a < "
+             "x < b is a < x && x < b",
              shown);
     if (number.is_float)
         fail(arena, where,
@@ -121,7 +122,9 @@ static void check_takes(Arena *arena, Where where, const Operator *rule, Type ty
         return;
     const char *help = rule->takes == TAKES_BOOL    ? "compare it, as in x != 0"
                        : rule->takes == TAKES_FLOAT ? "cast it with f32(...)"
-                                                    : "cast it with i32(...)";
+                       : strcmp(rule->spelling, "^") == 0
+                           ? "that is exclusive or; for a power, use pow"
+                           : "cast it with i32(...)";
     fail(arena, where, "'%s' does not take %s\n  help: %s", rule->spelling, shown, help);
 }
 

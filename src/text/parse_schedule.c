@@ -60,8 +60,8 @@ static SchExpr resolve_in_factor(Resolver *resolver, const Syntax *syntax) {
         return resolve_stride((ScheduleParser *)resolver, syntax);
     if (syntax->kind != SYNTAX_NAME)
         fail(arena, name->where,
-             "a factor cannot use '%s'\n"
-             "  note: a factor is arithmetic on integers, knobs, sizes, lets, vec and registers",
+             "a factor or a condition cannot use '%s'\n"
+             "  note: each is arithmetic on integers, knobs, sizes, lets, vec and registers",
              name->text);
     const Term *term = find_term(schedule->knobs, name->text);
     term = term ? term : find_term(schedule->algorithm->scalars, name->text);

@@ -54,7 +54,7 @@ static const Mistake mistakes[] = {
     {"f(x) = x * 2.0", 10, "the float 2.0 cannot become i64 without a cast",
      HELP "cast the integer, as in f32(...)"},
     {"f() = true == 1", 12, "1 is a number, not a bool",
-     HELP "write true or false, or cast the other side"},
+     HELP "write true or false, or cast the other side; a < x < b is a < x && x < b"},
 
     // Operators and casts
     {"f(x) = v(x) % 2", 13, "'%' does not take f32", HELP "cast it with i32(...)"},

@@ -204,6 +204,26 @@ class LayersTest(unittest.TestCase):
             assert_as_reference(prepared, model, x=x)
             self.assertIn("sum(i32(x(", prepared.kernel.algorithm)
 
+    def test_a_reshape_may_split_a_cropped_image(self):
+        model = parse(
+            "(float[1, 8, H, W] x) => (y) { c = Slice(x, b, e, a)  y = Reshape(c, s) }",
+            b=np.int64([1, 1]),
+            e=np.int64([-1, -1]),
+            a=np.int64([2, 3]),
+            s=np.int64([0, 2, -1]),
+        )
+        assert_as_reference(prepare(model), model, x=floats(1, 8, 20, 24))
+
+    def test_an_einsum_takes_its_operands_in_pairs(self):
+        model = parse(
+            """(float[2, 3] a, float[3, 4] b, float[4, 5] c, float[3] d) => (y) {
+                y = Einsum<equation = "ij,jk,kl,j->li">(a, b, c, d) }"""
+        )
+        prepared = prepare(model)
+        inputs = {"a": floats(2, 3), "b": floats(3, 4), "c": floats(4, 5), "d": floats(3)}
+        assert_as_reference(prepared, model, **inputs)
+        self.assertEqual(max(line.count("*") for line in prepared.kernel.algorithm.splitlines()), 1)
+
     def test_a_models_own_functions(self):
         model = parse(
             """(float[3] x) => (y) { y = local.Twice(x) }

@@ -1,5 +1,6 @@
 """Showing, profiling, tuning and exporting."""
 
+import ctypes
 import html
 import os
 import subprocess
@@ -72,6 +73,12 @@ class ToolsTest(unittest.TestCase):
         self.assertIn("width", log.read_text())
         self.assertFalse(f.any())
         assert_array_equal(tuned(a=A), F)
+
+    def test_tuning_takes_the_c_functions(self):
+        text = "extern cbrt(f64): f64\ninput a: f64[N]\nf(x) = cbrt(a(x))\noutput f[N]"
+        kernel = libsched.compile(text, functions={"cbrt": ctypes.CDLL("libm.so.6").cbrt})
+        eights = np.full(64, 8.0)
+        assert_array_equal(kernel.tune({"a": eights}, trials=1)(a=eights), eights / 4)
 
     def test_progress_may_end_a_search(self):
         kernel = libsched.compile(WIDE.replace("input", "const input"), constants={"a": A})

@@ -120,7 +120,10 @@ class Runner:
             arguments = self.signature.read(given)[0]
         except KeyError as error:
             raise self.signature.unknown(error.args[0]) from None
-        return self.signature.measure(set(given), arguments)
+        geometry = self.signature.measure(set(given), arguments)
+        for name, addresses in self._addresses.items():
+            _native.bind_function(geometry.call, name, *addresses)
+        return geometry
 
     def _make_plan(
         self, constants: Constants, given: dict[str, Any], arguments: _native.Arguments

@@ -111,7 +111,8 @@ class PreparedModel(onnx.backend.base.BackendRep):
                     sizes.setdefault(dimension, extent)
             expected = [sizes.get(n, n) if isinstance(n, str) else n for n in x.shape]
             if expected != list(array.shape):
-                values = "" if expected == list(x.shape) else f", which is {expected}"
+                is_plain = expected == list(x.shape) or len(expected) != array.ndim
+                values = "" if is_plain else f", which is {expected}"
                 raise ModelError(
                     f"{x.name!r} must have the shape {list(x.shape)}{values}, "
                     f"not {list(array.shape)}"

@@ -28,6 +28,8 @@ class Model:
     """Keeps no reference to the ModelProto, so the weights are in memory once."""
 
     def __init__(self, source: Source) -> None:
+        if not isinstance(source, ModelProto | str | os.PathLike):
+            raise ModelError(f"a model is a path or a ModelProto, not {type(source).__name__}")
         proto = source if isinstance(source, ModelProto) else read(source)
         if not proto.graph.output:
             raise ModelError("this is not an ONNX model: it has no graph with outputs")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..builder import Builder
 from ..element_types import literal
 from ..errors import ModelError
-from ..sizes import Integer, ceil_divide, equal
+from ..sizes import Integer, ceil_divide, equal, is_nonnegative
 from ..tensor import (
     Index,
     Shape,
@@ -40,7 +40,10 @@ def flat_position(index: Index, shape: Shape) -> Integer:
 
 def unflatten(position: Integer, shape: Shape) -> list[Integer]:
     index = [position // math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return [*index[:1], *(i % extent for i, extent in zip(index[1:], shape[1:], strict=True))]
+    # The first needs no remainder, except to bound a position with terms such as (H - 1) * i.
+    plain = 1 if is_nonnegative(position) else 0
+    wrapped = zip(index[plain:], shape[plain:], strict=True)
+    return [*index[:plain], *(i % extent for i, extent in wrapped)]
 
 
 def matching_runs(old: Shape, new: Shape) -> list[tuple[slice, slice]]:

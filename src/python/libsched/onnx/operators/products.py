@@ -7,6 +7,8 @@ from ..sizes import Integer
 from ..tensor import Index, Tensor, broadcast_index, broadcast_shapes, require_equal
 from .table import operator
 
+Operand = tuple[Tensor, list[str]]  # of an Einsum, with a label for each axis
+
 
 def summed_type(x: Tensor) -> str:
     return "i32" if x.type in BYTES else x.type
@@ -79,6 +81,23 @@ def labels_of(term: str, rank: int) -> list[str]:
     return [*before, *map(str, reversed(range(hidden))), *after]
 
 
+def labels_in(operands: list[Operand]) -> list[str]:
+    return list(dict.fromkeys(label for _, labels in operands for label in labels))
+
+
+def contract(
+    b: Builder, operands: list[Operand], kept: list[str], extents: dict[str, Integer]
+) -> Tensor:
+    summed = [label for label in labels_in(operands) if label not in kept]
+
+    def term(i: Index, k: Index) -> str:
+        index = dict(zip([*kept, *summed], [*i, *k], strict=True))
+        return " * ".join(x.broadcast([index[label] for label in labels]) for x, labels in operands)
+
+    shape, depths = ([extents[label] for label in group] for group in (kept, summed))
+    return b.reduce("sum", shape, operands[0][0].type, depths, term)
+
+
 @operator("Einsum")
 def einsum(b: Builder, *inputs: Tensor, equation: str) -> Tensor:
     left, arrow, right = equation.replace(" ", "").partition("->")
@@ -91,11 +110,8 @@ def einsum(b: Builder, *inputs: Tensor, equation: str) -> Tensor:
         right = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
     hidden = sum(label.isdigit() for label in extents) if "..." in right else 0
     kept = labels_of(right, len(right.replace("...", "")) + hidden)
-    summed = [label for label in extents if label not in kept]
-
-    def term(i: Index, k: Index) -> str:
-        index = dict(zip([*kept, *summed], [*i, *k], strict=True))
-        return " * ".join(x.broadcast([index[label] for label in labels]) for x, labels in operands)
-
-    shape, depths = ([extents[label] for label in group] for group in (kept, summed))
-    return b.reduce("sum", shape, inputs[0].type, depths, term)
+    while len(operands) > 2:  # One sum over all of them would repeat the first two's product.
+        later = {*kept, *(label for _, labels in operands[2:] for label in labels)}
+        labels = [label for label in labels_in(operands[:2]) if label in later]
+        operands[:2] = [(contract(b, operands[:2], labels, extents), labels)]
+    return contract(b, operands, kept, extents)
