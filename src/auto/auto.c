@@ -63,12 +63,23 @@ void run_scheduler(void *closure) {
     scheduler->machine = describe_machine(arena, &scheduler->options, &scheduler->auto_options);
     scheduler->user_directives = scheduler->schedule->directives.count;
 
+    // The caller's choices come first, and so prevail.
+    bool has_callers_choices = scheduler->choices.count > 0;
+    ChoiceList found = scheduler->skips_search ? (ChoiceList){0} : search_plans(scheduler),
+               all = {0};
+    for (int i = 0; i < scheduler->choices.count; i++)
+        APPEND(arena, &all, scheduler->choices.items[i]);
+    for (int i = 0; i < found.count; i++)
+        APPEND(arena, &all, found.items[i]);
+    scheduler->choices = all;
+    scheduler->offers_choices |= all.count > 0;
+
     Scheduler fresh = *scheduler;
     for (int refusals = 1; fresh.restriction <= RESTRICT_TO_STORAGE; refusals++) {
         *scheduler = fresh;
         SchError refusal = schedule_once(scheduler);
         // The tuner finds out for itself, and has no use for a more careful schedule.
-        if (!refusal.message && !fresh.choices.count)
+        if (!refusal.message && !has_callers_choices)
             refusal = find_refusal(scheduler);
         if (!refusal.message)
             return;

@@ -8,7 +8,13 @@
 
 #include <math.h>
 
-enum { LONGEST_SHUFFLE = 4, SHORT_ROW = 8, SHORTEST_TRANSPOSE = 4, WORTH_PACKING = 16 };
+enum {
+    LONGEST_SHUFFLE = 4,
+    SHORT_ROW = 8,
+    SHORTEST_TRANSPOSE = 4,
+    WORTH_PACKING = 16,
+    LOOKUP_MOVES = 3
+};
 
 static const double multiply_add = 0.5;
 
@@ -182,6 +188,13 @@ bool is_table(const Machine *machine, const LinearAccess *access) {
            node->points <= longest_permuted_table(&machine->target, 8 * access->bytes);
 }
 
+static bool is_looked_up(const LinearAccess *access, int axis) {
+    for (int d = 0; d < access->node->rank; d++)
+        if (access->coordinates[d]->is_opaque && access->coordinates[d]->uses & axis_bit(axis))
+            return true;
+    return false;
+}
+
 static double interleaved_cycles(const Pricing *pricing, const LinearAccess *access, double stride,
                                  double move) {
     const Costs *costs = pricing->costs;
@@ -193,6 +206,8 @@ static double interleaved_cycles(const Pricing *pricing, const LinearAccess *acc
         return 2 * costs->lane_move / whole;
     if (stride > 2 * whole && power_of_two_up_to(whole) != whole)
         return costs->lane_move;
+    if (is_looked_up(access, pricing->block->lanes)) // each piece's index leaves a vector first
+        return LOOKUP_MOVES * costs->lane_move / whole;
     if (stride > 2 * whole) // pieces are easier to load than to store
         return (access->node == pricing->def->node ? 2 : 1) * costs->lane_move / whole;
     return vector_share(pricing, access->bytes) *
@@ -320,6 +335,13 @@ static double dot_cycles(const Pricing *pricing) {
     return pricing->block->dot_steps / 2.0 * (multiply_add + pricing->costs->operation / 2);
 }
 
+// The processor starts on the next block's sums before it has finished a short one.
+static double unhidden_share(const Pricing *pricing) {
+    enum { OPERATIONS_IN_FLIGHT = 100 };
+    double operations = pricing->terms * pricing->copies * pricing->body->operations;
+    return pricing->summed ? operations / (operations + OPERATIONS_IN_FLIGHT) : 1;
+}
+
 static double scalar_cycles(Pricing *pricing, const Body *body) {
     const Costs *costs = pricing->costs;
     // A scatter seldom waits for the point before it, as a sum or a scan does.
@@ -334,7 +356,7 @@ static double scalar_cycles(Pricing *pricing, const Body *body) {
     pricing->moves += costs->store / pricing->terms;
     double busy = overlapped(pricing->arithmetic, pricing->moves, costs->issue_overlap) +
                   costs->loop_step / pricing->copies;
-    return fmax(busy, waits ? costs->latency / pricing->copies : 0);
+    return fmax(busy, waits ? costs->latency * unhidden_share(pricing) / pricing->copies : 0);
 }
 
 // Where a row meets a clamp, a whole block is computed a lane at a time, unless lowering can
@@ -412,6 +434,7 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
             is_float(def->stage->values.items[0]->type) || block->dot_steps || !pricing.summed
                 ? costs->latency
                 : costs->latency / 2;
+        latency *= unhidden_share(&pricing);
         cycles =
             fmax(cycles, latency / (pricing.lanes * pricing.copies * fmax(1, block->dot_steps)));
     }
@@ -475,6 +498,9 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
                           ? block->width
                           : fmin(block->width, 2 * machine->vec);
         waste = rounded_up(extents[block->lanes], unit);
+        // The last step of a sum in lanes also has to keep the surplus out of it.
+        if (waste > 1 && is_summed(&def->axes.items[block->lanes]))
+            waste += unit / extents[block->lanes];
     }
     if (block->fuses_rows)
         return waste * rounded_up(extents[block->rows] * extents[block->layers], block->row_count);

@@ -133,7 +133,7 @@ static int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
 
 // The widths to try: some whole vectors, or the part of one that a short axis or a group fills.
 static int list_widths(const Search *search, int axis, int *widths) {
-    static const int multiples[] = {1, 2, 3, 4, 6, 8};
+    static const int multiples[] = {1, 2, 3, 4, 5, 6, 7, 8};
     const Node *node = search->def->node;
     int one = search->graph->scheduler->machine.vector_bytes * node->function->members.count /
               node->bytes,
@@ -149,12 +149,15 @@ static int list_widths(const Search *search, int axis, int *widths) {
         widths[count++] = (int)exp2(ceil(log2(shortest)));
     for (int i = 0; i < COUNT(multiples) && (i ? multiples[i - 1] * one < trips : 2 * trips > one);
          i++)
-        widths[count++] = multiples[i] * one;
+        // Partial sums in lanes are merged by halves.
+        if (!is_summed(&search->def->axes.items[axis]) ||
+            power_of_two_up_to(multiples[i]) == multiples[i])
+            widths[count++] = multiples[i] * one;
     return count;
 }
 
 static void search_tiles(Search *search, RegisterTile tile) {
-    enum { MOST_WIDTHS = 8 };
+    enum { MOST_WIDTHS = 9 };
     int widths[MOST_WIDTHS], count = list_widths(search, tile.lanes, widths);
     int dot_steps = dot_steps_of(search->graph, search->def, search->body);
     // Each gather is much code, and leaves the adders idle in any case.

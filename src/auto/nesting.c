@@ -118,6 +118,12 @@ static void try_nesting(Graph *graph, Node *node, Def *host) {
     const Machine *machine = &graph->scheduler->machine;
     Def *sum = LAST(node->defs);
     RegisterTile own = sum->block.fuses_rows ? best_unfused_tile(graph, sum) : sum->block, block;
+    if (!shape_like(graph, host, node, &own, &block)) { // its rows may be a sum of the host's
+        own.rows = own.layers = NO_AXIS;
+        own.row_count = own.layer_count = 1;
+        own.is_register_tile = own.fuses_rows = false;
+        price_block(graph, sum, &sum->body, &own);
+    }
     if (!shape_like(graph, host, node, &own, &block) || !fits_present_block(host, &block))
         return;
     // A tile is stored, and comes back from the second cache; and nothing overlaps its user's
@@ -130,8 +136,7 @@ static void try_nesting(Graph *graph, Node *node, Def *host) {
     double nested = sum->points * own.whole_cycles + host->points * block.whole_cycles;
     if (!DECIDE(graph->scheduler, node->name, "in_registers", nested <= apart, 0, 1))
         return;
-    if (sum->block.fuses_rows)
-        sum->block = own;
+    sum->block = own;
     node->place = PLACE_BLOCK;
     node->host = host;
     host->block = block;

@@ -157,7 +157,8 @@ static void write_sum_lanes(const Cycle *cycle, const Node *sum, Text *text) {
 static double operations_inside(const Cycle *cycle, const Def *def, int axis) {
     double points = 1;
     for (int i = 0; i < cycle->sums.count; i++)
-        points += summed_trips(LAST(cycle->sums.items[i]->defs));
+        if (cycle->sums.items[i]->rank >= def->axes.count) // or else its points share it
+            points += summed_trips(LAST(cycle->sums.items[i]->defs));
     for (int a = axis; a < def->axes.count; a++)
         points *= def->axes.items[a].trips;
     return points;

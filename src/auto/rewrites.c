@@ -231,7 +231,8 @@ static bool wants_cache_write(const Graph *graph, const Node *node) {
     if (!is_untouched(node) || node->helper_kind || node->function->cycle || node->defs.count < 2 ||
         node_bytes(node) < 4 * graph->scheduler->machine.l2_bytes ||
         is_restricted(graph, node, RESTRICT_TO_ROOT) ||
-        (is_intermediate(node) && node->users.count == 1 && is_pointwise(node->users.items[0])) ||
+        (is_intermediate(node) && node->users.count == 1 &&
+         is_pointwise(LAST(node->users.items[0]->node->defs))) ||
         (node->defs.count == 2 && is_pointwise(node->defs.items[1]) &&
          accumulates(node->defs.items[1], &node->defs.items[1]->body)))
         return false;

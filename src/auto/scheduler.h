@@ -51,6 +51,7 @@ typedef struct Scheduler {
     Map helper_kinds;            // by the Func's name
 
     bool offers_choices; // the caller wants the decisions, or has made some
+    bool skips_search;   // the caller's choices include what it would find
     ChoiceList choices;
     DecisionList decisions;
     Map decision_positions;  // by name
@@ -62,6 +63,10 @@ SchAutoOptions read_auto_options(Arena *arena, const SchAutoOptions *given);
 Machine describe_machine(Arena *arena, const SchOptions *options,
                          const SchAutoOptions *auto_options);
 
+// In search.c. Choices that lead to a cheaper plan than the steps would make by themselves.
+ChoiceList search_plans(const Scheduler *start);
+// Takes the steps that come before any loop directive is written.
+struct Graph *plan_once(Scheduler *scheduler);
 // Takes every step, under the present restrictions. Returns the refusal of its last directives, or
 // no error.
 SchError schedule_once(Scheduler *scheduler);

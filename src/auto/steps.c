@@ -68,7 +68,7 @@ static Graph *plan_for_cpu(Graph *graph) {
     return graph;
 }
 
-SchError schedule_once(Scheduler *scheduler) {
+Graph *plan_once(Scheduler *scheduler) {
     Graph *graph = build_graph(scheduler);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
     for (int i = 0; !is_gpu && i < MOST_ONLINE_GROUPS; i++) {
@@ -78,18 +78,17 @@ SchError schedule_once(Scheduler *scheduler) {
             break;
     }
     graph = after(graph, factor_long_reductions);
-    const char *directives;
-    if (is_gpu) {
-        Graph *staged = after(plan_storage(graph), stage_inputs_for_gpu);
-        graph = staged == graph ? graph : plan_storage(staged);
-        directives = write_gpu_schedule(graph);
-    } else {
-        graph = plan_for_cpu(graph);
-        directives = write_cpu_schedule(graph);
-    }
-    scheduler->graph = graph;
-    scheduler->loop_directives = directives;
-    SchError refusal = add_directives(scheduler, loop_directives_name, directives);
+    if (!is_gpu)
+        return plan_for_cpu(graph);
+    Graph *staged = after(plan_storage(graph), stage_inputs_for_gpu);
+    return staged == graph ? graph : plan_storage(staged);
+}
+
+SchError schedule_once(Scheduler *scheduler) {
+    Graph *graph = scheduler->graph = plan_once(scheduler);
+    scheduler->loop_directives =
+        scheduler->machine.target.gpu ? write_gpu_schedule(graph) : write_cpu_schedule(graph);
+    SchError refusal = add_directives(scheduler, loop_directives_name, scheduler->loop_directives);
     if (!refusal.message && scheduler->restriction < RESTRICT_TO_STORAGE)
         schedule_cycles(graph);
     if (scheduler->offers_choices)

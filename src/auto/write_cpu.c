@@ -80,17 +80,29 @@ static bool clamps_along(const Def *def, int axis) {
     return false;
 }
 
+// Itself, or in the Funcs that are computed in its blocks. A shifted vector would straddle two.
+static bool reads_panels(const Def *def) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const Node *node = def->body.reads.items[i].node;
+        if (node->panel ||
+            (node != def->node && node->place == PLACE_BLOCK && reads_panels(LAST(node->defs))))
+            return true;
+    }
+    return false;
+}
+
 static const char *choose_tail(const Nest *nest, int axis) {
     const Def *def = nest->def;
     const RegisterTile *block = &nest->block;
     if (!def->axes.items[axis].is_pure)
         return NULL;
-    if (block->is_register_tile)
+    if (block->is_register_tile || (axis == block->lanes && reads_panels(def)))
         return (def->stage->update == SCH_PURE) == hosts_blocks(def) &&
                        (!def->node->helper_kind || def->node->helper_kind == HELPER_WRITTEN_BACK)
                    ? "pad"
                    : NULL;
-    if (def->stage->update != SCH_PURE || nest->tiles[axis] == nest->middle[axis] ||
+    if (def->stage->update != SCH_PURE ||
+        (nest->tiles[axis] == nest->middle[axis] && block->rows == NO_AXIS) ||
         (axis == block->lanes && def->node->panel) ||
         (def->node->dot_steps && axis == def->node->dot_dimension))
         return NULL;

@@ -20,6 +20,7 @@ static SchOptions options = SCH_DEFAULT_OPTIONS;
 static int threads;
 static Arena lasting;
 static LIST(Graph *) plans;
+static Scheduler *usual; // the latest plan with no changes, which those with changes start from
 
 static const char *next_word(void) {
     const char *word = strtok(NULL, " \n");
@@ -57,8 +58,13 @@ static Choice draw_choice(DecisionList decisions, uint64_t *random) {
 static Scheduler *plan(SchSchedule *given, const SchAutoOptions *wishes, ChoiceList choices) {
     AutoRequest *request = NEW(&lasting, AutoRequest);
     Arena *arena = NEW(&lasting, Arena);
-    *request = (AutoRequest){
-        given, &options, wishes, {.arena = arena, .offers_choices = true, .choices = choices}};
+    *request = (AutoRequest){given,
+                             &options,
+                             wishes,
+                             {.arena = arena,
+                              .offers_choices = true,
+                              .skips_search = choices.count > 0,
+                              .choices = choices}};
     return attempt(arena, run_scheduler, request) ? &request->scheduler : NULL;
 }
 
@@ -78,11 +84,13 @@ static void add_plan(void) {
     wishes.threads = threads;
 
     SchSchedule *given = sch_schedule_new(sch_load_algorithm(sch_context_new(), algorithm));
-    ChoiceList choices = {0};
-    Scheduler *scheduler = plan(given, &wishes, choices);
-    if (scheduler && changes && scheduler->decisions.count) {
+    Scheduler *scheduler = usual = changes ? usual : plan(given, &wishes, (ChoiceList){0});
+    if (usual && changes && usual->decisions.count) {
+        ChoiceList choices = {0};
         for (int i = 0; i < changes; i++)
-            APPEND(&lasting, &choices, draw_choice(scheduler->decisions, &random));
+            APPEND(&lasting, &choices, draw_choice(usual->decisions, &random));
+        for (int i = 0; i < usual->choices.count; i++)
+            APPEND(&lasting, &choices, usual->choices.items[i]);
         scheduler = plan(given, &wishes, choices);
     }
     char *text = scheduler ? sch_print_schedule(scheduler->schedule) : NULL;

@@ -17,7 +17,8 @@ from native import Array
 from pipelines import generate
 from variants import Probe, Variant, measure
 
-SHARED_ERROR_WEIGHT, PULL_TO_PRESENT, TYPICAL_ERROR = 0.3, 0.25, 0.15
+SHARED_ERROR_WEIGHT, PULL_TO_PRESENT, TYPICAL_ERROR = 0.3, 1.5, 0.15
+HOPEFUL_ERROR_WEIGHT = 2  # A schedule that seems faster than it is may be chosen.
 STEPS = (0.4, 0.4, 0.2, 0.2, 0.1, 0.1, 0.05)  # of a constant's logarithm, in each round
 # Far slower than the best, a schedule is mostly one that the model has no term for.
 SLOWEST_FITTED = 3
@@ -33,7 +34,8 @@ def loss(predicted: Array, pipelines: list[list[Variant]]) -> float:
     for variants in pipelines:
         own = errors(predicted, variants)
         shared = np.median(own)
-        total += np.log1p(((own - shared) / TYPICAL_ERROR) ** 2).sum()
+        weights = np.where(own < shared, HOPEFUL_ERROR_WEIGHT, 1)
+        total += (weights * np.log1p(((own - shared) / TYPICAL_ERROR) ** 2)).sum()
         total += SHARED_ERROR_WEIGHT * len(own) * np.log1p((shared / TYPICAL_ERROR) ** 2)
     return float(total)
 
