@@ -26,6 +26,7 @@ NETWORKS = (
     "unet",
     "resnet18-int8",
 )
+UNSEEN = ("convnext", "regnet", "wav2vec2")  # exported after the scheduler was last changed
 TOLERANCE = 1e-4  # of an output's norm
 PEER = f"ONNX Runtime {onnxruntime.__version__}"
 
@@ -77,7 +78,7 @@ def speed_row(name: str, network: str, folder: Path, threads: int) -> Row:
         if side == "libsched":
             note(f"{name}: the outputs differ by {error:.2g} of their norm; {tolerance:.2g} may")
     rivals = [Candidate(*pair) for pair in peers.items()]
-    return Row(name, *race(name, Candidate("libsched", ours), rivals))
+    return Row(name, *race(name, Candidate("libsched", ours), rivals), in_mean=network in NETWORKS)
 
 
 def first_result_row(setup: Setup, name: str, folder: Path, threads: int) -> Row:
@@ -97,3 +98,6 @@ def run(setup: Setup, threads: int) -> Iterator[Row]:
             yield speed_row(name, network, exported(setup, network), threads)
         if setup.wants(name := f"first/{network}"):
             yield first_result_row(setup, name, exported(setup, network), threads)
+    for network in UNSEEN:
+        if setup.wants(name := f"unseen/{network}"):
+            yield speed_row(name, network, exported(setup, network), threads)

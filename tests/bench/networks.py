@@ -92,6 +92,23 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
+def convnext() -> tuple[Any, Inputs]:
+    config = transformers.ConvNextConfig(layer_scale_init_value=0.1, num_labels=1000)
+    return transformers.ConvNextForImageClassification(config), image()
+
+
+def regnet() -> tuple[Any, Inputs]:
+    config = transformers.RegNetConfig(
+        depths=[1, 3, 8, 2], hidden_sizes=[64, 128, 320, 768], groups_width=16, num_labels=1000
+    )
+    return settled(transformers.RegNetForImageClassification(config), image())
+
+
+def wav2vec2() -> tuple[Any, Inputs]:
+    config = transformers.Wav2Vec2Config(num_hidden_layers=4)
+    return transformers.Wav2Vec2ForCTC(config), {"input_values": torch.randn(1, 32000)}
+
+
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "resnet18": resnet18,
     "resnet50": lambda: classifier("microsoft/resnet-50"),
@@ -100,6 +117,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
+    "convnext": convnext,
+    "regnet": regnet,
+    "wav2vec2": wav2vec2,
 }
 
 
