@@ -58,7 +58,11 @@ static void emit_rooms_in(Codegen *cg, const Stmt *s, int depth, Map *seen) {
 
 void prepare_guarded_store(Codegen *cg, const Stmt *guard) {
     const Stmt *store = guard->children[0];
+    const Expr *lane = is_loop(store, LOOP_VECTOR) ? store->variable : NULL;
+    store = lane ? store->children[0] : store;
     const Expr *target = store->kind == STMT_STORE ? store->exprs[0] : NULL;
+    if (target && lane)
+        target = substitute(cg->ir, target, lane, index_constant(cg->ir, 0));
     if (target && !map_get(&device_routine(cg)->allocations, target->buffer) &&
         !(target->args[0]->flags & (HAS_LANE | HAS_LOAD | HAS_CHECK)))
         device_address(cg, target->buffer, target->args[0]);

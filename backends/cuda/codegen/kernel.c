@@ -134,7 +134,7 @@ static void emit_device_stmt(Codegen *cg, const Stmt *s) {
         note_divergence(cg, s);
     if (is_loop(s, LOOP_SERIAL))
         start_counters(cg, s);
-    if (is_guard(s))
+    if (s->kind == STMT_IF)
         prepare_guarded_store(cg, s);
     if (s->kind == STMT_ALLOCATE)
         map_put(cg->ir->arena, &routine->allocations, s->buffer, s);

@@ -171,6 +171,15 @@ static const Expr *unguard(Rewriter *rewriter, const Expr *e) {
     return e->args[1];
 }
 
+// Whether it only converts registers and stores them to memory, so that a second copy of it is
+// short.
+static bool writes_out(const Cutter *cutter, const Stmt *s) {
+    if (s->kind != STMT_STORE || s->expr_count != 2)
+        return false;
+    const Expr *value = s->exprs[1]->op == OP_CAST ? s->exprs[1]->args[0] : s->exprs[1];
+    return value->op == OP_LOAD && !map_get(&cutter->is_private, s->exprs[0]->buffer);
+}
+
 // A GPU has no masks. Even at the edge of a tile most vectors are whole, so a copy between memories
 // tests for that, and leaves the rest to a short loop.
 static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr *lane,
@@ -178,9 +187,9 @@ static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr 
     Ir *ir = cutter->lw->ir;
     int64_t width = constant_term(lanes.end);
     ExprList accesses = accesses_in(ir, body);
-    bool is_plain = !is_atomic(body);
+    bool is_plain = !is_atomic(body), has_private = false;
     for (int i = 0; i < accesses.count; i++)
-        is_plain &= !map_get(&cutter->is_private, accesses.items[i]->buffer);
+        has_private |= map_get(&cutter->is_private, accesses.items[i]->buffer) != NULL;
     Unguarding pass = {{.ir = ir, .after = unguard}, lane, make_bool(ir, true), lanes};
     const Stmt *store = body;
     for (; store->kind == STMT_IF && is_plain; store = store->children[0]) {
@@ -188,12 +197,12 @@ static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr 
         require_in_every_lane(&pass, store->exprs[0]);
     }
     store = rewrite_own_exprs(&pass.rewriter, store);
-    if (!is_plain || !pass.is_whole)
+    if (!is_plain || !pass.is_whole || (has_private && !writes_out(cutter, store)))
         return one_by_one(cutter, body, lane, width);
     return make_if(
         ir, pass.is_whole,
         make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, store),
-        scalar_loop(ir, lane, lanes, body));
+        has_private ? one_by_one(cutter, body, lane, width) : scalar_loop(ir, lane, lanes, body));
 }
 
 // The hardware copies the first part of a vector, and fills the rest with zeros.
