@@ -67,11 +67,23 @@ static bool stays_in_panel(const Lowering *lw, const Stmt *loop, const Expr *loa
            prove_at_most(&lw->facts, within, index_constant(ir, step - 1));
 }
 
+// Then a surplus iteration may load what no real one does, even at an index that they share.
+static bool has_varying_guard(Ir *ir, const Stmt *s, const Expr *variable) {
+    ExprList guarded = {0};
+    for (int i = 0; i < s->expr_count; i++)
+        collect(ir, s->exprs[i], OP_GUARDED, &(Map){0}, &guarded);
+    bool has = is_guard(s) && uses(ir, s->exprs[0], variable);
+    for (int i = 0; i < guarded.count; i++)
+        has |= uses(ir, guarded.items[i]->args[0], variable);
+    return has || (s->kind != STMT_STORE && has_varying_guard(ir, s->children[0], variable));
+}
+
 // `loop` is the guard's own; any others lie inside the guard. The guards inside it may load too.
 static bool reads_only_scratch(Lowering *lw, const Stmt *loop, const Stmt *inside) {
     Facts *facts = &lw->facts;
     int known = facts->nonnegative.count;
     ExprList loads = accesses_in(facts->ir, inside);
+    bool all_vary = has_varying_guard(facts->ir, inside, loop->variable);
     bool always_loads = inside->kind == STMT_STORE;
     for (int i = 0; i < inside->expr_count; i++)
         always_loads &= !(inside->exprs[i]->flags & HAS_GUARD);
@@ -80,7 +92,7 @@ static bool reads_only_scratch(Lowering *lw, const Stmt *loop, const Stmt *insid
             assume_between(facts, inside->variable, inside->exprs[0], inside->exprs[1]);
     bool is_safe = true;
     for (int i = 0; i < loads.count; i++)
-        is_safe &= !uses(facts->ir, loads.items[i], loop->variable) ||
+        is_safe &= (!all_vary && !uses(facts->ir, loads.items[i], loop->variable)) ||
                    loads.items[i]->buffer->func < 0 || is_in_scratch(lw, loads.items[i]) ||
                    (always_loads && stays_in_panel(lw, loop, loads.items[i]));
     facts->nonnegative.count = known;

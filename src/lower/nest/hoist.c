@@ -1,5 +1,8 @@
 #include "lower/nest/hoist.h"
 
+// A larger bound may be no more than the range of a type.
+enum { LARGEST_CONSTANT_EXTENT = 1 << 12 };
+
 Enclosure *hoisting_site(Enclosure *innermost, const Function *function) {
     for (Enclosure *around = innermost; around; around = around->outer)
         for (int i = 0;
@@ -22,7 +25,7 @@ const Expr *largest_extent(const Enclosure *innermost, const Enclosure *site,
             extent = bounds_over(ir, extent, s->variable, s->exprs[0], s->exprs[1]).hi;
         extent = extent && !(extent->flags & HAS_LOAD) ? extent : NULL;
     }
-    if (extent && is_constant(extent))
+    if (extent && is_constant(extent) && constant_term(extent) <= LARGEST_CONSTANT_EXTENT)
         return extent;
     Bounds all = storage_region(site->regions, function).bounds[d];
     const Expr *whole = index_offset(ir, index_sub(ir, all.hi, all.lo), 1);
