@@ -93,6 +93,9 @@ const char *write_cpu_schedule(Graph *graph);
 bool stage_inputs_for_gpu(Graph *graph);
 const char *write_gpu_schedule(Graph *graph);
 
+// In gpu_products.c. It is a rewrite.
+bool tile_products_for_gpu(Graph *graph);
+
 // In recurrences.c. The first is a rewrite. The second adds the directives for the Funcs of cycles
 // that the other steps leave alone.
 bool place_sums_at_steps(Graph *graph);

@@ -64,6 +64,14 @@
 #define FILTER                                                               \
     "input a: f32[H, W]\nrecurrence u(y in 0..H, x in 0..W): f32 else 0.0\n" \
     "u(y, x) = 0.5 * u(y, x - 1) + a(y, x)\noutput u[H, W]"
+#define HALVES                                                                                     \
+    "input A: bf16[M, K]\ninput B: bf16[K, N]\n"                                                   \
+    "C(i, j) = sum(f32(A(i, k)) * f32(B(k, j)) for k in 0..K)\ny(i, j) = max(C(i, j), 0)\noutput " \
+    "y[M, N]"
+#define PADDED                                                                                  \
+    "input a: i32[16, 2, 15]\ninput w: i32[16, 16, 3]\npadded = pad_constant(a, 0, _, _, 15)\n" \
+    "f(o, y, x) = sum(padded(k, y, x + i - 1) * w(o, k, i) for k in 0..16, i in 0..3)\noutput " \
+    "f[16, 2, 15]"
 
 typedef struct Request {
     const char *algorithm, *schedule, *target;
@@ -177,6 +185,23 @@ static const struct {
      {"rfactor(k", "gpu_lanes(ki, 32)"},
      NULL,
      "N=5000"},
+    {{.algorithm = MATMUL, .target = "cuda"},
+     {"C_sums.compute_at(C, block).store_in(register)", "A_tile.compute_at(C_sums.update(0), k)",
+      "multibuffer(2)"},
+     "mma",
+     "M=13 N=70 K=19"},
+    {{.algorithm = HALVES, .target = "cuda"},
+     {"tensorize(mma", "C.compute_at(y, block)"},
+     NULL,
+     "M=20 N=40 K=40"},
+    {{.algorithm = HALVES, .target = "cuda", .math = SCH_MATH_STRICT},
+     {"store_in(register)"},
+     "mma",
+     NULL},
+    {{.algorithm = PADDED, .target = "cuda"},
+     {"padded_tile.compute_at(f_sums.update(0), k)"},
+     NULL,
+     ""},
     // What the user gave stays, and the rest is filled in.
     {{.algorithm = BLUR, .schedule = "bx.compute_root()"},
      {"bx.compute_root()", "bx.vectorize(x", "by.vectorize(x"},
@@ -215,7 +240,8 @@ START_TEST(a_pattern_gets_its_directives)
     if (patterns[_i].values)
         expect_same(request.algorithm, .schedule = text, .values = patterns[_i].values,
                     .target = request.target,
-                    .is_repro = strstr(text, "rfactor(k") || strstr(text, "vectorize(k"),
+                    .is_repro = strstr(text, "rfactor(k") || strstr(text, "vectorize(k") ||
+                                strstr(text, "mma"),
                     .has_small_inputs = true);
     arena_free(&arena);
 }
