@@ -33,7 +33,8 @@ static EstimateList list_estimates(const Scheduler *scheduler, const Program *pr
 const char *write_short_sizes(const Scheduler *scheduler, const Program *program) {
     EstimateList estimates = list_estimates(scheduler, program);
     Text text = {.arena = scheduler->arena};
-    for (const Estimate *size = estimates.items; size < estimates.items + estimates.count; size++) {
+    for (const Estimate *size = estimates.items; size && size < estimates.items + estimates.count;
+         size++) {
         if (!is_short_size(scheduler, program, size))
             continue;
         text_add(&text, "%s%s == %d", text.length ? " && " : "", size->name,

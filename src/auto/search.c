@@ -68,7 +68,8 @@ static ChoiceList with_choice(Arena *arena, ChoiceList choices, const char *name
 // The early decision with the largest share that has not been looked at; or NULL.
 static const Decision *next_decision(Arena *arena, DecisionList decisions, Map *seen) {
     const Decision *next = NULL;
-    for (const Decision *each = decisions.items; each < decisions.items + decisions.count; each++)
+    for (const Decision *each = decisions.items; each && each < decisions.items + decisions.count;
+         each++)
         if (is_early(each) && !map_get_name(seen, each->name) &&
             (!next || each->share > next->share))
             next = each;

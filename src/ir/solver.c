@@ -57,7 +57,8 @@ static bool add_row(Rows *rows, Row row, int unknowns) {
     for (int u = 0; u < unknowns && divisor > 1; u++)
         row.terms[u] /= divisor;
     *constant = (int64_t)floor_divide(*constant, divisor);
-    for (Row *other = rows->items; !row.is_equation && other < rows->items + rows->count; other++) {
+    for (Row *other = rows->items; other && !row.is_equation && other < rows->items + rows->count;
+         other++) {
         if (other->is_equation ||
             memcmp(other->terms, row.terms, unknowns * sizeof *row.terms) != 0)
             continue;
@@ -102,7 +103,7 @@ static Pivot choose_pivot(const Rows *rows, int unknowns) {
     for (int u = 0; u < unknowns; u++) {
         int above = 0, below = 0;
         bool is_scaled[2] = {false, false};
-        for (const Row *row = rows->items; row < rows->items + rows->count; row++) {
+        for (const Row *row = rows->items; row && row < rows->items + rows->count; row++) {
             int64_t size = row->terms[u] < 0 ? -row->terms[u] : row->terms[u];
             if (row->is_equation && size && (!best.equation || size < least)) {
                 best = (Pivot){u, row};

@@ -95,8 +95,8 @@ static void check_loop(Plan *plan, const StagePlan *stage, ConflictList conflict
     const Loop *loop = stage->loops.items[position];
     const char *name = stage->stage->function->name;
     Disorder disorder = is_concurrent(loop) ? DISORDER_CONCURRENT : DISORDER_REVERSED;
-    for (const Conflict *conflict = conflicts.items; conflict < conflicts.items + conflicts.count;
-         conflict++) {
+    for (const Conflict *conflict = conflicts.items;
+         conflict && conflict < conflicts.items + conflicts.count; conflict++) {
         ExprList witnesses;
         if (!may_be_disordered(plan, stage, conflict, position, disorder, &witnesses))
             continue;

@@ -271,7 +271,8 @@ static bool try_warm_up(const Sliding *sliding, const Stmt *site, SliderList sli
     Regions *regions = site->site.regions;
     WindowList windows = {0};
     bool may_gain = false;
-    for (const Slider *slider = sliders.items; slider < sliders.items + sliders.count; slider++) {
+    for (const Slider *slider = sliders.items; slider && slider < sliders.items + sliders.count;
+         slider++) {
         if (!slider->sliding_loops)
             continue;
         if (slider->sliding_loops > 1 || !slider->rises_with_site)
