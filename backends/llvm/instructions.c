@@ -14,7 +14,7 @@ LLVMValueRef call_x86(const Codegen *cg, const char *const *names, LLVMValueRef 
     for (int i = 0; i < count; i++) {
         LLVMValueRef args[] = {slice(cg, a, i * width, 1, width),
                                slice(cg, b, i * width, 1, width)};
-        parts[i] = call_intrinsic(cg, names[bits / 256], NULL, 0, args, 2);
+        parts[i] = call_intrinsic(cg, names[bits == 512 ? 2 : bits == 256], NULL, 0, args, 2);
     }
     return slice(cg, concatenate(cg, parts, count), 0, 1, lanes / ratio);
 }

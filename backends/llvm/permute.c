@@ -67,6 +67,9 @@ LLVMValueRef permute_entries(Codegen *cg, const Access *access, LLVMValueRef add
     Permuter permuter = {.bits = bits,
                          .lanes = integer_vector_bits(&cg->target) / bits,
                          .entries = permuted_entries(&cg->target, bits)};
+    if (!permuter.entries)
+        fail_as(cg->ir->arena, SCH_ERROR_INTERNAL,
+                "internal error: the target cannot permute a table");
     int width = permuter.entries < permuter.lanes ? permuter.entries : permuter.lanes;
     permuter.registers = permuter.entries / width;
     Access integers = {.buffer = access->buffer,

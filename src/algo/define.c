@@ -305,7 +305,7 @@ static Contents take_update_parts(Builder *builder, Lifter *lifter, Definition *
     add_contents(arena, &contents, definition->value);
     add_contents(arena, &contents, definition->condition);
     definition->rvars = listed_rvars(builder, where, given, contents.rvars);
-    for (int i = 0; i < given.rvar_count; i++) {
+    for (int i = 0; given.rvar_count && i < definition->rvars.count; i++) {
         definition->rvars.items[i] = lift_reductions(lifter, definition->rvars.items[i]);
         add_contents(arena, &contents, definition->rvars.items[i]);
     }

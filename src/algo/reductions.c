@@ -26,7 +26,7 @@ static void sort_by_age(const Term **terms, int count) {
 TermList listed_rvars(Builder *builder, Where where, Iterated given, TermList used) {
     check_count(builder, where, given.rvars, given.rvar_count, MAX_REDUCTION_VARIABLES,
                 "reduction variables");
-    if (!given.rvar_count) {
+    if (!given.rvar_count || !given.rvars) {
         check_count(builder, where, used.items, used.count, MAX_REDUCTION_VARIABLES,
                     "reduction variables");
         sort_by_age(used.items, used.count);

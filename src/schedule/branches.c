@@ -16,9 +16,9 @@ void add_branch(Plan *plan, const StagePlan *stage, const Directive *specialize)
                           .last_reordering = stage->last_reordering,
                           .atomic = stage->atomic,
                           .branch = specialize};
+    Loop **copies = NEW_ARRAY(arena, Loop *, stage->all.count);
     for (int id = 0; id < stage->all.count; id++)
-        new_loop(arena, branch, *stage->all.items[id]);
-    Loop **copies = branch->all.items;
+        copies[id] = new_loop(arena, branch, *stage->all.items[id]);
     for (int i = 0; i < stage->loops.count; i++)
         APPEND(arena, &branch->loops, copies[stage->loops.items[i]->id]);
     for (int t = 0; t < stage->transforms.count; t++) {

@@ -116,7 +116,7 @@ void apply_directive(Plan *plan, const Directive *directive) {
     if (function->cycle)
         check_directive_in_cycle(plan, directive, function);
     check_directive_near_extern(plan, directive, function);
-    if (info->apply) {
+    if (!info->edit_loops) {
         info->apply(plan, directive);
         return;
     }

@@ -3,8 +3,17 @@ add_executable(fuzz algorithms.c automatic.c case.c directives.c gpu_loops.c gra
                     stencil_chains.c tiled_products.c)
 target_link_libraries(fuzz PRIVATE test_support)
 
-add_test(NAME fuzz/quick COMMAND fuzz --cases 400 --jobs 2 --no-shrink)
-add_test(NAME fuzz/gpu COMMAND fuzz --target cuda --cases 150 --jobs 2 --no-shrink)
+if(SCHED_SANITIZE) # which makes a case several times slower
+  set(cpu_cases 200)
+  set(gpu_cases 50)
+  target_compile_definitions(fuzz PRIVATE CASE_SECONDS=100)
+else()
+  set(cpu_cases 400)
+  set(gpu_cases 150)
+  target_compile_definitions(fuzz PRIVATE CASE_SECONDS=20)
+endif()
+add_test(NAME fuzz/quick COMMAND fuzz --cases ${cpu_cases} --jobs 2 --no-shrink)
+add_test(NAME fuzz/gpu COMMAND fuzz --target cuda --cases ${gpu_cases} --jobs 2 --no-shrink)
 add_test(NAME fuzz/auto COMMAND fuzz --auto --cases 120 --jobs 2 --no-shrink)
 add_test(NAME fuzz/auto_gpu COMMAND fuzz --auto --target cuda --cases 50 --jobs 2 --no-shrink)
 

@@ -19,7 +19,7 @@
 
 // The first limit is on processor time, so a busy machine causes no finding. The second catches
 // threads that wait for each other.
-static int busy_seconds = 20;
+static int busy_seconds = CASE_SECONDS;
 enum { WAITING_PER_BUSY_SECOND = 10 };
 
 enum { MOST_DROPPED_LINES = 12 };

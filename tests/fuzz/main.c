@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -120,9 +121,10 @@ static bool run_jobs(const Options *options, Totals *totals) {
     return succeeded;
 }
 
-// Returns false if the share is under `least` percent.
+// Returns false if the share is under `least` percent, by more than chance would explain.
 static bool print_share(const char *name, int64_t part, int64_t whole, int least) {
-    bool is_enough = part > 0 && 100 * part >= least * whole;
+    double wanted = (double)(least * whole) / 100, deviation = sqrt(wanted * (100 - least) / 100);
+    bool is_enough = part > 0 && (double)part >= wanted - 2 * deviation;
     printf("%-30s %8" PRId64 " of %8" PRId64 " %5.1f%%%s\n", name, part, whole,
            whole ? 100.0 * (double)part / (double)whole : 0.0, is_enough ? "" : "  too few");
     return is_enough;

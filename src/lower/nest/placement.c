@@ -405,7 +405,9 @@ static void add_sites(Lowering *lw, Placement *placement, const StagePlan *plan,
     const Stage *stage = plan->stage;
     ExprList limits = stage_exprs(lw->ir, stage), body = limits;
     limits.count = 2 * __builtin_popcountll(reduction_variables(stage)) + stage->guards.count;
-    body.items = body.items ? body.items + limits.count : NULL;
+    if (!limits.items) // as for the host of shared loops
+        return;
+    body.items += limits.count;
     body.count -= limits.count;
     add_uses(lw, stage, limits, plan->host ? (Site *)home : &sites[0], uses);
     add_uses(lw, stage, body, &sites[plan->loops.count], uses);

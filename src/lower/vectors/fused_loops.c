@@ -63,7 +63,7 @@ static const Expr *join_rows(Rewriter *rewriter, const Expr *e) {
 
 // Short rows of a known length have shuffles instead.
 static bool may_hold_a_vector(const Expr *width, const Expr *lane) {
-    return width->range.hi > 2 * lane->range.hi;
+    return width && width->range.hi > 2 * lane->range.hi;
 }
 
 static const Expr *stay_in_row(Rewriter *rewriter, const Expr *e) {
