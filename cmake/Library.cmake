@@ -89,7 +89,7 @@ target_link_libraries(sched_internal PUBLIC LLVM ${JANSSON_LIBRARY} ${FFI_LIBRAR
 
 # The program in which the tuner runs its trials. The library looks for it beside itself, and a
 # static one where it will be installed, or else where it is built.
-add_executable(sched_tune_worker src/tune_worker/main.c)
+add_executable(sched_tune_worker src/tune_worker/main.c src/tune_worker/unit_clock.c)
 target_link_libraries(sched_tune_worker PRIVATE sched_internal)
 set(built_libraries ${CMAKE_CURRENT_BINARY_DIR})
 if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)

@@ -24,6 +24,14 @@ static LLVMValueRef emit_argument(Codegen *cg, const Expr *e) {
     return LLVMBuildZExtOrBitCast(cg->builder, emit_expr(cg, e), memory_type(cg, e->type), "");
 }
 
+static void tell_observer(Codegen *cg, const CallPayload *call) {
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(LLVMGetModuleContext(cg->module)),
+                                        &cg->pointer, 1, false);
+    LLVMValueRef address = constant_i64(cg, (int64_t)(uintptr_t)call->observer),
+                 func = constant_string(cg, call->func);
+    LLVMBuildCall2(cg->builder, type, LLVMConstIntToPtr(address, cg->pointer), &func, 1, "");
+}
+
 void emit_call(Codegen *cg, const Stmt *s) {
     NameList names = s->call.names;
     int first_name_slot = FIRST_ARGUMENT_SLOT + s->expr_count;
@@ -41,4 +49,6 @@ void emit_call(Codegen *cg, const Stmt *s) {
     LLVMValueRef args[] = {cg->routine->frame, slots};
     LLVMValueRef status = LLVMBuildCall2(cg->builder, type, unit, args, COUNT(args), "");
     branch_on_failure(cg, LLVMBuildIsNotNull(cg->builder, status, ""), cg->routine->failure);
+    if (s->call.observer)
+        tell_observer(cg, &s->call);
 }

@@ -97,14 +97,18 @@ typedef struct Export {
     DecisionList *made;
 } Export;
 
+Decision copy_decision(Arena *arena, Decision decision) {
+    decision.name = format(arena, "%s", decision.name);
+    decision.values = COPY_ARRAY(arena, int64_t, decision.values, decision.count);
+    decision.unit = decision.unit ? format(arena, "%s", decision.unit) : NULL;
+    return decision;
+}
+
 static void export_decisions(void *closure) {
     const Export *export = closure;
-    for (int i = 0; i < export->scheduler->decisions.count; i++) {
-        Decision decision = export->scheduler->decisions.items[i];
-        decision.name = format(export->arena, "%s", decision.name);
-        decision.values = COPY_ARRAY(export->arena, int64_t, decision.values, decision.count);
-        APPEND(export->arena, export->made, decision);
-    }
+    for (int i = 0; i < export->scheduler->decisions.count; i++)
+        APPEND(export->arena, export->made,
+               copy_decision(export->arena, export->scheduler->decisions.items[i]));
 }
 
 SchSchedule *auto_variant(SchSchedule *schedule, const SchOptions *options,

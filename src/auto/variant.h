@@ -21,10 +21,18 @@ typedef struct Decision {
     const int64_t *values; // ascending
     int count;
     int64_t taken;
-    double share; // of the estimated run time that it bears on, from 0 to 1
+    double share;    // of the estimated run time that it bears on, from 0 to 1
+    bool is_ranking; // its values number the model's best few, so neighbours are not alike
+    // The root Func of the one unit that it changes, or NULL if it may change several. Then `form`
+    // is a hash of its own Func, which equal Funcs of any pipeline share.
+    const char *unit;
+    uint64_t form;
 } Decision;
 
 typedef LIST(Decision) DecisionList;
+
+// With all that it points to in the arena.
+Decision copy_decision(Arena *arena, Decision decision);
 
 // Like sch_auto_schedule, but takes the `choices` where it meets their decisions, and ignores the
 // rest. One choice may change which decisions follow, and their defaults. With any choice, a

@@ -27,6 +27,7 @@ typedef struct Compilation {
     Goal goal;
     const char *last_pass;
     Loader *loader; // or NULL for the JIT
+    UnitObserver *unit_observer;
 
     Arena arena;
     SchKernel *kernel;
@@ -124,7 +125,8 @@ static void compile_to_code(Compilation *compilation, const SchOptions *options)
                    .program = program,
                    .ir = program->ir,
                    .target = cpu.target,
-                   .last_pass = compilation->last_pass};
+                   .last_pass = compilation->last_pass,
+                   .unit_observer = compilation->unit_observer};
     if (compilation->goal == GOAL_KERNEL)
         make_kernel(compilation, &lw, options, &cpu);
     else if (compilation->goal == GOAL_PTX)
@@ -197,6 +199,14 @@ static bool compile(SchSchedule *schedule, Compilation *compilation) {
 
 SchKernel *compile_with_loader(SchSchedule *schedule, const SchOptions *options, Loader *loader) {
     Compilation compilation = {.given_options = options, .goal = GOAL_KERNEL, .loader = loader};
+    compile(schedule, &compilation);
+    return compilation.kernel;
+}
+
+SchKernel *compile_with_observer(SchSchedule *schedule, const SchOptions *options,
+                                 UnitObserver *observer) {
+    Compilation compilation = {
+        .given_options = options, .goal = GOAL_KERNEL, .unit_observer = observer};
     compile(schedule, &compilation);
     return compilation.kernel;
 }

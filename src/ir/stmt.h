@@ -148,11 +148,16 @@ typedef struct UnitPayload {
     const char *func;
 } UnitPayload;
 
+// Is told a unit's Func as soon as the unit has run, on the thread that runs the kernel.
+typedef void UnitObserver(const char *func);
+
 // The unit's slots are `first_block`, then the call's exprs, and then its names.
 typedef struct CallPayload {
     const char *symbol;
     int first_block; // of scratch; the unit may use that and all later ones
     NameList names;  // of the Funcs that it allocates, for messages
+    const char *func;
+    UnitObserver *observer; // or NULL
 } CallPayload;
 
 enum { FIRST_BLOCK_SLOT, FIRST_ARGUMENT_SLOT };

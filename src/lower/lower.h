@@ -15,6 +15,8 @@ typedef struct Lowering {
     Target target;
     const char *last_pass; // stop after the pass of this name; NULL runs them all
     bool wants_units;      // the caller can compile them; see units.h
+    // Or NULL. The code has its address, so it is for this process alone.
+    UnitObserver *unit_observer;
 
     bool has_stopped;  // at the last pass
     struct Tree *tree; // while the nest is still a tree of stages

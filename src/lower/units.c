@@ -223,7 +223,9 @@ static const Stmt *cut_unit(Cutter *cutter, const Stmt *s) {
                                      .exprs = copier.arguments.items,
                                      .expr_count = copier.arguments.count,
                                      .call = {.symbol = (equal ? equal : unit)->lw.ir->unit,
-                                              .names = copier.names}});
+                                              .names = copier.names,
+                                              .func = s->unit.func,
+                                              .observer = lw->unit_observer}});
 }
 
 static const Stmt *cut(void *pass, const Stmt *s) {

@@ -106,3 +106,21 @@ bool transfer_setup(Channel *channel, WorkerSetup *setup) {
         transfer_workload(channel, &workloads->items[i]);
     return !channel->is_broken;
 }
+
+// The tuner outlives its worker, so it only stops reading if that has gone.
+bool transfer_unit_times(Channel *channel, UnitTimes *times) {
+    int count = times->count;
+    transfer(channel, &count, sizeof count);
+    for (int i = 0; i < count && !channel->is_broken; i++) {
+        if (channel->arena)
+            APPEND(channel->arena, times, (UnitTime){"", 0});
+        UnitTime *time = &times->items[i];
+        size_t length = strlen(time->func);
+        transfer(channel, &length, sizeof length);
+        if (channel->arena && !channel->is_broken)
+            time->func = NEW_ARRAY(channel->arena, char, length + 1);
+        transfer(channel, (char *)time->func, length);
+        transfer(channel, &time->seconds, sizeof time->seconds);
+    }
+    return !channel->is_broken;
+}

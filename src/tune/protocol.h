@@ -7,6 +7,7 @@
 #include "tune/candidate.h"
 #include "tune/race.h"
 #include "tune/trial_buffers.h"
+#include "tune/trial_runner.h"
 
 // A slot holds one compiled candidate. The first is always the starting schedule's.
 enum { SLOT_COUNT = MOST_ENTRANTS + 1 };
@@ -18,6 +19,7 @@ typedef enum Task {
     TASK_COMPILE,
     TASK_CHECK, // of one slot; the first to be checked gives the expected outputs
     TASK_RACE,
+    TASK_TIME_UNITS, // of two slots, for the plan's seconds; their UnitTimes follow a success
 } Task;
 
 typedef struct Request {
@@ -44,6 +46,7 @@ typedef struct WorkerSetup {
     SchOptions compile_options;
     WorkloadList workloads;
     TrialOptions options;
+    bool observes_units;
 } WorkerSetup;
 
 typedef struct Channel {
@@ -54,6 +57,7 @@ typedef struct Channel {
 
 // Sends it, or receives it, with all that it points to. Returns false if the other end has gone.
 bool transfer_setup(Channel *channel, WorkerSetup *setup);
+bool transfer_unit_times(Channel *channel, UnitTimes *times);
 
 // Returns false if the other end has gone. It raises no SIGPIPE.
 bool send_all(int socket, const void *bytes, size_t size);

@@ -341,7 +341,7 @@ static Proposal choose(Search *search, Arena *scratch) {
     return far.base ? far : single;
 }
 
-static Candidate *make_candidate(Search *search, const Candidate *parent, ChoiceList choices) {
+Candidate *make_candidate(Search *search, const Candidate *parent, ChoiceList choices) {
     Arena *arena = search->arena;
     Candidate *candidate = NEW(arena, Candidate);
     candidate->parent = parent;

@@ -32,6 +32,9 @@ bool begin_search(Search *search);
 Candidate *propose(Search *search);
 bool is_exhausted(const Search *search);
 
+// One that is not the search's own idea. `choices` are sorted by name.
+Candidate *make_candidate(Search *search, const Candidate *parent, ChoiceList choices);
+
 // Learns from a candidate whose trial has ended, in this search or an earlier one.
 void record_trial(Search *search, Candidate *candidate);
 void set_leader(Search *search, Candidate *candidate);

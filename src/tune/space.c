@@ -118,12 +118,8 @@ static const char *add_automatic_part(Space *space, const char *text, ChoiceList
         space->error = format(arena, "%s", sch_schedule_error(variant));
         return NULL;
     }
-    for (int i = 0; i < decisions.count; i++) {
-        Decision decision = decisions.items[i];
-        decision.name = format(arena, "%s", decision.name);
-        decision.values = COPY_ARRAY(arena, int64_t, decision.values, decision.count);
-        APPEND(arena, made, decision);
-    }
+    for (int i = 0; i < decisions.count; i++)
+        APPEND(arena, made, copy_decision(arena, decisions.items[i]));
     return text;
 }
 

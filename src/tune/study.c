@@ -2,6 +2,7 @@
 
 #include "tune/study.h"
 
+#include "compile/cache_key.h"
 #include "compile/digest.h"
 #include "cpu/cpu.h"
 #include "schedule/directive.h"
@@ -73,4 +74,10 @@ Study describe_study(const Space *space, const WorkerSetup *setup, const Candida
         [STUDY_CPU] = find_cpu_model(arena),
         [STUDY_GPU] = gpu,
     }};
+}
+
+const char *describe_setting(const Space *space, const WorkerSetup *setup) {
+    return format(space->arena, "%s %s %s %d %d %d", build_identity, find_cpu_model(space->arena),
+                  space->options.target, (int)space->options.math, setup->options.threads,
+                  setup->options.has_cold_inputs);
 }

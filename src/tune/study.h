@@ -10,4 +10,8 @@
 Study describe_study(const Space *space, const WorkerSetup *setup, const Candidate *start,
                      const char *gpu);
 
+// The build, the machine and the options: all that a unit's speed on a CPU depends on, but the
+// unit.
+const char *describe_setting(const Space *space, const WorkerSetup *setup);
+
 #endif

@@ -13,6 +13,14 @@ typedef struct TrialResult {
     double run_seconds;  // of a check: how long its runs took, on fresh memory
 } TrialResult;
 
+typedef struct UnitTime {
+    const char *func; // at the root
+    double seconds;
+} UnitTime;
+
+// In the order of the run.
+typedef LIST(UnitTime) UnitTimes;
+
 typedef struct TrialRunner {
     void *self;
     int width; // how many candidates it can compile at once
@@ -24,6 +32,10 @@ typedef struct TrialRunner {
     TrialResult (*check)(void *self, const Candidate *candidate);
     // Of candidates that have just been checked.
     TrialResult (*race)(void *self, RacePlan plan, Candidate *const *entrants, Timing *timings);
+    // Runs two of those by turns for about so long, and gives each one's shortest time for each
+    // unit. Several shapes are scaled to weigh the same.
+    TrialResult (*time_units)(void *self, double seconds, Candidate *const *entrants,
+                              UnitTimes *times);
 } TrialRunner;
 
 #endif

@@ -109,7 +109,7 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
     }
 
     WorkerSetup setup = {print_algorithm(arena, schedule->algorithm), space->options,
-                         read_workloads(space, &options), trial_options};
+                         read_workloads(space, &options), trial_options, .observes_units = false};
     SettingList estimates = setup.workloads.items[0].estimates;
     space->auto_options = (SchAutoOptions){.struct_size = sizeof(SchAutoOptions),
                                            .estimates = estimates.items,
@@ -121,6 +121,12 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
     if (!begin_search(search))
         arena_abandon(arena, space->error);
 
+    if (space->is_automatic && !trial_options.is_for_gpu) {
+        bool uses_cache = !(compile_options.flags & SCH_NO_DISK_CACHE);
+        tuner->units = begin_unit_search(arena, search->start->decisions,
+                                         uses_cache ? describe_setting(space, &setup) : NULL);
+        setup.observes_units = count_unit_kinds(tuner->units) > 1;
+    }
     tuner->runner = make_worker(arena, setup, search->start, (StopCheck){may_go_on, tuner});
     const char *gpu = trial_options.is_for_gpu ? find_gpu_name(tuner->runner) : "";
     if (options.log_path)

@@ -8,12 +8,15 @@
 #include "base/error.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { FINALISTS = 3 }; // besides the leader and the start
+enum { MOST_CHOICES_SHOWN = 12, SWEEPS_BETWEEN_DUELS = 6 };
 
 static const double least_gain = 0.003;   // that is worth a change of schedule
 static const double far_ahead = 0.8;      // of the start's time
 static const double final_share = 0.08;   // of the budget
+static const double sweeping_share = 0.8; // likewise, at most
 static const double longest_final = 10.0; // seconds
 
 static double elapsed(const Tuner *tuner) {
@@ -178,10 +181,9 @@ static TrialResult measure(Tuner *tuner, Candidate *candidate, double *ratio) {
     return is_ahead(timings[1], timings[0], 0.7) ? confirm(tuner, candidate, ratio) : result;
 }
 
-static void run_trial(Tuner *tuner, Candidate *candidate) {
+// `ratio` is 0 unless the candidate should take the lead.
+static void end_trial(Tuner *tuner, Candidate *candidate, TrialResult result, double ratio) {
     Search *search = &tuner->search;
-    double ratio = 0;
-    TrialResult result = measure(tuner, candidate, &ratio);
     if (result.status == TRIAL_NONE)
         return;
     candidate->status = result.status;
@@ -193,12 +195,20 @@ static void run_trial(Tuner *tuner, Candidate *candidate) {
         lead(tuner, candidate, ratio);
     write_down(tuner, candidate);
 
-    const char *choices = show_choices(search->arena, candidate->choices);
+    const char *choices = candidate->choices.count > MOST_CHOICES_SHOWN
+                              ? format(search->arena, "%d choices", candidate->choices.count)
+                              : show_choices(search->arena, candidate->choices);
     if (ratio > 0)
         report(tuner, SCH_TUNE_IMPROVED, choices);
     else
         report(tuner, SCH_TUNE_TRIED,
                result.message ? format(search->arena, "%s: %s", choices, result.message) : NULL);
+}
+
+static void run_trial(Tuner *tuner, Candidate *candidate) {
+    double ratio = 0;
+    TrialResult result = measure(tuner, candidate, &ratio);
+    end_trial(tuner, candidate, result, ratio);
 }
 
 // Returns false if there was nothing to try.
@@ -224,6 +234,73 @@ static bool run_batch(Tuner *tuner) {
     if (count > 0)
         tuner->trial_seconds += ((elapsed(tuner) - before) / count - tuner->trial_seconds) / 4;
     return count > 0;
+}
+
+// Unit by unit
+
+static bool has_trials_left(const Tuner *tuner, double share) {
+    return !tuner->options.trials || count_trials(tuner) < share * tuner->options.trials;
+}
+
+static void expect_beside_rivals(Tuner *tuner, Candidate *candidate) {
+    Candidate *entrants[] = {tuner->search.start, tuner->search.best, candidate};
+    tuner->runner.expect(tuner->runner.self, entrants, COUNT(entrants));
+}
+
+static void run_sweep(Tuner *tuner, ChoiceList choices) {
+    const TrialRunner *runner = &tuner->runner;
+    Candidate *start = tuner->search.start, *sweep = make_candidate(&tuner->search, start, choices);
+    if (!sweep->text || map_get_name(&tuner->search.by_text, sweep->text)) {
+        abandon_sweep(tuner->units);
+        return;
+    }
+    expect_beside_rivals(tuner, sweep);
+    UnitTimes times[2] = {0};
+    TrialResult result = runner->time_units(runner->self, duel_seconds(tuner) / 2,
+                                            (Candidate *[]){start, sweep}, times);
+    if (result.status == TRIAL_TIMED && times[0].count && times[1].count)
+        sweep->score = record_sweep(tuner->units, sweep, times[0], times[1]);
+    else if (result.status != TRIAL_NONE)
+        abandon_sweep(tuner->units);
+    end_trial(tuner, sweep, result, 0);
+}
+
+// A sweep may have had the same choices, but it had no duel.
+static void try_choices(Tuner *tuner, ChoiceList choices) {
+    Search *search = &tuner->search;
+    Candidate *candidate = has_trials_left(tuner, 1) && may_go_on(tuner)
+                               ? make_candidate(search, search->start, choices)
+                               : NULL;
+    if (!candidate || !candidate->text || strcmp(candidate->text, search->best->text) == 0)
+        return;
+    expect_beside_rivals(tuner, candidate);
+    run_trial(tuner, candidate);
+}
+
+static void try_best_of_units(Tuner *tuner) {
+    double score;
+    ChoiceList choices = best_unit_choices(tuner->units, &score);
+    if (score < log(tuner->best_ratio) - 2 * least_gain)
+        try_choices(tuner, choices);
+}
+
+// With one kind of unit a sweep is a single move, which the search proper makes better.
+static void search_units(Tuner *tuner, double budget) {
+    ChoiceList choices;
+    if (count_unit_kinds(tuner->units) < 2) {
+        if (!tuner->resumed && remembered_sweep(tuner->units, &choices))
+            try_choices(tuner, choices);
+        return;
+    }
+    for (int sweeps = 1; elapsed(tuner) + 2 * tuner->trial_seconds < sweeping_share * budget &&
+                         has_trials_left(tuner, sweeping_share) && may_go_on(tuner) &&
+                         next_sweep(tuner->units, &choices);
+         sweeps++) {
+        run_sweep(tuner, choices);
+        if (sweeps % SWEEPS_BETWEEN_DUELS == 1)
+            try_best_of_units(tuner);
+    }
+    try_best_of_units(tuner);
 }
 
 // The final
@@ -299,8 +376,12 @@ void run_tuner(Tuner *tuner) {
     if (tuner->log)
         resume(tuner);
     if (time_start(tuner)) {
+        if (tuner->units)
+            search_units(tuner, budget);
         search_until(tuner, budget);
         run_final(tuner);
+        if (tuner->units)
+            remember_units(tuner->units, tuner->search.best);
     }
     report(tuner, SCH_TUNE_FINISHED, NULL);
 }

@@ -5,7 +5,7 @@
 
 #include "tune/log.h"
 #include "tune/search.h"
-#include "tune/trial_runner.h"
+#include "tune/unit_search.h"
 
 #include <sched/tune.h>
 
@@ -14,8 +14,9 @@ typedef struct Tuner {
     Search search;
     TrialRunner runner;
     SchTuneOptions options;
-    Log *log;        // or NULL
-    double began_at; // by the runner's clock
+    UnitSearch *units; // or NULL
+    Log *log;          // or NULL
+    double began_at;   // by the runner's clock
 
     double best_ratio; // the leader's time over the start's, as last measured
     double start_seconds;

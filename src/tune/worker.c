@@ -166,23 +166,43 @@ static TrialResult check(void *self, const Candidate *candidate) {
     return state->result;
 }
 
-static TrialResult race(void *self, RacePlan plan, Candidate *const *entrants, Timing *timings) {
-    Worker *worker = self;
-    Request request = {.task = TASK_RACE, .count = plan.entrants, .plan = plan};
+// Fills in the request's slots, and sends it. It is to take the plan's rounds and seconds.
+static TrialResult run_entrants(Worker *worker, Request request, Candidate *const *entrants,
+                                Reply *reply) {
     double round_seconds = 0;
     // The process may have been replaced since the first of them was checked.
-    for (int i = 0; i < plan.entrants; i++) {
+    for (int i = 0; i < request.count; i++) {
         TrialResult result = check(worker, entrants[i]);
         if (result.status != TRIAL_TIMED)
             return result;
         request.slots[i] = find_slot(worker, entrants[i]);
         round_seconds += result.run_seconds + 0.02 * worker->setup.workloads.count;
     }
-    Reply reply;
-    TrialResult result =
-        ask(worker, &request, 3 + 2 * plan.seconds + 4 * plan.least_rounds * round_seconds, &reply);
+    RacePlan plan = request.plan;
+    return ask(worker, &request, 3 + 2 * plan.seconds + 4 * plan.least_rounds * round_seconds,
+               reply);
+}
+
+static TrialResult race(void *self, RacePlan plan, Candidate *const *entrants, Timing *timings) {
+    Reply reply = {0};
+    TrialResult result = run_entrants(
+        self, (Request){.task = TASK_RACE, .count = plan.entrants, .plan = plan}, entrants, &reply);
     memcpy(timings, reply.timings, (size_t)plan.entrants * sizeof *timings);
     return result;
+}
+
+static TrialResult time_units(void *self, double seconds, Candidate *const *entrants,
+                              UnitTimes *times) {
+    Worker *worker = self;
+    Request request = {
+        .task = TASK_TIME_UNITS, .count = 2, .plan = {.least_rounds = 2, .seconds = seconds}};
+    TrialResult result = run_entrants(worker, request, entrants, &(Reply){0});
+    Channel channel = {worker->process.socket, worker->arena, false};
+    if (result.status != TRIAL_TIMED ||
+        (transfer_unit_times(&channel, &times[0]) && transfer_unit_times(&channel, &times[1])))
+        return result;
+    end_process(&worker->process);
+    return (TrialResult){TRIAL_CRASHED, "the process ended before it had sent its times", 0};
 }
 
 static double now(void *self) {
@@ -200,8 +220,8 @@ TrialRunner make_worker(Arena *arena, WorkerSetup setup, const Candidate *start,
     *worker = (Worker){.arena = arena, .setup = setup, .start = start, .stop_check = stop_check};
     arena_defer(arena, release_worker, worker);
     int cpus = sch_default_threads();
-    return (TrialRunner){worker, cpus < WIDEST_BATCH ? cpus : WIDEST_BATCH, now, expect, check,
-                         race};
+    return (TrialRunner){
+        worker, cpus < WIDEST_BATCH ? cpus : WIDEST_BATCH, now, expect, check, race, time_units};
 }
 
 const char *find_gpu_name(TrialRunner runner) {

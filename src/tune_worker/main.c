@@ -3,7 +3,9 @@
 
 #include "base/error.h"
 #include "compile/cache_key.h"
+#include "compile/compile.h"
 #include "tune/protocol.h"
+#include "unit_clock.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -18,6 +20,7 @@
 // A sample is the best of the batches that fit in its time, and a batch is enough runs that reading
 // the clock does not count. The first batch also brings a short run's memory back into the caches.
 static const double shortest_batch = 5e-5, shortest_sample = 3e-3, longest_repeated_run = 8e-3;
+static const double longest_turn = 0.03;
 
 typedef struct Slot {
     struct Server *server;
@@ -61,7 +64,9 @@ static void name_gpu(Server *server) {
 static void *compile_slot(void *closure) {
     Slot *slot = closure;
     SchSchedule *schedule = parse_candidate(slot->server->empty_schedule, slot->text);
-    slot->kernel = sch_compile(schedule, &slot->server->setup.compile_options);
+    const WorkerSetup *setup = &slot->server->setup;
+    slot->kernel = compile_with_observer(schedule, &setup->compile_options,
+                                         setup->observes_units ? note_unit : NULL);
     Reply reply = {.status = TRIAL_TIMED, .slot = (int)(slot - slot->server->slots)};
     if (!slot->kernel)
         set_status(&reply, TRIAL_REFUSED, sch_schedule_error(schedule));
@@ -185,6 +190,53 @@ static double sample_entrant(void *closure, int entrant) {
     return mean;
 }
 
+// Timing units
+
+// A turn is several short runs, of which the first brings their memory back into the caches.
+static bool time_turn(Server *server, Arena *arena, int shape, int entrant, UnitTimes *times) {
+    const TrialCall *trial = &server->slots[server->request.slots[entrant]].trials[shape];
+    for (double start = seconds_now(); seconds_now() - start < longest_turn;) {
+        begin_timing_units(arena, times);
+        SchStatus status = run_for_timing(server->shapes.items[shape], trial);
+        end_timing_units();
+        if (!succeeded(server, trial, status))
+            return false;
+    }
+    return true;
+}
+
+// Appends each entrant's times for one shape, as parts of the first one's whole time.
+static bool time_shape(Server *server, Arena *arena, int shape, UnitTimes *all) {
+    RacePlan plan = server->request.plan;
+    UnitTimes times[2] = {0};
+    double end = seconds_now() + plan.seconds / server->shapes.count, whole = 0;
+    for (int turn = 0; turn < 2 * plan.least_rounds || turn % 2 || seconds_now() < end; turn++)
+        if (!time_turn(server, arena, shape, turn % 2, &times[turn % 2]))
+            return false;
+    for (int i = 0; i < times[0].count; i++)
+        whole += times[0].items[i].seconds;
+    for (int entrant = 0; entrant < 2; entrant++)
+        for (int i = 0; i < times[entrant].count; i++)
+            APPEND(
+                arena, &all[entrant],
+                (UnitTime){times[entrant].items[i].func, times[entrant].items[i].seconds / whole});
+    return true;
+}
+
+// Returns false if there was no memory to reply with.
+static bool time_units(Server *server, Arena *arena) {
+    ENTER(arena, false);
+    UnitTimes times[2] = {0};
+    bool ok = true;
+    for (int shape = 0; ok && shape < server->shapes.count; shape++)
+        ok = time_shape(server, arena, shape, times);
+    send_reply(server, &server->reply);
+    for (int entrant = 0; ok && entrant < 2; entrant++)
+        transfer_unit_times(&(Channel){.socket = WORKER_SOCKET}, &times[entrant]);
+    arena_free(arena);
+    return true;
+}
+
 static double read_clock(void *closure) {
     (void)closure;
     return seconds_now();
@@ -231,6 +283,10 @@ int main(int argc, char **argv) {
             break;
         case TASK_COMPILE:
             compile_slots(&server);
+            continue;
+        case TASK_TIME_UNITS:
+            if (!time_units(&server, &(Arena){0}))
+                _exit(EXIT_FAILURE);
             continue;
         case TASK_CHECK:
             check_slot(&server, &server.slots[request->slots[0]]);

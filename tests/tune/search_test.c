@@ -23,6 +23,9 @@ typedef struct World {
     bool has_hazards; // some schedules are refused or crash, and some choices change nothing
     // The last decision exists only while the first is 4, which loses unless the last is then 5.
     bool has_valley;
+    // Unless it is 0, so many decisions make a unit, and the units repeat after `unit_kinds`.
+    int per_unit, unit_kinds;
+    const char *setting; // for the cache
 
     double run_seconds, compile_seconds;
     double noise; // 1 is a machine that drifts by 30%, and is often interrupted
@@ -41,11 +44,18 @@ static double uniform(World *world) {
     return (double)(next_random(&world->random) >> 11) * 0x1p-53;
 }
 
+static double decision_cost(const World *world, const char *text, int i) {
+    return world->shares[i] * (1 + world->steepness * pow(abs(text[i] - '0' - world->ideals[i]), 1.3));
+}
+
+static const char *unit_name(World *world, int decision) {
+    return format(&world->arena, "d%d", decision / world->per_unit * world->per_unit);
+}
+
 static double cost_of(const World *world, const char *text) {
     double cost = 0;
     for (int i = 0; i < world->decisions; i++)
-        cost += world->shares[i] *
-                (1 + world->steepness * pow(abs(text[i] - '0' - world->ideals[i]), 1.3));
+        cost += decision_cost(world, text, i);
     return world->has_valley && text[0] == '4' && text[world->decisions - 1] == '5' ? cost / 2
                                                                                     : cost;
 }
@@ -66,6 +76,10 @@ static const char *realize(void *closure, ChoiceList choices, DecisionList *made
         APPEND(&world->arena, made,
                (Decision){format(&world->arena, "d%d", i), values, VALUE_COUNT, text[i] - '0',
                           estimate});
+        if (world->per_unit) {
+            LAST(*made).unit = unit_name(world, i);
+            LAST(*made).form = (uint64_t)(i / world->per_unit % world->unit_kinds);
+        }
         if (world->has_hazards && text[i] == '6')
             text[i] = '5';
     }
@@ -96,7 +110,7 @@ static TrialResult check(void *closure, const Candidate *candidate) {
     if (!may_go_on(&world->tuner))
         return (TrialResult){0};
     if (map_get_name(&world->checked, candidate->text)) {
-        ck_assert_ptr_eq(map_get_name(&world->checked, candidate->text), candidate);
+        ck_assert(world->per_unit || map_get_name(&world->checked, candidate->text) == candidate);
         return (TrialResult){TRIAL_TIMED, NULL,
                              world->run_seconds * cost_of(world, candidate->text)};
     }
@@ -117,6 +131,17 @@ static TrialResult race(void *closure, RacePlan plan, Candidate *const *entrants
     world->entrants = entrants;
     bool is_whole = run_race(plan, (Stopwatch){world, sample, read_clock}, timings);
     return (TrialResult){is_whole ? TRIAL_TIMED : TRIAL_NONE, NULL, 0};
+}
+
+static TrialResult time_units(void *closure, double seconds, Candidate *const *entrants, UnitTimes *times) {
+    World *world = closure;
+    TrialResult result = check(world, entrants[1]);
+    world->clock += seconds;
+    for (int entrant = 0; entrant < 2; entrant++)
+        for (int i = 0; i < world->decisions; i++)
+            APPEND(&world->arena, &times[entrant],
+                   (UnitTime){unit_name(world, i), decision_cost(world, entrants[entrant]->text, i) * (1 + 0.02 * world->noise * uniform(world))});
+    return result;
 }
 
 static bool keep_progress(void *closure, const SchTuneProgress *progress) {
@@ -142,10 +167,12 @@ static double tune(World *world, double seconds) {
     Tuner *tuner = &world->tuner;
     *tuner = (Tuner){
         .search = {.arena = arena, .realize = realize, .space = world},
-        .runner = {world, 2, read_clock, expect, check, race},
+        .runner = {world, 2, read_clock, expect, check, race, time_units},
         .options = {.seconds = seconds, .progress = keep_progress, .user = world},
     };
     ck_assert(begin_search(&tuner->search));
+    if (world->per_unit)
+        tuner->units = begin_unit_search(arena, tuner->search.start->decisions, world->setting);
     run_tuner(tuner);
     ck_assert_int_eq(world->result.event, SCH_TUNE_FINISHED);
     ck_assert_double_le(world->result.best_ms, world->result.start_ms);
@@ -181,6 +208,44 @@ START_TEST(two_minutes_find_the_gains_that_can_be_measured)
         mean += tune(&world, 120) / SEEDS;
     }
     ck_assert_double_lt(mean, pipelines[_i].limit);
+}
+END_TEST
+
+// Like a network, which is slow to compile. Its starting schedule costs about 1.4.
+static World world_of_units(int units, int kinds) {
+    enum { PER_UNIT = 3 };
+    World world = {.decisions = units * PER_UNIT, .per_unit = PER_UNIT, .unit_kinds = kinds, .steepness = 0.3,
+                   .run_seconds = 0.02, .compile_seconds = 2, .noise = 1};
+    for (int i = 0; i < world.decisions; i++) {
+        world.shares[i] = 1.0 / world.decisions;
+        world.ideals[i] = 1 + i % (kinds * PER_UNIT) * 7 % 5;
+    }
+    return world;
+}
+
+START_TEST(all_units_are_tuned_at_once)
+{
+    World by_units = world_of_units(20, 10), as_a_whole = by_units;
+    as_a_whole.per_unit = 0;
+    ck_assert_double_lt(tune(&by_units, 120), 1.01);
+    ck_assert_double_gt(tune(&as_a_whole, 120), 1.3);
+}
+END_TEST
+
+START_TEST(another_pipeline_starts_from_what_its_units_have_learned)
+{
+    char cache[] = "/tmp/sched-tune-XXXXXX";
+    ck_assert_ptr_nonnull(mkdtemp(cache));
+    setenv("SCHED_CACHE_DIR", cache, 1);
+    World first = world_of_units(10, 10), second = world_of_units(_i ? 1 : 14, 10);
+    second.stop_after = _i ? 1 : 2;
+    World elsewhere = second;
+    first.setting = second.setting = "one machine";
+    elsewhere.setting = "another";
+    tune(&first, 120);
+    ck_assert_double_lt(tune(&second, 120), 1.01);
+    ck_assert_double_gt(tune(&elsewhere, 120), 1.1);
+    remove_tree(cache);
 }
 END_TEST
 
@@ -262,6 +327,8 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, two_minutes_find_the_gains_that_can_be_measured, 0,
                         COUNT(pipelines));
+    tcase_add_test(tests, all_units_are_tuned_at_once);
+    tcase_add_loop_test(tests, another_pipeline_starts_from_what_its_units_have_learned, 0, 2);
     tcase_add_loop_test(tests, jumps_cross_a_valley, 0, 4);
     tcase_add_loop_test(tests, noise_does_not_displace_a_start_that_is_best, 0, 12);
     tcase_add_test(tests, a_small_space_is_tried_whole_and_once);

@@ -174,7 +174,7 @@ static bool suits_units(const Lowering *lw, const Site *root) {
                 return false;
         }
     }
-    return root->computed.count >= FEWEST_UNITS && !lw->target.gpu;
+    return (root->computed.count >= FEWEST_UNITS || lw->unit_observer) && !lw->target.gpu;
 }
 
 const Stmt *build_tree(Lowering *lw, const Stmt *nothing) {
