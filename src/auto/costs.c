@@ -64,3 +64,10 @@ static const Costs of_narrower_vectors = {
 Costs costs_of(const Target *target) {
     return target->vector_bits == 512 ? of_512_bits : of_narrower_vectors;
 }
+
+// An A100's published figures, but for the last, which is an estimate. None has been measured.
+const GpuCosts gpu_costs = {.multiprocessors = 108,
+                            .multiply_adds = 64,
+                            .tensor_multiply_adds = 1024,
+                            .shared_bytes = 128,
+                            .l2_bytes = 32};

@@ -45,6 +45,15 @@ typedef struct Costs {
 
 Costs costs_of(const Target *target);
 
+// Of a GPU. The rates are for one multiprocessor and one cycle.
+typedef struct GpuCosts {
+    double multiprocessors;
+    double multiply_adds, tensor_multiply_adds;
+    double shared_bytes, l2_bytes;
+} GpuCosts;
+
+extern const GpuCosts gpu_costs;
+
 // The time of two things that run at once. They get in each other's way by `share` when they are
 // equally long, and hardly at all when one is much the shorter.
 static inline double overlapped(double a, double b, double share) {

@@ -2,12 +2,12 @@
 // and brings its two operands through shared memory, a step of the sum at a time. The directives go
 // into the schedule at once, and the other steps then work around them as around a user's.
 
-#include "auto/loops.h"
+#include "auto/gpu_tiles.h"
 #include "auto/steps.h"
 
 #include <math.h>
 
-enum { BLOCK_THREADS = 256, SHORTEST_SIDE = 14, SHORTEST_SUM = 16, COPY_BYTES = 16 };
+enum { BLOCK_THREADS = 256, SHORTEST_SIDE = 14, SHORTEST_SUM = 16 };
 
 // Of a block's tile, and of the part that one thread or warp has.
 typedef struct Tiling {
@@ -16,9 +16,12 @@ typedef struct Tiling {
     int copies;
 } Tiling;
 
-static const Tiling on_tensor_cores = {128, 128, 32, 64, 32, 3},
-                    of_few_rows = {32, 128, 32, 16, 32, 3}, of_many_points = {128, 64, 16, 8, 4, 2},
-                    of_few_points = {32, 32, 16, 2, 2, 2};
+// Each has BLOCK_THREADS.
+static const Tiling on_tensor_cores[] = {{128, 128, 32, 64, 32, 3},
+                                         {64, 128, 32, 32, 32, 3},
+                                         {32, 128, 32, 16, 32, 3}},
+                    on_plain_cores[] = {
+                        {128, 64, 16, 8, 4, 2}, {64, 64, 16, 4, 4, 2}, {32, 32, 16, 2, 2, 2}};
 
 typedef struct Product {
     Graph *graph;
@@ -36,6 +39,10 @@ static int tile_extent(const Product *product, int axis) {
                                       : product->tiling.depth;
 }
 
+static VariableSet tiled_axes(const Product *product) {
+    return axis_bit(product->rows) | axis_bit(product->columns) | axis_bit(product->depth);
+}
+
 // The longest of the axes, or the last of those; or NO_AXIS.
 static int longest_axis(const Def *def, VariableSet axes, double least) {
     int longest = NO_AXIS;
@@ -47,36 +54,10 @@ static int longest_axis(const Def *def, VariableSet axes, double least) {
     return longest;
 }
 
-// Whether a tile of it is a box in which two dimensions each follow one of the tile's axes.
-static bool can_stage(const Product *product, const LinearAccess *read) {
-    VariableSet tiled =
-                    axis_bit(product->rows) | axis_bit(product->columns) | axis_bit(product->depth),
-                seen = 0;
-    for (int d = 0; d < read->node->rank; d++) {
-        const Coordinate *coordinate = read->coordinates[d];
-        VariableSet own = coordinate->uses & tiled;
-        double slope = own ? coordinate->slopes[__builtin_ctzll(own)] : 1;
-        if (coordinate->is_opaque || coordinate->is_loose || coordinate->is_clamped ||
-            coordinate->follows_arguments || own & (own - 1) || own & seen ||
-            (slope != 1 && slope != 2))
-            return false;
-        seen |= own;
-    }
-    return __builtin_popcountll(seen) == 2 && read->bytes <= (int)sizeof(float) &&
-           read->node->function->members.count == 1 && read->node->function->role != SCH_ROLE_STATE;
-}
-
-static bool is_free_to_change(const Node *node) {
-    return !node->is_claimed && !node->must_inline && !node->helper_kind &&
-           !node->function->cycle && !node->function->is_pinned && !node->function->reaches_check &&
-           !node->is_constant && node->function->role != SCH_ROLE_STATE &&
-           node->function->members.count == 1 && !LAST(node->defs)->body.calls_the_host;
-}
-
 static bool find_product(const Node *node, Product *product) {
     const Def *sum = product->sum = node->defs.count == 2 ? node->defs.items[1] : NULL;
     if (!sum || !is_free_to_change(node) || !is_pointwise(sum) || !accumulates(sum, &sum->body) ||
-        sum->stage->condition || node->defs.items[0]->body.reads.count)
+        sum->stage->condition || node->defs.items[0]->body.calls_the_host)
         return false;
     int count = 0;
     for (int i = 0; i < sum->body.reads.count; i++) {
@@ -98,55 +79,45 @@ static bool find_product(const Node *node, Product *product) {
         sum, first & second & (sum->can_regroup ? ~pure : axis_bit(sum->axes.count - 1)),
         SHORTEST_SUM);
     return product->rows != NO_AXIS && product->depth != NO_AXIS &&
-           can_stage(product, product->operands[0]) && can_stage(product, product->operands[1]);
+           can_stage(product->operands[0], tiled_axes(product)) &&
+           can_stage(product->operands[1], tiled_axes(product));
 }
 
-static bool is_widened_load(const Expr *e, Type type) {
-    return e->op == OP_CAST && e->args[0]->op == OP_LOAD && e->args[0]->type == type;
-}
-
-static bool suits_tensor_cores(const Product *product) {
-    const Expr *value = product->sum->stage->values.items[0];
-    Type type = product->operands[0]->node->function->members.items[0]->type;
-    return product->sum->can_regroup && is_half(type) && value->type == SCH_F32 &&
-           value->op == OP_FMA && is_widened_load(value->args[0], type) &&
-           is_widened_load(value->args[1], type);
+// The blocks run in waves. In each step, a block is as slow as the slowest of its arithmetic, its
+// reads of shared memory, and its copies into that.
+static double predicted_cycles(const Product *product, Tiling tiling) {
+    const Def *sum = product->sum;
+    double rows = sum->axes.items[product->rows].trips,
+           columns = sum->axes.items[product->columns].trips;
+    double blocks = sum->node->points / rows / columns * ceil(rows / tiling.rows) *
+                    ceil(columns / tiling.columns);
+    double points = tiling.rows * tiling.columns, bytes = product->operands[0]->bytes;
+    double arithmetic = points / (product->uses_tensor_cores ? gpu_costs.tensor_multiply_adds
+                                                             : gpu_costs.multiply_adds);
+    // The threads of a warp that read one row's element share that read.
+    double reads = points / tiling.own_rows +
+                   (product->uses_tensor_cores ? points / tiling.own_columns : tiling.rows);
+    double moves = bytes * fmax(reads / gpu_costs.shared_bytes,
+                                (tiling.rows + tiling.columns) / gpu_costs.l2_bytes);
+    return ceil(blocks / gpu_costs.multiprocessors) * summed_trips(sum) *
+           overlapped(arithmetic, moves, 1);
 }
 
 static void choose_tiling(Product *product) {
-    enum { ENOUGH_POINTS = 1 << 18 };
-    const Def *sum = product->sum;
-    double rows = sum->axes.items[product->rows].trips;
-    const LoopAxis *columns = &sum->axes.items[product->columns];
+    const LoopAxis *columns = &product->sum->axes.items[product->columns];
     product->uses_tensor_cores =
-        suits_tensor_cores(product) && columns->trips >= on_tensor_cores.own_columns;
-    if (product->uses_tensor_cores)
-        product->tiling = 2 * rows > on_tensor_cores.rows ? on_tensor_cores : of_few_rows;
-    else
-        product->tiling = sum->node->points >= ENOUGH_POINTS && 2 * rows > of_many_points.rows &&
-                                  2 * columns->trips > of_many_points.columns
-                              ? of_many_points
-                              : of_few_points;
+        suits_tensor_cores(product->sum) && columns->trips >= on_tensor_cores[0].own_columns;
+    const Tiling *tilings = product->uses_tensor_cores ? on_tensor_cores : on_plain_cores;
+    int best = 0;
+    for (int i = 1; i < COUNT(on_plain_cores); i++)
+        best = predicted_cycles(product, tilings[i]) < predicted_cycles(product, tilings[best])
+                   ? i
+                   : best;
+    product->tiling = tilings[DECIDE(product->graph->scheduler, product->sum->node->name, "tiling",
+                                     best, 0, 1, 2)];
     // Every stage must have as many threads to a row, which a constant extent would cut short.
     while (columns->extent.is_fixed && product->tiling.columns > columns->trips)
         product->tiling.columns /= 2;
-}
-
-// The last of the Funcs that take the sum point for point, one after another; or NULL.
-static const Def *find_host(const Node *node) {
-    const Def *host = NULL;
-    while (is_intermediate(node) && node->users.count == 1) {
-        const Def *user = node->users.items[0];
-        bool follows = is_free_to_change(user->node) && user->node->defs.count == 1 &&
-                       user->node->rank == node->rank;
-        for (int d = 0; follows && d < node->rank; d++)
-            follows = host_axis(user, node, d) == d;
-        if (!follows)
-            break;
-        host = user;
-        node = user->node;
-    }
-    return host;
 }
 
 // Shares out the tile whose loops are `rows` and `columns`. `depth` is a step's loop, or NULL.
@@ -166,17 +137,6 @@ static void put_threads_of_tile(const Product *product, Loops *loops, const char
     put_directive(loops,
                   product->uses_tensor_cores ? "unroll(%s).unroll(%s)" : "unroll(%s).vectorize(%s)",
                   m, n);
-}
-
-// Puts these loops last, in this order.
-static void move_inwards(Loops *loops, const char *const *last, int count) {
-    NameList order = {0}, moved = {(const char **)last, count, count};
-    for (int i = 0; i < loops->names.count; i++)
-        if (find_name(moved, loops->names.items[i]) < 0)
-            APPEND(loops->graph->arena, &order, loops->names.items[i]);
-    for (int i = 0; i < count; i++)
-        APPEND(loops->graph->arena, &order, last[i]);
-    reorder_to(loops, order);
 }
 
 static const char *split_tile(const Product *product, Loops *loops, int axis) {
@@ -223,44 +183,14 @@ static const char *write_sum(Product *product, const char *name, const char *hos
 
 static void write_operand(Product *product, const LinearAccess *read, const char *sum,
                           const char *step) {
-    Graph *graph = product->graph;
-    const Node *node = read->node;
-    VariableSet tiled =
-        axis_bit(product->rows) | axis_bit(product->columns) | axis_bit(product->depth);
-    NameList names = {0};
-    int outer = -1, inner = -1;
-    for (int d = 0; d < node->rank; d++) {
-        APPEND(graph->arena, &names, format(graph->arena, "d%d", d));
-        if (read->coordinates[d]->uses & tiled) {
-            outer = inner;
-            inner = d;
-        }
-    }
-    int axis = __builtin_ctzll(read->coordinates[inner]->uses & tiled),
-        slope = (int)read->coordinates[inner]->slopes[axis];
-    // Neighbouring threads take neighbouring columns, which must lie in different banks.
-    bool is_turned =
-        !product->uses_tensor_cores && read->coordinates[outer]->uses & axis_bit(product->columns);
-    bool is_dense = inner == node->rank - 1 && slope == 1 && !is_turned;
-    int length = slope * tile_extent(product, axis),
-        lanes = is_dense ? (int)fmin(length, (double)COPY_BYTES / read->bytes) : 1;
-    int across = length / lanes;
-    const char *copy =
-        free_func_name(graph->scheduler, format(graph->arena, "%s_tile", node->name));
-    set_helper_kind(graph->scheduler, copy, HELPER_COPY);
-    text_add(&product->text, "%s.cache_read(%s, %s(%s))\n%s.compute_at(%s.update(0), %s)",
-             node->name, sum, copy, join_names(graph->arena, names), copy, sum, step);
-    if (is_turned)
-        text_add(&product->text, ".reorder_storage(d%d, d%d)", inner, outer);
-    int row_bytes = read->bytes * (is_turned ? product->tiling.columns : length);
-    if (inner == node->rank - 1 && slope == 1 && row_bytes > COPY_BYTES &&
-        (!is_turned || plain_axis(read->coordinates[outer]) != NO_AXIS))
-        text_add(&product->text, ".swizzle_storage()");
-    text_add(&product->text, ".multibuffer(%d).split(d%d, d%d, row, %d)", product->tiling.copies,
-             outer, outer, BLOCK_THREADS / across);
-    if (lanes > 1)
-        text_add(&product->text, ".vectorize(d%d, %d)", inner, lanes);
-    text_add(&product->text, ".gpu_threads(row, d%d).unroll(d%d)\n", inner, outer);
+    int extents[MAX_AXES];
+    for (int a = 0; a < product->sum->axes.count; a++)
+        extents[a] = tile_extent(product, a);
+    write_shared_copy(product->graph, &product->text,
+                      (SharedCopy){read, sum, format(product->graph->arena, "%s.update(0)", sum),
+                                   step, tiled_axes(product), extents, BLOCK_THREADS,
+                                   product->tiling.copies,
+                                   product->uses_tensor_cores ? NO_AXIS : product->columns});
 }
 
 bool tile_products_for_gpu(Graph *graph) {
@@ -273,7 +203,7 @@ bool tile_products_for_gpu(Graph *graph) {
         if (!find_product(node, &product) || !DECIDE(scheduler, node->name, "in_tiles", true, 0, 1))
             continue;
         choose_tiling(&product);
-        const Def *host = find_host(node);
+        const Def *host = find_pointwise_host(graph, node);
         const char *name = node->name;
         if (!host || !map_add(graph->arena, &hosts, host)) {
             name = free_func_name(scheduler, format(graph->arena, "%s_sums", node->name));

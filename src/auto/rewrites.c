@@ -28,13 +28,14 @@ static double free_points(const Def *def) {
 
 // How many tasks it takes to keep the machine busy.
 static double wanted_tasks(const Machine *machine) {
-    return machine->target.gpu ? 256 : machine->threads > 1 ? 4 * machine->threads : 1;
+    return machine->target.gpu    ? exp2(ceil(log2(2 * gpu_costs.multiprocessors)))
+           : machine->threads > 1 ? 4 * machine->threads
+                                  : 1;
 }
 
 // online
 
-// The update of a Func that is one reduction over one range, or NULL.
-static const Def *simple_reduction(const Node *node) {
+const Def *simple_reduction(const Node *node) {
     const Def *def = node->defs.count == 2 && is_untouched(node) && !node->helper_kind
                          ? node->defs.items[1]
                          : NULL;
@@ -44,13 +45,7 @@ static const Def *simple_reduction(const Node *node) {
                : NULL;
 }
 
-typedef struct Followers {
-    int count;
-    bool contracts; // one has a dimension that the first lacks, as attention's result has
-} Followers;
-
-// The later reductions over the same range that read this one.
-static Followers find_followers(Graph *graph, int position) {
+Followers find_followers(Graph *graph, int position) {
     const Def *first = graph->nodes.items[position]->defs.items[1];
     Span range = LAST(first->axes).extent.span;
     Followers followers = {0};
@@ -64,14 +59,14 @@ static Followers find_followers(Graph *graph, int position) {
         bool follows = def && LAST(def->axes).extent.span.lo == range.lo &&
                        LAST(def->axes).extent.span.hi == range.hi;
         followers.count += follows && i > position;
-        followers.contracts |= follows && node->rank > first->node->rank;
+        followers.product = follows && node->rank > first->node->rank ? def : followers.product;
         for (int u = 0; (follows || node->defs.count == 1) && u < node->users.count; u++)
             map_add(graph->arena, &depends, node->users.items[u]->node);
     }
     return followers;
 }
 
-static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parallel,
+const char *go_online(Graph *graph, const Def *def, int64_t size, bool is_parallel,
                       bool contracts) {
     Scheduler *scheduler = graph->scheduler;
     Arena *arena = graph->arena;
@@ -86,7 +81,7 @@ static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
     int known = without->plan->program->functions.count;
     if (!try_directives(scheduler, format(arena, "%s.online(%s, %s, %lld, %s)", def->node->name,
                                           LAST(def->axes).name, chunk, (long long)size, merged)))
-        return false;
+        return NULL;
     Plan *plan = scheduler->schedule->plan;
     const Program *program = plan->program;
     // Scaling down costs the tiniest terms their last digits, and only attention gains enough for
@@ -96,13 +91,13 @@ static bool go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
     if (group->members.count == 1 || (merge->is_scaled_down && !contracts) ||
         merge->has_f16_weights) {
         scheduler->schedule = without;
-        return false;
+        return NULL;
     }
     for (int id = known; id < program->functions.count; id++)
         set_helper_kind(scheduler, program->functions.items[id]->name, HELPER_PER_CHUNK);
     set_helper_kind(scheduler, merged, is_parallel ? HELPER_NONE : HELPER_MERGE);
     set_helper_kind(scheduler, results, is_parallel ? HELPER_CHUNK_TASKS : HELPER_CHUNK_TURNS);
-    return true;
+    return merged;
 }
 
 bool group_reductions_online(Graph *graph) {
@@ -117,11 +112,11 @@ bool group_reductions_online(Graph *graph) {
         bool is_parallel =
             free_points(def) < wanted_tasks(machine) && def->points >= WORTH_THREADS / 8.0;
         // A product after it wants many rows at once in the cache.
-        double rows = followers.contracts ? ROWS_OF_A_PRODUCT : 1;
+        double rows = followers.product ? ROWS_OF_A_PRODUCT : 1;
         bool pays = is_parallel || rows * length * def->node->bytes >= machine->l2_bytes / 2;
         int64_t size = DECIDE(scheduler, def->node->name, "chunk", pays ? KEYS_TO_A_CHUNK : 0, 0,
                               128, 256, 512, 1024, 2048);
-        if (size && go_online(graph, def, size, is_parallel, followers.contracts))
+        if (size && go_online(graph, def, size, is_parallel, followers.product))
             return true;
     }
     return false;

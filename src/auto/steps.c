@@ -77,7 +77,7 @@ Graph *plan_once(Scheduler *scheduler) {
         if (graph == before)
             break;
     }
-    graph = is_gpu ? after(graph, tile_products_for_gpu) : graph;
+    graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu) : graph;
     graph = after(graph, factor_long_reductions);
     if (!is_gpu)
         return plan_for_cpu(graph);

@@ -12,6 +12,19 @@ bool factor_long_reductions(Graph *graph);
 bool factor_selections(Graph *graph);
 bool keep_updates_in_cache(Graph *graph);
 
+// The update of a Func that is one reduction over one range, or NULL.
+const Def *simple_reduction(const Node *node);
+
+typedef struct Followers {
+    int count;
+    const Def *product; // one with a dimension that the first lacks, as attention's result has
+} Followers;
+
+// The later reductions over the same range that read the one at this position.
+Followers find_followers(Graph *graph, int position);
+// Returns the name of the Func that merges the chunks, or NULL if it changes nothing.
+const char *go_online(Graph *graph, const Def *def, int64_t size, bool is_parallel, bool contracts);
+
 // In operands.c.
 
 // The arguments of a cache_read.
@@ -95,6 +108,8 @@ const char *write_gpu_schedule(Graph *graph);
 
 // In gpu_products.c. It is a rewrite.
 bool tile_products_for_gpu(Graph *graph);
+// In gpu_attention.c. Returns the graph after its rewrites.
+Graph *fuse_attention_for_gpu(Graph *graph);
 
 // In recurrences.c. The first is a rewrite. The second adds the directives for the Funcs of cycles
 // that the other steps leave alone.

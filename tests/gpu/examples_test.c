@@ -3,6 +3,7 @@
 #include "gpu/examples.h"
 
 #include "ptxsim/ptxsim.h"
+#include "schedule/directive.h"
 #include "stencils.h"
 #include "support/gpu.h"
 #include "support/harness.h"
@@ -126,6 +127,95 @@ START_TEST(an_example_matches_the_interpreter)
 }
 END_TEST
 
+static uint64_t latest_instructions(void) {
+    PtxsimGetLaunch *get_launch;
+    find_simulator_function("ptxsimGetLaunch", (void *)&get_launch);
+    PtxsimLaunch launch;
+    ck_assert(get_launch(0, &launch, NULL, 0));
+    return launch.warp_instructions;
+}
+
+static SchKernel *compile_automatic(SchSchedule *empty, SchMath math) {
+    SchSchedule *chosen =
+        sch_auto_schedule(empty, &(SchOptions){sizeof(SchOptions), "cuda", .math = math}, NULL);
+    SchKernel *kernel = compile(chosen, "cuda", math, NULL, 0);
+    sch_schedule_free(chosen);
+    return kernel;
+}
+
+START_TEST(an_automatic_schedule_is_as_lean_as_the_hand_one)
+{
+    const Example *example = &examples[_i];
+    SchContext *context = sch_context_new();
+    SchSchedule *by_hand = load_example(context, example),
+                *empty = schedule_without_directives(by_hand);
+    SchKernel *kernels[] = {compile(by_hand, "cuda", example->math, NULL, 0),
+                            compile_automatic(empty, example->math)};
+    SchSetting sizes[3];
+    for (int i = 0; i < COUNT(sizes); i++)
+        sizes[i] = (SchSetting){example->sizes[i].name, SCH_OPERAND(example->sizes[i].values[0])};
+    SchKernel *reference = compile(empty, "interp", example->math, sizes, COUNT(sizes));
+    uint64_t instructions[2];
+    for (int i = 0; i < 2; i++) {
+        compare(reference, kernels[i], example->tolerance);
+        expect_ideal_traffic();
+        instructions[i] = latest_instructions();
+        sch_kernel_free(kernels[i]);
+    }
+    ck_assert_uint_le(instructions[1], instructions[0] * 5 / 4);
+    sch_kernel_free(reference);
+    sch_schedule_free(empty);
+    sch_schedule_free(by_hand);
+    sch_context_free(context);
+}
+END_TEST
+
+#define ATTENTION(type, depth, width, score, end, weight, result)                            \
+    "input q: " type "[T, 2, " depth "]\ninput k: " type "[2, N, " depth "]\ninput v: " type \
+    "[2, N, " width "]\n"                                                                    \
+    "dot(h, t, p) = sum(f32(q(t, h, c)) * f32(k(h, p, c)) for c in 0.." depth                \
+    ")\ns(h, t, p) = " score "\n"                                                            \
+    "e(h, t, p) = exp(s(h, t, p) - max(s(h, t, j) for j in 0.." end "))\n"                   \
+    "l(h, t) = sum(e(h, t, j) for j in 0.." end ")\n"                                        \
+    "o(h, t, d) = sum(" weight " * f32(v(h, j, d)) for j in 0.." end ")" result              \
+    "\noutput o[2, T, " width "]"
+
+static const struct {
+    const char *algorithm;
+    double tolerance;
+} attentions[] = {
+    {ATTENTION("f32", "16", "32", "dot(h, t, p)", "N", "e(h, t, j)", " / l(h, t)"), 1e-5},
+    {ATTENTION("f32", "32", "16", "dot(h, t, p) / 4", "min(t + 1, N)", "(e(h, t, j) / l(h, t))",
+               ""),
+     1e-5},
+    {ATTENTION("bf16", "32", "16", "select(p % 3 == 1, -inf, dot(h, t, p))", "N",
+               "f32(bf16(e(h, t, j)))", " / l(h, t)"),
+     0.01},
+};
+
+START_TEST(automatic_attention_is_one_kernel)
+{
+    SchContext *context = sch_context_new();
+    const char *text = attentions[_i].algorithm;
+    SchSchedule *empty =
+        sch_schedule_new(sch_parse_algorithm(context, "t.algo", text, strlen(text)));
+    const SchSetting sizes[] = {{"T", SCH_OPERAND(37)}, {"N", SCH_OPERAND(70)}};
+    SchKernel *kernel = compile_automatic(empty, SCH_MATH_REPRO),
+              *reference = compile(empty, "interp", SCH_MATH_REPRO, sizes, COUNT(sizes));
+    PtxsimGetCounts *get_counts;
+    find_simulator_function("ptxsimGetCounts", (void *)&get_counts);
+    PtxsimCounts before, after;
+    get_counts(&before);
+    compare(reference, kernel, attentions[_i].tolerance);
+    get_counts(&after);
+    ck_assert_uint_eq(after.launches - before.launches, 1);
+    sch_kernel_free(reference);
+    sch_kernel_free(kernel);
+    sch_schedule_free(empty);
+    sch_context_free(context);
+}
+END_TEST
+
 // The warp instructions of one block of a product with this many rows, and its asynchronous copies.
 static uint64_t count_instructions(SchSchedule *schedule, const SchKernel *kernel, int rows,
                                    int *async_copies) {
@@ -184,7 +274,10 @@ void add_tests(TCase *tests) {
     use_test_gpu();
     tcase_add_loop_test(tests, an_example_matches_the_interpreter, 0, COUNT(examples));
     tcase_add_loop_test(tests, a_field_stencil_matches_the_interpreter, 0, 6);
-    if (is_simulated())
-        tcase_add_loop_test(tests, an_edge_tile_runs_the_code_of_a_whole_one, SGEMM,
-                            TENSOR_GEMM + 1);
+    if (!is_simulated())
+        return;
+    tcase_add_loop_test(tests, an_edge_tile_runs_the_code_of_a_whole_one, SGEMM, TENSOR_GEMM + 1);
+    tcase_add_loop_test(tests, an_automatic_schedule_is_as_lean_as_the_hand_one, TENSOR_GEMM,
+                        FLASH_ATTENTION + 1);
+    tcase_add_loop_test(tests, automatic_attention_is_one_kernel, 0, COUNT(attentions));
 }

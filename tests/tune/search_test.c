@@ -45,7 +45,8 @@ static double uniform(World *world) {
 }
 
 static double decision_cost(const World *world, const char *text, int i) {
-    return world->shares[i] * (1 + world->steepness * pow(abs(text[i] - '0' - world->ideals[i]), 1.3));
+    return world->shares[i] *
+           (1 + world->steepness * pow(abs(text[i] - '0' - world->ideals[i]), 1.3));
 }
 
 static const char *unit_name(World *world, int decision) {
@@ -75,7 +76,7 @@ static const char *realize(void *closure, ChoiceList choices, DecisionList *made
         double estimate = fmin(1, world->shares[i] * pow(3, (i * 7 % 5 - 2) / 2.0));
         APPEND(&world->arena, made,
                (Decision){format(&world->arena, "d%d", i), values, VALUE_COUNT, text[i] - '0',
-                          estimate});
+                          .share = estimate});
         if (world->per_unit) {
             LAST(*made).unit = unit_name(world, i);
             LAST(*made).form = (uint64_t)(i / world->per_unit % world->unit_kinds);
@@ -133,14 +134,17 @@ static TrialResult race(void *closure, RacePlan plan, Candidate *const *entrants
     return (TrialResult){is_whole ? TRIAL_TIMED : TRIAL_NONE, NULL, 0};
 }
 
-static TrialResult time_units(void *closure, double seconds, Candidate *const *entrants, UnitTimes *times) {
+static TrialResult time_units(void *closure, double seconds, Candidate *const *entrants,
+                              UnitTimes *times) {
     World *world = closure;
     TrialResult result = check(world, entrants[1]);
     world->clock += seconds;
     for (int entrant = 0; entrant < 2; entrant++)
         for (int i = 0; i < world->decisions; i++)
-            APPEND(&world->arena, &times[entrant],
-                   (UnitTime){unit_name(world, i), decision_cost(world, entrants[entrant]->text, i) * (1 + 0.02 * world->noise * uniform(world))});
+            APPEND(
+                &world->arena, &times[entrant],
+                (UnitTime){unit_name(world, i), decision_cost(world, entrants[entrant]->text, i) *
+                                                    (1 + 0.02 * world->noise * uniform(world))});
     return result;
 }
 
@@ -214,8 +218,13 @@ END_TEST
 // Like a network, which is slow to compile. Its starting schedule costs about 1.4.
 static World world_of_units(int units, int kinds) {
     enum { PER_UNIT = 3 };
-    World world = {.decisions = units * PER_UNIT, .per_unit = PER_UNIT, .unit_kinds = kinds, .steepness = 0.3,
-                   .run_seconds = 0.02, .compile_seconds = 2, .noise = 1};
+    World world = {.decisions = units * PER_UNIT,
+                   .per_unit = PER_UNIT,
+                   .unit_kinds = kinds,
+                   .steepness = 0.3,
+                   .run_seconds = 0.02,
+                   .compile_seconds = 2,
+                   .noise = 1};
     for (int i = 0; i < world.decisions; i++) {
         world.shares[i] = 1.0 / world.decisions;
         world.ideals[i] = 1 + i % (kinds * PER_UNIT) * 7 % 5;
@@ -245,7 +254,7 @@ START_TEST(another_pipeline_starts_from_what_its_units_have_learned)
     tune(&first, 120);
     ck_assert_double_lt(tune(&second, 120), 1.01);
     ck_assert_double_gt(tune(&elsewhere, 120), 1.1);
-    remove_tree(cache);
+    ck_assert_int_eq(system("rm -r \"$SCHED_CACHE_DIR\""), 0);
 }
 END_TEST
 
