@@ -14,7 +14,7 @@ endfunction()
 
 sched_sources_in(runtime_sources src/base src/values src/runtime backends/cuda/driver)
 sched_sources_in(sources src/ir src/algo src/analysis src/schedule src/lower src/compile src/text
-                 src/auto src/tune src/inspect src/output backends/interp backends/llvm backends/cpu
+                 src/gradient src/auto src/tune src/inspect src/output backends/interp backends/llvm backends/cpu
                  backends/cuda/codegen)
 
 add_library(sched_runtime_objects OBJECT ${runtime_sources})

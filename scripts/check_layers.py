@@ -22,6 +22,7 @@ LAYERS: dict[str, set[str]] = {
     "src/runtime": {"src/base", "src/values"},
     "src/ir": {"src/base", "src/values"},
     "src/algo": FOUNDATION,
+    "src/gradient": FOUNDATION | {"src/algo"},
     "src/analysis": FOUNDATION | {"src/algo"},
     "src/schedule": FRONT,
     "src/text": FRONT,

@@ -36,7 +36,7 @@ function(sched_test_folder folder)
   endforeach()
 endfunction()
 
-foreach(folder base ir algo schedule lower compile text runtime backends auto tune inspect)
+foreach(folder base ir algo gradient schedule lower compile text runtime backends auto tune inspect)
   sched_test_folder(${folder})
 endforeach()
 

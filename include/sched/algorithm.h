@@ -208,6 +208,26 @@ SCH_API void sch_pad_fn(SchWhere where, SchExpr target, SchPadding padding, SchF
 #define sch_pad_constant(target, source, value, ...) \
     SCH_PAD_(target, SCH_PAD_CONSTANT, source, SCH_OPERAND(value), __VA_ARGS__)
 
+// Gradients. docs/gradients.md is the reference.
+
+// sch_gradient(c, "dW", loss, W): a Func with the variables d0, d1 and so on, which is the
+// derivative of the scalar Func `loss` by each point of the buffer or Func W.
+// sch_gradient(c, "dx", y, x, dy) is that of the sum of y * dy over the shape of dy, for a y of any
+// rank. Gradients of one y and dy share their intermediate Funcs. A Func that y depends on takes
+// no updates afterwards, unless it is state. Without weights, `dy` is a null handle.
+SCH_API SchFunc sch_gradient_fn(SchWhere where, SchContext *context, const char *name, SchFunc y,
+                                SchFunc x, SchFunc dy);
+#define sch_gradient(context, name, y, ...)                              \
+    sch_gradient_fn(SCH_HERE, context, name, y, SCH_FIRST_(__VA_ARGS__), \
+                    SCH_SECOND_OR_(sch_no_func_(), __VA_ARGS__))
+
+// The same by a float parameter, which gives a scalar Func.
+SCH_API SchFunc sch_param_gradient_fn(SchWhere where, SchContext *context, const char *name,
+                                      SchFunc y, SchExpr param, SchFunc dy);
+#define sch_param_gradient(context, name, y, ...)                              \
+    sch_param_gradient_fn(SCH_HERE, context, name, y, SCH_FIRST_(__VA_ARGS__), \
+                          SCH_SECOND_OR_(sch_no_func_(), __VA_ARGS__))
+
 // Pipelines
 //
 // A pipeline is its outputs and everything that they use. Pipelines of one context may share Funcs.

@@ -30,6 +30,7 @@ typedef enum SchOp {
     SCH_RSQRT, SCH_LERP, SCH_POPCOUNT, SCH_CLZ, SCH_CTZ, SCH_ABSD,
     SCH_SATURATING_ADD, SCH_SATURATING_SUB, SCH_HALVING_ADD, SCH_ROUNDING_HALVING_ADD,
     SCH_ROUNDING_SHIFT_RIGHT, SCH_MUL_HIGH, SCH_RANDOM, SCH_PRINT,
+    SCH_STOP_GRADIENT,
     // clang-format on
 } SchOp;
 
@@ -106,6 +107,9 @@ SCH_API SchExpr sch_apply_fn(SchWhere where, SchOp op, const SchOperand *operand
 // The value, which is also reported each time that it is computed: see sch_call_set_tracer.
 #define sch_print(value) SCH_APPLY_(SCH_PRINT, value)
 #define sch_print_if(value, condition) SCH_APPLY_(SCH_PRINT, value, condition)
+
+// The value, which a gradient takes for a constant.
+#define sch_stop_gradient(value) SCH_APPLY_(SCH_STOP_GRADIENT, value)
 
 // Evaluates all three operands.
 #define sch_select(condition, a, b) SCH_APPLY_(SCH_SELECT, condition, a, b)

@@ -100,6 +100,10 @@ static inline SchOperand sch_none_(void) {
     SchOperand none = {SCH_OPERAND_NONE, {NULL}};
     return none;
 }
+static inline SchFunc sch_no_func_(void) {
+    SchFunc none = {NULL};
+    return none;
+}
 static inline SchWhere sch_where_(const char *file, int32_t line) {
     SchWhere where = {file, line, 0};
     return where;

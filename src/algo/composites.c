@@ -171,6 +171,8 @@ const Expr *write_composite(Ir *ir, SchOp op, const Expr *const *args, int count
         return average(ir, op == SCH_ROUNDING_HALVING_ADD, a, b);
     case SCH_ROUNDING_SHIFT_RIGHT:
         return shift_and_round(ir, a, b);
+    case SCH_STOP_GRADIENT:
+        return a;
     case SCH_MUL_HIGH:
         return high_product(ir, a, b);
     default:

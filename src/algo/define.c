@@ -323,6 +323,11 @@ static void update(Builder *builder, Definition definition, Iterated given) {
         fail(arena, where,
              "'%s' is updated before it is defined\n  help: give it a starting value first",
              func->name);
+    if (func->gradient && func->kind != FUNC_STATE)
+        fail(arena, where,
+             "cannot update '%s', since the gradient '%s' depends on it\n"
+             "  note: that is at %s\n  help: take the gradient after the last update",
+             func->name, func->gradient->name, show_where(arena, func->gradient->where));
     operand_value_or_tuple(builder, where, SCH_OPERAND(target)); // checks the rank
     definition.is_update = true;
     definition.op = given.op;

@@ -25,6 +25,9 @@ struct SchContext {
     Names funcs, scalars, macros;
     // Stands in for the pipelines that could not be made, so that schedules can find the error.
     struct Pipeline *failed_pipeline;
+    // Of src/gradient: the work that gradients share, by the Func that they differentiate, and the
+    // names of the Funcs that they have made.
+    Map backward_passes, gradient_names;
 };
 
 // One statement. Immutable.
@@ -82,6 +85,11 @@ typedef struct FuncDecl {
     // one definition lists these producers and scalars too.
     const Definition *outside;
     LiftedList lifted; // from its definitions
+    // What a gradient takes for its shape: that of the latest output of it, or of the buffer by
+    // which it is itself a gradient. Otherwise empty.
+    TermList known_shape;
+    const struct FuncDecl *gradient; // the first that depends on its definitions; or NULL
+    TermList requirements;           // of any pipeline that has it
 } FuncDecl;
 
 typedef struct Output {

@@ -140,6 +140,18 @@ static void gather_old_states(Gatherer *gatherer) {
     }
 }
 
+static void gather_requirements_of_funcs(Gatherer *gatherer) {
+    Map listed = {0};
+    for (int i = 0; i < gatherer->funcs.count; i++) {
+        const FuncDecl *func = gatherer->funcs.items[i];
+        gather_scalars(gatherer, func->requirements.items, func->requirements.count);
+        for (int k = 0; k < func->requirements.count; k++)
+            if (map_add(gatherer->arena, &listed, func->requirements.items[k]))
+                APPEND(gatherer->arena, &gatherer->algorithm->requirements,
+                       (Requirement){func->where, func->requirements.items[k]});
+    }
+}
+
 static int cycle_of(const Gatherer *gatherer, const FuncDecl *func) {
     return ((const Visit *)map_get(&gatherer->visits, func))->cycle;
 }
@@ -335,6 +347,7 @@ const Algorithm *gather_algorithm(Arena *arena, const Pipeline *pipeline) {
         APPEND(arena, &algorithm->requirements, pipeline->requirements.items[i]);
     }
     gather_old_states(&gatherer);
+    gather_requirements_of_funcs(&gatherer);
     list_members(&gatherer, pipeline);
     check_whole(&gatherer);
     for (int i = 0; i < algorithm->c_functions.count; i++) {

@@ -43,6 +43,7 @@ static void add_output(Pipeline *pipeline, Where where, SchFunc handle, const Sc
                  show_where(arena, pipeline->outputs.items[i].where));
     APPEND(arena, &pipeline->outputs,
            (Output){where, func, checked_shape(builder, where, shape, rank)});
+    ((FuncDecl *)func)->known_shape = LAST(pipeline->outputs).shape;
 }
 
 void sch_output_fn(SchWhere where, SchPipeline pipeline, SchFunc func, const SchOperand *shape,

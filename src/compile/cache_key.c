@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 160 && sizeof(FuncDecl) == 128 &&
+_Static_assert(sizeof(Term) == 208 && sizeof(Definition) == 160 && sizeof(FuncDecl) == 168 &&
                    sizeof(Directive) == 136 && sizeof(SchOptions) == 40,
                "a new field that can change the generated code must be added to the key");
 

@@ -168,10 +168,12 @@ SchFunc parse_statement(Scope *scope) {
                       is_token(first, "require") || is_token(first, "output");
     if (is_token(first + 1, "(") && !is_keyword)
         return parse_definition(scope);
-    SchFunc padded = is_keyword ? (SchFunc){NULL} : parse_short_padding(scope);
-    if (!padded.id)
+    SchFunc defined = is_keyword ? (SchFunc){NULL} : parse_short_padding(scope);
+    if (!is_keyword && !defined.id)
+        defined = parse_gradient(scope);
+    if (!defined.id)
         parse_other_statement(scope);
-    return padded;
+    return defined;
 }
 
 // "filters/blur.algo" gives "blur".

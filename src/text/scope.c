@@ -134,6 +134,10 @@ SchFunc func_named(Scope *scope, const Token *name) {
     if (find_scalar(scope, name) || find_local(scope->locals, name->text))
         fail(parser->arena, name->where, "'%s' is a single value, not a Func or a buffer%s",
              name->text, parser->note ? parser->note : "");
+    if (is_token(name, "gradient"))
+        fail(parser->arena, name->where,
+             "a gradient is a statement of its own, with no indices on the left\n"
+             "  help: write dx = gradient(y, x), and then read dx(...)");
     if (is_token(name, padding_name(SCH_PAD_MIRROR_INTERIOR)))
         refuse_inner_padding(parser, name);
     fail(parser->arena, name->where, "unknown Func or buffer '%s'%s", name->text,

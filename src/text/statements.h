@@ -23,6 +23,10 @@ SchFunc parse_definition(Scope *scope);
 SchFunc parse_short_padding(Scope *scope);
 SchFunc parse_recurrence(Scope *scope);
 
+// In parse_gradient.c: `dx = gradient(...)`. Returns a null handle, and reads nothing, if the
+// statement is not that.
+SchFunc parse_gradient(Scope *scope);
+
 // In files of their own, after their keywords.
 SchFunc parse_extern(Scope *scope);
 SchFunc parse_table(Scope *scope);

@@ -97,6 +97,7 @@ const Operator operators[] = {
     COMPOSITE("rounding_shift_right", 2,          INTEGERS, SCH_ROUNDING_SHIFT_RIGHT),
     COMPOSITE("mul_high",             2,          INTEGERS, SCH_MUL_HIGH),
     COMPOSITE("random",               ANY_NUMBER, INTEGERS, SCH_RANDOM),
+    COMPOSITE("stop_gradient",        1,          ANY,      SCH_STOP_GRADIENT),
 };
 // clang-format on
 
