@@ -8,6 +8,7 @@
 #include "support/npy.h"
 #include "support/text_buffer.h"
 #include "support/utf8.h"
+#include "train/train.h"
 #include "tuning/tuner.h"
 
 #include <errno.h>
@@ -153,6 +154,8 @@ static bool prepare_generator(Program *p) {
 
 static bool run(Program *p) {
     const Options *options = &p->options;
+    if (options->training.text_path)
+        return train(&options->training, &p->error);
     bool generates = options->prompt || options->interactive;
     if (generates && !prepare_generator(p))
         return false;

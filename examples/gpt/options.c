@@ -15,6 +15,7 @@ const char options_help[] =
     "       gpt --model DIR --interactive [options]\n"
     "       gpt --model DIR --perplexity FILE [options]\n"
     "       gpt --model DIR --tune SECONDS [options]\n"
+    "       gpt [--model DIR] --train FILE --out DIR [options]\n"
     "\n"
     "Continues a text with a GPT-2 or Llama model. The continuation goes to standard output, and\n"
     "timings go to standard error.\n"
@@ -43,14 +44,35 @@ const char options_help[] =
     "\n"
     "A model's generation_config.json may give other defaults for --tokens, --temperature, "
     "--top-k\n"
-    "and --top-p.\n";
+    "and --top-p.\n"
+    "\n"
+    "--train fine-tunes the model on a text file. Without --model, it trains a new one that reads\n"
+    "bytes. The same command resumes a run that was stopped.\n"
+    "\n"
+    "  --out DIR          a new folder, for the trained model and a plot of its loss\n"
+    "  --steps N          (default 1000)\n"
+    "  --context N        tokens in a sequence (default 128)\n"
+    "  --batch N          sequences that are run together (default 4)\n"
+    "  --accumulate N     batches in a step (default 1)\n"
+    "  --learning-rate R  at its peak (default 1e-4, or 2e-3 from scratch)\n"
+    "  --warmup N         steps in which the rate rises (default: a twentieth of them)\n"
+    "  --decay SHAPE      how it then falls to a tenth: cosine (the default), linear or none\n"
+    "  --weight-decay W   AdamW's, for matrices (default 0.1)\n"
+    "  --clip NORM        the greatest norm of a gradient; 0 for any (default 1)\n"
+    "  --validation F     the share of the text to hold out, at its end (default 0.1)\n"
+    "  --save-every N     steps between checkpoints, each with a validation loss (default 100)\n"
+    "  --seed N           for the choice of sequences, and for new weights (default 0)\n"
+    "  --in-order         take the sequences one after another, not from random places\n"
+    "  --from-scratch     take the model's configuration and tokenizer, but not its weights\n"
+    "  --layers N, --width N, --heads N\n"
+    "                     the sizes of a new model (default 4, 128 and 4)\n";
 
 // One argument, "--name=value", or two, "--name" and "value".
 typedef struct Flag {
     const char *argument;
     const char *name, *value; // once it has matched; the value may be NULL
     const char *next_argument;
-    bool took_next;
+    bool took_next, is_for_training;
 } Flag;
 
 static bool is_valued(Flag *flag, const char *name) {
@@ -124,6 +146,59 @@ static bool parse_target(const Flag *flag, bool *is_on_gpu, Error *error) {
            FAIL(error, "%s needs host or cuda, not '%s'", flag->name, text);
 }
 
+static bool parse_decay(const Flag *flag, Decay *decay, Error *error) {
+    const char *text;
+    if (!parse_text(flag, &text, error))
+        return false;
+    for (*decay = 0; *decay < DECAY_COUNT; ++*decay)
+        if (strcmp(text, decay_name(*decay)) == 0)
+            return true;
+    return FAIL(error, "%s needs cosine, linear or none, not '%s'", flag->name, text);
+}
+
+static bool parse_training_flag(TrainOptions *options, Flag *flag, Error *error) {
+    enum { MOST_STEPS = 100000000, MOST_SEQUENCES = 65536, MOST_LAYERS = 1024, MOST_WIDTH = 65536 };
+    flag->is_for_training = true;
+    if (is_valued(flag, "--train"))
+        return parse_text(flag, &options->text_path, error);
+    if (is_valued(flag, "--out"))
+        return parse_text(flag, &options->out_folder, error);
+    if (is_valued(flag, "--steps"))
+        return parse_count(flag, 1, MOST_STEPS, &options->steps, error);
+    if (is_valued(flag, "--batch"))
+        return parse_count(flag, 1, MOST_SEQUENCES, &options->batch, error);
+    if (is_valued(flag, "--accumulate"))
+        return parse_count(flag, 1, MOST_SEQUENCES, &options->accumulate, error);
+    if (is_valued(flag, "--learning-rate"))
+        return parse_real(flag, FLT_MAX, "of 0 or more", &options->learning_rate, error);
+    if (is_valued(flag, "--warmup"))
+        return parse_count(flag, 0, MOST_STEPS, &options->warmup, error);
+    if (is_valued(flag, "--decay"))
+        return parse_decay(flag, &options->decay, error);
+    if (is_valued(flag, "--weight-decay"))
+        return parse_real(flag, FLT_MAX, "of 0 or more", &options->weight_decay, error);
+    if (is_valued(flag, "--clip"))
+        return parse_real(flag, FLT_MAX, "of 0 or more", &options->clip, error);
+    if (is_valued(flag, "--validation"))
+        return parse_real(flag, 0.5, "from 0 to 0.5", &options->validation, error);
+    if (is_valued(flag, "--save-every"))
+        return parse_count(flag, 1, MOST_STEPS, &options->save_every, error);
+    if (is_valued(flag, "--layers"))
+        return parse_count(flag, 1, MOST_LAYERS, &options->layers, error);
+    if (is_valued(flag, "--width"))
+        return parse_count(flag, 1, MOST_WIDTH, &options->width, error);
+    if (is_valued(flag, "--heads"))
+        return parse_count(flag, 1, MOST_WIDTH, &options->heads, error);
+
+    if (strcmp(flag->argument, "--in-order") == 0)
+        options->is_in_order = true;
+    else if (strcmp(flag->argument, "--from-scratch") == 0)
+        options->is_from_scratch = true;
+    else
+        return FAIL(error, "unknown argument '%s'", flag->argument);
+    return true;
+}
+
 static bool parse_flag(Options *options, Flag *flag, Error *error) {
     enum { MOST_THREADS = 1024 };
     Sampler *sampler = &options->sampler;
@@ -173,7 +248,7 @@ static bool parse_flag(Options *options, Flag *flag, Error *error) {
     else if (strcmp(flag->argument, "--help") == 0)
         options->help = true;
     else
-        return FAIL(error, "unknown argument '%s'", flag->argument);
+        return parse_training_flag(&options->training, flag, error);
     return true;
 }
 
@@ -204,6 +279,61 @@ static bool check_combination(const Options *options, Error *error) {
                 "--prompt is required, unless there is --interactive, --perplexity or --tune");
 }
 
+// Training
+
+// The last flag of each kind that was given, or NULL.
+typedef struct Given {
+    const char *for_training, *for_new_model, *not_for_training;
+    bool has_seed;
+} Given;
+
+static bool is_one_of(const char *name, const char *const *names) {
+    while (*names && strcmp(name, *names) != 0)
+        names++;
+    return *names != NULL;
+}
+
+static void note_flag(Given *given, const Flag *flag) {
+    static const char *const sizes[] = {"--layers", "--width", "--heads", NULL};
+    static const char *const shared[] = {"--model",   "--context",     "--seed",
+                                         "--threads", "--auto",        "--weights",
+                                         "--target",  "--unscheduled", NULL};
+    const char *name = flag->name ? flag->name : flag->argument;
+    if (flag->is_for_training)
+        given->for_training = name;
+    else if (!is_one_of(name, shared))
+        given->not_for_training = name;
+    if (is_one_of(name, sizes))
+        given->for_new_model = name;
+    given->has_seed |= strcmp(name, "--seed") == 0;
+}
+
+// Gives training the flags that it shares with the other modes.
+static bool complete_training(Options *options, const Given *given, Error *error) {
+    TrainOptions *training = &options->training;
+    const ModelOptions *model = &options->model;
+    if (!training->text_path)
+        return FAIL(error, "%s needs --train", given->for_training);
+    if (!training->out_folder || !*training->out_folder)
+        return FAIL(error, "--train needs --out, a new folder for the result");
+    if (given->not_for_training)
+        return FAIL(error, "--train cannot go with %s", given->not_for_training);
+    if (model->format != FORMAT_F32 || model->is_on_gpu)
+        return FAIL(error, "--train works only with --weights f32 and --target host");
+    if (given->for_new_model && model->folder)
+        return FAIL(error, "%s cannot go with --model, whose config.json gives the sizes",
+                    given->for_new_model);
+    if (training->width % training->heads != 0)
+        return FAIL(error, "--width (%d) is not a multiple of --heads (%d)", training->width,
+                    training->heads);
+    training->model_folder = model->folder;
+    training->context = model->context ? model->context : BY_DEFAULT;
+    training->seed = given->has_seed ? options->sampler.seed : 0;
+    training->threads = model->threads;
+    training->is_unscheduled = model->scheduling == SCHEDULING_NONE;
+    return true;
+}
+
 bool options_parse(Options *options, int argc, char **argv, Error *error) {
     *options = (Options){
         .model = {.threads = sch_default_threads()},
@@ -212,14 +342,20 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
                     .top_k = NOT_CHOSEN,
                     .top_p = NOT_CHOSEN,
                     .seed = seed_from_clock()},
+        .training = default_train_options,
         .kv_cache = true,
     };
+    Given given = {0};
     for (int i = 1; i < argc; i++) {
         Flag flag = {.argument = argv[i], .next_argument = argv[i + 1]};
         if (!parse_flag(options, &flag, error))
             return false;
+        note_flag(&given, &flag);
         i += flag.took_next;
     }
     options->chat |= options->system != NULL;
-    return options->help || check_combination(options, error);
+    if (options->help)
+        return true;
+    return given.for_training ? complete_training(options, &given, error)
+                              : check_combination(options, error);
 }

@@ -5,6 +5,7 @@
 
 #include "sampler.h"
 #include "session.h"
+#include "train/train_options.h"
 
 typedef struct Options {
     ModelOptions model;
@@ -12,6 +13,7 @@ typedef struct Options {
     int tokens;            // or NOT_CHOSEN, as the sampler's settings may be
     double tuning_seconds; // or 0
     Sampler sampler;
+    TrainOptions training; // if its text_path is set
     bool chat, interactive, kv_cache, help;
 } Options;
 

@@ -5,12 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-// SplitMix64, scaled to [0, 1): a seed gives the same text on every C library.
+// In [0, 1).
 static double draw_uniform(Sampler *sampler) {
-    uint64_t bits = sampler->seed += 0x9E3779B97F4A7C15u;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
-    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+    return (double)(random_bits(sampler->seed, sampler->draws++) >> 11) * 0x1p-53;
 }
 
 static bool find_likeliest(const float *logits, int count, int32_t *likeliest) {

@@ -10,7 +10,7 @@ typedef struct Sampler {
     double temperature;     // 0 always takes the likeliest token
     int top_k;              // keeps this many of the likeliest tokens; 0 keeps all
     double top_p;           // keeps the fewest tokens whose probabilities add up to this
-    uint64_t seed;          // advances with each draw
+    uint64_t seed, draws;   // the second counts those made so far
     struct HeapEntry *room; // for the candidates: allocated by the first draw, and kept
 } Sampler;
 

@@ -62,6 +62,9 @@ SIGNATURES: dict[str, list[Any]] = {
     "model_weight_bytes": [c_size_t, pointer],
     "model_encode": [c_char_p, pointer, c_char_p, c_size_t, pointer, pointer],
     "model_predict": [c_char_p, pointer, POINTER(c_int32), c_int, c_int, c_int, pointer],
+    "training_open": [c_char_p, pointer, c_char_p, c_char_p, c_int, c_int, c_int, c_double, c_int],
+    "training_close": [None, pointer],
+    "training_step": [c_char_p, pointer, pointer],
 }
 
 

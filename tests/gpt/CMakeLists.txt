@@ -7,6 +7,7 @@ sched_test_folder(gpt gpt_fixture sched::sched)
 add_dependencies(gpt_command_test gpt)
 add_dependencies(gpt_tuning_test gpt)
 add_dependencies(gpt_files_test gpt)
+add_dependencies(gpt_train_test gpt)
 
 find_package(Python3 3.10 QUIET)
 if(Python3_FOUND)

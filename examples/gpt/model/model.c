@@ -31,7 +31,7 @@ bool model_has_bias(const Config *config, Operation operation) {
     return is_linear(operation) && operation != OPERATION_LOGITS && config->mlp_bias;
 }
 
-typedef enum Form { FORM_PLAIN, FORM_FOR_TENSOR_CORES, FORM_FOR_GRAPHS } Form;
+typedef enum Form { FORM_PLAIN, FORM_FOR_TENSOR_CORES, FORM_FOR_GRAPHS, FORM_FOR_TRAINING } Form;
 
 // GPT-2's block. For each layer, forward.c runs these as
 //
@@ -57,12 +57,17 @@ static void gelu(SchContext *c) {
                 sqrt(2 / M_PI));
 }
 
-// The new keys and values join the cache. Each token then looks at the places up to its own: the
-// range of j is the causal mask. `qk` holds the queries and the keys.
-static SchFunc attention(SchContext *c, SchFunc qk) {
-    sch_formula(c, "query(h, t, d) = %s(t, h, d)", qk);
+// The new keys and values join the cache. `qk` holds the queries and the keys.
+static void append_to_cache(SchContext *c, SchFunc qk) {
+    sch_formula(c, "state keys: f32[G, context, E]\n"
+                   "state values: f32[G, context, E]");
     sch_formula(c, "keys(h, here(i), d) = %s(i, h + H, d) for i in 0..T", qk);
     sch_formula(c, "values(h, here(i), d) = qkv(i, h + (H + G), d) for i in 0..T");
+}
+
+// Each token looks at the places up to its own: the range of j is the causal mask.
+static SchFunc attention(SchContext *c, SchFunc qk) {
+    sch_formula(c, "query(h, t, d) = %s(t, h, d)", qk);
     return sch_formula(
         c, "def group(h) = h / (H / G)\n"
            "dot(h, t, p) = sum(query(h, t, k) * keys(group(h), p, k) for k in 0..E)\n"
@@ -127,6 +132,21 @@ static void linear_in_parts(SchContext *c, Format format) {
         format == FORMAT_BF16 ? 2 : 3);
 }
 
+// For training
+
+// A whole sequence is there at once, so there is no cache.
+static void take_keys_and_values(SchContext *c, SchFunc qk) {
+    sch_formula(c, "keys(h, p, d) = %s(p, h + H, d)", qk);
+    sch_formula(c, "values(h, p, d) = qkv(p, h + (H + G), d)");
+}
+
+// A matrix changes at every step, so it is not packed. It lies as in the model's files.
+static void declare_unpacked(SchContext *c, const Config *config, Operation operation) {
+    bool is_transposed = config->family == FAMILY_GPT2 && operation != OPERATION_LOGITS;
+    sch_formula(c, is_transposed ? "input matrix: f32[K, N]\ndef weight(n, k) = matrix(k, n)"
+                                 : "input matrix: f32[N, K]\ndef weight(n, k) = matrix(n, k)");
+}
+
 // Where token t stands, and how far it looks. A graph fixes its parameters, so there the position
 // is data, and the places between it and `limit` are masked.
 static void define_positions(SchContext *c, Form form) {
@@ -178,8 +198,7 @@ static void quantized_linear(SchContext *c, Format format, MatrixShape shape) {
 // The operations. Each declares its buffers, and adds its output to the pipeline. What the output
 // does not use, such as a bias that the model lacks, is no part of that.
 
-static void define_embed(SchContext *c, SchPipeline pipeline, const Config *config, Format format,
-                         Form form) {
+static void look_up_rows(SchContext *c, const Config *config, Format format, Form form) {
     declare_packed(c, format, model_matrix_shape(config, OPERATION_EMBED));
     sch_formula(c,
                 "let P = %d\n"
@@ -192,6 +211,14 @@ static void define_embed(SchContext *c, SchPipeline pipeline, const Config *conf
     else
         sch_formula(c, "def word(t, d) = weight(checked(tokens(t), 0, V - 1), d)\n"
                        "def place(t, d) = position_table(checked(position + t, 0, P - 1), d)");
+}
+
+static void define_embed(SchContext *c, SchPipeline pipeline, const Config *config, Format format,
+                         Form form) {
+    if (form == FORM_FOR_TRAINING)
+        sch_formula(c, "input word: f32[T, D]\ninput place: f32[T, D]");
+    else
+        look_up_rows(c, config, format, form);
     SchFunc y = sch_formula(c, config->family == FAMILY_GPT2 ? "y(t, d) = word(t, d) + place(t, d)"
                                                              : "y(t, d) = word(t, d)");
     sch_output(pipeline, y, sch_find_scalar(c, "T"), config->width);
@@ -210,7 +237,10 @@ static void define_linear(SchContext *c, SchPipeline pipeline, const Config *con
     MatrixShape shape = model_matrix_shape(config, operation);
     sch_formula(c, "let N = %d\nlet K = %d", shape.outputs, shape.inputs);
     sch_formula(c, "input x: f32[T, K]\ninput bias: f32[N]\ninput other: f32[T, N]");
-    declare_packed(c, format, shape);
+    if (form == FORM_FOR_TRAINING)
+        declare_unpacked(c, config, operation);
+    else
+        declare_packed(c, format, shape);
     if (form == FORM_FOR_TENSOR_CORES)
         linear_in_parts(c, format);
     else if (is_quantized(format))
@@ -224,6 +254,9 @@ static void define_linear(SchContext *c, SchPipeline pipeline, const Config *con
                          : operation == OPERATION_MLP_UP ? "y(t, n) = affine(t, n) * other(t, n)"
                          : model_has_other(operation)    ? "y(t, n) = affine(t, n) + other(t, n)"
                                                          : "y(t, n) = affine(t, n)";
+    if (form == FORM_FOR_TRAINING &&
+        (operation == OPERATION_MLP_GATE || operation == OPERATION_MLP_UP))
+        result = "y(t, n) = affine(t, n)";
     sch_output(pipeline, sch_formula(c, result), sch_find_scalar(c, "T"), shape.outputs);
 }
 
@@ -233,10 +266,10 @@ static void define_attend(SchContext *c, SchPipeline pipeline, const Config *con
     sch_formula(c, "let H = %d\nlet G = %d\nlet E = %d\nlet context = %d", config->heads,
                 config->key_heads, config->head_width, config->context);
     SchFunc qkv = sch_formula(c, "input qkv: f32[T, H + 2 * G, E]");
-    sch_formula(c, "param scale: f32\n"
-                   "state keys: f32[G, context, E]\n"
-                   "state values: f32[G, context, E]");
-    SchFunc y = attention(c, config->family == FAMILY_LLAMA ? rotary_positions(c) : qkv);
+    sch_formula(c, "param scale: f32");
+    SchFunc qk = config->family == FAMILY_LLAMA ? rotary_positions(c) : qkv;
+    (form == FORM_FOR_TRAINING ? take_keys_and_values : append_to_cache)(c, qk);
+    SchFunc y = attention(c, qk);
     sch_output(pipeline, y, sch_find_scalar(c, "T"), config->heads, config->head_width);
 }
 
@@ -258,8 +291,9 @@ static SchPipeline define(SchContext *c, const Config *config, Format format, Op
                                                        [OPERATION_NORM] = "norm",
                                                        [OPERATION_LOSS] = "loss"};
     SchPipeline pipeline = sch_pipeline(c, is_linear(operation) ? "linear" : names[operation]);
-    sch_formula(c, "size T\nparam position: i64\nlet D = %d\nlet V = %d", config->width,
-                config->vocabulary);
+    if (form != FORM_FOR_TRAINING)
+        sch_formula(c, "size T\nparam position: i64");
+    sch_formula(c, "let D = %d\nlet V = %d", config->width, config->vocabulary);
     if (form == FORM_FOR_GRAPHS && !is_linear(operation))
         sch_formula(c, "input step: i32[2]");
     if (operation == OPERATION_EMBED)
@@ -283,4 +317,22 @@ SchPipeline model_define_for_gpu(SchContext *c, const Config *config, Format for
                                  Operation operation, Phase phase) {
     return define(c, config, format, operation,
                   phase == PHASE_PREFILL ? FORM_FOR_TENSOR_CORES : FORM_FOR_GRAPHS);
+}
+
+SchPipeline model_define_for_training(SchContext *c, const Config *config, Operation operation,
+                                      int tokens) {
+    sch_formula(c, "let T = %d\nlet position = 0", tokens);
+    return define(c, config, FORMAT_F32, operation, FORM_FOR_TRAINING);
+}
+
+SchPipeline model_define_activation(SchContext *c, const Config *config, int tokens) {
+    SchPipeline pipeline = sch_pipeline(c, "activate");
+    sch_formula(c, "let T = %d\nlet N = %d", tokens, config->inner_width);
+    sch_formula(c, "input x: f32[T, N]\ninput other: f32[T, N]");
+    define_activation(c, config->activation);
+    SchFunc y = sch_formula(c, model_has(config, OPERATION_MLP_UP)
+                                   ? "y(t, n) = other(t, n) * activation(x(t, n))"
+                                   : "y(t, n) = activation(x(t, n))");
+    sch_output(pipeline, y, tokens, config->inner_width);
+    return pipeline;
 }

@@ -55,4 +55,15 @@ SchPipeline model_define(SchContext *c, const Config *config, Format format, Ope
 SchPipeline model_define_for_gpu(SchContext *c, const Config *config, Format format,
                                  Operation operation, Phase phase);
 
+// The same in f32, for training on a fixed number of tokens, with these differences:
+//
+// - A linear layer takes the input `matrix`, in the layout of the model's files.
+// - Attention takes a whole sequence, and has no cache.
+// - The embedding is given its rows, as `word` and `place`, so that its gradient touches no others.
+// - The MLP's first layers end at their biases, since the gradient needs the values there.
+//   model_define_activation does the rest: x, other -> y.
+SchPipeline model_define_for_training(SchContext *c, const Config *config, Operation operation,
+                                      int tokens);
+SchPipeline model_define_activation(SchContext *c, const Config *config, int tokens);
+
 #endif

@@ -35,6 +35,9 @@ bool has_file(const char *folder, const char *name);
 // Continues a hash, which may start as anything.
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);
 
+// Number `index` of the SplitMix64 sequence from a seed: the same with every C library.
+uint64_t random_bits(uint64_t seed, uint64_t index);
+
 // Seconds, from some time in the past.
 double now(void);
 

@@ -62,11 +62,15 @@ typedef struct Loader {
     Error *error;
 } Loader;
 
+static void add_prefix(char prefixed[TENSOR_NAME_SIZE], const Config *config, const char *name) {
+    snprintf(prefixed, TENSOR_NAME_SIZE, "%s.%s",
+             config->family == FAMILY_GPT2 ? "transformer" : "model", name);
+}
+
 // A model with a head saves its names with a prefix, and a bare one without.
 static const Tensor *find(const Loader *loader, const char *name) {
-    char prefixed[2 * NAME_SIZE];
-    snprintf(prefixed, sizeof prefixed, "%s.%s",
-             loader->config->family == FAMILY_GPT2 ? "transformer" : "model", name);
+    char prefixed[TENSOR_NAME_SIZE];
+    add_prefix(prefixed, loader->config, name);
     const Tensor *tensor = safetensors_find(&loader->checkpoint->files, prefixed);
     return tensor ? tensor : safetensors_find(&loader->checkpoint->files, name);
 }
@@ -87,12 +91,34 @@ static Part *begin_part(const Loader *loader, Part part) {
     return &checkpoint->parts[checkpoint->part_count++];
 }
 
+static const Tensor *describe_tensor(const Loader *loader, const char *name, const int64_t *shape,
+                                     int rank) {
+    Safetensors *files = &loader->checkpoint->files;
+    char *full_name = loader->checkpoint->described_names[files->tensor_count];
+    if (strcmp(name, "lm_head.weight") == 0)
+        snprintf(full_name, TENSOR_NAME_SIZE, "%s", name);
+    else
+        add_prefix(full_name, loader->config, name);
+    Tensor *tensor = &files->tensors[files->tensor_count++];
+    *tensor = (Tensor){.name = full_name, .type = "F32", .rank = rank, .bytes = sizeof(float)};
+    for (int d = 0; d < rank; d++) {
+        tensor->shape[d] = shape[d];
+        tensor->bytes *= (size_t)shape[d];
+    }
+    return tensor;
+}
+
 // Adds a tensor with this many outputs to the part. One with no inputs is a vector.
 static bool add_source(const Loader *loader, Part *part, const char *module, const char *kind,
                        int outputs) {
     char name[NAME_SIZE];
     snprintf(name, sizeof name, "%s%s.%s", loader->scope, module, kind);
-    const Tensor *tensor = find(loader, name);
+    int inputs = part->shape.inputs, rank = inputs ? 2 : 1;
+    const int64_t shape[] = {part->is_transposed ? inputs : outputs,
+                             part->is_transposed ? outputs : inputs};
+    const Tensor *tensor = loader->checkpoint->described_names
+                               ? describe_tensor(loader, name, shape, rank)
+                               : find(loader, name);
     if (!tensor)
         return FAIL(loader->error, "tensor %s is missing, but config.json calls for it", name);
     SchType type = strcmp(tensor->type, "F32") == 0   ? SCH_F32
@@ -105,9 +131,6 @@ static bool add_source(const Loader *loader, Part *part, const char *module, con
         return FAIL(loader->error, "tensor %s is %s, but %s is %s", tensor->name, tensor->type,
                     part->sources[0]->name, part->sources[0]->type);
 
-    int inputs = part->shape.inputs, rank = inputs ? 2 : 1;
-    const int64_t shape[] = {part->is_transposed ? inputs : outputs,
-                             part->is_transposed ? outputs : inputs};
     if (tensor->rank != rank || memcmp(tensor->shape, shape, (size_t)rank * sizeof *shape) != 0) {
         char found[SHAPE_TEXT_SIZE], wanted[SHAPE_TEXT_SIZE];
         return FAIL(loader->error, "tensor %s has shape [%s], but config.json calls for [%s]",
@@ -227,6 +250,11 @@ static bool take_embeddings(const Loader *loader, Parameters *parameters) {
             take_table(loader, &parameters->position_table, "wpe", config->positions, false));
 }
 
+static bool take_all(const Loader *loader, Parameters *parameters) {
+    return take_embeddings(loader, parameters) && take_layers(*loader, parameters) &&
+           take_norm(loader, &parameters->final_norm, spellings[loader->config->family].final_norm);
+}
+
 // With PEFT installed, transformers would add the adapter's weights to the model's.
 static bool require_no_adapter(const char *folder, Error *error) {
     const char *name = "adapter_config.json";
@@ -248,10 +276,7 @@ bool checkpoint_open(Checkpoint *checkpoint, Parameters *parameters, const Confi
     bool sharded = access(whole, F_OK) != 0 && access(index, F_OK) == 0;
     bool ok = sharded ? open_shards(&checkpoint->files, folder, index, error)
                       : safetensors_add_file(&checkpoint->files, whole, error);
-    Loader loader = {checkpoint, config, "", error};
-    if (ok &&
-        !(take_embeddings(&loader, parameters) && take_layers(loader, parameters) &&
-          take_norm(&loader, &parameters->final_norm, spellings[config->family].final_norm))) {
+    if (ok && !take_all(&(Loader){checkpoint, config, "", error}, parameters)) {
         error_locate(error, sharded ? index : whole);
         ok = false;
     }
@@ -260,7 +285,19 @@ bool checkpoint_open(Checkpoint *checkpoint, Parameters *parameters, const Confi
     return ok;
 }
 
+void checkpoint_describe(Checkpoint *checkpoint, Parameters *parameters, const Config *config) {
+    // Parts point at the tensors, so those must not move. The rest of a model has fewer than a
+    // layer.
+    enum { MOST_IN_A_LAYER = 18 };
+    size_t most = ((size_t)config->layers + 1) * MOST_IN_A_LAYER;
+    *checkpoint = (Checkpoint){.files.tensors = allocate(most, sizeof(Tensor)),
+                               .described_names = allocate(most, TENSOR_NAME_SIZE)};
+    Error never_set;
+    take_all(&(Loader){checkpoint, config, "", &never_set}, parameters);
+}
+
 void checkpoint_close(Checkpoint *checkpoint) {
+    free(checkpoint->described_names);
     free(checkpoint->parts);
     safetensors_close(&checkpoint->files);
 }

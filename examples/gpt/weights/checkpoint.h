@@ -24,7 +24,7 @@ typedef struct Parameters {
     Affine final_norm, unembedding;
 } Parameters;
 
-enum { MAX_SOURCES = 3 };
+enum { MAX_SOURCES = 3, TENSOR_NAME_SIZE = 192 };
 
 // One of those, and the tensors that make it, one after another.
 typedef struct Part {
@@ -40,13 +40,17 @@ typedef struct Checkpoint {
     Safetensors files;
     Part *parts;
     size_t part_count;
-    bool shares_embedding; // then the output matrix is no part of its own
+    bool shares_embedding;                     // then the output matrix is no part of its own
+    char (*described_names)[TENSOR_NAME_SIZE]; // or NULL, if the tensors are from files
 } Checkpoint;
 
 // Reads model.safetensors, or the shards that model.safetensors.index.json lists. The parts point
 // into `parameters`, whose layers it allocates. Close it whether or not this succeeds.
 bool checkpoint_open(Checkpoint *checkpoint, Parameters *parameters, const Config *config,
                      const char *folder, Error *error);
+// The same without files: the F32 tensors that transformers would save for the configuration, in
+// the order of their parts, and with no data.
+void checkpoint_describe(Checkpoint *checkpoint, Parameters *parameters, const Config *config);
 void checkpoint_close(Checkpoint *checkpoint);
 
 #endif

@@ -195,6 +195,11 @@ const Tensor *safetensors_find(const Safetensors *set, const char *name) {
     return NULL;
 }
 
+const char *safetensors_metadata(const Safetensors *set, const char *key) {
+    return json_string_value(
+        json_object_get(json_object_get(set->files[0].header, "__metadata__"), key));
+}
+
 void safetensors_prefault(const Safetensors *set) {
     for (size_t i = 0; i < set->file_count; i++) {
         const MappedFile *file = &set->files[i];

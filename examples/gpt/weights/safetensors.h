@@ -35,6 +35,9 @@ void safetensors_close(Safetensors *set);
 // NULL if there is none.
 const Tensor *safetensors_find(const Safetensors *set, const char *name);
 
+// An entry of the first file's metadata, or NULL.
+const char *safetensors_metadata(const Safetensors *set, const char *key);
+
 // Maps in every page now, which costs far less than a fault for each when it is first read.
 void safetensors_prefault(const Safetensors *set);
 
