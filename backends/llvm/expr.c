@@ -115,11 +115,13 @@ static LLVMValueRef compare_lanes(Codegen *cg, const Expr *e) {
     return emit_operator(cg, e, (LLVMValueRef[]){lanes, constant_like(lanes, 0)});
 }
 
-// A coordinate nearly always fits in 32 bits, and converts in one instruction when it does.
+// A coordinate nearly always fits in 32 bits, and converts in one instruction when it does. But the
+// test for that would keep all that follows in the loop, so one that the loop leaves alone has
+// none.
 static LLVMValueRef convert_lanes(Codegen *cg, const Expr *e) {
     const Expr *base, *index = e->args[0];
     int64_t offsets[MAX_MACHINE_LANES];
-    if (!find_lane_offsets(cg, index, &base, offsets))
+    if (!find_lane_offsets(cg, index, &base, offsets) || base->depth < cg->routine->loop_depth)
         return NULL;
     LLVMBuilderRef builder = cg->builder;
     LLVMValueRef first = emit_expr(cg, base), lanes = narrow_lanes(cg, first, offsets);

@@ -302,6 +302,23 @@ SCH_API SchStage sch_peel_fn(SchWhere where, SchStage stage, const char *loop, S
 #define sch_peel(stage, loop, n, name) \
     sch_peel_fn(SCH_HERE, stage, SCH_NAME_(loop), SCH_OPERAND(n), name)
 
+// Writes out a reduction with constant ranges as one formula. The Func is then pure, and is inlined
+// unless it is given a place.
+//
+//     for c in 0..3: s(i) += a(i, c)    =>    s(i) = 0 + a(i, 0) + a(i, 1) + a(i, 2)
+SCH_API void sch_expand_fn(SchWhere where, SchStage func);
+#define sch_expand(func) sch_expand_fn(SCH_HERE, func)
+
+// sch_join(first, "G", "other", ...) replaces Funcs that have the same loops and the same footprint
+// by one tuple G, whose pure stage it returns.
+//
+//     for j: s(i) += w(i, j) * x(j)    =>    for j: G(i) += {w(i, j) * x(j), w(i, j)}
+//     for j: t(i) += w(i, j)
+SCH_API SchStage sch_join_fn(SchWhere where, SchStage first, const char *name,
+                             const char *const *others, int count);
+#define sch_join(first, ...) \
+    sch_join_fn(SCH_HERE, first, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

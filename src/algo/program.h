@@ -70,6 +70,7 @@ typedef struct Function {
     bool is_extern;   // a C function does its update: see externs.h
     bool is_passed;   // to a C function, so it is always stored, and as a plain array
     int footprint_id; // of the Func whose footprint the entry checks find for it, or -1
+    const struct Function *joined_into; // the tuple that has taken its place; or NULL
 
     // See analysis/cycles.h.
     int cycle; // the same for Funcs that read one another, from 1; or 0

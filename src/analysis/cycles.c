@@ -193,6 +193,10 @@ static void order_cycle(Ordering *ordering) {
     order_members(ordering, ~(MemberSet)0 >> (MOST_RECURRENCES - ordering->count), edges, 0, NULL);
 }
 
+void check_lone_recurrence(Program *program, Function *function) {
+    order_cycle(&(Ordering){.program = program, .members = {function}, .count = 1});
+}
+
 // It is computed a part at a time, and some schedules compute more than is read.
 static void check_ordinary_func(Ir *ir, const Function *function) {
     if (!has_updates(function))

@@ -27,5 +27,7 @@ CycleReads find_cycle_reads(const Program *program, const Iteration *reader, int
 // Refuses a cycle that has no order. Puts the recurrences of the others in the order in which they
 // run, each before its host. The loads must have their guards.
 void order_cycles(Program *program);
+// The same refusals, for a new recurrence that is the only one of its cycle.
+void check_lone_recurrence(Program *program, Function *function);
 
 #endif

@@ -11,6 +11,7 @@
 enum {
     LONGEST_SHUFFLE = 4,
     SHORT_ROW = 8,
+    SHORT_FORMULA = 12,
     SHORTEST_TRANSPOSE = 4,
     WORTH_PACKING = 16,
     LOOKUP_MOVES = 3
@@ -482,6 +483,14 @@ double registers_needed(const Machine *machine, const Def *def, const Body *body
     DotProducts kind = machine->target.dot_products;
     if (block->dot_steps && kind != DOT_VNNI && kind != DOT_NEON_DOTPROD)
         return sums + (held + passing) * block->dot_steps / 2 + 1;
+    // A long formula has constants and values in progress.
+    double formula = 0;
+    for (int i = 0; i < body->work.count; i++)
+        formula +=
+            body->work.items[i].uses & pricing.in_lanes && body->work.items[i].uses & pricing.summed
+                ? body->work.items[i].others
+                : 0;
+    held += formula > SHORT_FORMULA ? fmin(formula / 2, machine->target.vector_registers * 0.4) : 0;
     return sums + held + passing + (!machine->target.has_fma || body->operations > 6);
 }
 

@@ -12,6 +12,8 @@ enum {
     STREAMED_REDUCTION = 64, // worth reading whole rows for
     TRANSPOSED_ROWS = 4,
     SCANS_AT_ONCE = 4,
+    MOST_SHARING_ROWS = 12,
+    WORTH_SHARING = 5, // operations
     LARGE_BODY = 80,
     SHORT_SUM = 7,
     MOST_UNROLLED_OPERATIONS = 400,
@@ -19,6 +21,9 @@ enum {
 
 // Writing out one operation: a miss in the instruction cache, and its share of the compile.
 static const double cycles_to_fetch = 8, share_of_run_time = 2e-5;
+
+// Rows keep a window from sliding, and touch more places at once.
+static const double least_gain_of_rows = 0.2;
 
 // A range that comes from data is another for each iteration of the axes that it depends on.
 bool may_be_in_block(const Def *def, int a) {
@@ -221,6 +226,36 @@ bool accumulates(const Def *def, const Body *body) {
     return has_sum;
 }
 
+// Copies along an axis share whatever does not depend on it.
+static RegisterTile with_sharing_rows(const Graph *graph, const Def *def, const Body *body,
+                                      RegisterTile plain) {
+    const Machine *machine = &graph->scheduler->machine;
+    RegisterTile best = plain;
+    best.whole_cycles *= 1 - least_gain_of_rows;
+    for (int a = 0; a < def->axes.count; a++) {
+        const LoopAxis *axis = &def->axes.items[a];
+        bool shares = false;
+        for (int i = 0; i < body->work.count; i++)
+            shares |= body->work.items[i].uses >> plain.lanes & 1 &&
+                      body->work.items[i].products + body->work.items[i].others >= WORTH_SHARING &&
+                      !(body->work.items[i].uses >> a & 1);
+        if (!shares || !axis->is_free || !may_be_in_block(def, a) ||
+            block_extent(def, &plain, a) > 1)
+            continue;
+        bool is_whole = axis->extent.is_fixed && axis->trips <= MOST_SHARING_ROWS;
+        for (int count = is_whole ? (int)axis->trips : 2;
+             count <= fmin(axis->trips, MOST_SHARING_ROWS); count *= 2) {
+            RegisterTile block = plain;
+            block.rows = a;
+            block.row_count = count;
+            block.width = (int)fmin(plain.width, fmax(machine->vec, plain.width / 4.0));
+            price_block(graph, def, body, &block);
+            best = block.whole_cycles < 0.95 * best.whole_cycles ? block : best;
+        }
+    }
+    return best.rows == NO_AXIS ? plain : best;
+}
+
 static RegisterTile make_block_with(const Graph *graph, const Def *def, const Body *body, int lanes,
                                     int interleaved) {
     RegisterTile block = plain_block();
@@ -246,7 +281,9 @@ static RegisterTile make_block_with(const Graph *graph, const Def *def, const Bo
             }
     }
     price_block(graph, def, body, &block);
-    return block;
+    return lanes != NO_AXIS && block.rows == NO_AXIS && def->stage->update == SCH_PURE
+               ? with_sharing_rows(graph, def, body, block)
+               : block;
 }
 
 static RegisterTile best_block_along(const Graph *graph, const Def *def, const Body *body,

@@ -135,9 +135,10 @@ static int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
 static int list_widths(const Search *search, int axis, int *widths) {
     static const int multiples[] = {1, 2, 3, 4, 5, 6, 7, 8};
     const Node *node = search->def->node;
-    int one = search->graph->scheduler->machine.vector_bytes * node->function->members.count /
-              node->bytes,
-        count = 0;
+    int narrowest = node->bytes, count = 0;
+    for (int k = 0; k < node->function->members.count; k++)
+        narrowest = (int)fmin(narrowest, type_bits(node->function->members.items[k]->type) / 8.0);
+    int one = search->graph->scheduler->machine.vector_bytes / narrowest;
     double trips = search->def->axes.items[axis].trips, shortest = trips;
     for (int i = 0; i < search->body->reads.count; i++) {
         const LinearAccess *read = &search->body->reads.items[i];

@@ -5,6 +5,8 @@
 
 #include "auto/loops.h"
 
+enum { LARGE_BODY = 40 }; // operations
+
 // The Funcs that read one another.
 typedef struct Cycle {
     Graph *graph;
@@ -22,11 +24,13 @@ bool is_contiguous(const Def *def, int axis);
 int vector_lanes(const Machine *machine, const Def *def);
 // How many of a recurrence's points to compute at once.
 int recurrence_lanes(const Machine *machine, const Def *def);
-// Makes the loop over the axis parallel, if that pays.
-void put_threads(const Cycle *cycle, Loops *loops, int axis, int points_per_turn);
+// Makes the loop over the axis parallel, if that pays for one run of the axes from `first_inside`
+// on.
+void put_threads(const Cycle *cycle, Loops *loops, int axis, int first_inside, int points_per_turn);
 
 // In recurrence_tiles.c. Each is for a cycle with one recurrence. It adds a schedule for the whole
 // cycle, if that would pay and the dependences allow it, and returns whether it did.
+bool separate_problems(const Cycle *cycle);
 bool block_factorization(const Cycle *cycle);
 bool tile_table(const Cycle *cycle);
 bool tile_in_time(const Cycle *cycle);

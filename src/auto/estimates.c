@@ -8,8 +8,10 @@
 enum { LARGEST_EVALUATED = 400 };
 
 static bool ends_with(const Function *function, const Expr *size) {
-    return function->role != SCH_ROLE_INTERMEDIATE && function->is_needed && function->rank > 1 &&
-           function->window && function->window[function->rank - 1].end == size;
+    return function->role != SCH_ROLE_INTERMEDIATE &&
+           (function->is_needed || function->joined_into) && function->members.count == 1 &&
+           function->rank > 1 && function->window &&
+           function->window[function->rank - 1].end == size;
 }
 
 // A number of colours, or the like: the last extent of one of the caller's buffers, and narrow.

@@ -172,6 +172,81 @@ static bool is_read_only_at_the_end(const Node *node) {
     return is;
 }
 
+// The axes along which no point reads another, and on which no range depends.
+static VariableSet independent_axes(const Cycle *cycle, const Def *def) {
+    VariableSet axes = 0;
+    for (int a = 0; a < def->axes.count; a++) {
+        const LoopAxis *axis = &def->axes.items[a];
+        axes |= reach(def, a) == 0 && !axis->is_dependent ? axis_bit(a) : 0;
+        for (int b = 0; axis->is_dependent && b < a; b++)
+            if (uses(cycle->graph->ir, axis->range.begin, def->axes.items[b].symbol) ||
+                uses(cycle->graph->ir, axis->range.end, def->axes.items[b].symbol))
+                axes &= ~axis_bit(b);
+    }
+    return axes;
+}
+
+// Whether each step goes over other memory along the last axis, which it had better do in long
+// runs.
+static bool streams_along_last_axis(const Def *def) {
+    VariableSet both = axis_bit(0) | axis_bit(def->axes.count - 1);
+    bool does = !is_read_only_at_the_end(def->node);
+    for (int i = 0; i < def->body.reads.count; i++)
+        does |= def->body.reads.items[i].node != def->node &&
+                (def->body.reads.items[i].uses & both) == both;
+    return does;
+}
+
+static bool has_sums_at_steps(const Cycle *cycle) {
+    for (int i = 0; i < cycle->graph->nodes.count; i++)
+        if (cycle->graph->nodes.items[i]->is_per_step &&
+            cycle->graph->nodes.items[i]->function->cycle ==
+                only_recurrence(cycle)->node->function->cycle)
+            return true;
+    return false;
+}
+
+// Where it is many separate problems, a few at a time take all their steps, in registers or in the
+// nearest cache.
+bool separate_problems(const Cycle *cycle) {
+    enum { VECTORS_AT_ONCE = 8, SHORTEST_RUN = 512 };
+    const Def *def = only_recurrence(cycle);
+    Arena *arena = cycle->graph->arena;
+    int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
+    VariableSet outside = independent_axes(cycle, def);
+    if (last < 1 || outside & 1 || has_sums_at_steps(cycle) || cycle->sums.count ||
+        !is_contiguous(def, last) || !(find_free_axes(cycle->graph, def) >> last & 1))
+        return false;
+    bool streams = streams_along_last_axis(def);
+    if (streams)
+        outside &= axis_extent(def, last) * def->node->bytes < SHORTEST_RUN ? 0 : ~axis_bit(last);
+    if (!outside || !DECIDE(cycle->graph->scheduler, def->name, "separates", true, 0, 1))
+        return false;
+
+    Loops loops = start_loops(cycle->graph, def);
+    int vectors =
+        power_of_two_up_to(fmin(VECTORS_AT_ONCE / sqrt(def->node->function->members.count),
+                                2.0 * LARGE_BODY * VECTORS_AT_ONCE / 4 / def->body.operations));
+    int width =
+        lanes * (int)fmin(vectors, exp2(ceil(log2(fmax(1, axis_extent(def, last) / lanes)))));
+    if (outside >> last & 1)
+        split_off_as(&loops, "vectorize", axis_name(def, last), format(arena, "%d", width));
+    NameList order = {0};
+    for (int a = 0; a <= last; a++)
+        if (outside >> a & 1)
+            APPEND(arena, &order, axis_name(def, a));
+    for (int i = 0; i < loops.names.count; i++)
+        if (find_name(order, loops.names.items[i]) < 0)
+            APPEND(arena, &order, loops.names.items[i]);
+    reorder_to(&loops, order);
+    if (!(outside >> last & 1))
+        put_directive(&loops, "vectorize(%s, %d)", axis_name(def, last),
+                      recurrence_lanes(cycle->machine, def));
+    int first = __builtin_ctzll(outside);
+    put_threads(cycle, &loops, first, 0, first == last ? width : 1);
+    return try_loops(cycle, &loops, "", "");
+}
+
 // Some rows go side by side, each a little behind the one before, so that their latencies overlap.
 static void put_staggered_rows(Loops *loops, const char *rows, const char *columns, int lag) {
     const char *row = new_loop_name(loops, "row");
@@ -279,7 +354,7 @@ bool interleave_rows(const Cycle *cycle) {
     Loops loops = start_loops(cycle->graph, def);
     put_staggered_rows(&loops, axis_name(def, last - 1), axis_name(def, last), (int)lag);
     if (free_axes)
-        put_threads(cycle, &loops, __builtin_ctzll(free_axes),
+        put_threads(cycle, &loops, __builtin_ctzll(free_axes), __builtin_ctzll(free_axes),
                     __builtin_ctzll(free_axes) == last - 1 ? ROWS_AT_ONCE : 1);
     return try_loops(cycle, &loops, "", "");
 }

@@ -10,7 +10,6 @@
 
 // Below these, a parallel loop or a launch costs more than it saves.
 enum { FEWEST_PARALLEL_POINTS = 1 << 15, FEWEST_GPU_POINTS = 256 };
-enum { LARGE_BODY = 40 };
 
 static bool is_left_to_us(const Graph *graph, int cycle) {
     for (int i = 0; i < graph->nodes.count; i++) {
@@ -164,10 +163,11 @@ static double operations_inside(const Cycle *cycle, const Def *def, int axis) {
     return points;
 }
 
-void put_threads(const Cycle *cycle, Loops *loops, int axis, int points_per_turn) {
+void put_threads(const Cycle *cycle, Loops *loops, int axis, int first_inside,
+                 int points_per_turn) {
     const LoopAxis *shared = &loops->def->axes.items[axis];
     int threads = cycle->machine->threads;
-    if (threads > 1 && operations_inside(cycle, loops->def, axis) >= FEWEST_PARALLEL_POINTS)
+    if (threads > 1 && operations_inside(cycle, loops->def, first_inside) >= FEWEST_PARALLEL_POINTS)
         put_directive(
             loops, "parallel(%s, %.0f)", shared->name,
             fmax(1, floor(fmin(shared->trips, 0x1p30) / points_per_turn / (4 * threads))));
@@ -281,14 +281,15 @@ static bool write_as_written(const Cycle *cycle, const Def *def, VariableSet fre
         put_directive(&loops, "align_storage(%s, %d)", LAST(def->axes).name,
                       vector_lanes(machine, def));
     if (ambition != WITH_STRIPS)
-        put_threads(cycle, &loops, first, has_lanes && first == last ? lanes : 1);
+        put_threads(cycle, &loops, first, first, has_lanes && first == last ? lanes : 1);
     finish_loops(&loops, &text);
     text_add(&text, "%s", text_string(&others));
     return try_checked_directives(cycle->graph->scheduler, text_string(&text));
 }
 
 static void schedule_cycle(const Cycle *cycle) {
-    static bool (*const orders[])(const Cycle *) = {block_factorization, tile_table, tile_in_time,
+    static bool (*const orders[])(const Cycle *) = {separate_problems,    block_factorization,
+                                                    tile_table,           tile_in_time,
                                                     vectorize_wavefronts, interleave_rows};
     Graph *graph = cycle->graph;
     bool is_gpu = cycle->machine->target.gpu != NULL;

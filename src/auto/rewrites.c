@@ -12,6 +12,10 @@ enum {
     ROWS_OF_A_PRODUCT = 64,
     WORTH_THREADS = 1 << 16, // points
     PARTS_PER_THREAD = 8,
+    PURE_FUNCS_BETWEEN = 3,
+    TERMS_OF_A_WINDOW = 11,
+    MOST_TERMS_WRITTEN_OUT = 32,
+    REUSE_OF_WEIGHTS = 16,
 };
 
 static bool is_untouched(const Node *node) {
@@ -31,6 +35,50 @@ static double wanted_tasks(const Machine *machine) {
     return machine->target.gpu    ? exp2(ceil(log2(2 * gpu_costs.multiprocessors)))
            : machine->threads > 1 ? 4 * machine->threads
                                   : 1;
+}
+
+// expand
+
+static bool is_short_sum(const Graph *graph, const Node *node, double most_terms) {
+    double terms = 0;
+    for (int k = 1; k < node->defs.count; k++) {
+        const Def *def = node->defs.items[k];
+        terms += summed_trips(def);
+        for (int a = node->rank; a < def->axes.count; a++)
+            terms = def->axes.items[a].extent.is_guessed ? INFINITY : terms;
+    }
+    return node->defs.count > 1 && terms <= most_terms && !node->helper_kind &&
+           (is_untouched(node) || (node->function->cycle && !node->is_placed_by_user)) &&
+           !is_restricted(graph, node, RESTRICT_TO_ROOT) &&
+           !why_not_expanded(graph->plan, node->function).note;
+}
+
+// An operand that many points share, and that is not the same for all, is best kept in a register
+// tile.
+static bool has_weights(const Def *def) {
+    VariableSet pure = axis_bit(def->node->rank) - 1;
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        if (read->uses & pure && read->uses & ~pure &&
+            def->points >= REUSE_OF_WEIGHTS * read->node->points)
+            return true;
+    }
+    return false;
+}
+
+// As a formula, such a sum can be inlined, and can slide.
+bool expand_short_sums(Graph *graph) {
+    Text text = {.arena = graph->arena};
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (is_short_sum(graph, node, MOST_TERMS_WRITTEN_OUT) &&
+            DECIDE(graph->scheduler, node->name, "expands",
+                   is_short_sum(graph, node,
+                                has_weights(LAST(node->defs)) ? NARROW : TERMS_OF_A_WINDOW),
+                   0, 1))
+            text_add(&text, "%s.expand()\n", node->name);
+    }
+    return text.length && try_directives(graph->scheduler, text_string(&text));
 }
 
 // online
@@ -139,6 +187,23 @@ static bool apply_rfactor_to(Graph *graph, const Def *def, const LoopAxis *axis,
     return try_directives(graph->scheduler, text_string(&text));
 }
 
+// Of the largest other reduction that it reads, itself or through a few pure Funcs.
+static double largest_sum_bytes(const Def *def, int depth) {
+    double bytes = 0;
+    Node *previous = NULL;
+    for (int i = 0; i < def->body.reads.count; i++) {
+        Node *node = def->body.reads.items[i].node;
+        if (node == previous || node == def->node || !is_intermediate(node) || !node->defs.count ||
+            node->function->cycle || node->is_constant)
+            continue;
+        previous = node;
+        bytes = fmax(bytes, node->defs.count > 1 ? node_bytes(node)
+                            : depth > 0          ? largest_sum_bytes(node->defs.items[0], depth - 1)
+                                                 : 0);
+    }
+    return bytes;
+}
+
 static bool factor_reduction(Graph *graph, Def *def) {
     Scheduler *scheduler = graph->scheduler;
     const Machine *machine = &scheduler->machine;
@@ -150,6 +215,14 @@ static bool factor_reduction(Graph *graph, Def *def) {
     // Threads that shared out the lanes would each read a narrow strip.
     double tasks = free_points(def) /
                    (is_vector ? fmin(def->axes.items[block.lanes].trips, 64.0 * machine->vec) : 1);
+    // A total has no loop to compute its terms in, a few at a time, until it has parts.
+    double pieces = machine->target.gpu || free_points(def) > 1
+                        ? 0
+                        : 4 * largest_sum_bytes(def, PURE_FUNCS_BETWEEN) / machine->l2_bytes;
+    if (pieces > 4 * PARTS_PER_THREAD) {
+        parts = fmax(parts, fmin(pieces, def->axes.items[def->node->rank].trips));
+        tasks = 0;
+    }
     if (def->points < WORTH_THREADS || tasks >= wanted_tasks(machine) ||
         16 * parts * def->node->points > def->points)
         return false;

@@ -24,7 +24,8 @@ typedef struct Candidate {
 } Candidate;
 
 static bool is_early(const Decision *decision) {
-    static const char *const aspects[] = {".inline", ".last", ".lanes", ".in_registers"};
+    static const char *const aspects[] = {".inline",       ".last",    ".lanes",
+                                          ".in_registers", ".expands", ".joins"};
     for (int i = 0; i < COUNT(aspects); i++)
         if (strcmp(strrchr(decision->name, '.'), aspects[i]) == 0)
             return decision->share >= least_share;

@@ -69,7 +69,7 @@ static Graph *plan_for_cpu(Graph *graph) {
 }
 
 Graph *plan_once(Scheduler *scheduler) {
-    Graph *graph = build_graph(scheduler);
+    Graph *graph = after(build_graph(scheduler), expand_short_sums);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
     for (int i = 0; !is_gpu && i < MOST_ONLINE_GROUPS; i++) {
         Graph *before = graph;
@@ -78,6 +78,7 @@ Graph *plan_once(Scheduler *scheduler) {
             break;
     }
     graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu) : graph;
+    graph = after(after(after(graph, join_reductions), join_outputs), join_recurrences);
     graph = after(graph, factor_long_reductions);
     if (!is_gpu)
         return plan_for_cpu(graph);

@@ -7,10 +7,16 @@
 
 // In rewrites.c. Each adds directives that make new Funcs, and returns whether it did. The graph is
 // then out of date.
+bool expand_short_sums(Graph *graph);
 bool group_reductions_online(Graph *graph);
 bool factor_long_reductions(Graph *graph);
 bool factor_selections(Graph *graph);
 bool keep_updates_in_cache(Graph *graph);
+
+// In siblings.c. They are rewrites too.
+bool join_reductions(Graph *graph);
+bool join_outputs(Graph *graph);
+bool join_recurrences(Graph *graph);
 
 // The update of a Func that is one reduction over one range, or NULL.
 const Def *simple_reduction(const Node *node);

@@ -171,7 +171,8 @@ void find_skipped_arguments(Signature *signature, Plan *plan) {
         const bool *is_used = functions_in_phase(plan, phase == PHASE_AHEAD, true);
         for (int i = 0; i < signature->arguments.count; i++) {
             Argument *argument = &signature->arguments.items[i];
-            argument->is_skipped[phase] = !is_used[argument->func];
+            const Function *tuple = plan->program->functions.items[argument->func]->joined_into;
+            argument->is_skipped[phase] = !is_used[tuple ? tuple->id : argument->func];
         }
     }
 }

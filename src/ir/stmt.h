@@ -98,9 +98,10 @@ typedef struct AllocationPayload {
 typedef struct StorePayload {
     bool is_pure;       // of a pure definition, so doing it twice does no harm
     bool is_repeatable; // of a recurrence, and the same holds within one run of its innermost loop
-    bool is_atomic;     // each value is a reduction into its own target
-    bool is_padded;     // it updates an accumulator, and may do so for points outside the region
-    bool is_async;      // it may finish as late as WARP_AWAIT_COPIES
+    bool never_overwrites; // of a recurrence that is stored whole, so each element is written once
+    bool is_atomic;        // each value is a reduction into its own target
+    bool is_padded;        // it updates an accumulator, and may do so for points outside the region
+    bool is_async;         // it may finish as late as WARP_AWAIT_COPIES
 
     // Unless it is 0, an operator that scans the lanes. The first target gets the running results
     // of the first value, begun from what the second target holds; and that gets the last of them.

@@ -82,8 +82,8 @@ static void add_payload(Text *form, const Stmt *s) {
     else if (s->kind == STMT_EXTERN)
         add_name(form, s->external.origin);
     else if (s->kind == STMT_STORE)
-        text_add(form, " %d %d %d %d", s->store.is_pure, s->store.is_repeatable, s->store.is_atomic,
-                 s->store.is_padded);
+        text_add(form, " %d %d %d %d %d", s->store.is_pure, s->store.is_repeatable,
+                 s->store.never_overwrites, s->store.is_atomic, s->store.is_padded);
 }
 
 static void add_stmt(Describer *describer, const Stmt *s) {

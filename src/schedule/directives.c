@@ -268,6 +268,15 @@ SchStage sch_peel_fn(SchWhere where, SchStage stage, const char *loop, SchOperan
     return ADD(stage, DIRECTIVE_PEEL, .new_func = name, LOOPS(loop), .factors = {n});
 }
 
+void sch_expand_fn(SchWhere where, SchStage func) {
+    ADD(func, DIRECTIVE_EXPAND, NO_ARGUMENTS);
+}
+
+SchStage sch_join_fn(SchWhere where, SchStage first, const char *name, const char *const *others,
+                     int count) {
+    return ADD(first, DIRECTIVE_JOIN, .new_func = name, .loops = others, .loop_count = count);
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

@@ -72,6 +72,11 @@ Function *find_function(const Plan *plan, Where where, const char *name) {
     const Program *program = plan->program;
     Function *function = map_get_name(&program->functions_by_name, name);
     function = function && function->is_host ? NULL : function;
+    if (function && function->joined_into)
+        fail(
+            arena, where,
+            "cannot schedule '%s': it has been joined with others\n  help: schedule the tuple '%s'",
+            name, function->joined_into->name);
     if (function && !function->is_needed)
         fail(arena, where,
              "cannot schedule '%s': no output uses it\n  help: remove its directives, or make it "

@@ -149,6 +149,8 @@ void apply_cache_read(Plan *plan, const Directive *directive);
 void apply_cache_write(Plan *plan, const Directive *directive);
 void apply_clone_in(Plan *plan, const Directive *directive);
 void apply_peel(Plan *plan, const Directive *directive);
+void apply_expand(Plan *plan, const Directive *directive);
+void apply_join(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 
@@ -171,6 +173,9 @@ typedef struct Hazard {
     const char *note, *help;
 } Hazard;
 Hazard regrouping_hazard(Op op, Type type, bool is_in_lanes);
+// In rewrites/expand.c. Likewise, `note` is NULL if the Func may be expanded.
+enum { MOST_EXPANDED_TERMS = 256 };
+Hazard why_not_expanded(Plan *plan, const Function *function);
 // The value that `op` leaves every other unchanged by.
 const Expr *reduction_identity(Ir *ir, Op op, Type type);
 

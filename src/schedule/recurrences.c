@@ -50,7 +50,8 @@ void check_directive_in_cycle(Plan *plan, const Directive *directive, const Func
     if (directive->new_func && directive->kind == DIRECTIVE_SPECIALIZE)
         refuse(arena, directive, function, "the cycle of a recurrence has one order of loops",
                "leave out the name");
-    if (directive->new_func && directive->kind != DIRECTIVE_PEEL)
+    if (directive->new_func && directive->kind != DIRECTIVE_PEEL &&
+        directive->kind != DIRECTIVE_JOIN)
         refuse(arena, directive, function, "the new Func would be in the cycle of a recurrence",
                "write that Func in the algorithm");
     if (function->is_recurrence)

@@ -216,7 +216,10 @@ SchExpr sch_stride_fn(SchWhere at, SchStage buffer, int dimension) {
     ENTER_BUILDER(builder, no_expr);
     Arena *arena = &builder->arena;
     Where where = builder_where(builder, at);
-    const Function *function = find_function(name->schedule->plan, where, name->func);
+    const Plan *plan = name->schedule->plan;
+    const Function *function = map_get_name(&plan->program->functions_by_name, name->func);
+    if (!function || !function->joined_into) // a joined output still has its own buffer
+        function = find_function(plan, where, name->func);
     if (function->role == SCH_ROLE_INTERMEDIATE || function->table_window ||
         function->members.count > 1)
         fail(arena, where, "'%s' has no strides to test: it is not one buffer of the caller's",

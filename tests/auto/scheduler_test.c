@@ -73,6 +73,18 @@
     "f(o, y, x) = sum(padded(k, y, x + i - 1) * w(o, k, i) for k in 0..16, i in 0..3)\noutput " \
     "f[16, 2, 15]"
 
+#define FORCES                                                                              \
+    "input p: f32[N, 3]\nr(i, j) = sum(p(i, c) * p(j, c) for c in 0..3)\n"                  \
+    "x(i) = sum(sqrt(r(i, j)) for j in 0..N)\ny(i) = max(sqrt(r(i, j)) * p(j, 0) for j in " \
+    "0..N)\noutput x[N]\noutput y[N]"
+#define ORBITS                                                                                \
+    "input a: f32[N]\nrecurrence u(t in 0..50, i in 0..N): f32 else a(i)\nrecurrence v(t in " \
+    "0..50, i in 0..N): f32 else 0.0\n"                                                       \
+    "u(t, i) = u(t - 1, i) + v(t - 1, i)\nv(t, i) = v(t - 1, i) - u(t, i)\nf(i) = u(49, "     \
+    "i)\noutput f[N]"
+#define ROTATIONS \
+    "input q: f32[T, 32, 64]\nf(t, h, d) = q(t, h, d) * sin(f32(t * d))\noutput f[T, 32, 64]"
+
 typedef struct Request {
     const char *algorithm, *schedule, *target;
     SchSetting estimate;
@@ -146,6 +158,13 @@ static const struct {
      "rfactor",
      "N=77"},
     {{.algorithm = TOTAL}, {"vectorize(k"}, "rfactor", "N=77"},
+    {{.algorithm = FORCES, .math = SCH_MATH_STRICT}, {"r.expand()"}, "r.compute", "N=37"},
+    {{.algorithm = FORCES}, {"r.expand()", "x.join(x_group, y)"}, "r.compute", NULL},
+    {{.algorithm = ORBITS, ESTIMATE("N", 9000)},
+     {"u.join(u_group, v)", "reorder(i, t)", "parallel(i"},
+     NULL,
+     "N=70"},
+    {{.algorithm = ROTATIONS}, {"unroll(h"}, NULL, "T=3"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},
     {{.algorithm = WEIGHTED, ESTIMATE("D", 64)},

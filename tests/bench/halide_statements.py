@@ -416,7 +416,16 @@ def directives_that_place_funcs() -> None:
 
 @statement
 def our_own_directives_are_absent() -> None:
-    for name in ("online", "compute_ahead", "skew", "peel", "split_storage", "tensorize"):
+    for name in (
+        "online",
+        "compute_ahead",
+        "skew",
+        "peel",
+        "expand",
+        "join",
+        "split_storage",
+        "tensorize",
+    ):
         assert not hasattr(hl.Func, name) and not hasattr(hl.Stage, name)
 
 

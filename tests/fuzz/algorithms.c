@@ -297,6 +297,50 @@ static void write_group(Writer *w) {
              comma, f, at, comma, second);
 }
 
+// Two Funcs for `join`, with the same loops. Either they are left to be outputs, or one Func reads
+// both, mostly at the same points.
+static void write_siblings(Writer *w, bool are_last) {
+    static const char *const operators[] = {"+=", "+=", "min=", "max="};
+    Grammar *g = &w->g;
+    int rank = roll(g->dice, MOST_DIMENSIONS), range_count = roll(g->dice, 3);
+    Source *pair[2];
+    const char *at = NULL, *ranges = NULL;
+    for (int i = 0; i < 2; i++) {
+        Source *self = pair[i] = new_source(w, i ? "sister" : "brother", rank);
+        self->types[0] = self->types[0] == SCH_BOOL ? SCH_I32 : self->types[0];
+        NameList variables = g->variables;
+        begin_definition(g, self, 100);
+        at = join(g->arena, (NameList){.items = g->pure, .count = rank});
+        const char *start =
+            range_count ? expand(g, "@T(@c)", self->types[0], 0) : random_members(g);
+        if (i && !range_count && chance(g->dice, 50))
+            start = format(g->arena, "%s + %s(%s(%s))", start, sch_type_name(self->types[0]),
+                           pair[0]->name, at);
+        text_add(&w->text, "%s(%s) = %s\n", self->name, at, start);
+        ranges = i ? ranges : random_ranges(g, range_count);
+        if (i) {
+            g->variables = variables;
+            g->reduction_count = range_count;
+            g->trips = range_count > 1 ? TRIPS_OF_A_RANGE * TRIPS_OF_A_RANGE : TRIPS_OF_A_RANGE;
+        }
+        const char *symbol = PICK(g->dice, operators);
+        if (range_count)
+            text_add(&w->text, "%s(%s) %s %s%s\n", self->name, at, symbol, random_members(g),
+                     ranges);
+        if (!i) // the second must not come to depend on it
+            g->sources.count--;
+    }
+    APPEND(g->arena, &g->sources, pair[0]);
+    if (are_last)
+        return;
+    Source *both = new_source(w, "f", rank);
+    both->types[0] = SCH_F64;
+    both->cost = pair[0]->cost + pair[1]->cost;
+    pair[0]->is_read = pair[1]->is_read = true;
+    text_add(&w->text, "%s(%s) = f64(%s(%s)) - f64(%s(%s%s))\n", both->name, at, pair[0]->name, at,
+             pair[1]->name, at, rank && chance(g->dice, 15) ? " + 1" : "");
+}
+
 // A product that is a Func of its own, in a sum that would round differently if it were fused.
 static void write_scaled(Writer *w) {
     Grammar *g = &w->g;
@@ -538,6 +582,8 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_scaled(&w);
         else if (chance(dice, g->has_acting_checks ? 25 : 0))
             write_sparse_check(&w);
+        else if (chance(dice, count == 1 ? 14 : 7))
+            write_siblings(&w, count == 1 && chance(dice, 60));
         else if (chance(dice, 4))
             write_triangle(&w);
         else if (chance(dice, 4))

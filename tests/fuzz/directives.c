@@ -311,6 +311,40 @@ static const char *peel(Scheduler *s) {
     return loop ? format(s->arena, "%s, %d, %s", loop, tile, new_name(s, "far")) : NULL;
 }
 
+// Mostly for a Func whose first update has a range of numbers.
+const char *expand_arguments(Scheduler *s) {
+    const char *line = strstr(s->c->algorithm, format(s->arena, "\n%s(", s->func));
+    const char *range = line ? strstr(line, " in ") : NULL;
+    bool is_constant =
+        range &&
+        !strpbrk(format(s->arena, "%.*s", (int)strcspn(range + 4, ")\n"), range + 4), "KLMNpxyz(");
+    return sch_update_count(present_stage(s)) > 0 && (is_constant || chance(s->dice, 10)) ? ""
+                                                                                          : NULL;
+}
+
+// With its sister, with the other recurrences, or with any Func at all.
+const char *join_arguments(Scheduler *s) {
+    NameList others = {0};
+    const char *first = s->func;
+    bool is_brother = strncmp(first, "brother", strlen("brother")) == 0,
+         takes_recurrences = is_recurrence(s);
+    for (int i = 0; i < sch_stage_count(s->schedule); i++) {
+        SchStage stage = sch_nth_stage(s->schedule, i);
+        s->func = format(s->arena, "%s", sch_stage_func(stage));
+        bool suits =
+            is_brother
+                ? strcmp(s->func, format(s->arena, "sister%s", first + strlen("brother"))) == 0
+            : takes_recurrences ? is_recurrence(s)
+                                : !others.count && chance(s->dice, 30);
+        if (suits && sch_stage_update(stage) == SCH_PURE && strcmp(s->func, first) != 0)
+            APPEND(s->arena, &others, s->func);
+    }
+    s->func = first;
+    return others.count
+               ? format(s->arena, "%s, %s", new_name(s, "tuple"), join_names(s->arena, others))
+               : NULL;
+}
+
 static const char *cache_write(Scheduler *s) {
     return new_name(s, "w");
 }
@@ -357,6 +391,8 @@ static const struct Directive {
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
     {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
+    {"expand", PHASE_REWRITE, 4, false, expand_arguments},
+    {"join", PHASE_REWRITE, 1, false, join_arguments},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

@@ -15,6 +15,7 @@ typedef struct Cycle {
     const char *point; // all of them, with commas
     bool is_reversed[MOST_DIMENSIONS];
     int helper_count;
+    NameList declared; // the latest member's variables and ranges
 } Cycle;
 
 static void enter_member(Cycle *c, int member, int variable_count) {
@@ -41,6 +42,7 @@ static void declare(Cycle *c, int member) {
                format(g->arena, c->is_reversed[d] ? "%s in reversed(%s)" : "%s in %s",
                       c->variables[d], range));
     }
+    declared = c->declared = member && chance(g->dice, 50) ? c->declared : declared;
     enter_member(c, member, c->rank);
     const char *type = sch_type_name(self->types[0]);
     // A sum in the cycle may not reach a check, as it would through this.

@@ -170,6 +170,19 @@ START_TEST(a_carried_value_stays_in_a_register)
 }
 END_TEST
 
+START_TEST(rows_carry_their_last_two_values)
+{
+    Trial trial = {.algorithm =
+                       "input a: i32[M, N]\nrecurrence s(y in 0..M, x in 0..N): i32 else 1\n"
+                       "s(y, x) = a(y, x) + 3 * s(y, x - 1) - s(y, x - 2)\noutput s[M, N]",
+                   .schedule = "s.split(y, y, row, 2).reorder(x, row).unroll(row)",
+                   .values = "M=5 N=9; M=2 N=2; M=4 N=3"};
+    ck_assert_str_eq(describe_difference(&trial), "");
+    const char *nest = describe_loops(&trial, "carry");
+    ck_assert_msg(strstr(nest, "3 * s.carried(row)") && strstr(nest, "- s.carried"), "%s", nest);
+}
+END_TEST
+
 START_TEST(a_triangular_sum_has_an_accumulator)
 {
     Trial trial = {
@@ -279,6 +292,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_refusal_names_the_cause, 0, COUNT(refusals));
     tcase_add_test(tests, a_total_is_found_once_for_each_step);
     tcase_add_test(tests, a_carried_value_stays_in_a_register);
+    tcase_add_test(tests, rows_carry_their_last_two_values);
     tcase_add_test(tests, a_triangular_sum_has_an_accumulator);
     tcase_add_test(tests, the_builder_and_the_text_agree);
 }

@@ -232,8 +232,8 @@ static bool can_repeat_points(const Folding *folding, const int64_t *folds) {
 
 typedef struct Folder {
     Lowering *lw;
-    bool *is_repeatable; // by Function.id
-    const Stage *stage;  // the innermost
+    bool *is_repeatable, *is_folded; // by Function.id
+    const Stage *stage;              // the innermost
 } Folder;
 
 static const Stmt *visit(void *pass, const Stmt *s) {
@@ -245,16 +245,24 @@ static const Stmt *visit(void *pass, const Stmt *s) {
         Folding folding = start_folding(lw, stored);
         changed.storage = choose_ring(&folding, s->storage);
         inside.is_repeatable[stored->id] = can_repeat_points(&folding, changed.storage.folds);
+        for (int d = 0; d < stored->rank; d++)
+            inside.is_folded[stored->id] |= changed.storage.folds[d] != 0;
     } else if (s->kind == STMT_STAGE) {
         inside.stage = s->stage.plan->stage;
     } else if (s->kind == STMT_STORE && inside.stage) {
-        changed.store.is_repeatable = inside.is_repeatable[inside.stage->function->id];
+        const Function *function = inside.stage->function;
+        changed.store.is_repeatable = inside.is_repeatable[function->id];
+        changed.store.never_overwrites = function->is_recurrence &&
+                                         inside.stage->update == SCH_PURE &&
+                                         !inside.is_folded[function->id];
     }
     bool has_changed = stored || s->kind == STMT_STORE;
     return map_children(lw->ir, has_changed ? make_stmt(lw->ir, &changed) : s, visit, &inside);
 }
 
 const Stmt *fold_recurrences(Lowering *lw, const Stmt *s) {
-    return visit(&(Folder){lw, NEW_ARRAY(lw->ir->arena, bool, lw->program->functions.count), NULL},
+    int count = lw->program->functions.count;
+    return visit(&(Folder){lw, NEW_ARRAY(lw->ir->arena, bool, count),
+                           NEW_ARRAY(lw->ir->arena, bool, count), NULL},
                  s);
 }

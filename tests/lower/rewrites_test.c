@@ -1,0 +1,105 @@
+// expand and join change no value, and refuse what they could not keep.
+
+#include "lower/cases.h"
+
+#define DISTANCES                                                                      \
+    "input p: f32[N, 3]\nd(i, j) = sum((p(i, c) - p(j, c)) * p(j, c) for c in 0..3)\n" \
+    "f(i) = max(d(i, j) for j in 0..N)\noutput f[N]"
+#define ORDERED                                                                     \
+    "input a: i32[N]\ns(i) = {a(i), 1}\n"                                           \
+    "s(i) = {s(i)[0] * 3 + a(i + r), s(i)[0]} for r in reversed(-1..3), q in 0..2 " \
+    "if i + r >= 0 && i + r < N\ns(i) += {7, 1} for r in 2..2\noutput s[N]"
+#define SUMS(reader)                                                                          \
+    "input a: i32[M, N]\ns(i) = sum(a(i, j) for j in 0..N)\nt(i) = min(u8(a(i, k)) for k in " \
+    "0..N)\n"                                                                                 \
+    "f(i) = " reader "\noutput f[M]"
+#define STEP                                                                  \
+    "input g: i32[N]\ninput w: i32[N]\nm(i) = 3 * g(i)\nhalf(i) = m(i) / 2\n" \
+    "v(k) = u8(w(k) - half(k))\nlater(i) = sum(v(k) for k in 0..N) + m(i)\n"  \
+    "output v[N]\noutput m[N]\noutput later[N]"
+#define SYSTEM(read)                                                                             \
+    "input a: i32[N]\nrecurrence u(t in 0..M, x in 0..N): i32 else 1\n"                          \
+    "recurrence v(s in 0..M, y in 0..N): i32 else i32(y)\n"                                      \
+    "u(t, x) = u(t - 1, x - 1) + v(t - 1, x + 1) + a(x)\nv(s, y) = 3 * v(s - 1, y) - " read "\n" \
+    "f(x) = u(M - 1, x) + v(M - 1, x)\noutput f[N]"
+
+static const Trial trials[] = {
+    CASE(DISTANCES, "d.expand()", AROUND_4),
+    CASE(DISTANCES, "d.expand().compute_at(f.update(0), i).vectorize(j, 4)", AROUND_4),
+    CASE(ORDERED, "s.expand().vectorize(i, 4)", AROUND_4),
+    CASE("input a: i32[N, K]\nf(i) = sum(a(i, k) for k in 0..K)\noutput f[N]", "f.expand()",
+         "K:=5 N=0; N=3"),
+    CASE(SUMS("s(i) - t(i)"), "s.join(g, t)\ng.update(0).vectorize(j, 4)", AROUND_4_BY_4),
+    CASE(SUMS("s(i) - t(i)"), "t.join(g, s)\ng.compute_at(f, i)\nf.vectorize(i, 4)", AROUND_4_BY_4),
+    CASE(STEP, "v.join(g2, m)\ng2.vectorize(k, 4).parallel(k)\nhalf.compute_root()", AROUND_4),
+    CASE(SYSTEM("u(s, y)"), "u.join(g, v)\ng.skew(x, t, 1).tile(t, x, ti, xi, 2, 4).vectorize(xi)",
+         AROUND_4_BY_4),
+};
+
+START_TEST(a_rewrite_changes_no_value)
+{
+    expect_agreement(trials[_i]);
+}
+END_TEST
+
+static const struct {
+    const char *algorithm, *schedule, *message;
+} refusals[] = {
+    {SUMS("s(i) - t(i)"), "s.expand()", "a range of it is not constant"},
+    {"f() = sum(k for k in 0..257)\noutput f[]", "f.expand()",
+     "it has 257 terms, and the limit is 256"},
+    {SUMS("s(i) - t(i)"), "f.expand()", "it is not a reduction that keeps to one point"},
+    {DISTANCES, "d.update(0).unroll(c)\nd.expand()", "its loops have been changed"},
+    {SUMS("s(i) - t(max(i - 1, 0))"), "s.join(g, t)",
+     "'s' and 't' may be needed at different points"},
+    {SUMS("s(i) - t(0)"), "s.join(g, t)", "'s' and 't' may be needed at different points"},
+    {SUMS("s(i) - t(i)"), "s.join(g, f)", "of 's' and 'f', only one is an output"},
+    {SUMS("s(i) - t(i)"), "s.join(g, t, s)", "'s' is named twice"},
+    {SUMS("s(i) - t(i)"), "s.join(g, a)", "'a' has a buffer that must stay as it is"},
+    {SUMS("s(i) - t(i)"), "t.compute_root()\ns.join(g, t)",
+     "'t' comes from a directive, or has had one"},
+    {SUMS("s(i) - t(i)"), "s.join(g, t)\nt.compute_root()", "help: schedule the tuple 'g'"},
+    {"input a: f32[N]\nm() = sum(a(k) for k in 0..N)\nv() = sum(a(k) * m() for k in 0..N)\n"
+     "output m[]\noutput v[]",
+     "m.join(g, v)", "'v' needs 'm', which could not be done before it"},
+    {SYSTEM("u(s, y + 1)"), "u.join(g, v)", "that may be at a later 'x'"},
+};
+
+START_TEST(a_rewrite_is_refused_with_the_reason)
+{
+    SchContext *context = sch_context_new();
+    const char *algorithm = refusals[_i].algorithm, *text = refusals[_i].schedule;
+    SchSchedule *schedule =
+        sch_schedule_new(sch_parse_algorithm(context, "t.algo", algorithm, strlen(algorithm)));
+    sch_parse_schedule(schedule, "t.sched", text, strlen(text));
+    ck_assert(!sch_schedule_check(schedule, NULL));
+    ck_assert_msg(strstr(sch_schedule_error(schedule), refusals[_i].message), "%s",
+                  sch_schedule_error(schedule));
+    sch_schedule_free(schedule);
+    sch_context_free(context);
+}
+END_TEST
+
+START_TEST(the_c_functions_give_the_same_directives)
+{
+    static const char algorithm[] = "input a: i32[N, 3]\ns(i) = sum(a(i, c) for c in 0..3)\nt(i) = "
+                                    "a(i, 0)\noutput s[N]\noutput t[N]";
+    SchContext *context = sch_context_new();
+    SchSchedule *schedule =
+        sch_schedule_new(sch_parse_algorithm(context, "t.algo", algorithm, strlen(algorithm)));
+    sch_expand(sch_stage(schedule, "s"));
+    sch_parallel(sch_join(sch_stage(schedule, "s"), "both", "t"), "i");
+    char *text = sch_print_schedule(schedule);
+    ck_assert_str_eq(text, "s.expand().join(both, t)\nboth.parallel(i)\n");
+    ck_assert(sch_schedule_check(schedule, NULL));
+    sch_text_free(text);
+    sch_schedule_free(schedule);
+    sch_context_free(context);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_rewrite_changes_no_value, 0, COUNT(trials));
+    tcase_add_loop_test(tests, a_rewrite_is_refused_with_the_reason, 0, COUNT(refusals));
+    tcase_add_test(tests, the_c_functions_give_the_same_directives);
+}
