@@ -319,6 +319,16 @@ SCH_API SchStage sch_join_fn(SchWhere where, SchStage first, const char *name,
 #define sch_join(first, ...) \
     sch_join_fn(SCH_HERE, first, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
 
+// sch_tabulate(stage, "w", k, n) moves the parts of the stage's formula that depend on only these
+// variables into a new pure Func of them, which it returns. Several parts make a tuple.
+//
+//     f(t, k) += a(t, n) * cos(k * n)    =>    w(k, n) = cos(k * n)
+//                                              f(t, k) += a(t, n) * w(k, n)
+SCH_API SchStage sch_tabulate_fn(SchWhere where, SchStage stage, const char *name,
+                                 const char *const *variables, int count);
+#define sch_tabulate(stage, ...) \
+    sch_tabulate_fn(SCH_HERE, stage, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

@@ -53,7 +53,7 @@ static double stride_within(const LinearAccess *access, int axis, double lanes) 
     for (int i = node->rank; i-- > 0;) {
         const Coordinate *coordinate = access->coordinates[node->order[i]];
         if (!stands_still(coordinate, axis, lanes)) {
-            if (coordinate->is_opaque || coordinate->slopes[axis] == 0 || isinf(step))
+            if (coordinate->by_data >> axis & 1 || coordinate->slopes[axis] == 0 || isinf(step))
                 return INFINITY;
             stride += coordinate->slopes[axis] * step;
         }
@@ -191,7 +191,7 @@ bool is_table(const Machine *machine, const LinearAccess *access) {
 
 static bool is_looked_up(const LinearAccess *access, int axis) {
     for (int d = 0; d < access->node->rank; d++)
-        if (access->coordinates[d]->is_opaque && access->coordinates[d]->uses & axis_bit(axis))
+        if (access->coordinates[d]->by_data & axis_bit(axis))
             return true;
     return false;
 }
@@ -443,6 +443,28 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
            edge_cycles(&pricing, body);
 }
 
+// Of a filter's loads, the share that touch an element for the first time in their block. It is 1
+// if some summed axis does more than move the window.
+static double fresh_share(const Pricing *pricing, const LinearAccess *read) {
+    double share = 1;
+    for (int d = 0; d < read->node->rank; d++) {
+        const Coordinate *coordinate = read->coordinates[d];
+        VariableSet taps = coordinate->uses & pricing->summed,
+                    points = coordinate->uses & ~pricing->summed;
+        if (taps && (!points || coordinate->is_opaque || taps & pricing->in_lanes))
+            return 1;
+        if (!taps)
+            continue;
+        int tap = __builtin_ctzll(taps), axis = __builtin_ctzll(points);
+        double count = block_extent(pricing->def, pricing->block, axis),
+               size = pricing->def->axes.items[tap].trips;
+        double span = fabs(coordinate->slopes[axis]) * (count - 1) +
+                      fabs(coordinate->slopes[tap]) * (size - 1) + 1;
+        share *= fmin(1, span / (count * size));
+    }
+    return share;
+}
+
 double block_waiting(const Machine *machine, const Def *def, const Body *body,
                      const RegisterTile *block) {
     Pricing pricing = start_pricing(machine, def, body, block);
@@ -451,7 +473,7 @@ double block_waiting(const Machine *machine, const Def *def, const Body *body,
         const LinearAccess *read = &body->reads.items[i];
         if (read->node != def->node && block->inner_sum != NO_AXIS &&
             read->uses >> block->inner_sum & 1)
-            bytes += frequency(&pricing, read->uses) * read->bytes;
+            bytes += frequency(&pricing, read->uses) * fresh_share(&pricing, read) * read->bytes;
     }
     double touched = bytes * pricing.lanes * pricing.copies * pricing.terms;
     touched /= pricing.summed & pricing.in_lanes ? pricing.lanes : 1;

@@ -16,6 +16,7 @@ enum {
     WORTH_SHARING = 5, // operations
     LARGE_BODY = 80,
     SHORT_SUM = 7,
+    LONGEST_SHARED_TAP = 16,
     MOST_UNROLLED_OPERATIONS = 400,
 };
 
@@ -63,8 +64,7 @@ bool gathers_by_data(const Machine *machine, const Body *body, int lanes) {
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         for (int d = 0; d < read->node->rank; d++)
-            if (read->coordinates[d]->is_opaque && read->coordinates[d]->uses & axis_bit(lanes) &&
-                !is_table(machine, read))
+            if (read->coordinates[d]->by_data & axis_bit(lanes) && !is_table(machine, read))
                 return true;
     }
     return false;
@@ -159,6 +159,24 @@ static bool shares_broadcasts(const Body *body, const RegisterTile *block, int t
     return false;
 }
 
+// A short summed axis along which the rows load the same vectors, as a filter's rows do; or
+// NO_AXIS.
+static int find_shared_tap(const Def *def, const Body *body, const RegisterTile *block) {
+    for (int i = 0; !block->fuses_rows && i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        for (int d = 0; read->uses & axis_bit(block->lanes) && d < read->node->rank; d++) {
+            const Coordinate *coordinate = read->coordinates[d];
+            for (int a = 0; coordinate->uses & axis_bit(block->rows) && a < def->axes.count; a++) {
+                const LoopAxis *axis = &def->axes.items[a];
+                if (coordinate->uses >> a & 1 && !coordinate->is_opaque && is_summed(axis) &&
+                    a != block->lanes && axis->extent.is_fixed && axis->trips <= LONGEST_SHARED_TAP)
+                    return a;
+            }
+        }
+    }
+    return NO_AXIS;
+}
+
 // The longest sum goes innermost. Short ones there are written out, and a long one in part.
 static void plan_sums(const Graph *graph, const Def *def, const Body *body, RegisterTile *block) {
     const LoopAxis *axes = def->axes.items;
@@ -187,6 +205,15 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
             break;
         operations *= axes[a].trips;
         block->unrolled_sums |= axis_bit(a);
+    }
+    int tap = find_shared_tap(def, body, block);
+    if (tap != NO_AXIS && !(block->unrolled_sums >> tap & 1) && !merges_lanes &&
+        !block->dot_steps && !block->is_streaming && (tap == last || may_reorder_sums(def)) &&
+        !is_careful(graph, def->node) &&
+        written_operations(&graph->scheduler->machine, def, body, block) * axes[tap].trips <=
+            MOST_UNROLLED_OPERATIONS) {
+        block->inner_sum = tap;
+        block->unrolled_sums = axis_bit(tap);
     }
     bool pays = block->is_register_tile || block->is_streaming || block->lanes == NO_AXIS;
     for (int a = 0; a < def->axes.count; a++) // each end of such a range has code of its own

@@ -73,6 +73,22 @@ static const Expr *without_long_wrap(Rewriter *rewriter, const Expr *e) {
     return e->op == OP_MOD && e->args[1]->range.hi >= LONG_PERIOD ? e->args[0] : e;
 }
 
+// In start(i) + k, data only says where a run along k begins.
+static void find_plain_slopes(const Reader *reader, const Expr *index, Coordinate *coordinate,
+                              double *slopes) {
+    coordinate->by_data = coordinate->uses;
+    for (int a = 0; index->size <= LARGEST_LINEAR_INDEX && a < reader->def->axes.count; a++) {
+        int64_t step;
+        const Expr *rest;
+        if (coordinate->uses >> a & 1 &&
+            split_linear(reader->graph->ir, index, reader->def->axes.items[a].symbol, &step,
+                         &rest)) {
+            slopes[a] = (double)step;
+            coordinate->by_data &= ~axis_bit(a);
+        }
+    }
+}
+
 // Slopes are measured away from the edges, so that clamps, mirrors and strides that are parameters
 // need no rules.
 static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
@@ -91,8 +107,10 @@ static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
         index->flags & HAS_LOAD || index->size > LARGEST_LINEAR_INDEX || !graph->slots;
     if (!coordinate->is_opaque)
         find_bends(index, coordinate);
-    if (coordinate->is_opaque)
+    if (coordinate->is_opaque) {
+        find_plain_slopes(reader, index, coordinate, slopes);
         return coordinate;
+    }
 
     double values[MAX_AXES];
     for (int a = 0; a < def->axes.count; a++) {

@@ -31,6 +31,7 @@ void put_threads(const Cycle *cycle, Loops *loops, int axis, int first_inside, i
 // In recurrence_tiles.c. Each is for a cycle with one recurrence. It adds a schedule for the whole
 // cycle, if that would pay and the dependences allow it, and returns whether it did.
 bool separate_problems(const Cycle *cycle);
+bool vectorize_across_problems(const Cycle *cycle);
 bool block_factorization(const Cycle *cycle);
 bool tile_table(const Cycle *cycle);
 bool tile_in_time(const Cycle *cycle);

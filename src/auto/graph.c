@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { UNKNOWN_EXTENT = 256, RANGE_SAMPLES = 16 };
+enum { UNKNOWN_EXTENT = 256, RANGE_SAMPLES = 16, SPARSE = 3 };
 
 static Extent estimate_extent(const Graph *graph, Region footprint, int position) {
     Bounds bounds = footprint.bounds ? footprint.bounds[position] : (Bounds){0};
@@ -314,11 +314,40 @@ static void find_constant_funcs(Graph *graph) {
     }
 }
 
+// How many different points of the node the definition reads.
+static double points_read(const Graph *graph, const Def *user, const Node *node) {
+    VariableSet used = 0;
+    for (int i = 0; i < user->body.reads.count; i++)
+        used |= user->body.reads.items[i].node == node ? user->body.reads.items[i].uses : 0;
+    double points = user->points;
+    bool is_narrowed = user->node->is_sparse && !(~used & (axis_bit(user->node->rank) - 1));
+    for (int a = 0; a < user->axes.count; a++) {
+        const LoopAxis *axis = &user->axes.items[a];
+        points /= used >> a & 1 ? 1 : axis->trips;
+        is_narrowed |= used >> a & 1 && axis->is_dependent;
+        for (int b = 0; used >> a & 1 && axis->is_dependent && b < a; b++)
+            if (!(used >> b & 1) &&
+                (uses(graph->ir, axis->range.begin, user->axes.items[b].symbol) ||
+                 uses(graph->ir, axis->range.end, user->axes.items[b].symbol)))
+                return node->points;
+    }
+    return is_narrowed && __builtin_popcountll(used) >= node->rank ? points : node->points;
+}
+
 // The box of a Func such as f(chunk, j) is mostly empty: each chunk needs only its own part of j.
-static void discount_empty_parts(Node *node) {
-    for (int u = 0; node->helper_kind == HELPER_PER_CHUNK && u < node->users.count; u++)
-        if (node->users.items[u]->points < node->points)
+// So is that of one which is read along a band. Computed in tiles, they cost only what is read.
+static void discount_empty_parts(const Graph *graph, Node *node) {
+    double read = 0;
+    for (int u = 0; u < node->users.count; u++) {
+        if (node->helper_kind == HELPER_PER_CHUNK && node->users.items[u]->points < node->points)
             node->defs.items[0]->points = node->points = node->users.items[u]->points;
+        read = fmax(read, points_read(graph, node->users.items[u], node));
+    }
+    node->is_sparse = is_intermediate(node) && node->helper_kind != HELPER_PER_CHUNK && read > 0 &&
+                      SPARSE * read < node->points;
+    for (int k = 0; node->is_sparse && k < node->defs.count; k++)
+        node->defs.items[k]->points *= read / node->points;
+    node->points = node->is_sparse ? read : node->points;
 }
 
 Graph *build_graph(Scheduler *scheduler) {
@@ -352,7 +381,7 @@ Graph *build_graph(Scheduler *scheduler) {
     find_bound_funcs(graph, plan);
     find_constant_funcs(graph);
     for (int i = graph->nodes.count; i-- > 0;)
-        discount_empty_parts(graph->nodes.items[i]);
+        discount_empty_parts(graph, graph->nodes.items[i]);
     return graph;
 }
 

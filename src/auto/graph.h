@@ -59,6 +59,8 @@ typedef struct LoopAxis {
 typedef struct Coordinate {
     VariableSet uses;
     bool is_opaque;
+    VariableSet
+        by_data; // of an opaque one: the axes that do more than add a multiple of themselves
     bool is_clamped;
     bool follows_arguments; // by more than a clamp
     bool is_loose;          // bounds inference cannot follow it
@@ -184,6 +186,7 @@ struct Node {
     bool is_nested;             // the user has put it inside another
     bool is_per_step; // a sum in a cycle, which recurrences.c has placed at the first loop
     bool must_inline, is_inlined;
+    bool is_sparse;   // most of its box is never read, and `points` counts only the rest
     bool is_constant; // it comes from const inputs alone, and so is computed ahead if it is stored
 
     int order[SCH_MAX_RANK];      // its dimensions in memory, outermost first

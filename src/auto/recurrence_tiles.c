@@ -247,6 +247,67 @@ bool separate_problems(const Cycle *cycle) {
     return try_loops(cycle, &loops, "", "");
 }
 
+// The elements that each lane has to load or store by itself, for one point.
+static double lane_moves(const Def *def, int axis) {
+    double moves = is_read_only_at_the_end(def->node) ? 0 : 2;
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        moves += read->node != def->node && read->uses >> (def->axes.count - 1) & 1 &&
+                 read->uses >> axis & 1 && access_stride(read, axis) != 1;
+    }
+    return moves;
+}
+
+// Of the work that the innermost loop has to do for one point.
+static double inner_instructions(const Def *def) {
+    double count = 0;
+    for (int i = 0; i < def->body.work.count; i++)
+        if (def->body.work.items[i].uses >> (def->axes.count - 1) & 1)
+            count += def->body.work.items[i].products + def->body.work.items[i].others;
+    return count;
+}
+
+// Where each point of a row waits for the one before, but the rows are separate problems. Its
+// storage then keeps the lanes together.
+bool vectorize_across_problems(const Cycle *cycle) {
+    const Def *def = only_recurrence(cycle);
+    Arena *arena = cycle->graph->arena;
+    int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
+    VariableSet independent = independent_axes(cycle, def);
+    if (!independent || has_sums_at_steps(cycle) || cycle->sums.count ||
+        find_free_axes(cycle->graph, def) >> last & 1)
+        return false;
+    int axis = 63 - __builtin_clzll(independent);
+    const Costs *costs = &cycle->machine->costs;
+    double moves = lane_moves(def, axis), alone = inner_instructions(def) * costs->operation;
+    if (2 * axis_extent(def, axis) <= lanes ||
+        !DECIDE(cycle->graph->scheduler, def->name, "across",
+                moves * (costs->lane_move + costs->part_line) + alone / lanes < alone, 0, 1))
+        return false;
+    // More vectors hide a step's latency, as long as every thread has some. Rows that are read a
+    // lane at a time would evict one another.
+    int width = lanes * power_of_two_up_to(
+                            fmin(moves > 0 ? 1 : ROWS_AT_ONCE,
+                                 axis_extent(def, axis) / lanes / cycle->machine->threads / 2));
+    Loops loops = start_loops(cycle->graph, def);
+    const char *name = axis_name(def, axis),
+               *inner = split_off_as(&loops, "vectorize", name, format(arena, "%d", width));
+    NameList order = {0};
+    for (int pass = 0; pass < 2; pass++)
+        for (int a = 0; a <= last; a++)
+            if ((independent >> a & 1) != (VariableSet)pass)
+                APPEND(arena, &order, axis_name(def, a));
+    const char *outer_loops = join_names(arena, order), *lane = new_loop_name(&loops, "lane");
+    APPEND(arena, &order, inner);
+    reorder_to(&loops, order);
+    int first = __builtin_ctzll(independent);
+    put_threads(cycle, &loops, first, 0, first == axis ? width : 1);
+    if (is_intermediate(def->node))
+        put_directive(&loops, "split_storage(%s, %s, %s, %d).reorder_storage(%s, %s)", name, name,
+                      lane, width, outer_loops, lane);
+    return try_loops(cycle, &loops, "", "");
+}
+
 // Some rows go side by side, each a little behind the one before, so that their latencies overlap.
 static void put_staggered_rows(Loops *loops, const char *rows, const char *columns, int lag) {
     const char *row = new_loop_name(loops, "row");

@@ -107,7 +107,7 @@ VariableSet find_free_axes(const Graph *graph, const Def *def) {
 static bool crosses_rows(const LinearAccess *read, int axis) {
     for (int d = 0; d < read->node->rank; d++)
         if (read->coordinates[d]->uses >> axis & 1 &&
-            (d < read->node->rank - 1 || read->coordinates[d]->is_opaque))
+            (d < read->node->rank - 1 || read->coordinates[d]->by_data >> axis & 1))
             return true;
     return false;
 }
@@ -288,9 +288,9 @@ static bool write_as_written(const Cycle *cycle, const Def *def, VariableSet fre
 }
 
 static void schedule_cycle(const Cycle *cycle) {
-    static bool (*const orders[])(const Cycle *) = {separate_problems,    block_factorization,
-                                                    tile_table,           tile_in_time,
-                                                    vectorize_wavefronts, interleave_rows};
+    static bool (*const orders[])(const Cycle *) = {
+        separate_problems, vectorize_across_problems, block_factorization, tile_table,
+        tile_in_time,      vectorize_wavefronts,      interleave_rows};
     Graph *graph = cycle->graph;
     bool is_gpu = cycle->machine->target.gpu != NULL;
     for (int i = 0; !is_gpu && cycle->recurrences.count == 1 && i < COUNT(orders); i++)

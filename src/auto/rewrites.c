@@ -18,7 +18,7 @@ enum {
     REUSE_OF_WEIGHTS = 16,
 };
 
-static bool is_untouched(const Node *node) {
+bool is_untouched(const Node *node) {
     return !node->is_claimed && !node->must_inline && !node->function->is_pinned &&
            node->function->role != SCH_ROLE_STATE;
 }
@@ -153,7 +153,9 @@ bool group_reductions_online(Graph *graph) {
     const Machine *machine = &scheduler->machine;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Def *def = simple_reduction(graph->nodes.items[i]);
-        double length = def ? span_length(LAST(def->axes).extent.span) : 0;
+        // A causal range is half its longest on average.
+        double length =
+            def ? fmin(span_length(LAST(def->axes).extent.span), 2.5 * LAST(def->axes).trips) : 0;
         Followers followers = length > KEYS_TO_A_CHUNK ? find_followers(graph, i) : (Followers){0};
         if (!followers.count)
             continue;

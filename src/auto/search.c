@@ -41,6 +41,11 @@ static void plan_candidate(void *closure) {
     Graph *graph = plan_once(&scheduler);
     weigh_decisions(graph);
     candidate->milliseconds = predicted_milliseconds(graph, scheduler.machine.costs);
+    for (int i = 0; i < scheduler.decisions.count; i++) { // the prediction leaves out recurrences
+        const Node *node = find_node(graph, scheduler.decision_funcs.items[i]);
+        if (node && node->function->cycle && !node->is_per_step)
+            scheduler.decisions.items[i].share = 0;
+    }
     candidate->funcs = graph->nodes.count;
     candidate->decisions = scheduler.decisions;
 }

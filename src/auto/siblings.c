@@ -142,7 +142,8 @@ static bool join_with_later(Graph *graph, Demands *demands, SiblingList all, int
         APPEND(graph->arena, &chosen, other);
         text_add(&others, ", %s", function->name);
     }
-    if (chosen.count < 2 || !DECIDE(scheduler, leader->name, "joins", true, 0, 1))
+    if (chosen.count < 2 ||
+        !DECIDE(scheduler, leader->name, kin == KIN_RECURRENCE ? "one_tuple" : "joins", true, 0, 1))
         return false;
     const char *name = free_func_name(scheduler, format(graph->arena, "%s_group", leader->name));
     return try_directives(

@@ -13,7 +13,11 @@ bool factor_long_reductions(Graph *graph);
 bool factor_selections(Graph *graph);
 bool keep_updates_in_cache(Graph *graph);
 
-// In siblings.c. They are rewrites too.
+// Nothing yet says how it is computed.
+bool is_untouched(const Node *node);
+
+// In tables.c and siblings.c. They are rewrites too.
+bool tabulate_parts(Graph *graph);
 bool join_reductions(Graph *graph);
 bool join_outputs(Graph *graph);
 bool join_recurrences(Graph *graph);

@@ -59,6 +59,8 @@ static const DirectiveInfo directives[] = {
     [DIRECTIVE_EXPAND] = {"expand", "", {NOTHING}, 0, .apply = apply_expand},
     [DIRECTIVE_JOIN] = {"join", "name, other_func, ...",
         {ARGUMENT_NEW_FUNC, MORE_LOOPS}, 2, .apply = apply_join},
+    [DIRECTIVE_TABULATE] = {"tabulate", "name, variable, ...",
+        {ARGUMENT_NEW_FUNC, MORE_LOOPS}, 2, .apply = apply_tabulate},
     [DIRECTIVE_RFACTOR] = {"rfactor", "loop, variable, name",
         {LOOP, NEW_LOOP, ARGUMENT_NEW_FUNC}, 3, .apply = apply_rfactor},
     [DIRECTIVE_ONLINE] = {"online", "loop, chunk, size, name[, other_reduction, ...]",

@@ -277,6 +277,12 @@ SchStage sch_join_fn(SchWhere where, SchStage first, const char *name, const cha
     return ADD(first, DIRECTIVE_JOIN, .new_func = name, .loops = others, .loop_count = count);
 }
 
+SchStage sch_tabulate_fn(SchWhere where, SchStage stage, const char *name,
+                         const char *const *variables, int count) {
+    return ADD(stage, DIRECTIVE_TABULATE, .new_func = name, .loops = variables,
+               .loop_count = count);
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

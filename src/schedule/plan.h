@@ -151,6 +151,7 @@ void apply_clone_in(Plan *plan, const Directive *directive);
 void apply_peel(Plan *plan, const Directive *directive);
 void apply_expand(Plan *plan, const Directive *directive);
 void apply_join(Plan *plan, const Directive *directive);
+void apply_tabulate(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 

@@ -85,6 +85,16 @@
 #define ROTATIONS \
     "input q: f32[T, 32, 64]\nf(t, h, d) = q(t, h, d) * sin(f32(t * d))\noutput f[T, 32, 64]"
 
+#define PATHS                                                                         \
+    "input a: f32[N]\nrecurrence s(n in 0..N, t in 0..30): f32 else a(n)\ns(n, t) = " \
+    "sqrt(abs(s(n, t - 1)) + 1)\nf(n) = s(n, 29)\noutput f[N]"
+#define KNAPSACK                                                                                \
+    "input w: u8[N]\nrecurrence b(i in 0..N, c in 0..900): i32 else 0\nb(i, c) = max(b(i - 1, " \
+    "c), b(i - 1, c - i64(w(i))) + 1)\nf() = b(N - 1, 899)\noutput f[]"
+#define BOX                                                                                        \
+    "input a: i32[H + 8, W + 8]\ninput w: i32[9, 9]\nf(y, x) = sum(a(y + j, x + i) * w(j, i) for " \
+    "j in 0..9, i in 0..9)\noutput f[H, W]"
+
 typedef struct Request {
     const char *algorithm, *schedule, *target;
     SchSetting estimate;
@@ -164,7 +174,10 @@ static const struct {
      {"u.join(u_group, v)", "reorder(i, t)", "parallel(i"},
      NULL,
      "N=70"},
-    {{.algorithm = ROTATIONS}, {"unroll(h"}, NULL, "T=3"},
+    {{.algorithm = ROTATIONS}, {"f.tabulate(f_table, t, d)"}, NULL, "T=3"},
+    {{.algorithm = PATHS}, {"vectorize(n", "split_storage(n"}, NULL, "N=37"},
+    {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
+    {{.algorithm = BOX}, {"unroll(j)"}, NULL, "H=19 W=37"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},
     {{.algorithm = WEIGHTED, ESTIMATE("D", 64)},

@@ -322,6 +322,16 @@ const char *expand_arguments(Scheduler *s) {
                                                                                           : NULL;
 }
 
+static const char *tabulate_arguments(Scheduler *s) {
+    NameList loops = present_loops(s), chosen = {0};
+    for (int i = 0; i < loops.count; i++)
+        if (chance(s->dice, 70))
+            APPEND(s->arena, &chosen, loops.items[i]);
+    return chosen.count
+               ? format(s->arena, "%s, %s", new_name(s, "kept"), join_names(s->arena, chosen))
+               : NULL;
+}
+
 // With its sister, with the other recurrences, or with any Func at all.
 const char *join_arguments(Scheduler *s) {
     NameList others = {0};
@@ -393,6 +403,7 @@ static const struct Directive {
     {"peel", PHASE_REWRITE, 4, true, peel},
     {"expand", PHASE_REWRITE, 4, false, expand_arguments},
     {"join", PHASE_REWRITE, 1, false, join_arguments},
+    {"tabulate", PHASE_REWRITE, 8, true, tabulate_arguments},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

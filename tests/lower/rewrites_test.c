@@ -1,4 +1,4 @@
-// expand and join change no value, and refuse what they could not keep.
+// expand, join and tabulate change no value, and refuse what they could not keep.
 
 #include "lower/cases.h"
 
@@ -18,12 +18,22 @@
     "v(k) = u8(w(k) - half(k))\nlater(i) = sum(v(k) for k in 0..N) + m(i)\n"  \
     "output v[N]\noutput m[N]\noutput later[N]"
 #define SYSTEM(read)                                                                             \
-    "input a: i32[N]\nrecurrence u(t in 0..M, x in 0..N): i32 else 1\n"                          \
+    "param M: i64\ninput a: i32[N]\nrecurrence u(t in 0..M, x in 0..N): i32 else 1\n"            \
     "recurrence v(s in 0..M, y in 0..N): i32 else i32(y)\n"                                      \
     "u(t, x) = u(t - 1, x - 1) + v(t - 1, x + 1) + a(x)\nv(s, y) = 3 * v(s - 1, y) - " read "\n" \
     "f(x) = u(M - 1, x) + v(M - 1, x)\noutput f[N]"
 
+#define WAVES                                                                                      \
+    "input a: f32[M, N]\ninput w: f32[N]\n"                                                        \
+    "f(i) = sum(a(i, j) * cos(w(j)) - select(j > 0, exp(w(j - 1)) * a(i, j), sqrt(f32(j))) for j " \
+    "in 0..N)\noutput f[M]"
+
 static const Trial trials[] = {
+    CASE(WAVES, "f.update(0).tabulate(t, j)", AROUND_4_BY_4),
+    CASE(WAVES, "f.update(0).tabulate(t, j).vectorize(i, 4)\nt.compute_root().vectorize(j, 4)",
+         AROUND_4_BY_4),
+    CASE("input a: f32[N]\nf(i) = sum(exp(a(i - j)) * exp(f32(j)) for j in 0..i + 1)\noutput f[N]",
+         "f.update(0).tabulate(t, i, j)\nt.compute_root()", AROUND_4),
     CASE(DISTANCES, "d.expand()", AROUND_4),
     CASE(DISTANCES, "d.expand().compute_at(f.update(0), i).vectorize(j, 4)", AROUND_4),
     CASE(ORDERED, "s.expand().vectorize(i, 4)", AROUND_4),
@@ -62,6 +72,8 @@ static const struct {
     {"input a: f32[N]\nm() = sum(a(k) for k in 0..N)\nv() = sum(a(k) * m() for k in 0..N)\n"
      "output m[]\noutput v[]",
      "m.join(g, v)", "'v' needs 'm', which could not be done before it"},
+    {WAVES, "f.update(0).tabulate(t, i)",
+     "no part of it that is worth storing depends on those variables alone"},
     {SYSTEM("u(s, y + 1)"), "u.join(g, v)", "that may be at a later 'x'"},
 };
 

@@ -1,0 +1,83 @@
+// Proposes a table for each dear part of a formula that leaves out a long loop, such as a window's
+// weights or a transform's sines. Inlining takes back those that do not pay.
+
+#include "auto/steps.h"
+#include "schedule/rewrites/tabulate.h"
+
+enum { LEAST_REUSE = 16, LEAST_INSTRUCTIONS = 10, MOST_TABLES = 4, LARGEST_FORMULA = 2000 };
+
+typedef LIST(VariableSet) VariableSets;
+
+static double points_of(const Def *def, VariableSet axes) {
+    double points = 1;
+    for (VariableSet rest = axes; rest; rest &= rest - 1)
+        points *= span_length(def->axes.items[__builtin_ctzll(rest)].extent.span);
+    return points;
+}
+
+// Of the work that depends on these axes and on no other.
+static double instructions_within(const Body *body, VariableSet axes) {
+    double count = 0;
+    for (int i = 0; i < body->work.count; i++)
+        if (body->work.items[i].uses && !(body->work.items[i].uses & ~axes))
+            count += body->work.items[i].products + body->work.items[i].others;
+    return count;
+}
+
+// The compiler moves work out of the innermost loops by itself, if it depends on none of them.
+static bool is_worth_a_table(const Graph *graph, const Def *def, VariableSet axes) {
+    int last = def->node->rank - 1;
+    bool is_inner = axes >> (last < 0 ? 0 : last);
+    return is_inner && __builtin_popcountll(axes) <= SCH_MAX_RANK &&
+           def->points >= LEAST_REUSE * points_of(def, axes) &&
+           sizeof(float) * points_of(def, axes) <= graph->scheduler->machine.l3_bytes / 4 &&
+           instructions_within(&def->body, axes) >= LEAST_INSTRUCTIONS;
+}
+
+// Those that pay and lie within no other that does.
+static VariableSets find_table_axes(const Graph *graph, const Def *def) {
+    VariableSets found = {0};
+    const Body *body = &def->body;
+    for (int i = 0; i < body->work.count && found.count < MOST_TABLES; i++) {
+        VariableSet axes = body->work.items[i].uses;
+        bool is_wanted = axes && is_worth_a_table(graph, def, axes);
+        for (int k = 0; is_wanted && k < body->work.count; k++) {
+            VariableSet other = body->work.items[k].uses;
+            is_wanted = other == axes || axes & ~other || !is_worth_a_table(graph, def, other);
+        }
+        if (is_wanted && parts_to_tabulate(graph->ir, def->stage, axes).count)
+            APPEND(graph->arena, &found, axes);
+    }
+    return found;
+}
+
+static bool tabulate_def(Graph *graph, const Def *def) {
+    Scheduler *scheduler = graph->scheduler;
+    VariableSets tables = find_table_axes(graph, def);
+    bool has_changed = false;
+    for (int i = 0; i < tables.count; i++) {
+        NameList names = {0};
+        for (VariableSet rest = tables.items[i]; rest; rest &= rest - 1)
+            APPEND(graph->arena, &names, def->axes.items[__builtin_ctzll(rest)].name);
+        const char *name =
+            free_func_name(scheduler, format(graph->arena, "%s_table", def->node->name));
+        has_changed |=
+            try_directives(scheduler, format(graph->arena, "%s.tabulate(%s, %s)", def->name, name,
+                                             join_names(graph->arena, names)));
+    }
+    return has_changed;
+}
+
+bool tabulate_parts(Graph *graph) {
+    bool has_changed = false;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (!is_untouched(node) || node->helper_kind || node->function->cycle ||
+            node->is_constant || is_restricted(graph, node, RESTRICT_TO_ROOT))
+            continue;
+        for (int k = 0; k < node->defs.count; k++)
+            if (node->defs.items[k]->body.operations <= LARGEST_FORMULA)
+                has_changed |= tabulate_def(graph, node->defs.items[k]);
+    }
+    return has_changed;
+}

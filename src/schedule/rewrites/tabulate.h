@@ -1,0 +1,12 @@
+// What `tabulate` would take from a definition.
+
+#ifndef SCHEDULE_REWRITES_TABULATE_H
+#define SCHEDULE_REWRITES_TABULATE_H
+
+#include "schedule/plan.h"
+
+// The largest operands in its values that depend on some of these variables and on no other, and
+// are dearer than a load.
+ExprList parts_to_tabulate(Ir *ir, const Stage *stage, VariableSet variables);
+
+#endif
