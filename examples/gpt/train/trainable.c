@@ -101,8 +101,6 @@ static bool widen(Compiled *widening, SchType type, const Tensor *source, float 
 
 bool trainable_load(Trainable *model, const Checkpoint *source, const TrainOptions *options,
                     Error *error) {
-    if (source->shares_embedding != model->layout.shares_embedding)
-        return FAIL(error, "its output matrix is not tied as config.json says");
     Compiled from_f16 = {0}, from_bf16 = {0};
     safetensors_prefault(&source->files);
     bool ok = true;
