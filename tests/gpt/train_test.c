@@ -118,10 +118,11 @@ END_TEST
 
 START_TEST(a_new_model_learns_to_write_its_text)
 {
-    FILE *text = fopen(model_file("text"), "w");
+    TextBuffer text = {0};
     for (int i = 0; i < 20; i++)
-        fputs("señor ", text);
-    fclose(text);
+        buffer_append(&text, text_of("señor "));
+    write_whole_file(model_file("text"), buffer_text(&text));
+    free(text.bytes);
     succeeded(RUN("--train", model_file("text"), "--out", model_file("out"), "--layers=1",
                   "--width=16", "--heads=2", "--context=14", "--steps=100", "--learning-rate=0.02",
                   "--unscheduled"));

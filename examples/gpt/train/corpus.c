@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_VALIDATED = 32 }; // sequences
+
 // A model should learn the same from a file, whichever system's line ends it has.
 static void unify_line_ends(TextBuffer *file) {
     size_t kept = 0;
@@ -79,14 +81,13 @@ static size_t held_out_sequences(const Corpus *corpus, const TrainOptions *optio
 }
 
 int corpus_validation_count(const Corpus *corpus, const TrainOptions *options) {
-    enum { MOST_SEQUENCES = 32 };
     size_t count = held_out_sequences(corpus, options);
-    return count < MOST_SEQUENCES ? (int)count : MOST_SEQUENCES;
+    return count < MOST_VALIDATED ? (int)count : MOST_VALIDATED;
 }
 
 const int32_t *corpus_validation_sequence(const Corpus *corpus, const TrainOptions *options,
                                           int index) {
-    size_t chosen = (size_t)index * held_out_sequences(corpus, options) /
-                    (size_t)corpus_validation_count(corpus, options);
+    size_t all = held_out_sequences(corpus, options);
+    size_t chosen = all > MOST_VALIDATED ? (size_t)index * all / MOST_VALIDATED : (size_t)index;
     return corpus->tokens.ids + corpus->training_count + chosen * (size_t)options->context;
 }
