@@ -16,6 +16,19 @@ endfunction()
 
 find_package(Threads REQUIRED)
 
+# Only Khronos's headers are used: the loader is opened at run time.
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_QUIET ON)
+check_c_source_compiles("#include <spirv/unified1/spirv.h>
+                         #include <vulkan/vulkan_core.h>
+                         int main(void) { return VK_API_VERSION_1_3 == 0; }" SCHED_HAS_VULKAN)
+unset(CMAKE_REQUIRED_QUIET)
+if(NOT SCHED_HAS_VULKAN)
+  unset(SCHED_HAS_VULKAN CACHE) # so that the next configure looks again
+  message(STATUS "Without the headers of Vulkan 1.3 and SPIR-V, there will be no target vulkan "
+                 "(Debian and Ubuntu: libvulkan-dev and spirv-headers)")
+endif()
+
 if(NOT SCHED_BUILD_COMPILER)
   return()
 endif()

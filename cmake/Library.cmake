@@ -16,6 +16,14 @@ sched_sources_in(runtime_sources src/base src/values src/runtime backends/cuda/d
 sched_sources_in(sources src/ir src/algo src/analysis src/schedule src/lower src/compile src/text
                  src/gradient src/auto src/tune src/inspect src/output backends/interp backends/llvm backends/cpu
                  backends/cuda/codegen)
+if(SCHED_HAS_VULKAN)
+  sched_sources_in(vulkan_runtime_sources backends/vulkan/driver backends/vulkan/spirv)
+  sched_sources_in(vulkan_sources backends/vulkan/codegen)
+  list(APPEND runtime_sources ${vulkan_runtime_sources})
+  list(APPEND sources ${vulkan_sources})
+  set_property(SOURCE src/compile/targets.c src/runtime/driver.c APPEND
+               PROPERTY COMPILE_DEFINITIONS SCHED_HAS_VULKAN)
+endif()
 
 add_library(sched_runtime_objects OBJECT ${runtime_sources})
 add_library(sched_objects OBJECT ${sources})

@@ -6,7 +6,7 @@ if(SCHED_BUILD_COMPILER)
   set(CPACK_PACKAGE_NAME libsched)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
       "Compiles an algorithm and a separate schedule of tiles, vectors and threads
-to code for CPUs and NVIDIA GPUs.")
+to code for CPUs and GPUs.")
   # It has all the files of the smaller package.
   set(CPACK_DEBIAN_PACKAGE_PROVIDES "libsched-runtime (= ${PROJECT_VERSION})")
   set(CPACK_DEBIAN_PACKAGE_CONFLICTS libsched-runtime)

@@ -40,7 +40,7 @@ function(sched_compile name)
     list(APPEND files "${file}")
   endforeach()
 
-  if(NOT arg_TARGETS OR arg_TARGETS STREQUAL "cuda")
+  if(NOT arg_TARGETS OR arg_TARGETS MATCHES "^(cuda|vulkan)$")
     sched_default_targets_(levels)
     list(APPEND arg_TARGETS ${levels})
   endif()

@@ -12,9 +12,13 @@ from pathlib import Path
 # What each folder may include, besides itself, the public headers and the system's.
 FOUNDATION = {"src/base", "src/values", "src/runtime", "src/ir"}
 FRONT = FOUNDATION | {"src/algo", "src/analysis", "src/schedule"}
-BACK_ENDS = {"backends/interp", "backends/llvm", "backends/cpu", "backends/cuda"}
+USERS_OF_LLVM = {"backends/llvm", "backends/cpu", "backends/cuda"}
+BACK_ENDS = USERS_OF_LLVM | {"backends/interp", "backends/vulkan"}
 COMPILER = FRONT | BACK_ENDS | {"src/text", "src/lower", "src/compile"}
-CUDA_DRIVER = "backends/cuda/driver"  # part of libsched_runtime
+# These three are part of libsched_runtime.
+CUDA_DRIVER = "backends/cuda/driver"
+VULKAN_DRIVER = "backends/vulkan/driver"
+SPIRV = "backends/vulkan/spirv"
 LAYERS: dict[str, set[str]] = {
     "include/sched": set(),
     "src/base": set(),
@@ -32,6 +36,9 @@ LAYERS: dict[str, set[str]] = {
     "backends/cpu": FOUNDATION | {"backends/llvm"},
     "backends/cuda": FOUNDATION | {"backends/llvm", "backends/cpu", CUDA_DRIVER},
     CUDA_DRIVER: {"src/base", "src/values", "src/runtime"},
+    "backends/vulkan": FOUNDATION | {"backends/llvm", SPIRV},
+    VULKAN_DRIVER: {"src/base", "src/values", "src/runtime", SPIRV},
+    SPIRV: {"src/base", "src/values", "src/runtime"},
     "src/compile": COMPILER | {"src/output"},
     "src/auto": COMPILER,
     "src/inspect": COMPILER,
@@ -43,7 +50,6 @@ LAYERS: dict[str, set[str]] = {
     "src/python": set(),
     "examples": {"src/files", "src/output"},
 }
-USERS_OF_LLVM = BACK_ENDS - {"backends/interp"}
 
 # Where some target's compiler looks for headers.
 SEARCHED = ["include", "src", "backends", "src/files", "src/output"]
@@ -75,8 +81,8 @@ def brings_llvm(root: Path, name: str, header: Path | None, seen: set[Path]) -> 
 
 def layer_of(root: Path, file: Path) -> str:
     parts = file.relative_to(root).parent.parts
-    if "/".join(parts) == CUDA_DRIVER:
-        return CUDA_DRIVER
+    if "/".join(parts) in (CUDA_DRIVER, VULKAN_DRIVER, SPIRV):
+        return "/".join(parts)
     return "examples" if parts[:1] == ("examples",) else "/".join(parts[:2])
 
 

@@ -3,7 +3,8 @@
 # to standard error, so that standard output is the command's alone.
 
 # shellcheck disable=SC2034 # ./dev uses these.
-build_packages=(compiler cmake ninja pkg-config llvm xxhash check jansson ffi pcre2 png zlib jpeg exif)
+build_packages=(compiler cmake ninja pkg-config llvm xxhash check jansson ffi pcre2 png zlib jpeg exif
+    vulkan spirv-headers)
 # shellcheck disable=SC2034
 download_packages=(curl certificates)
 # For the tests that run AArch64 code, which an Arm machine runs by itself.
@@ -11,9 +12,9 @@ download_packages=(curl certificates)
 emulation_packages=(qemu arm-libc clang ld.lld)
 [[ $(uname -m) != aarch64 ]] || emulation_packages=()
 
-# For the tests of installing, of MPI, of FFTW and of the tuning scripts.
+# For the tests of installing, of MPI, of FFTW, of the tuning scripts and of Vulkan.
 # shellcheck disable=SC2034
-integration_packages=(git file dpkg-shlibdeps mpi ip jq fftw3)
+integration_packages=(git file dpkg-shlibdeps mpi ip jq fftw3 lavapipe spirv-val vulkan-layers)
 
 # The first is preferred: it is the one that the formatting and the lint rules are kept clean with.
 llvm_versions=(19 20 21 22 23 24 25)
@@ -30,6 +31,10 @@ show_and_run() {
 
 has_command() {
     command -v "$1" >/dev/null
+}
+
+has_header() {
+    "${CC:-cc}" -E -x c - <<<"#include <$1>" &>/dev/null
 }
 
 has_module() {
@@ -66,7 +71,7 @@ has_sanitizers() {
 
 is_present() {
     case $1 in
-    compiler) "${CC:-cc}" -E -x c - <<<'#include <stdio.h>' &>/dev/null ;;
+    compiler) has_header stdio.h ;;
     llvm) has_llvm ;;
     clang | clang-format | clang-tidy) llvm_tool "$1" >/dev/null ;;
     ld.lld) llvm_tool ld.lld >/dev/null || has_command ld.lld ;;
@@ -75,6 +80,10 @@ is_present() {
     mpi) has_command mpiexec && mpicc -E -x c - <<<'#include <mpi.h>' &>/dev/null ;;
     sanitizers) has_sanitizers ;;
     check | jansson | zlib | fftw3) has_module "$1" ;;
+    vulkan) has_header vulkan/vulkan_core.h || ! has_command apt-get ;; # the build can do without
+    spirv-headers) has_header spirv/unified1/spirv.h || ! has_command apt-get ;;
+    lavapipe) compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null ;;
+    vulkan-layers) [[ -f /usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json ]] ;;
     xxhash) has_module libxxhash ;;
     pcre2) has_module libpcre2-8 ;;
     ffi | png | jpeg | exif | zstd) has_module "lib$1" ;;
@@ -96,7 +105,10 @@ debian_package() {
     qemu) echo qemu-user ;;
     arm-libc) echo libc6-dev-arm64-cross ;;
     sanitizers) echo "libclang-rt-$2-dev" ;;
-    xxhash | jansson | ffi | pcre2 | png | jpeg | exif | zstd | fftw3) echo "lib$1-dev" ;;
+    xxhash | jansson | ffi | pcre2 | png | jpeg | exif | zstd | fftw3 | vulkan) echo "lib$1-dev" ;;
+    lavapipe) echo mesa-vulkan-drivers ;;
+    spirv-val) echo spirv-tools ;;
+    vulkan-layers) echo vulkan-validationlayers ;;
     mpi) echo libmpich-dev ;;
     dpkg-shlibdeps) echo dpkg-dev ;;
     xz) echo xz-utils ;;

@@ -50,7 +50,7 @@ if(Python3_FOUND)
 endif()
 
 if(SCHED_BUILD_EXAMPLES)
-  foreach(folder cli compile examples fuzz readers gpt gpu bench deploy install docs compat python)
+  foreach(folder cli compile examples fuzz readers gpt gpu vulkan bench deploy install docs compat python)
     add_subdirectory(${folder})
   endforeach()
 endif()

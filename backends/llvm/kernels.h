@@ -33,11 +33,26 @@ static inline const char *kernel_symbol(Arena *arena, int number) {
 }
 
 typedef struct DeviceKernels {
-    Map by_launch;   // Stmt to DeviceKernel
-    int count;       // of their versions
-    int block_count; // of the host's scratch, whose mirrors come before those of the caller's
-                     // buffers
-    const char *code, *llvm; // what the driver loads, and how LLVM had it; the second may be NULL
+    Map by_launch;    // Stmt to DeviceKernel
+    int count;        // of their versions
+    int block_count;  // of the host's scratch, whose mirrors come before those of the caller's
+                      // buffers
+    const char *code; // what the driver loads, with a 0 after it
+    size_t code_size;
+    bool is_ptx;      // and so text
+    const char *llvm; // the same as LLVM had it; or NULL
 } DeviceKernels;
+
+// Lists a launch, with its parameters and one version.
+DeviceKernel *add_device_kernel(Ir *ir, DeviceKernels *kernels, const Stmt *launch);
+// What a failed `checked` puts in CheckReport.origin.
+int number_origin(Ir *ir, DeviceKernel *kernel, const char *origin);
+
+// swizzle_storage keeps element i at i ^ (i >> shift & mask). The pattern repeats every `period`.
+typedef struct Swizzle {
+    int shift;
+    int64_t mask, period;
+} Swizzle;
+Swizzle swizzle_of(const Stmt *allocation);
 
 #endif

@@ -76,6 +76,17 @@ static LLVMValueRef pass_arguments(Codegen *cg, const DeviceKernel *kernel, LLVM
     return LLVMBuildIsNull(builder, low_bits, "");
 }
 
+// A 0 follows them.
+static LLVMValueRef constant_data(const Codegen *cg, const char *bytes, size_t size,
+                                  const char *name) {
+    LLVMValueRef text = LLVMConstStringInContext2(cg->context, bytes, size, false);
+    LLVMValueRef global = LLVMAddGlobal(cg->module, LLVMTypeOf(text), name);
+    LLVMSetInitializer(global, text);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    return global;
+}
+
 static LLVMValueRef joined_origins(const Codegen *cg, NameList origins) {
     size_t size = 0;
     for (int i = 0; i < origins.count; i++)
@@ -83,12 +94,7 @@ static LLVMValueRef joined_origins(const Codegen *cg, NameList origins) {
     char *bytes = NEW_ARRAY(cg->ir->arena, char, size + 1), *end = bytes;
     for (int i = 0; i < origins.count; i++)
         end = stpcpy(end, origins.items[i]) + 1;
-    LLVMValueRef text = LLVMConstStringInContext2(cg->context, bytes, size, false);
-    LLVMValueRef global = LLVMAddGlobal(cg->module, LLVMTypeOf(text), "origins");
-    LLVMSetInitializer(global, text);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
-    return global;
+    return constant_data(cg, bytes, size, "origins");
 }
 
 void emit_launch(Codegen *cg, const Stmt *s) {
@@ -105,7 +111,8 @@ void emit_launch(Codegen *cg, const Stmt *s) {
         symbols[version] =
             constant_string(cg, kernel_symbol(cg->ir->arena, kernel->first_number + version));
     }
-    cg->device_code = cg->device_code ? cg->device_code : constant_string(cg, cg->kernels->code);
+    if (!cg->device_code)
+        cg->device_code = constant_data(cg, cg->kernels->code, cg->kernels->code_size, "code");
     SET(code, cg->device_code);
     SET(symbol, LLVMBuildSelect(cg->builder, is_usual, symbols[0], symbols[1], ""));
     SET(number, LLVMBuildSelect(cg->builder, is_usual, numbers[0], numbers[1], ""));

@@ -28,7 +28,7 @@ const char options_help[] =
     "  --perplexity FILE  print the model's perplexity on a text\n"
     "  --tune SECONDS     tune the kernels for this machine; later runs load the result\n"
     "  --weights FORMAT   f32 (the default), f16, bf16, q8 or q4\n"
-    "  --target NAME      host (the default), or cuda for an NVIDIA GPU\n"
+    "  --target NAME      host (the default), cuda for an NVIDIA GPU, or vulkan for any\n"
     "  --context N        the most tokens to attend to (default: the model's, up to 8192)\n"
     "  --tokens N         the most tokens to generate (default 64, or 512 in a chat)\n"
     "  --temperature T    0 always takes the likeliest token (default 0.8)\n"
@@ -137,13 +137,13 @@ static bool parse_format(const Flag *flag, Format *format, Error *error) {
     return FAIL(error, "%s needs f32, f16, bf16, q8 or q4, not '%s'", flag->name, text);
 }
 
-static bool parse_target(const Flag *flag, bool *is_on_gpu, Error *error) {
+static bool parse_target(const Flag *flag, const char **gpu, Error *error) {
     const char *text;
     if (!parse_text(flag, &text, error))
         return false;
-    *is_on_gpu = strcmp(text, "cuda") == 0;
-    return *is_on_gpu || strcmp(text, "host") == 0 ||
-           FAIL(error, "%s needs host or cuda, not '%s'", flag->name, text);
+    *gpu = strcmp(text, "cuda") == 0 || strcmp(text, "vulkan") == 0 ? text : NULL;
+    return *gpu || strcmp(text, "host") == 0 ||
+           FAIL(error, "%s needs host, cuda or vulkan, not '%s'", flag->name, text);
 }
 
 static bool parse_decay(const Flag *flag, Decay *decay, Error *error) {
@@ -207,7 +207,7 @@ static bool parse_flag(Options *options, Flag *flag, Error *error) {
     if (is_valued(flag, "--weights"))
         return parse_format(flag, &options->model.format, error);
     if (is_valued(flag, "--target"))
-        return parse_target(flag, &options->model.is_on_gpu, error);
+        return parse_target(flag, &options->model.gpu, error);
     if (is_valued(flag, "--context"))
         return parse_count(flag, 1, INT_MAX, &options->model.context, error);
     if (is_valued(flag, "--system"))
@@ -261,11 +261,11 @@ static uint64_t seed_from_clock(void) {
 static bool check_combination(const Options *options, Error *error) {
     if (!options->model.folder)
         return FAIL(error, "--model is required");
-    if (options->model.is_on_gpu && options->model.scheduling == SCHEDULING_NONE)
-        return FAIL(error, "--unscheduled cannot go with --target cuda");
+    if (options->model.gpu && options->model.scheduling == SCHEDULING_NONE)
+        return FAIL(error, "--unscheduled cannot go with --target %s", options->model.gpu);
     if (options->tuning_seconds > 0 &&
-        (options->model.is_on_gpu || options->model.scheduling != SCHEDULING_BY_HAND))
-        return FAIL(error, "--tune cannot go with --target cuda, --auto or --unscheduled");
+        (options->model.gpu || options->model.scheduling != SCHEDULING_BY_HAND))
+        return FAIL(error, "--tune cannot go with a GPU target, --auto or --unscheduled");
     if (options->perplexity_path)
         return !(options->prompt || options->interactive || options->chat ||
                  options->logits_path) ||
@@ -318,7 +318,7 @@ static bool complete_training(Options *options, const Given *given, Error *error
         return FAIL(error, "--train needs --out, a new folder for the result");
     if (given->not_for_training)
         return FAIL(error, "--train cannot go with %s", given->not_for_training);
-    if (model->format != FORMAT_F32 || model->is_on_gpu)
+    if (model->format != FORMAT_F32 || model->gpu)
         return FAIL(error, "--train works only with --weights f32 and --target host");
     if (given->for_new_model && model->folder)
         return FAIL(error, "%s cannot go with --model, whose config.json gives the sizes",

@@ -23,14 +23,14 @@ static bool load_files(Session *s, const ModelOptions *options, Error *error) {
 }
 
 static void start_kernels(Session *s, const ModelOptions *options) {
-    bool is_tunable = options->scheduling == SCHEDULING_BY_HAND && !options->is_on_gpu;
+    bool is_tunable = options->scheduling == SCHEDULING_BY_HAND && !options->gpu;
     char *path = is_tunable ? tuning_path(&s->config, options->format, options->threads) : NULL;
     Tuning tuning;
     tuning_read(&tuning, path, &s->tuning_problem);
     // A stored tuning is checked against every kernel at once.
     s->lacks_kernels &= !path || access(path, F_OK) != 0;
     free(path);
-    s->kernels = kernels_start(&s->config, options->format, options->scheduling, options->is_on_gpu,
+    s->kernels = kernels_start(&s->config, options->format, options->scheduling, options->gpu,
                                options->threads, &tuning, s->lacks_kernels);
 }
 

@@ -15,7 +15,7 @@ typedef struct ModelOptions {
     int context; // or 0
     int threads;
     Scheduling scheduling;
-    bool is_on_gpu;
+    const char *gpu; // its target, or NULL to run on the CPU
 } ModelOptions;
 
 typedef struct Session {

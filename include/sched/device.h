@@ -10,15 +10,18 @@
 extern "C" {
 #endif
 
-// The devices of every back end share one numbering, in which CUDA's keep their own numbers. The
-// count is 0 if there is no driver.
+// Each back end numbers its own devices, from 0. `target` is any of its targets, such as "vulkan"
+// or "cuda-sm_86". The count is 0 if there is no driver, and a stream on device 0 then says why.
+SCH_API int sch_device_count_for(const char *target);
+// The same for "cuda".
 SCH_API int sch_device_count(void);
 
 // A SchStream is a queue of work on one device, for one thread at a time. Its first error sticks:
-// later functions on it do nothing and return SCH_FAILED or NULL. One from sch_stream_new takes
-// turns with CUDA's default stream.
+// later functions on it do nothing and return SCH_FAILED or NULL.
 
-// Both return NULL only when the host is out of memory; every function accepts that NULL.
+// These three return NULL only when the host is out of memory; every function accepts that NULL.
+SCH_API SchStream *sch_stream_new_for(const char *target, int device);
+// The same for "cuda". The stream takes turns with CUDA's default stream.
 SCH_API SchStream *sch_stream_new(int device);
 // Uses a CUstream or cudaStream_t that stays the caller's. NULL is the default stream.
 SCH_API SchStream *sch_stream_wrap(int device, void *native_stream);
@@ -29,6 +32,8 @@ SCH_API const char *sch_stream_error(const SchStream *stream);
 SCH_API const char *sch_stream_device_name(const SchStream *stream);
 // The target to compile for it, such as "cuda-sm_90"; likewise empty.
 SCH_API const char *sch_stream_target(const SchStream *stream);
+// Lines for people, with its limits and the math modes that it honours; likewise empty.
+SCH_API const char *sch_stream_device_summary(const SchStream *stream);
 SCH_API SchStatus sch_stream_wait(SchStream *stream);
 
 // Device memory, for a SchBuffer with SCH_ON_DEVICE. The host must not dereference it.

@@ -27,8 +27,8 @@ enum {
 // Start from `SchOptions options = SCH_DEFAULT_OPTIONS`. See runtime.h for `struct_size`.
 typedef struct SchOptions {
     size_t struct_size;
-    // "host" (or NULL) for this CPU, "interp" for the reference interpreter, "cuda" for this CPU
-    // and an NVIDIA GPU, or a feature level such as "x86-64-v3"; docs/api.md lists them.
+    // "host" (or NULL) for this CPU, "interp" for the reference interpreter, "cuda" or "vulkan" for
+    // this CPU and a GPU, or a feature level such as "x86-64-v3"; docs/api.md lists them.
     const char *target;
     const SchSetting *settings;
     int32_t setting_count;

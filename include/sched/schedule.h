@@ -153,7 +153,7 @@ SCH_API void sch_tensorize_fn(SchWhere where, SchStage stage, SchInstruction ins
 #define sch_tensorize(stage, ...) \
     sch_tensorize_fn(SCH_HERE, stage, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
 
-// Loops on a GPU, for the target "cuda". docs/gpu.md is the reference.
+// Loops on a GPU, for the targets "cuda" and "vulkan". docs/gpu.md is the reference.
 
 // Each names one to three loops, of which the last is CUDA's x. A stage with block loops is a
 // kernel. A Func that is computed in them, and outside any thread loop, is in shared memory.

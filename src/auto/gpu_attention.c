@@ -103,7 +103,7 @@ static bool find_attention(const Def *first, const Def *result, Attention *atten
 
     const Graph *graph = attention->graph;
     attention->uses_tensor_cores =
-        suits_tensor_cores(scores) && suits_tensor_cores(result) &&
+        suits_tensor_cores(graph, scores) && suits_tensor_cores(graph, result) &&
         (!LAST(result->axes).is_dependent || graph->plan->math == SCH_MATH_FAST);
     Tiling tiling = attention->tiling =
         attention->uses_tensor_cores ? on_tensor_cores : on_plain_cores;
@@ -112,7 +112,7 @@ static bool find_attention(const Def *first, const Def *result, Attention *atten
                    find_operand(result, column, row)->bytes * result->axes.items[column].trips *
                        tiling.copies * tiling.chunk;
     bytes += attention->uses_tensor_cores ? 0 : 2.0 * sizeof(float) * tiling.rows * tiling.chunk;
-    return bytes <= graph->scheduler->machine.target.gpu->most_shared_bytes &&
+    return bytes <= graph->scheduler->machine.target.gpu->sure_shared_bytes &&
            is_closed(attention, scores->node, &(Map){0});
 }
 

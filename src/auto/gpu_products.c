@@ -103,10 +103,26 @@ static double predicted_cycles(const Product *product, Tiling tiling) {
            overlapped(arithmetic, moves, 1);
 }
 
+// The shared memory of both operands' tiles. A strided read spans more than the tile.
+static double staged_bytes(const Product *product) {
+    const int axes[] = {product->rows, product->columns, product->depth};
+    double total = 0;
+    for (int i = 0; i < COUNT(product->operands); i++) {
+        const LinearAccess *read = product->operands[i];
+        double bytes = read->bytes;
+        for (int d = 0; d < read->node->rank; d++)
+            for (int a = 0; a < COUNT(axes); a++)
+                if (read->coordinates[d]->uses & axis_bit(axes[a]))
+                    bytes *= read->coordinates[d]->slopes[axes[a]] * tile_extent(product, axes[a]);
+        total += bytes;
+    }
+    return total * product->tiling.copies;
+}
+
 static void choose_tiling(Product *product) {
     const LoopAxis *columns = &product->sum->axes.items[product->columns];
-    product->uses_tensor_cores =
-        suits_tensor_cores(product->sum) && columns->trips >= on_tensor_cores[0].own_columns;
+    product->uses_tensor_cores = suits_tensor_cores(product->graph, product->sum) &&
+                                 columns->trips >= on_tensor_cores[0].own_columns;
     const Tiling *tilings = product->uses_tensor_cores ? on_tensor_cores : on_plain_cores;
     int best = 0;
     for (int i = 1; i < COUNT(on_plain_cores); i++)
@@ -115,6 +131,8 @@ static void choose_tiling(Product *product) {
                    : best;
     product->tiling = tilings[DECIDE(product->graph->scheduler, product->sum->node->name, "tiling",
                                      best, 0, 1, 2)];
+    if (staged_bytes(product) > product->graph->scheduler->machine.target.gpu->sure_shared_bytes)
+        product->tiling = tilings[COUNT(on_plain_cores) - 1];
     // Every stage must have as many threads to a row, which a constant extent would cut short.
     while (columns->extent.is_fixed && product->tiling.columns > columns->trips)
         product->tiling.columns /= 2;

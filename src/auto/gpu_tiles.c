@@ -33,9 +33,10 @@ static bool is_widened(const Expr *e, Type type) {
     return e->op == OP_CAST && e->args[0]->type == type;
 }
 
-bool suits_tensor_cores(const Def *sum) {
+bool suits_tensor_cores(const Graph *graph, const Def *sum) {
     const Expr *value = sum->stage->values.items[0];
-    if (!sum->can_regroup || value->type != SCH_F32 || value->op != OP_FMA)
+    if (!graph->scheduler->machine.target.gpu->has_tensor_cores || !sum->can_regroup ||
+        value->type != SCH_F32 || value->op != OP_FMA)
         return false;
     return (is_widened(value->args[0], SCH_F16) && is_widened(value->args[1], SCH_F16)) ||
            (is_widened(value->args[0], SCH_BF16) && is_widened(value->args[1], SCH_BF16));

@@ -12,7 +12,7 @@ bool is_free_to_change(const Node *node);
 bool can_stage(const LinearAccess *read, VariableSet tiled);
 
 // Whether the update adds products of two f16 or two bf16, in a way that may be regrouped.
-bool suits_tensor_cores(const Def *sum);
+bool suits_tensor_cores(const Graph *graph, const Def *sum);
 
 // Each of the node's indices is the definition's axis of the same number.
 bool is_read_in_place(const Def *def, const Node *node);

@@ -146,7 +146,7 @@ static double block_points(const Def *def) {
 }
 
 // The kernel in whose shared memory the node is worth keeping, or NULL.
-static TileGroup *kernel_to_join(Node *node) {
+static TileGroup *kernel_to_join(const Gpu *gpu, Node *node) {
     TileGroup *group = node->users.count ? node->users.items[0]->group : NULL;
     double reads = 0, bytes = 0;
     for (int u = 0; u < node->users.count; u++) {
@@ -166,7 +166,9 @@ static TileGroup *kernel_to_join(Node *node) {
     bool pays = node->defs.count
                     ? points * blocks <= 2.5 * node->points
                     : reads >= WORTH_STAGING * points / 2 && points * blocks <= 4 * node->points;
-    return pays && bytes + points * node->bytes <= SHARED_BYTES ? group : NULL;
+    // A quarter of the device's is left for padding.
+    double room = fmin(SHARED_BYTES, 0.75 * gpu->sure_shared_bytes);
+    return pays && bytes + points * node->bytes <= room ? group : NULL;
 }
 
 // Each of its points is made by one thread.
@@ -187,7 +189,9 @@ static void form_kernels(Graph *graph) {
         Node *node = graph->nodes.items[i];
         if (!is_stored(node) || node->is_nested)
             continue;
-        TileGroup *group = may_stage(graph, node) ? kernel_to_join(node) : NULL;
+        TileGroup *group = may_stage(graph, node)
+                               ? kernel_to_join(graph->scheduler->machine.target.gpu, node)
+                               : NULL;
         if (group && DECIDE(graph->scheduler, node->name, "shared", true, 0, 1)) {
             node->place = PLACE_TILE;
             for (int k = 0; k < node->defs.count; k++)
@@ -208,7 +212,8 @@ bool stage_inputs_for_gpu(Graph *graph) {
     bool has_changed = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *input = graph->nodes.items[i];
-        TileGroup *group = input->defs.count ? NULL : kernel_to_join(input);
+        TileGroup *group =
+            input->defs.count ? NULL : kernel_to_join(graph->scheduler->machine.target.gpu, input);
         NodeList readers = group ? direct_readers(graph, input) : (NodeList){0};
         if (readers.count == 1 && !readers.items[0]->is_claimed &&
             DECIDE(scheduler, input->name, "staged", true, 0, 1))

@@ -16,5 +16,7 @@ bool command_bench(const Program *program, const Options *options);
 bool command_show(const Program *program, const Options *options);
 bool command_tune(const Program *program, const Options *options);
 bool command_compile(const Program *program, const Options *options);
+// It takes no program, and cannot fail.
+void command_devices(void);
 
 #endif

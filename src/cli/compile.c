@@ -28,7 +28,9 @@ static char *name_function(const char *stem) {
 // A schedule is chosen for one target: the GPU if the list has it, and otherwise the first.
 static SchSchedule *choose_for_targets(const Program *program, const Options *options) {
     const char *targets = options->compile.target ? options->compile.target : "host";
-    targets = strstr(targets, ",cuda") ? strstr(targets, ",cuda") + 1 : targets;
+    const char *gpu =
+        strstr(targets, ",cuda") ? strstr(targets, ",cuda") : strstr(targets, ",vulkan");
+    targets = gpu ? gpu + 1 : targets;
     char *target = join(targets, strcspn(targets, ","), "");
     Options single = *options;
     single.compile.target = target;

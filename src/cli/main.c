@@ -40,6 +40,8 @@ static bool carry_out(const Options *options) {
         fputs(help_text, stdout);
     else if (options->command == COMMAND_VERSION)
         puts("schedc " SCHEDC_VERSION);
+    else if (options->command == COMMAND_DEVICES)
+        command_devices();
     else if (!load_and_dispatch(options))
         return false;
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -16,6 +16,7 @@ const char help_text[] =
     "       schedc show  ALGO [SCHED] --after PASS\n"
     "       schedc tune  ALGO [SCHED] --seconds N -o BEST.sched [--trials N] [--log FILE]\n"
     "       schedc compile ALGO [SCHED] -o NAME [--function NAME]\n"
+    "       schedc devices\n"
     "\n"
     "Compiles the algorithm in the file ALGO with the schedule in the file SCHED, or with\n"
     "the default schedule.\n"
@@ -25,6 +26,7 @@ const char help_text[] =
     "  show     prints one step of the compile, or the loops after a pass: tree, bounds, ...\n"
     "  tune     searches the schedule's knobs, or with no schedule around the automatic one\n"
     "  compile  writes NAME.o and NAME.h, which link without LLVM\n"
+    "  devices  lists the GPUs, with their limits and math modes\n"
     "\n"
     "Options:\n"
     "  --set NAME=VALUE  gives a parameter, fixes a size, or overrides a knob or a let\n"
@@ -33,11 +35,11 @@ const char help_text[] =
     "  --auto            schedules whatever SCHED leaves unscheduled\n"
     "  --fallback        if SCHED is refused, warns and uses the automatic schedule\n"
     "  --block-threads N the size of a GPU block in automatic schedules (default: 256)\n"
-    "  --target TARGET   host (default), interp, cuda, aarch64, x86-64, or x86-64-v2 to "
-    "x86-64-v4;\n"
+    "  --target TARGET   host (default), interp, cuda, vulkan, aarch64, x86-64, x86-64-v2 to -v4;\n"
     "                    x86-64-v3+vnni, x86-64-v4+vnni and aarch64+dotprod add dot products;\n"
     "                    x86-64-v4+bf16 is Zen 4, Sapphire Rapids and later;\n"
-    "                    cuda-sm_80, _86, _89 and _90 hold a schedule to that GPU's limits\n"
+    "                    cuda-sm_80, _86, _89 and _90 hold a schedule to that GPU's limits,\n"
+    "                    and vulkan-16k, -32k, -48k and -64k to so much shared memory\n"
     "  --math MODE       strict, repro (default) or fast\n"
     "  --threads N       the most threads to use (default: one for each CPU)\n"
     "  --load LIBRARY    a shared library with the algorithm's extern functions; repeatable\n"
@@ -55,9 +57,13 @@ typedef struct Choice {
     int value;
 } Choice;
 
-static const Choice commands[] = {{"run", COMMAND_RUN},         {"bench", COMMAND_BENCH},
-                                  {"show", COMMAND_SHOW},       {"tune", COMMAND_TUNE},
-                                  {"compile", COMMAND_COMPILE}, {NULL, 0}};
+static const Choice commands[] = {{"run", COMMAND_RUN},
+                                  {"bench", COMMAND_BENCH},
+                                  {"show", COMMAND_SHOW},
+                                  {"tune", COMMAND_TUNE},
+                                  {"compile", COMMAND_COMPILE},
+                                  {"devices", COMMAND_DEVICES},
+                                  {NULL, 0}};
 static const Choice math_modes[] = {
     {"strict", SCH_MATH_STRICT}, {"repro", SCH_MATH_REPRO}, {"fast", SCH_MATH_FAST}, {NULL, 0}};
 static const Choice views[] = {{"loops", SCH_VIEW_LOOPS}, {"ir", SCH_VIEW_IR},
@@ -331,8 +337,10 @@ static bool add_option(Options *options, int option, const char *written, char *
 
 static bool check_command(const Options *options, const char *command) {
     if (!command)
-        return REPORT("give a command: run, bench, show, tune or compile");
-    if (!options->algorithm_path)
+        return REPORT("give a command: run, bench, show, tune, compile or devices");
+    if (options->command == COMMAND_DEVICES && options->algorithm_path)
+        return REPORT("devices takes no file");
+    if (options->command != COMMAND_DEVICES && !options->algorithm_path)
         return REPORT("%s needs an .algo file", command);
     const struct {
         bool is_given;

@@ -11,6 +11,7 @@ typedef enum Command {
     COMMAND_SHOW,
     COMMAND_TUNE,
     COMMAND_COMPILE,
+    COMMAND_DEVICES,
     COMMAND_HELP,
     COMMAND_VERSION,
 } Command;

@@ -31,7 +31,7 @@ static Compiled build_nest(Lowering *lw, const Stmt *nest, BuildOptions options)
             lw->device.kernel_count ? generate_kernels(lw, nest, shows_llvm) : NULL;
         code = generate_code(ir, nest, kernels, options.cpu, options.form,
                              options.is_profiled ? &compiled.probes : NULL);
-        if (kernels && shows_llvm)
+        if (kernels && kernels->llvm)
             text = format(ir->arena, "%s\n%s", code.bytes, kernels->llvm);
     }
     APPEND(ir->arena, &compiled.parts,

@@ -57,7 +57,7 @@ static void make_kernel(Compilation *compilation, Lowering *lw, const SchOptions
                                is_profiled, uses_cache});
     kernel->traits = compiled.traits;
     if (kernel->traits.device.kernel_count) {
-        kernel->device_code = device_code_new();
+        kernel->device_code = device_code_new(kernel->target);
         if (!kernel->device_code)
             arena_abandon(arena, out_of_memory);
     }
@@ -79,7 +79,13 @@ static void show_ptx(Compilation *compilation, Lowering *lw) {
         fail_as(&compilation->arena, SCH_ERROR_OPTIONS,
                 "there is no PTX to show: nothing runs on a GPU\n"
                 "  help: choose the target cuda, and a schedule with gpu_blocks or gpu_tile");
-    keep_text(compilation, generate_kernels(lw, nest, false)->code);
+    const DeviceKernels *kernels = generate_kernels(lw, nest, false);
+    if (!kernels->is_ptx)
+        fail_as(&compilation->arena, SCH_ERROR_OPTIONS,
+                "there is no PTX to show: the target %s has SPIR-V\n"
+                "  help: set SCHED_SPIRV_DIR to a folder, and a compile writes its modules there",
+                lw->target.gpu->name);
+    keep_text(compilation, kernels->code);
 }
 
 static void show_parts(Compilation *compilation, Lowering *lw, const SchOptions *options,

@@ -51,7 +51,7 @@ static void check_target(Arena *arena, const Directive *directive, const Cpu *cp
     if (is_gpu_directive(directive) && !cpu->target.gpu)
         fail(arena, directive->where,
              "cannot apply this %s for the target %s: it is for a GPU\n  help: choose the target "
-             "cuda",
+             "cuda or vulkan",
              directive_name(directive->kind), cpu->name);
     if (directive->kind == DIRECTIVE_COMPUTE_AHEAD && cpu->target.gpu)
         fail(arena, directive->where,

@@ -1,6 +1,7 @@
 #include "compile/targets.h"
 
 #include "cuda/cuda.h"
+#include "vulkan/back_end.h"
 
 #include <string.h>
 
@@ -10,7 +11,12 @@ typedef struct GpuBackEnd {
                      DeviceKernels *kernels);
 } GpuBackEnd;
 
-static const GpuBackEnd back_ends[] = {{cuda_gpus, generate_ptx}};
+static const GpuBackEnd back_ends[] = {
+    {cuda_gpus, generate_ptx},
+#ifdef SCHED_HAS_VULKAN
+    {vulkan_gpus, generate_spirv},
+#endif
+};
 
 typedef struct GpuTarget {
     const GpuBackEnd *back_end;
@@ -86,8 +92,11 @@ CpuList find_object_targets(Arena *arena, const char *names) {
         if (gpu && cpu.target.gpu && cpu.target.gpu != gpu)
             fail_as(arena, SCH_ERROR_OPTIONS,
                     "one object cannot hold code for both %s and %s\n"
-                    "  help: name the one with less shared memory; its code runs on both",
-                    gpu->name, cpu.target.gpu->name);
+                    "  help: %s",
+                    gpu->name, cpu.target.gpu->name,
+                    find_gpu(gpu->name).back_end == find_gpu(cpu.target.gpu->name).back_end
+                        ? "name the one with less shared memory; its code runs on both"
+                        : "compile once for each");
         if (cpu.target.gpu)
             gpu = cpu.target.gpu;
         else

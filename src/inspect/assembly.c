@@ -253,7 +253,8 @@ void list_assembly(Inspection *inspection, const Lowering *final, const Stmt *fi
     const DeviceKernels *kernels = NULL;
     if (lister.launches.count) {
         kernels = generate_kernels(final, final_nest, false);
-        read_kernels(&lister, kernels);
+        if (kernels->is_ptx)
+            read_kernels(&lister, kernels);
     }
     const char *text = commented_assembly(final->ir, final_nest, kernels, &inspection->cpu);
     read_blocks(&lister, COPY_ARRAY(lister.arena, char, text, strlen(text) + 1));

@@ -131,7 +131,7 @@ static const Expr *stand_in(Ir *ir, Type type, const Expr *value, unsigned nativ
 }
 
 // The product is exact in f64, and Knuth's two-sum recovers what the addition loses.
-static const Expr *fma_to_odd_f32(Ir *ir, const Expr *const *singles) {
+const Expr *fma_to_odd_f64(Ir *ir, const Expr *const *singles) {
     const Expr *product = make_binary(ir, OP_MUL, make_cast(ir, SCH_F64, singles[0]),
                                       make_cast(ir, SCH_F64, singles[1]));
     const Expr *addend = make_cast(ir, SCH_F64, singles[2]);
@@ -140,7 +140,7 @@ static const Expr *fma_to_odd_f32(Ir *ir, const Expr *const *singles) {
     const Expr *part_of_product = make_binary(ir, OP_SUB, sum, part_of_addend);
     const Expr *excess = make_binary(ir, OP_ADD, make_binary(ir, OP_SUB, product, part_of_product),
                                      make_binary(ir, OP_SUB, addend, part_of_addend));
-    return f64_to_odd_f32(ir, round_to_odd(ir, sum, excess));
+    return round_to_odd(ir, sum, excess);
 }
 
 static const Expr *expand_cast(Ir *ir, const Expr *e, unsigned native) {
@@ -160,7 +160,7 @@ static const Expr *expand_arithmetic(Ir *ir, const Expr *e, unsigned native) {
     const Expr *singles[3] = {0};
     for (int i = 0; i < e->count; i++)
         singles[i] = widen(ir, e->args[i], native);
-    const Expr *result = e->op == OP_FMA ? fma_to_odd_f32(ir, singles)
+    const Expr *result = e->op == OP_FMA ? f64_to_odd_f32(ir, fma_to_odd_f64(ir, singles))
                          : e->count == 1 ? make_unary(ir, e->op, singles[0])
                                          : make_binary(ir, e->op, singles[0], singles[1]);
     return is_comparison(e->op) ? result : narrow(ir, e->type, result, native);

@@ -251,6 +251,10 @@ static inline bool is_atomic_store(const Stmt *s) {
     return s->kind == STMT_STORE && s->store.is_atomic;
 }
 
+static inline bool is_shuffle(const Stmt *s) {
+    return s->kind == STMT_STORE && s->store.is_shuffle;
+}
+
 static inline bool is_tensorized(const Stmt *s) {
     return s->kind == STMT_LOOP && s->loop.instruction;
 }

@@ -21,7 +21,13 @@ typedef struct Gpu {
     int warp_lanes;         // threads that can exchange values; a power of two
     int most_threads;       // in a block
     int most_shared_bytes;  // of a block
+    int sure_shared_bytes;  // what an automatic schedule may count on a device to have
     int most_private_bytes; // of one Func in one thread
+    bool has_tensor_cores;
+    bool converts_halves;         // f32 to and from f16, and to bf16
+    bool approximates_exp;        // of f32, which the fast mode then uses
+    bool has_typed_shared_memory; // its bytes cannot hold elements of one size and then another
+    int exchange_bytes;           // of shared memory, for each thread of a kernel with shuffles
 } Gpu;
 
 typedef struct Target {

@@ -1,5 +1,5 @@
 // Writes out the operators that back ends do not have: the math functions, and arithmetic on f16
-// and bf16. A GPU has more conversions than its host, and an approximate exp of f32.
+// and bf16. A GPU may have more conversions than its host, and an approximate exp of f32.
 
 #include "ir/math.h"
 #include "lower/passes.h"
@@ -8,6 +8,7 @@ typedef struct Expander {
     Rewriter rewriter;
     unsigned native_halves;
     bool approximates_exp;
+    const Gpu *gpu;
 } Expander;
 
 static const Expr *expand(Rewriter *rewriter, const Expr *e) {
@@ -26,15 +27,17 @@ static const Stmt *on_host(void *pass, const Stmt *s) {
     Rewriter *host = pass;
     if (s->kind != STMT_LAUNCH)
         return rewrite_own_exprs(host, map_children(host->ir, s, on_host, pass));
+    const Gpu *gpu = ((const Expander *)pass)->gpu;
     Expander device = {{.ir = host->ir, .after = expand},
-                       CONVERTS_F16 | NARROWS_TO_BF16,
-                       s->launch.may_approximate};
+                       .native_halves = gpu->converts_halves ? CONVERTS_F16 | NARROWS_TO_BF16 : 0,
+                       .approximates_exp = gpu->approximates_exp && s->launch.may_approximate};
     return with_body(host->ir, rewrite_own_exprs(host, s),
                      rewrite_stmt(&device.rewriter, s->children[0]));
 }
 
 const Stmt *expand_operators(Lowering *lw, const Stmt *s) {
-    Expander host = {
-        {.ir = lw->ir, .after = expand}, lw->target.converts_f16 ? CONVERTS_F16 : 0, false};
+    Expander host = {{.ir = lw->ir, .after = expand},
+                     .native_halves = lw->target.converts_f16 ? CONVERTS_F16 : 0,
+                     .gpu = lw->target.gpu};
     return on_host(&host, s);
 }

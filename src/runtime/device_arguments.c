@@ -37,7 +37,7 @@ SchStatus check_residence(SchCall *call, const Argument *argument, BoundArgument
     if (!call->kernel->device_code)
         return refuse(call,
                       "'%s' is on a device, but the kernel runs nothing on one\n"
-                      "  help: use the target cuda, with a schedule that has GPU loops",
+                      "  help: use the target cuda or vulkan, with a schedule that has GPU loops",
                       argument->name);
     if (has_bit(call->kernel->traits.device.on_host, argument))
         return refuse(call,
@@ -74,14 +74,28 @@ static void mirror_argument(SchCall *call, const Argument *argument, BoundArgume
         bound->mirrored = *dense;
 }
 
+static bool can_reach(SchCall *call, const Argument *argument, const SchBuffer *buffer) {
+    ByteSpan span = {0};
+    if (!(buffer->flags & SCH_ON_DEVICE) || !is_touched(call, argument) ||
+        !buffer_span(buffer, &span))
+        return true;
+    return check_device_memory(call->workspace, (uintptr_t)buffer->data + (uint64_t)span.begin,
+                               (size_t)(span.end - span.begin), argument->name);
+}
+
 bool run_with_device(SchCall *call) {
     const Signature *signature = call->signature;
     if (!begin_device_run(call->workspace))
         return false;
-    for (int i = 0; i < signature->arguments.count; i++)
-        if (is_used_on_device(call, &signature->arguments.items[i]))
-            mirror_argument(call, &signature->arguments.items[i], &call->arguments[i]);
-    bool succeeded = workspace_run(call->workspace, call->kernel->entry, call->slots);
+    bool succeeded = true;
+    for (int i = 0; i < signature->arguments.count; i++) {
+        const Argument *argument = &signature->arguments.items[i];
+        if (!is_used_on_device(call, argument))
+            continue;
+        succeeded = succeeded && can_reach(call, argument, &call->arguments[i].buffer);
+        mirror_argument(call, argument, &call->arguments[i]);
+    }
+    succeeded = succeeded && workspace_run(call->workspace, call->kernel->entry, call->slots);
     for (int i = 0; i < signature->arguments.count && succeeded; i++) {
         const Argument *argument = &signature->arguments.items[i];
         if (is_used_on_device(call, argument) && argument->role != SCH_ROLE_INPUT)

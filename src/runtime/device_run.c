@@ -67,7 +67,7 @@ static bool give_up_memory(DeviceRun *run, Mirror *m) {
             return note_problem(&run->problem, "out of memory");
         *retired = (Retired){run->retired, run->device, m->memory};
         run->retired = retired;
-    } else if (!CHECK(run, run->device->driver->free(m->memory), "free GPU memory")) {
+    } else if (!CHECK(run, run->device->driver->free(run->device, m->memory), "free GPU memory")) {
         return false;
     }
     m->memory = m->capacity = 0;
@@ -98,7 +98,7 @@ void detach_device(Workspace *workspace) {
     for (Retired *next; run->retired; run->retired = next) {
         next = run->retired->next;
         if (enter_device(run->retired->device, &run->problem)) {
-            run->retired->device->driver->free(run->retired->memory);
+            run->retired->device->driver->free(run->retired->device, run->retired->memory);
             leave_device(run->retired->device, &run->problem);
         }
         free(run->retired);
@@ -115,7 +115,15 @@ void set_stream(Workspace *workspace, SchStream *stream) {
 }
 
 static bool enter_stream(DeviceRun *run) {
-    run->device = run->stream->device;
+    const Device *device = run->stream->device;
+    const char *target = device_code_target(run->code);
+    if (find_driver(target) != find_driver(device->driver->target))
+        return note_problem(
+            &run->problem,
+            "the kernel is for the target %s, and its stream is on a device of %s\n"
+            "  help: make the stream with sch_stream_new_for, from the kernel's target",
+            target, device->driver->target);
+    run->device = device;
     if (!enter_device(run->device, &run->problem))
         return false;
     run->is_recorded = is_captured(run->stream, &run->problem);
@@ -130,7 +138,7 @@ bool begin_device_run(Workspace *workspace) {
     run->problem.text[0] = '\0';
     run->reads_host = false;
     if (!run->stream)
-        run->stream = run->own_stream = sch_stream_new(0);
+        run->stream = run->own_stream = sch_stream_new_for(device_code_target(run->code), 0);
     const char *error = sch_stream_error(run->stream);
     if (!error)
         return report(workspace, enter_stream(run));
@@ -158,6 +166,18 @@ void mirror_host_buffer(Workspace *workspace, int mirror, void *data, int64_t by
     m->origin = origin - (uintptr_t)data;
     m->is_scratch = false;
     m->is_on_host = contents != CONTENTS_NONE;
+}
+
+bool check_device_memory(Workspace *workspace, DeviceAddress address, size_t bytes,
+                         const char *name) {
+    DeviceRun *run = workspace->device_run;
+    const Device *device = run->device;
+    return !device->driver->can_reach || device->driver->can_reach(device, address, bytes) ||
+           report(workspace,
+                  note_problem(&run->problem,
+                               "'%s' is marked as on a device, but is not within memory from "
+                               "sch_device_allocate on %s",
+                               name, device->name));
 }
 
 void mirror_device_buffer(Workspace *workspace, int mirror, uint64_t origin) {
@@ -192,9 +212,10 @@ static bool provide_memory(DeviceRun *run, Mirror *m) {
     size_t bytes = m->capacity + m->capacity / 2;
     if (m->memory && !(wait_for_device(run) && give_up_memory(run, m)))
         return false;
-    if (bytes <= (size_t)m->bytes || run->device->driver->allocate(&m->memory, bytes) != 0) {
+    if (bytes <= (size_t)m->bytes ||
+        run->device->driver->allocate(run->device, &m->memory, bytes) != 0) {
         bytes = (size_t)m->bytes;
-        if (!CHECK(run, run->device->driver->allocate(&m->memory, bytes),
+        if (!CHECK(run, run->device->driver->allocate(run->device, &m->memory, bytes),
                    "allocate %zu bytes for '%s'", bytes, m->name))
             return false;
     }

@@ -30,6 +30,9 @@ typedef enum HostContents { CONTENTS_NONE, CONTENTS_NEW, CONTENTS_UNCHANGED } Ho
 // A caller's host memory, dense, in which element (0, 0, ...) would be at `origin`.
 void mirror_host_buffer(Workspace *workspace, int mirror, void *data, int64_t bytes,
                         uint64_t origin, HostContents contents, const char *name);
+// Whether kernels can use these bytes of a caller's device buffer, as far as the driver can tell.
+bool check_device_memory(Workspace *workspace, DeviceAddress address, size_t bytes,
+                         const char *name);
 void mirror_device_buffer(Workspace *workspace, int mirror, uint64_t origin);
 
 // Services

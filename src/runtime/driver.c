@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 bool note_problem(Problem *problem, const char *format, ...) {
     va_list arguments;
@@ -26,26 +27,44 @@ bool check_driver(const Device *device, Problem *problem, int code, const char *
     return false;
 }
 
-// In the order in which their devices are numbered.
-static const Driver *(*const drivers[])(void) = {cuda_driver};
-enum { DRIVER_COUNT = sizeof drivers / sizeof *drivers };
+static const Driver *(*const drivers[])(void) = {
+    cuda_driver,
+#ifdef SCHED_HAS_VULKAN
+    vulkan_driver,
+#endif
+};
 
-int sch_device_count(void) {
+const Driver *find_driver(const char *target) {
+    for (size_t i = 0; target && i < sizeof drivers / sizeof *drivers; i++) {
+        const Driver *driver = drivers[i]();
+        size_t length = strcspn(target, "-,");
+        if (length == strlen(driver->target) && strncmp(target, driver->target, length) == 0)
+            return driver;
+    }
+    return NULL;
+}
+
+int sch_device_count_for(const char *target) {
     CancelState before = defer_cancellation();
-    int count = 0;
-    for (int i = 0; i < DRIVER_COUNT; i++)
-        count += drivers[i]()->count_devices();
+    const Driver *driver = find_driver(target);
+    int count = driver ? driver->count_devices() : 0;
     restore_cancellation(before);
     return count;
 }
 
-// The last driver explains a number that is too high.
-const Device *open_device(int number, Problem *problem) {
+int sch_device_count(void) {
+    return sch_device_count_for("cuda");
+}
+
+const Device *open_device(const char *target, int number, Problem *problem) {
+    const Driver *driver = find_driver(target);
+    if (!driver) {
+        note_problem(problem, "this build of libsched has no GPU back end for the target '%s'",
+                     target ? target : "host");
+        return NULL;
+    }
     CancelState before = defer_cancellation();
-    int i = 0;
-    while (i + 1 < DRIVER_COUNT && number >= drivers[i]()->count_devices())
-        number -= drivers[i++]()->count_devices();
-    const Device *device = drivers[i]()->open_device(number, problem);
+    const Device *device = driver->open_device(number, problem);
     restore_cancellation(before);
     return device;
 }

@@ -23,6 +23,7 @@ typedef struct Device {
     int number;
     void *context; // the driver's own
     char name[256];
+    char summary[512];  // for sch_stream_device_summary
     const char *target; // that suits it best
     int most_shared_bytes, most_blocks[3];
 } Device;
@@ -40,6 +41,7 @@ struct Launch;
 // `enter` are called with a device entered. Work goes on in the order that it was queued, after the
 // function has returned.
 typedef struct Driver {
+    const char *target; // the start of the name of each target that it runs
     int (*count_devices)(void);
     const Device *(*open_device)(int number, Problem *problem);
     // Notes why `action` failed.
@@ -48,13 +50,15 @@ typedef struct Driver {
     int (*enter)(const Device *device);
     int (*leave)(void);
 
-    int (*allocate)(DeviceAddress *address, size_t bytes);
-    int (*free)(DeviceAddress address); // which no queued work may use
+    int (*allocate)(const Device *device, DeviceAddress *address, size_t bytes);
+    int (*free)(const Device *device, DeviceAddress address); // which no queued work may use
+    // Whether kernels can use these bytes. It is NULL if the driver cannot tell.
+    bool (*can_reach)(const Device *device, DeviceAddress address, size_t bytes);
     int (*upload)(const DeviceQueue *queue, DeviceAddress to, const void *from, size_t bytes);
     int (*download)(const DeviceQueue *queue, void *to, DeviceAddress from, size_t bytes);
     int (*clear)(const DeviceQueue *queue, DeviceAddress address, size_t bytes);
 
-    int (*open_queue)(DeviceQueue *queue);
+    int (*open_queue)(const Device *device, DeviceQueue *queue);
     int (*close_queue)(DeviceQueue *queue); // also for one that is not ours
     int (*wait)(const DeviceQueue *queue);
     int (*start_timer)(DeviceQueue *queue);
@@ -62,10 +66,11 @@ typedef struct Driver {
 
     int (*begin_graph)(DeviceQueue *queue);
     int (*end_graph)(DeviceQueue *queue, void **graph);
-    // Whether the caller is recording its own queue, with the driver's own functions.
+    // Whether the caller is recording its own queue, with the driver's own functions. It is
+    // NULL if every queue is ours.
     int (*is_recorded_by_caller)(const DeviceQueue *queue, bool *is_recorded);
     int (*run_graph)(const DeviceQueue *queue, void *graph);
-    int (*free_graph)(void *graph);
+    int (*free_graph)(const DeviceQueue *queue, void *graph);
 
     // These two return NULL after noting the problem.
     void *(*load_code)(const Device *device, const char *code, Problem *problem);
@@ -79,6 +84,10 @@ typedef struct Driver {
 
 // One for each back end. driver.c lists them.
 const Driver *cuda_driver(void);
+const Driver *vulkan_driver(void);
+
+// Of a target, or of an object's list of them that starts with it. NULL if there is none.
+const Driver *find_driver(const char *target);
 
 // Whether `code` is success. `action` is "launch 'f'".
 __attribute__((format(printf, 4, 5))) bool check_driver(const Device *device, Problem *problem,
@@ -86,7 +95,7 @@ __attribute__((format(printf, 4, 5))) bool check_driver(const Device *device, Pr
 
 // A driver may wait in any of its functions, so the thread cannot be cancelled in these, nor
 // between entering a device and leaving it.
-const Device *open_device(int number, Problem *problem);
+const Device *open_device(const char *target, int number, Problem *problem);
 bool enter_device(const Device *device, Problem *problem);
 bool leave_device(const Device *device, Problem *problem);
 

@@ -11,15 +11,22 @@ typedef struct Module {
 } Module;
 
 struct DeviceCode {
+    const char *target;
     pthread_mutex_t lock;
     Module *modules[MAX_DEVICES];
 };
 
-DeviceCode *device_code_new(void) {
+DeviceCode *device_code_new(const char *target) {
     DeviceCode *code = calloc(1, sizeof *code);
-    if (code)
+    if (code) {
+        code->target = target;
         pthread_mutex_init(&code->lock, NULL);
+    }
     return code;
+}
+
+const char *device_code_target(const DeviceCode *code) {
+    return code->target;
 }
 
 void device_code_free(DeviceCode *code) {

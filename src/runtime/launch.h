@@ -27,8 +27,9 @@ typedef struct CheckReport {
 // One pipeline's modules, loaded on each device as it is first used. Any threads may share it.
 typedef struct DeviceCode DeviceCode;
 
-// NULL when out of memory.
-DeviceCode *device_code_new(void);
+// NULL when out of memory. `target` is the kernel's, and is not copied.
+DeviceCode *device_code_new(const char *target);
+const char *device_code_target(const DeviceCode *code);
 void device_code_free(DeviceCode *code);
 
 // The device must be entered. Checks its limits first.

@@ -2,9 +2,9 @@
 //
 // An object depends on the structs below, on Services, on Launch and CheckReport, on the slots of
 // its entry, and on its description (runtime/description.c) with the operators that it names by
-// number. Together those are a format. Any addition to them raises OBJECT_FORMAT, so that an older
-// runtime refuses the object. A change that older objects cannot survive raises
-// OLDEST_OBJECT_FORMAT too.
+// number; and, for Vulkan, on backends/vulkan/spirv/interface.h. Together those are a format. Any
+// addition to them raises OBJECT_FORMAT, so that an older runtime refuses the object. A change that
+// older objects cannot survive raises OLDEST_OBJECT_FORMAT too.
 
 #ifndef RUNTIME_OBJECT_H
 #define RUNTIME_OBJECT_H

@@ -70,7 +70,8 @@ static bool fill_kernel(LoadedObject *loaded, const ObjectLevel *level) {
     kernel->target = level->target;
     kernel->entry = level->entry;
     kernel->is_from_object = true;
-    kernel->device_code = kernel->traits.device.kernel_count ? device_code_new() : NULL;
+    kernel->device_code =
+        kernel->traits.device.kernel_count ? device_code_new(level->target) : NULL;
     if (kernel->traits.device.kernel_count && !kernel->device_code)
         arena_abandon(&kernel->arena, out_of_memory);
     kernel->arena.escape = NULL;

@@ -38,26 +38,34 @@ static bool enter_to_release(SchStream *stream) {
 
 bool is_captured(const SchStream *stream, Problem *problem) {
     bool is_recorded = stream->is_recording;
-    if (!is_recorded && !stream->queue.is_ours)
+    if (!is_recorded && !stream->queue.is_ours && driver_of(stream)->is_recorded_by_caller)
         check_driver(stream->device, problem,
                      driver_of(stream)->is_recorded_by_caller(&stream->queue, &is_recorded),
                      "use the stream");
     return is_recorded;
 }
 
-SchStream *sch_stream_wrap(int device, void *native_stream) {
+static SchStream *new_stream(const char *target, int device, void *handle) {
     SchStream *stream = calloc(1, sizeof *stream);
     if (stream) {
-        stream->device = open_device(device, &stream->problem);
-        stream->queue.handle = native_stream;
+        stream->device = open_device(target, device, &stream->problem);
+        stream->queue.handle = handle;
     }
     return stream;
 }
 
+SchStream *sch_stream_wrap(int device, void *native_stream) {
+    return new_stream("cuda", device, native_stream);
+}
+
 SchStream *sch_stream_new(int device) {
-    SchStream *stream = sch_stream_wrap(device, NULL);
+    return sch_stream_new_for("cuda", device);
+}
+
+SchStream *sch_stream_new_for(const char *target, int device) {
+    SchStream *stream = new_stream(target, device, NULL);
     if (enter(stream)) {
-        int result = driver_of(stream)->open_queue(&stream->queue);
+        int result = driver_of(stream)->open_queue(stream->device, &stream->queue);
         stream->queue.is_ours = result == 0;
         leave(stream, result, "make a stream");
     }
@@ -69,8 +77,8 @@ void sch_stream_free(SchStream *stream) {
         sch_graph_free(sch_graph_end(stream));
     if (enter_to_release(stream)) {
         int result = driver_of(stream)->wait(&stream->queue);
-        result |= driver_of(stream)->close_queue(&stream->queue);
-        leave(stream, result, "free a stream");
+        int closed = driver_of(stream)->close_queue(&stream->queue);
+        leave(stream, result ? result : closed, "free a stream");
     }
     free(stream);
 }
@@ -83,6 +91,10 @@ const char *sch_stream_error(const SchStream *stream) {
 
 const char *sch_stream_device_name(const SchStream *stream) {
     return stream && stream->device ? stream->device->name : "";
+}
+
+const char *sch_stream_device_summary(const SchStream *stream) {
+    return stream && stream->device ? stream->device->summary : "";
 }
 
 const char *sch_stream_target(const SchStream *stream) {
@@ -100,8 +112,8 @@ void *sch_device_allocate(SchStream *stream, size_t bytes) {
         return NULL;
     DeviceAddress address = 0;
     check_driver(stream->device, &stream->problem,
-                 driver_of(stream)->allocate(&address, bytes ? bytes : 1), "allocate %zu bytes",
-                 bytes);
+                 driver_of(stream)->allocate(stream->device, &address, bytes ? bytes : 1),
+                 "allocate %zu bytes", bytes);
     leave_device(stream->device, &stream->problem);
     void *memory;
     memcpy((void *)&memory, &address, sizeof memory);
@@ -118,7 +130,7 @@ void sch_device_free(SchStream *stream, void *memory) {
     if (!memory || !enter_to_release(stream))
         return;
     wait_unless_captured(stream);
-    leave(stream, driver_of(stream)->free((uintptr_t)memory), "free GPU memory");
+    leave(stream, driver_of(stream)->free(stream->device, (uintptr_t)memory), "free GPU memory");
 }
 
 static SchStatus copy(SchStream *stream, void *to, const void *from, size_t bytes, bool to_device) {
@@ -181,7 +193,7 @@ SchGraph *sch_graph_end(SchStream *stream) {
         *graph = (SchGraph){stream, executable};
     } else {
         note_problem(&stream->problem, "out of memory");
-        result = executable ? driver_of(stream)->free_graph(executable) : result;
+        result = executable ? driver_of(stream)->free_graph(&stream->queue, executable) : result;
     }
     if (leave(stream, result, "end a graph") == SCH_OK)
         return graph;
@@ -202,7 +214,8 @@ void sch_graph_free(SchGraph *graph) {
     if (graph && graph->executable && enter_to_release(graph->stream)) {
         // A replay may still be using the scratch of calls, which the caller can free next.
         wait_unless_captured(graph->stream);
-        leave(graph->stream, driver_of(graph->stream)->free_graph(graph->executable),
+        leave(graph->stream,
+              driver_of(graph->stream)->free_graph(&graph->stream->queue, graph->executable),
               "free a graph");
     }
     free(graph);

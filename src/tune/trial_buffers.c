@@ -82,8 +82,8 @@ static void make_cold_copies(Arena *arena, TrialBuffers *buffers) {
 }
 
 // If this fails, candidates are timed on host buffers.
-static void make_device_copies(TrialBuffers *buffers) {
-    buffers->stream = sch_stream_new(0);
+static void make_device_copies(TrialBuffers *buffers, const char *target) {
+    buffers->stream = sch_stream_new_for(target, 0);
     for (TrialArray *storage = buffers->storage; storage < buffers->storage + buffers->count;
          storage++) {
         storage->on_device = sch_device_allocate(buffers->stream, storage->size + 1);
@@ -113,7 +113,7 @@ TrialBuffers *make_trial_buffers(Arena *arena, const Workload *workload, TrialOp
     if (options.has_cold_inputs)
         make_cold_copies(arena, buffers);
     if (options.is_for_gpu)
-        make_device_copies(buffers);
+        make_device_copies(buffers, options.target);
     return buffers;
 }
 

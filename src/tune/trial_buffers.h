@@ -10,6 +10,7 @@ typedef struct TrialOptions {
     int threads;
     bool has_cold_inputs;
     bool is_for_gpu;
+    char target[32]; // a pointer could not go to the worker
 } TrialOptions;
 
 typedef struct TrialBuffers TrialBuffers;

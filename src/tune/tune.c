@@ -14,6 +14,7 @@
 
 #include <math.h>
 #include <sched/text.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 _Static_assert(
@@ -99,7 +100,8 @@ static const char *tune(Arena *arena, SchSchedule *schedule, const SchOptions *g
     SchTuneOptions options = tuner->options = read_tune_options(arena, tune_options);
     SchOptions compile_options = read_options(arena, schedule, given);
     TrialOptions trial_options = {options.threads, options.flags & SCH_TUNE_COLD_INPUTS,
-                                  is_for_gpu(arena, compile_options.target)};
+                                  is_for_gpu(arena, compile_options.target), ""};
+    snprintf(trial_options.target, sizeof trial_options.target, "%s", compile_options.target);
     Space *space = make_space(arena, schedule, compile_options, options.flags & SCH_TUNE_AUTO);
     if (!space->is_automatic) {
         // Here a refusal points into the user's own file.

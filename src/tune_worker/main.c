@@ -52,7 +52,7 @@ static void send_reply(Server *server, const Reply *reply) {
 }
 
 static void name_gpu(Server *server) {
-    SchStream *stream = sch_stream_new(0);
+    SchStream *stream = sch_stream_new_for(server->setup.options.target, 0);
     const char *error = sch_stream_error(stream);
     set_status(&server->reply, error ? TRIAL_CRASHED : TRIAL_TIMED,
                error ? error : sch_stream_device_name(stream));

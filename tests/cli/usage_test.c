@@ -7,8 +7,9 @@
 static const struct {
     const char *arguments, *message;
 } mistakes[] = {
-    {"", "give a command: run, bench, show, tune or compile"},
-    {"walk a.algo", "the command must be run, bench, show, tune or compile, not 'walk'"},
+    {"", "give a command: run, bench, show, tune, compile or devices"},
+    {"walk a.algo", "the command must be run, bench, show, tune, compile or devices, not 'walk'"},
+    {"devices a.algo", "devices takes no file"},
     {"run", "run needs an .algo file"},
     {"run a b c", "unexpected 'c' after the algorithm and the schedule"},
     {"run a b --set N=1 M=2", "unexpected 'M=2' after the algorithm and the schedule\n"

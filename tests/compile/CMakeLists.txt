@@ -24,3 +24,7 @@ foreach(form shared static)
 endforeach()
 target_link_libraries(plugin_shared PRIVATE sched::sched)
 target_link_libraries(plugin_static PRIVATE sched::static)
+
+if(SCHED_HAS_VULKAN)
+  target_compile_definitions(compile_options_test PRIVATE SCHED_HAS_VULKAN)
+endif()

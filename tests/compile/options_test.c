@@ -29,6 +29,12 @@ static void expect_bad_options(SchOptions options, const char *message) {
     sch_context_free(context);
 }
 
+#ifdef SCHED_HAS_VULKAN
+#define VULKAN_IN_LIST "vulkan, "
+#else
+#define VULKAN_IN_LIST ""
+#endif
+
 START_TEST(bad_options_are_explained)
 {
     const size_t size = sizeof(SchOptions);
@@ -44,7 +50,8 @@ START_TEST(bad_options_are_explained)
                        "the options' flags, 0x5, include one that is unknown");
     expect_bad_options(
         (SchOptions){.struct_size = size, .target = "z80"},
-        "there is no target 'z80'\n  help: the targets are host, interp, cuda, x86-64, "
+        "there is no target 'z80'\n  help: the targets are host, interp, cuda, " VULKAN_IN_LIST
+        "x86-64, "
         "x86-64-v2, x86-64-v3, x86-64-v3+vnni, x86-64-v4, x86-64-v4+vnni, x86-64-v4+bf16, aarch64, "
         "aarch64+dotprod");
 }

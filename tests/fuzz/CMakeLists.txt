@@ -16,6 +16,8 @@ add_test(NAME fuzz/quick COMMAND fuzz --cases ${cpu_cases} --jobs 2 --no-shrink)
 add_test(NAME fuzz/gpu COMMAND fuzz --target cuda --cases ${gpu_cases} --jobs 2 --no-shrink)
 add_test(NAME fuzz/auto COMMAND fuzz --auto --cases 120 --jobs 2 --no-shrink)
 add_test(NAME fuzz/auto_gpu COMMAND fuzz --auto --target cuda --cases 50 --jobs 2 --no-shrink)
+add_test(NAME fuzz/vulkan COMMAND fuzz --target vulkan --cases 20 --no-shrink)
+set_tests_properties(fuzz/vulkan PROPERTIES SKIP_RETURN_CODE 77)
 
 file(GLOB regressions CONFIGURE_DEPENDS regressions/*.case)
 add_test(NAME fuzz/regressions COMMAND fuzz ${regressions})

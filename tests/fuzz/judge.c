@@ -6,6 +6,7 @@
 #include "fuzz/stencil_chains.h"
 #include "fuzz/tiled_products.h"
 #include "support/emulator.h"
+#include "support/gpu.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -62,10 +63,17 @@ static void excuse_discarded_loads(const Case *c) {
     setenv("PTXSIM_ALLOW", excused, 1);
 }
 
+// The run failed as it should, on a limit of the driver's. The case then counts as not accepted.
+static bool is_too_long_for_lavapipe(const Judgement *judgement) {
+    return strstr(judgement->verdict.message, "lavapipe cut its loops short") != NULL;
+}
+
 static void compare(Judgement *judgement) {
     excuse_discarded_loads(&judgement->c);
     Trial trial = case_trial(&judgement->c);
     judgement->verdict = compare_with_interpreter(&trial);
+    if (is_too_long_for_lavapipe(judgement))
+        judgement->verdict.outcome = OUTCOME_REFUSED;
     Outcome outcome = judgement->verdict.outcome;
     judgement->finding = strstr(judgement->verdict.message, "internal error")
                              ? FINDING_INTERNAL_ERROR
@@ -94,7 +102,8 @@ static void compare_automatic(Judgement *judgement) {
         compare(judgement);
     bool is_refused =
         judgement->origin == ORIGIN_NONE || judgement->verdict.outcome == OUTCOME_REFUSED;
-    if (is_refused && !judgement->finding && judgement->origin != ORIGIN_VARIANT)
+    if (is_refused && !judgement->finding && judgement->origin != ORIGIN_VARIANT &&
+        !is_too_long_for_lavapipe(judgement))
         judgement->finding = FINDING_REFUSED;
 }
 
@@ -127,7 +136,7 @@ static void generate_and_compare(Judgement *judgement) {
     if (!*c->target)
         snprintf(c->target, sizeof c->target, "%s", can_run ? target : "host");
     c->threads = 1 + roll(&dice, 3);
-    if (strcmp(c->target, "cuda") == 0 && judgement->origin == ORIGIN_RANDOM &&
+    if (is_gpu_target(c->target) && judgement->origin == ORIGIN_RANDOM &&
         chance(&dice, PERCENT_OF_TILED_PRODUCTS)) {
         write_tiled_product(&arena, &dice, c);
         arena_free(&arena);

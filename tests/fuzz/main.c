@@ -2,6 +2,7 @@
 
 #include "fuzz/shrink.h"
 #include "support/emulator.h"
+#include "support/gpu.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -20,8 +21,8 @@ static const char usage[] =
     "  --seconds N     stop after N seconds; with saved cases, allow each that long\n"
     "  --findings N    stop after N findings (default 5)\n"
     "  --jobs N        processes to run at once (default 1)\n"
-    "  --target NAME   use this target for every case; aarch64 may be emulated, and\n"
-    "                  cuda is simulated unless SCHED_TEST_GPU is set\n"
+    "  --target NAME   use this target for every case; aarch64 may be emulated, and unless\n"
+    "                  SCHED_TEST_GPU is set, cuda is simulated and vulkan is lavapipe\n"
     "  --auto          take the schedules from the automatic scheduler, which may not be refused\n"
     "  --no-shrink     print findings as they were generated\n"
     "  --verbose       print every case\n"
@@ -221,10 +222,12 @@ int main(int argc, char **argv) {
         fprintf(stderr, "fuzz: %s\n", emulator_obstacle());
         return EXIT_USAGE;
     }
+    if (options.target && strcmp(options.target, "vulkan") == 0)
+        require_vulkan(true);
     if (optind < argc)
         return replay(&options, argv + optind, argc - optind);
     Totals *totals = shared_memory(sizeof *totals);
     bool succeeded = run_jobs(&options, totals);
-    succeeded &= print_report(totals, options.target && strcmp(options.target, "cuda") == 0);
+    succeeded &= print_report(totals, is_gpu_target(options.target));
     return succeeded && !totals->findings ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,6 +3,8 @@
 
 #include "fuzz/schedules.h"
 
+#include "support/gpu.h"
+
 enum { MOST_REWRITES = 5 };
 
 static Usage *usage_of(Scheduler *s, const char *func) {
@@ -308,7 +310,7 @@ FactorList write_random_schedule(Arena *arena, Dice *dice, Case *c, int *tried) 
     Scheduler s = {arena, dice, c, .proposals = {.arena = arena},
                    .schedule = sch_schedule_new(pipeline)};
     static const int percents[] = {0, 15, 30, 65};
-    s.is_for_gpu = strcmp(c->target, "cuda") == 0;
+    s.is_for_gpu = is_gpu_target(c->target);
     s.busy_stages = chance(dice, 10) ? 6 : 2;
     s.place_percent = c->has_wild_floats && chance(dice, 50) ? 40 : 85;
     s.store_percent = chance(dice, 40) ? 100 : 10;

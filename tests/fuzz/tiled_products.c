@@ -177,7 +177,8 @@ static void write_tensor_product(Product *p, Case *c) {
 
 void write_tiled_product(Arena *arena, Dice *dice, Case *c) {
     Product product = {dice, .algorithm.arena = arena, .schedule.arena = arena}, *p = &product;
-    (chance(dice, 40) ? write_plain_product : write_tensor_product)(p, c);
+    bool has_tensor_cores = strcmp(c->target, "cuda") == 0;
+    (chance(dice, 40) || !has_tensor_cores ? write_plain_product : write_tensor_product)(p, c);
     snprintf(c->algorithm, sizeof c->algorithm, "%s", text_string(&p->algorithm));
     snprintf(c->schedule, sizeof c->schedule, "%s", text_string(&p->schedule));
     write_values(p, c);

@@ -4,6 +4,10 @@ target_link_libraries(gpt_fixture PUBLIC gpt_core test_support m)
 # The shared library comes before the internal one that test_support brings, so these tests run
 # on what a user of libsched would link.
 sched_test_folder(gpt gpt_fixture sched::sched)
+add_test(NAME gpt/vulkan COMMAND gpt_gpu_test)
+set(leaks suppressions=${PROJECT_SOURCE_DIR}/tests/vulkan/driver_leaks.txt)
+set_tests_properties(gpt/vulkan PROPERTIES ENVIRONMENT "SCHED_TEST_VULKAN=1;LSAN_OPTIONS=${leaks}"
+                                           SKIP_RETURN_CODE 77)
 add_dependencies(gpt_command_test gpt)
 add_dependencies(gpt_tuning_test gpt)
 add_dependencies(gpt_files_test gpt)

@@ -1,10 +1,11 @@
-// The tiny models with --target cuda, against transformers.
+// The tiny models with --target cuda and vulkan, against transformers.
 
 #include "ptxsim/ptxsim.h"
 #include "running.h"
 #include "support/gpu.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 // Tensor cores get 16 bits of each operand, which moves a logit by about 1e-4. Mistaking one form
 // of GELU for the other moves it by 1e-3.
@@ -14,8 +15,14 @@ static void assert_logits_close(const float *actual, const float *wanted, int ro
             ck_abort_msg("logit %d is %.6f, not %.6f", i, actual[i], wanted[i]);
 }
 
+// The test gpt/vulkan sets this.
+static bool is_vulkan(void) {
+    return getenv("SCHED_TEST_VULKAN") != NULL;
+}
+
 static Session *open_on_gpu(Format format, int context) {
-    return open_session_with((ModelOptions){model_folder(), format, context, 2, .is_on_gpu = true});
+    return open_session_with(
+        (ModelOptions){model_folder(), format, context, 2, .gpu = is_vulkan() ? "vulkan" : "cuda"});
 }
 
 START_TEST(gpt2_gives_the_reference_logits_and_losses)
@@ -69,12 +76,12 @@ START_TEST(decoding_replays_a_graph_for_each_group_of_keys)
     ck_assert(forward_run(session->forward, sequence, CONTEXT, 0, CONTEXT - FIRST, logits, &error));
     for (int position = FIRST; position < END; position++) {
         float stepped[TINY_VOCABULARY];
-        uint64_t before = is_simulated() ? counts().calls : 0;
+        uint64_t before = is_simulated() && !is_vulkan() ? counts().calls : 0;
         ck_assert_msg(
             forward_run(session->forward, sequence + position, 1, position, 1, stepped, &error),
             "%s", error.text);
         assert_logits_close(stepped, logits_at(position - FIRST), 1);
-        if (is_simulated() && position % 2) // two copies and a launch, each in the context
+        if (before && position % 2) // two copies and a launch, each in the context
             ck_assert_uint_eq(counts().calls - before, 11);
     }
     ck_assert(
@@ -97,9 +104,11 @@ START_TEST(quantized_weights_give_the_logits_of_their_rounded_values)
 END_TEST
 
 void add_tests(TCase *tests) {
-    use_test_gpu();
+    is_vulkan() ? require_vulkan(false) : use_test_gpu();
     use_tiny_model(tests);
     tcase_add_test(tests, gpt2_gives_the_reference_logits_and_losses);
+    if (is_vulkan() && !getenv("SCHED_TEST_EFFORT")) // lavapipe takes seconds to compile a model
+        return;
     tcase_add_test(tests, llama_gives_the_reference_logits);
     tcase_add_test(tests, decoding_replays_a_graph_for_each_group_of_keys);
     tcase_add_loop_test(tests, quantized_weights_give_the_logits_of_their_rounded_values, FORMAT_Q8,

@@ -66,7 +66,7 @@ START_TEST(so_do_the_models)
             SchContext *context = sch_context_new();
             SchSchedule *schedule =
                 sch_schedule_new(model_define_for_gpu(context, &config, format, operation, phase));
-            schedule_operation_on_gpu(schedule, &config, format, operation, phase);
+            schedule_operation_on_gpu(schedule, &config, format, operation, phase, true);
             expect_no_spills(context, schedule, SCH_MATH_REPRO, phase == PHASE_DECODE);
         }
     }

@@ -119,9 +119,9 @@ START_TEST(a_run_follows_the_default_stream)
     Resident r = bind_device_buffers(0);
     sch_call_set_stream(call, _i ? r.stream : NULL);
     Problem problem = {""};
-    ck_assert(enter_device(open_device(0, &problem), &problem));
+    ck_assert(enter_device(open_device("cuda", 0, &problem), &problem));
     expect_cuda(cuda.cuMemsetD8Async((uintptr_t)r.a, 0, 4 * sizeof *numbers, NULL));
-    leave_device(open_device(0, &problem), &problem);
+    leave_device(open_device("cuda", 0, &problem), &problem);
     expect_ok(sch_run(call));
     sch_copy_to_host(r.stream, results, r.s, sizeof results);
     expect_integers(results, 16, 14, 12, 10, 0, 0, 0, 0);
@@ -142,7 +142,7 @@ START_TEST(a_graph_of_the_callers_keeps_its_scratch)
     Resident r = bind_device_buffers(0);
     Problem problem = {""};
     void *native, *graph, *executable;
-    ck_assert(enter_device(open_device(0, &problem), &problem));
+    ck_assert(enter_device(open_device("cuda", 0, &problem), &problem));
     expect_cuda(cuda.cuStreamCreate(&native, CUDA_STREAM_NON_BLOCKING));
     SchStream *wrapped = sch_stream_wrap(0, native);
     sch_call_set_stream(call, wrapped);
@@ -164,7 +164,7 @@ START_TEST(a_graph_of_the_callers_keeps_its_scratch)
     sch_stream_free(wrapped);
     expect_cuda(cuda.cuGraphExecDestroy(executable) | cuda.cuGraphDestroy(graph) |
                 cuda.cuStreamDestroy_v2(native));
-    leave_device(open_device(0, &problem), &problem);
+    leave_device(open_device("cuda", 0, &problem), &problem);
     release(r);
     if (is_simulated())
         expect_nothing_held();

@@ -6,7 +6,8 @@ if(NOT TARGET python_package)
 endif()
 
 set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python PYTHONDONTWRITEBYTECODE=1 SCHED_CACHE_DIR=
-                CC=${CMAKE_C_COMPILER} PTXSIM_DIR=${PROJECT_BINARY_DIR}/ptxsim)
+                CC=${CMAKE_C_COMPILER} PTXSIM_DIR=${PROJECT_BINARY_DIR}/ptxsim
+                MESA_SHADER_CACHE_DISABLE=true)
 file(GLOB files CONFIGURE_DEPENDS *_test.py)
 foreach(file ${files})
   get_filename_component(stem ${file} NAME_WE)
@@ -14,5 +15,5 @@ foreach(file ${files})
   add_test(NAME python/${name} COMMAND Python3::Interpreter -X dev ${file})
   set_tests_properties(
     python/${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300
-    SKIP_REGULAR_EXPRESSION "No module named '(numpy|ml_dtypes|onnx|onnxscript|torch)'")
+    SKIP_REGULAR_EXPRESSION "No module named '(numpy|ml_dtypes|onnx|onnxscript|torch)';there is no Vulkan device")
 endforeach()

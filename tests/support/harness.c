@@ -253,6 +253,8 @@ static const SchKernel *compile(Comparison *comparison, SchSchedule *schedule, c
     options.math = is_interpreter ? comparison->interpreters_math : options.math;
     if (target && strcmp(target, "cuda") == 0)
         use_test_gpu();
+    if (target && strcmp(target, "vulkan") == 0)
+        options.target = test_vulkan_target();
     SchKernel *kernel =
         (needs_emulator(target) ? compile_for_emulator : sch_compile)(schedule, &options);
     if (!kernel)
@@ -411,7 +413,8 @@ static bool replay_on_device(Comparison *comparison, SchCall *call, const Run *r
                    (Resident){sch_argument_name(run->kernel, i), &array->buffer, array->pages,
                               whole_pages(array->bytes)});
     }
-    bool has_run = run_as_graph(call, residents.items, residents.count);
+    bool has_run =
+        run_as_graph(call, sch_kernel_target(run->kernel), residents.items, residents.count);
     comparison->verdict.graphs += has_run;
     return has_run;
 }
@@ -602,7 +605,7 @@ static bool compare_all_runs(Comparison *comparison) {
     if (trial->is_repro && trial->has_wild_floats && !trial->reference)
         refuse_regrouping(comparison, target);
     const SchKernel *kernel = compile(comparison, comparison->schedule, target, false);
-    comparison->gpu_kernel = target && strcmp(target, "cuda") == 0 ? kernel : NULL;
+    comparison->gpu_kernel = is_gpu_target(target) ? kernel : NULL;
     if (trial->draws_page)
         draw_page(comparison, target);
     SchSchedule *extended =

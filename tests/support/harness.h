@@ -25,7 +25,7 @@ typedef struct Trial {
     // A value lasts until a later run replaces it.
     const char *values;
     // By default $SCHED_TEST_TARGET, or else "host". Elsewhere than on Arm, "aarch64" is emulated.
-    // "cuda" runs on the GPU of gpu.h.
+    // "cuda" and "vulkan" run on the GPUs of gpu.h, and the second has its device's limits.
     const char *target;
     // Compiles in the repro mode and not the strict one. Floats then start as small whole numbers,
     // whose sums and products are exact in any order, and the sign of a zero is ignored.

@@ -16,8 +16,8 @@ static SchGraph *record(SchStream *stream, SchCall *call) {
     return sch_graph_end(stream);
 }
 
-bool run_as_graph(SchCall *call, const Resident *residents, int count) {
-    SchStream *stream = sch_stream_new(0);
+bool run_as_graph(SchCall *call, const char *target, const Resident *residents, int count) {
+    SchStream *stream = sch_stream_new_for(target, 0);
     char **copies = (char **)calloc((size_t)count + 1, sizeof *copies);
     if (!copies)
         abort();

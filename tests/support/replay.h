@@ -15,6 +15,6 @@ typedef struct Resident {
 
 // Leaves in the host's memory what one replay makes of it, and returns true. If the call cannot run
 // or be recorded that way, it changes nothing. Either way the call keeps its bindings.
-bool run_as_graph(SchCall *call, const Resident *residents, int count);
+bool run_as_graph(SchCall *call, const char *target, const Resident *residents, int count);
 
 #endif

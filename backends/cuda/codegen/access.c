@@ -3,7 +3,7 @@
 
 #include "cuda/codegen/nvptx.h"
 
-enum { REGISTER_BYTES = 4, BANKS_BYTES = 128, PIECES_IN_BANKS = BANKS_BYTES / WIDEST_ACCESS_BYTES };
+enum { REGISTER_BYTES = 4 };
 
 static int64_t element_bytes(const Buffer *buffer) {
     return type_bits(buffer->type) / 8;
@@ -14,25 +14,18 @@ static LLVMValueRef offset_by(Codegen *cg, const Access *access, LLVMValueRef ad
     return LLVMBuildGEP2(cg->builder, access->element, address, &offset, 1, "");
 }
 
-// The number of each 16-byte piece in its row is xored with that of the row, or for short rows with
-// that of their 128-byte line. Eight pieces down a column then cover every bank once. Whole periods
-// of the pattern stay outside the xor, where they fold into the address.
+// Whole periods of the pattern stay outside the xor, where they fold into the address.
 static LLVMValueRef swizzled_address(Codegen *cg, const Access *access, const Stmt *allocation) {
     LLVMBuilderRef builder = cg->builder;
-    int64_t bytes = element_bytes(access->buffer), piece = WIDEST_ACCESS_BYTES / bytes;
-    int64_t row = constant_term(allocation->exprs[allocation->allocation.rank - 1]);
-    int64_t line = row * bytes > BANKS_BYTES ? row : BANKS_BYTES / bytes;
-    int64_t pieces = row / piece < PIECES_IN_BANKS ? row / piece : PIECES_IN_BANKS;
-    const Expr *within = indivisible_part(cg->ir, access->index, line * pieces);
+    Swizzle swizzle = swizzle_of(allocation);
+    const Expr *within = indivisible_part(cg->ir, access->index, swizzle.period);
     // The whole index is small, but its two parts may be huge and cancel.
     LLVMTypeRef type =
         interval_contains(interval_of_type(SCH_I32), within->range) ? cg->i32 : cg->i64;
     LLVMValueRef place = LLVMBuildTruncOrBitCast(builder, emit_expr(cg, within), type, "");
-    LLVMValueRef twist = LLVMBuildLShr(
-        builder, place,
-        LLVMConstInt(type, (uint64_t)__builtin_ctzll((uint64_t)(line / piece)), false), "");
-    twist = LLVMBuildAnd(builder, twist,
-                         LLVMConstInt(type, (uint64_t)((pieces - 1) * piece), false), "");
+    LLVMValueRef twist =
+        LLVMBuildLShr(builder, place, LLVMConstInt(type, (uint64_t)swizzle.shift, false), "");
+    twist = LLVMBuildAnd(builder, twist, LLVMConstInt(type, (uint64_t)swizzle.mask, false), "");
     LLVMValueRef address = offset_by(cg, access, bound_value(cg, access->buffer, NULL),
                                      LLVMBuildXor(builder, place, twist, ""));
     return address_from(cg, access, address, index_sub(cg->ir, access->index, within));

@@ -9,30 +9,6 @@
 
 enum { SHARED_ALIGNMENT = 128 };
 
-typedef struct Survey {
-    Ir *ir;
-    DeviceKernel *kernel;
-    Map seen, is_local;
-} Survey;
-
-static void find_scalars(Survey *survey, const Stmt *s) {
-    ExprList symbols = {0};
-    for (int i = 0; i < s->expr_count; i++) {
-        collect(survey->ir, s->exprs[i], OP_SYMBOL, &survey->seen, &symbols);
-        survey->kernel->has_checks |= (s->exprs[i]->flags & HAS_CHECK) != 0;
-    }
-    for (int i = 0; i < symbols.count; i++) {
-        SymbolKind kind = symbols.items[i]->symbol->kind;
-        if (kind == SYMBOL_ARGUMENT ||
-            (kind == SYMBOL_VARIABLE && !map_get(&survey->is_local, symbols.items[i])))
-            APPEND(survey->ir->arena, &survey->kernel->scalars, symbols.items[i]);
-    }
-    if (s->variable)
-        map_add(survey->ir->arena, &survey->is_local, s->variable);
-    for (int i = 0; i < s->child_count; i++)
-        find_scalars(survey, s->children[i]);
-}
-
 // LLVM 21 made annotations into attributes, and renamed some.
 static void annotate(const Codegen *cg, LLVMValueRef function, const char *annotation,
                      const char *attribute, int value) {
@@ -107,13 +83,10 @@ static LLVMValueRef shared_address(Codegen *cg, const Stmt *allocation) {
 // The thread then goes on with the nearest value in range, so that it reaches every barrier.
 static void report_check_on_device(Codegen *cg, const char *origin, const LLVMValueRef *values) {
     LLVMBuilderRef builder = cg->builder;
-    NameList *origins = &device_routine(cg)->kernel->origins;
-    if (find_name(*origins, origin) < 0)
-        APPEND(cg->ir->arena, origins, origin);
-    LLVMValueRef claim =
-        LLVMBuildAtomicCmpXchg(builder, device_routine(cg)->report, constant_i64(cg, 0),
-                               constant_i64(cg, find_name(*origins, origin) + 1),
-                               LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
+    int number = number_origin(cg->ir, device_routine(cg)->kernel, origin);
+    LLVMValueRef claim = LLVMBuildAtomicCmpXchg(
+        builder, device_routine(cg)->report, constant_i64(cg, 0), constant_i64(cg, number),
+        LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
     LLVMBasicBlockRef first = new_block(cg, "first_failure"), after = new_block(cg, "reported");
     LLVMBuildCondBr(builder, LLVMBuildExtractValue(builder, claim, 1, ""), first, after);
     LLVMPositionBuilderAtEnd(builder, first);
@@ -196,25 +169,15 @@ static void emit_version(Codegen *cg, const Stmt *launch, DeviceKernel *kernel, 
 }
 
 void emit_device_kernels(Codegen *cg, const Stmt *s, DeviceKernels *kernels) {
-    Arena *arena = cg->ir->arena;
     for (int i = 0; i < s->child_count && s->kind != STMT_LAUNCH; i++)
         emit_device_kernels(cg, s->children[i], kernels);
     if (s->kind != STMT_LAUNCH || map_get(&kernels->by_launch, s))
         return;
-    DeviceKernel *kernel = NEW(arena, DeviceKernel);
-    find_scalars(&(Survey){.ir = cg->ir, .kernel = kernel}, s->children[0]);
-    kernel->buffers = buffers_used(cg->ir, s->children[0]);
-    if (kernel->scalars.count + kernel->buffers.count > MAX_LAUNCH_ARGUMENTS)
-        fail(arena, s->where,
-             "cannot run %s on a GPU\n  note: it uses more than %d buffers, sizes and strides\n"
-             "  help: compute some of its producers at the root",
-             s->launch.label, MAX_LAUNCH_ARGUMENTS);
+    DeviceKernel *kernel = add_device_kernel(cg->ir, kernels, s);
     for (int i = 0; i < kernel->scalars.count; i++)
         kernel->assumes_liveness |= kernel->scalars.items[i]->symbol->is_liveness;
     kernel->assumes_liveness &= contains(s, is_matrix_product);
-    kernel->first_number = kernels->count;
-    emit_version(cg, s, kernel, kernels->count++);
+    emit_version(cg, s, kernel, kernel->first_number);
     if (kernel->alignments.count || kernel->assumes_liveness)
         emit_version(cg, s, kernel, kernels->count++);
-    map_put(arena, &kernels->by_launch, s, kernel);
 }

@@ -4,17 +4,23 @@
 #include "cuda/codegen/nvptx.h"
 #include "cuda/driver/architectures.h"
 
-#define GPU(target, shared_kibibytes)               \
-    {.name = (target),                              \
-     .warp_lanes = WARP_LANES,                      \
-     .most_threads = 1024,                          \
-     .most_shared_bytes = (shared_kibibytes) << 10, \
-     .most_private_bytes = 16 << 10},
+#include <string.h>
+
+#define GPU(target, least_kibibytes, most_kibibytes) \
+    {.name = (target),                               \
+     .warp_lanes = WARP_LANES,                       \
+     .most_threads = 1024,                           \
+     .sure_shared_bytes = (least_kibibytes) << 10,   \
+     .most_shared_bytes = (most_kibibytes) << 10,    \
+     .most_private_bytes = 16 << 10,                 \
+     .has_tensor_cores = true,                       \
+     .converts_halves = true,                        \
+     .approximates_exp = true},
 #define ARCHITECTURE(capability, shared_kibibytes) \
-    GPU(CUDA_TARGET_NAME(capability), shared_kibibytes)
+    GPU(CUDA_TARGET_NAME(capability), shared_kibibytes, shared_kibibytes)
 
 // The plain target allows what the most generous architecture does.
-const Gpu cuda_gpus[] = {GPU("cuda", 227) CUDA_ARCHITECTURES(ARCHITECTURE){0}};
+const Gpu cuda_gpus[] = {GPU("cuda", 99, 227) CUDA_ARCHITECTURES(ARCHITECTURE){0}};
 
 // The driver compiles this for any later GPU too. PTX 7.1 has every instruction that we use.
 static const Cpu oldest_gpu = {
@@ -42,4 +48,6 @@ void generate_ptx(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm,
                     machine);
     kernels->llvm = keeps_llvm ? emit_code(arena, machine, cg.module, CODE_LLVM).bytes : NULL;
     kernels->code = emit_code(arena, machine, cg.module, CODE_ASSEMBLY).bytes;
+    kernels->code_size = strlen(kernels->code);
+    kernels->is_ptx = true;
 }

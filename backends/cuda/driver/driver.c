@@ -20,11 +20,13 @@ static int leave(void) {
 
 // Memory
 
-static int allocate(DeviceAddress *address, size_t bytes) {
+static int allocate(const Device *device, DeviceAddress *address, size_t bytes) {
+    (void)device;
     return cuda.cuMemAlloc_v2(address, bytes);
 }
 
-static int free_memory(DeviceAddress address) {
+static int free_memory(const Device *device, DeviceAddress address) {
+    (void)device;
     return cuda.cuMemFree_v2(address);
 }
 
@@ -42,7 +44,8 @@ static int clear(const DeviceQueue *queue, DeviceAddress address, size_t bytes) 
 
 // Streams
 
-static int open_queue(DeviceQueue *queue) {
+static int open_queue(const Device *device, DeviceQueue *queue) {
+    (void)device;
     return cuda.cuStreamCreate(&queue->handle, CUDA_STREAM_BLOCKING);
 }
 
@@ -126,7 +129,8 @@ static int run_graph(const DeviceQueue *queue, void *graph) {
     return cuda.cuGraphLaunch(graph, queue->handle);
 }
 
-static int free_graph(void *graph) {
+static int free_graph(const DeviceQueue *queue, void *graph) {
+    (void)queue;
     return cuda.cuGraphExecDestroy(graph);
 }
 
@@ -175,6 +179,7 @@ static int start_kernel(const DeviceQueue *queue, void *kernel, const Launch *la
 
 const Driver *cuda_driver(void) {
     static const Driver driver = {
+        .target = "cuda",
         .count_devices = count_cuda_devices,
         .open_device = open_cuda_device,
         .explain = explain_cuda_error,

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { OLDEST_MAJOR = 8 };
@@ -102,6 +103,10 @@ static bool describe_device(Device *device, int number, Problem *problem) {
     device->driver = cuda_driver();
     device->number = number;
     device->target = target_for(10 * major + minor);
+    snprintf(device->summary, sizeof device->summary,
+             "kind: GPU of compute capability %d.%d\nblock: 1024 threads, %d KiB of shared memory\n"
+             "math modes: strict, repro, fast\n",
+             major, minor, device->most_shared_bytes >> 10);
     device->context = result ? NULL : context;
     return check_driver(device, problem, result, "open GPU %d", number);
 }

@@ -363,8 +363,8 @@ Forward *forward_new(const Config *config, const Weights *weights, const Kernels
     Forward *f = allocate(1, sizeof *f);
     f->config = config;
     f->weights = weights;
-    if (kernels_are_on_gpu(kernels)) {
-        f->gpu = sch_stream_new(0);
+    if (kernels_gpu(kernels)) {
+        f->gpu = sch_stream_new_for(kernels_gpu(kernels), 0);
         f->gpu_weights = copy_to_gpu(f, weights->image.bytes, weights->image.size);
         f->step = sch_device_allocate(f->gpu, 2 * sizeof *f->step);
         f->step_logits = sch_device_allocate(f->gpu, (size_t)config->vocabulary * sizeof(float));
@@ -372,7 +372,7 @@ Forward *forward_new(const Config *config, const Weights *weights, const Kernels
     allocate_buffers(f);
     if (config->family == FAMILY_LLAMA)
         set_frequencies(f);
-    if (kernels_are_on_gpu(kernels) && sch_stream_error(f->gpu)) {
+    if (kernels_gpu(kernels) && sch_stream_error(f->gpu)) {
         error_set(error, "%s", sch_stream_error(f->gpu));
         forward_free(f);
         return NULL;

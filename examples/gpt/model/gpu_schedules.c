@@ -60,6 +60,23 @@ static void schedule_decoding_linear(SchSchedule *s, Format format) {
     sch_gpu_threads(sum, "v", "n");
 }
 
+// Without tensor cores, a thread keeps one output of several tokens in registers, and so reads each
+// weight once for all of them.
+static void schedule_plain_prefill_linear(SchSchedule *s) {
+    enum { TOKENS_IN_A_THREAD = 8 };
+    SchStage y = sch_stage(s, "y"), product = sch_stage(s, "product"),
+             sum = update_of(s, "product");
+    sch_tile(y, "t", "n", "ti", "ni", TOKENS_IN_A_THREAD, BLOCK_SIDE);
+    sch_reorder(y, "n", "t", "ni", "ti");
+    sch_gpu_blocks(y, "n", "t");
+    sch_gpu_threads(y, "ni");
+    sch_unroll(y, "ti");
+    sch_compute_at(product, y, "ni");
+    sch_unroll(product, "t");
+    sch_reorder(sum, "k", "t");
+    sch_unroll(sum, "t");
+}
+
 // Splits the loops into warps, and the rows and columns within one.
 static void give_to_warps(SchStage stage, const char *rows, const char *columns) {
     sch_tile(stage, rows, columns, "row", "column", WARP_SIDE, WARP_SIDE);
@@ -164,9 +181,14 @@ static void schedule_attend(SchSchedule *s, Phase phase) {
 }
 
 void schedule_operation_on_gpu(SchSchedule *s, const Config *config, Format format,
-                               Operation operation, Phase phase) {
+                               Operation operation, Phase phase, bool has_tensor_cores) {
     if (is_linear(operation)) {
-        phase == PHASE_PREFILL ? schedule_prefill_linear(s) : schedule_decoding_linear(s, format);
+        if (phase == PHASE_PREFILL && has_tensor_cores)
+            schedule_prefill_linear(s);
+        else if (phase == PHASE_PREFILL && !is_quantized(format))
+            schedule_plain_prefill_linear(s);
+        else
+            schedule_decoding_linear(s, format);
         return;
     }
     if (operation == OPERATION_ATTEND) {

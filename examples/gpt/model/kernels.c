@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { JOB_COUNT = PHASE_COUNT * OPERATION_COUNT };
 
@@ -15,7 +16,7 @@ struct Kernels {
     Config config;
     Format format;
     Scheduling scheduling;
-    bool is_on_gpu;
+    const char *gpu;    // its target, or NULL
     bool is_for_prompt; // only those that the first token needs are wanted so far
     int threads;
     Tuning tuning;
@@ -27,7 +28,7 @@ struct Kernels {
 };
 
 static bool has_gpu_forms(const Kernels *kernels) {
-    return kernels->is_on_gpu && kernels->scheduling == SCHEDULING_BY_HAND;
+    return kernels->gpu && kernels->scheduling == SCHEDULING_BY_HAND;
 }
 
 // The phase whose kernel serves this one. A prefill kernel takes any number of tokens.
@@ -67,17 +68,22 @@ static SchSchedule *choose_schedule(const Kernels *kernels, SchSchedule *empty,
 
 static void compile(Kernels *kernels, Operation operation, Phase phase) {
     SchContext *context = sch_context_new();
+    bool has_tensor_cores = kernels->gpu && strcmp(kernels->gpu, "cuda") == 0;
     SchSchedule *schedule = sch_schedule_new(
-        has_gpu_forms(kernels)
+        has_gpu_forms(kernels) && (has_tensor_cores || phase == PHASE_DECODE)
             ? model_define_for_gpu(context, &kernels->config, kernels->format, operation, phase)
             : model_define(context, &kernels->config, kernels->format, operation));
-    if (kernels->scheduling == SCHEDULING_BY_HAND)
-        (kernels->is_on_gpu ? schedule_operation_on_gpu : schedule_operation)(
-            schedule, &kernels->config, kernels->format, operation, phase);
+    if (has_gpu_forms(kernels))
+        schedule_operation_on_gpu(schedule, &kernels->config, kernels->format, operation, phase,
+                                  has_tensor_cores);
+    else if (kernels->scheduling == SCHEDULING_BY_HAND)
+        schedule_operation(schedule, &kernels->config, kernels->format, operation, phase);
 
     SchSetting settings[MOST_KNOBS + 1];
     SchOptions options = SCH_DEFAULT_OPTIONS;
-    options.target = kernels->is_on_gpu ? "cuda" : "host";
+    options.target = kernels->gpu ? kernels->gpu : "host";
+    if (kernels->gpu && strcmp(kernels->gpu, "vulkan") == 0)
+        options.math = SCH_MATH_FAST; // the only mode of a device that flushes subnormals
     options.settings = settings;
     options.setting_count =
         set_knobs(kernels, &kernels->tuning.kernels[phase][operation], schedule, settings);
@@ -131,12 +137,12 @@ static void join_helpers(Kernels *kernels) {
         pthread_join(kernels->helpers[--kernels->helper_count], NULL);
 }
 
-Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, bool is_on_gpu,
+Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, const char *gpu,
                        int threads, const Tuning *tuning, bool is_for_prompt) {
     Kernels *kernels = allocate(1, sizeof *kernels);
     kernels->config = *config;
     kernels->scheduling = scheduling;
-    kernels->is_on_gpu = is_on_gpu;
+    kernels->gpu = gpu;
     kernels->format = format;
     if (tuning)
         kernels->tuning = *tuning;
@@ -184,8 +190,8 @@ int kernels_count_stale(const Kernels *kernels) {
     return atomic_load(&kernels->stale_count);
 }
 
-bool kernels_are_on_gpu(const Kernels *kernels) {
-    return kernels->is_on_gpu;
+const char *kernels_gpu(const Kernels *kernels) {
+    return kernels->gpu;
 }
 
 bool kernels_decode_by_graph(const Kernels *kernels) {

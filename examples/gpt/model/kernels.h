@@ -12,7 +12,7 @@ typedef enum Scheduling { SCHEDULING_BY_HAND, SCHEDULING_AUTOMATIC, SCHEDULING_N
 // Starts compiling on `threads` - 1 other threads and returns, so that the caller can load the
 // rest of the model meanwhile.
 // `tuning` may be NULL. `is_for_prompt` leaves out all that the token after a prompt does not need.
-Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, bool is_on_gpu,
+Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, const char *gpu,
                        int threads, const Tuning *tuning, bool is_for_prompt);
 // Joins in the work until all of it is done.
 bool kernels_finish(Kernels *kernels, Error *error);
@@ -25,7 +25,8 @@ void kernels_free(Kernels *kernels);
 int kernels_count_tuned(const Kernels *kernels);
 int kernels_count_stale(const Kernels *kernels);
 
-bool kernels_are_on_gpu(const Kernels *kernels);
+// The target of the GPU that they run on, or NULL.
+const char *kernels_gpu(const Kernels *kernels);
 // Whether those for decoding are there, and are from model_define_for_gpu.
 bool kernels_decode_by_graph(const Kernels *kernels);
 // Where a phase has no kernel of its own, it is the other's.

@@ -10,9 +10,9 @@ bool schedule_depends_on_phase(Operation operation);
 
 void schedule_operation(SchSchedule *schedule, const Config *config, Format format,
                         Operation operation, Phase phase);
-// For model_define_for_gpu.
+// For model_define_for_gpu or, in a prefill without tensor cores, for model_define.
 void schedule_operation_on_gpu(SchSchedule *s, const Config *config, Format format,
-                               Operation operation, Phase phase);
+                               Operation operation, Phase phase, bool has_tensor_cores);
 void schedule_packing(SchSchedule *schedule, Format format);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "lower/gpu/gpu.h"
 
-enum { SHARED_ALIGNMENT = 128, PIECE_BYTES = 16 };
+enum { SHARED_ALIGNMENT = 128, PIECE_BYTES = 16, NOT_PLACED = -1 };
 
 typedef struct Placer {
     Ir *ir;
@@ -29,12 +29,13 @@ static int64_t shared_bytes(const Placer *placer, int func) {
     return (bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
 }
 
-// The lowest offset at which it overlaps no earlier Func that it clashes with.
-static int64_t first_free_offset(const Placer *placer, int func) {
-    int64_t offset = 0;
+// The lowest offset from `start` at which it overlaps no Func that is placed and that it clashes
+// with.
+static int64_t first_free_offset(const Placer *placer, int func, int64_t start) {
+    int64_t offset = start;
     for (int other = 0; other < func; other++) {
         int64_t begin = placer->offsets[other], end = begin + shared_bytes(placer, other);
-        if (offset < end && begin < offset + shared_bytes(placer, func) &&
+        if (begin != NOT_PLACED && offset < end && begin < offset + shared_bytes(placer, func) &&
             !may_share_memory(&placer->shared, func, other)) {
             offset = end;
             other = -1;
@@ -43,12 +44,31 @@ static int64_t first_free_offset(const Placer *placer, int func) {
     return offset;
 }
 
+// What the back end keeps at the start of shared memory, for whole warps.
+static int exchange_bytes(const Placer *placer) {
+    int lanes = placer->gpu->warp_lanes,
+        warps = (placer->launch.launch.threads + lanes - 1) / lanes;
+    return contains(&placer->launch, is_shuffle) ? warps * lanes * placer->gpu->exchange_bytes : 0;
+}
+
+// Where shared memory has types, each size of element gets a region after the last one's.
 static void lay_out_shared_memory(Placer *placer) {
     Arena *arena = placer->ir->arena;
     placer->shared = find_shared_funcs(placer->ir, placer->launch.children[0]);
     placer->offsets = NEW_ARRAY(arena, int64_t, placer->shared.count);
     for (int i = 0; i < placer->shared.count; i++)
-        placer->offsets[i] = first_free_offset(placer, i);
+        placer->offsets[i] = NOT_PLACED;
+    int64_t end = placer->launch.launch.shared_bytes = exchange_bytes(placer);
+    for (int bits = 8; bits <= 64; bits *= 2) {
+        int64_t start = end;
+        for (int i = 0; i < placer->shared.count; i++) {
+            int own_bits = type_bits(placer->shared.items[i].allocation->buffer->type);
+            if (bits != (placer->gpu->has_typed_shared_memory ? own_bits : 8))
+                continue;
+            placer->offsets[i] = first_free_offset(placer, i, start);
+            end = (int64_t)wide_max(end, placer->offsets[i] + shared_bytes(placer, i));
+        }
+    }
 }
 
 static int place_in_shared_memory(Placer *placer, const Stmt *s) {

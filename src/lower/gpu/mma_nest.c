@@ -108,6 +108,11 @@ static void prepare_mma(Tiling *tiling, int position) {
     const Loop *loop = plan->loops.items[position];
     if (position > 0 && is_mma_loop(plan->loops.items[position - 1]))
         return;
+    if (!lw->target.gpu->has_tensor_cores)
+        refuse_mma(
+            domain, loop,
+            format(lw->ir->arena, "the target %s does not use tensor cores", lw->target.gpu->name),
+            "give each thread a tile of sums in registers, as an automatic schedule does");
     const Expr *variables[3], *matrices[3];
     for (int i = 0; i < 3; i++) {
         const Loop *inner =

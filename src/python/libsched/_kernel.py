@@ -216,7 +216,7 @@ def compile(
 
     schedule:  if None, one is chosen from the first call's sizes, and again if they change much.
     auto:      also schedule, in that way, the Funcs that `schedule` leaves alone.
-    target:    such as "host", "interp", "x86-64-v3" or "cuda".
+    target:    such as "host", "interp", "x86-64-v3", "cuda" or "vulkan".
     threads:   the most that a call uses; by default, as many as there are CPUs.
     math:      "repro", "strict" or "fast".
     settings:  fixed sizes, values of lets and knobs, and defaults of parameters.

@@ -1,0 +1,85 @@
+// Runs one multiply-add and one product of each float type, to see how the device rounds them.
+//
+// Vulkan has no property that says whether a multiply-add is fused, and a device may keep
+// subnormals without promising to.
+
+#include "vulkan/driver/device.h"
+
+#include "vulkan/spirv/module.h"
+
+// These are words of the mailbox's arguments. An f32 is in the low half of its word.
+enum { FACTOR, ADDEND, SUBNORMAL, MULTIPLY_ADD, PRODUCT, WORDS_FOR_A_TYPE };
+
+// With e a small power of two, (1 + e)^2 - (1 + 2e) is e^2 if it is fused, and otherwise 0. The
+// subnormal number is too short to be changed by a factor of 1 + e.
+static const uint64_t encodings[2][WORDS_FOR_A_TYPE] = {
+    {0x3F800010, 0xBF800020, 5, 0x2C800000, 5},
+    {0x3FF0000000000010, 0xBFF0000000000020, 5, 0x39F0000000000000, 5}};
+
+static void write_test(Spirv *m, int type) {
+    int bits = 32 << type;
+    SpvId real = spirv_float_type(m, bits), integer = spirv_integer_type(m, bits);
+    SpvId mailbox = spirv_pushed_word(m, PUSHED_MAILBOX), values[WORDS_FOR_A_TYPE] = {0};
+    for (int i = 0; i < WORDS_FOR_A_TYPE; i++) {
+        size_t offset =
+            offsetof(Mailbox, arguments) + (size_t)(type * WORDS_FOR_A_TYPE + i) * sizeof(uint64_t);
+        SpvId word = spirv_global_pointer(m, bits, mailbox, spirv_integer(m, 64, offset));
+        if (i < MULTIPLY_ADD) {
+            SpvId loaded = VALUE(m, SpvOpLoad, integer, word, SpvMemoryAccessAlignedMask, 8);
+            values[i] = VALUE(m, SpvOpBitcast, real, loaded);
+            continue;
+        }
+        SpvId result = i == PRODUCT ? VALUE(m, SpvOpFMul, real, values[SUBNORMAL], values[FACTOR])
+                                    : VALUE(m, SpvOpExtInst, real, m->glsl, GLSLstd450Fma,
+                                            values[FACTOR], values[FACTOR], values[ADDEND]);
+        result = VALUE(m, SpvOpBitcast, integer, spirv_exactly(m, result));
+        DO(m, SpvOpStore, word, result, SpvMemoryAccessAlignedMask, 8);
+    }
+}
+
+// Empty when out of memory.
+static Words write_probe(Arena *arena, const VulkanDevice *device) {
+    ENTER(arena, (Words){0});
+    Spirv m = spirv_start(arena);
+    for (int type = 0; type < 2; type++)
+        if (device->floats[type].is_usable)
+            write_test(&m, type);
+    return spirv_finish(&m, 1, true);
+}
+
+static int run_probe(VulkanDevice *device, DeviceQueue *queue, Pipeline *pipeline,
+                     const Launch *launch) {
+    uint64_t *words = mailbox_of(queue)->arguments;
+    for (int type = 0; type < 2; type++)
+        for (int i = 0; i < WORDS_FOR_A_TYPE; i++)
+            words[type * WORDS_FOR_A_TYPE + i] = i < MULTIPLY_ADD ? encodings[type][i] : 0;
+    int result = vulkan_launch(queue, pipeline, launch, NULL);
+    result = result ? result : wait_for_vulkan_queue(queue);
+    for (int type = 0; type < 2; type++, words += WORDS_FOR_A_TYPE) {
+        FloatBehaviour *floats = &device->floats[type];
+        floats->fuses = words[MULTIPLY_ADD] == encodings[type][MULTIPLY_ADD];
+        floats->keeps_subnormals = words[PRODUCT] == encodings[type][PRODUCT];
+    }
+    return result;
+}
+
+bool probe_floats(VulkanDevice *device, Problem *problem) {
+    static const Launch launch = {.label = "a test of floats", .threads = 1, .blocks = {1, 1, 1}};
+    // Until it is known, so that the test itself is not refused.
+    device->floats[0].keeps_subnormals = device->floats[1].keeps_subnormals = true;
+    Arena arena = {0};
+    Words module = write_probe(&arena, device);
+    Pipeline pipeline = {0};
+    bool is_made = module.count ? make_pipeline(device, module.items, (size_t)module.count, &launch,
+                                                0, &pipeline.handle, problem)
+                                : note_problem(problem, "out of memory");
+    arena_free(&arena);
+    if (!is_made)
+        return false;
+    DeviceQueue queue = {0};
+    int result = open_vulkan_queue(&device->common, &queue);
+    result = result ? result : run_probe(device, &queue, &pipeline, &launch);
+    close_vulkan_queue(&queue);
+    vulkan.DestroyPipeline(device->handle, pipeline.handle, NULL);
+    return check_driver(&device->common, problem, result, "run %s", launch.label);
+}
