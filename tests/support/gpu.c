@@ -42,7 +42,7 @@ bool is_gpu_target(const char *target) {
            (strcmp(target, "cuda") == 0 || strncmp(target, "vulkan", strlen("vulkan")) == 0);
 }
 
-bool has_validation_layer(void) {
+static bool has_validation_layer(void) {
     return access("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json", R_OK) == 0;
 }
 

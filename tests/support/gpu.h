@@ -16,7 +16,6 @@ bool is_gpu_target(const char *target);
 // The same for Vulkan: lavapipe, or the first device if $SCHED_TEST_GPU is set. If Khronos's
 // validation layer is installed, its first complaint is printed and ends the process.
 void use_test_vulkan(void);
-bool has_validation_layer(void);
 // Ends the program as skipped if there is no such device. A child process looks, so the caller may
 // still fork.
 void require_vulkan(bool needs_strict_math);

@@ -173,14 +173,17 @@ START_TEST(the_math_modes_that_a_device_lists_are_true)
     free_kernel();
 }
 
-START_TEST(a_loop_that_the_driver_cuts_short_fails_the_run)
+// Later versions of lavapipe, and GPUs, finish the loop.
+START_TEST(a_long_loop_is_right_or_fails_the_run)
 {
-    const char *sum = UPDATE("sum(a((x + k) % N) for k in 0..70000)");
-    if (the_device()->cuts_loops)
-        expect_failure(sum, ONE_KERNEL "\ns_sum.compute_at(s, xi)",
-                       "a thread ran more than 65,535 loop iterations");
-    make_vulkan_kernel(UPDATE("sum(a((x + k) % N) for k in 0..64000)"),
+    make_vulkan_kernel("param K: i64\n" UPDATE("sum(a((x + k) % N) for k in 0..K)"),
                        ONE_KERNEL "\ns_sum.compute_at(s, xi)", SCH_MATH_REPRO);
+    sch_bind_param(call, "K", 80000);
+    if (run_on_host_buffers() == SCH_OK)
+        ck_assert_int_eq(results[LENGTH - 1], 360000);
+    else
+        expect_part(sch_call_error(call), "a thread ran more than 65,535 loop iterations");
+    sch_bind_param(call, "K", 64000);
     expect_ok(run_on_host_buffers());
     ck_assert_int_eq(results[LENGTH - 1], 288000);
     free_kernel();
@@ -262,10 +265,11 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_stream_must_be_of_the_kernels_back_end);
     tcase_add_test(tests, a_kernel_beyond_the_device_is_refused);
     tcase_add_test(tests, the_math_modes_that_a_device_lists_are_true);
-    tcase_add_test(tests, a_loop_that_the_driver_cuts_short_fails_the_run);
+    tcase_add_test(tests, a_long_loop_is_right_or_fails_the_run);
     tcase_add_test(tests, a_full_or_lost_device_fails_the_run_and_leaks_nothing);
     tcase_add_test(tests, the_child_of_a_fork_is_refused);
-    if (has_validation_layer())
+    const char *layers = getenv("VK_INSTANCE_LAYERS");
+    if (layers && *layers)
         tcase_add_test_raise_signal(tests, the_validation_layer_stops_at_a_missing_barrier,
                                     SIGTRAP);
 }

@@ -39,9 +39,9 @@ static void number_blocks(Shader *sh) {
     sh->blocks[0] = VALUE(m, SpvOpIAdd, u32, sh->blocks[0], first);
 }
 
-// Mesa's lavapipe gives a thread 65,535 iterations for all its loops together, and then silently
-// ends each loop after one. So there the kernel finishes with a loop whose length the driver cannot
-// foresee, and tells the host if that was cut short.
+// The lavapipe of Mesa 22 gives a thread 65,535 iterations for all its loops together, and then
+// silently ends each loop after one. So there the kernel finishes with a loop whose length the
+// driver cannot foresee, and tells the host if that was cut short.
 static void test_loop_budget(Shader *sh) {
     Spirv *m = sh->m;
     SpvId u64 = shader_type(sh, SCH_U64), truth = spirv_bool_type(m);
