@@ -81,9 +81,13 @@ static PieceList make_pieces(Backward *b, ContributionList contributions, Destin
     PieceList pieces = {0};
     for (int i = 0; i < contributions.count; i++) {
         Contribution contribution = contributions.items[i];
+        if (destination.cycle)
+            contribution = unchecked(b, contribution);
         if (is_better_summed_first(b, &contribution, destination))
             contribution = summed_first(b, contribution, stem, destination.type);
-        APPEND(b->arena, &pieces, make_piece(b, &contribution, destination));
+        Piece piece = make_piece(b, &contribution, destination);
+        if (!piece.is_empty)
+            APPEND(b->arena, &pieces, piece);
     }
     return pieces;
 }
@@ -168,7 +172,7 @@ Adjoint *summed_adjoint(Backward *b, const Node *node, int member, const Support
     Destination destination = {support, working_type(member_type_of(node, member)), node->cycle};
     PieceList pieces =
         make_pieces(b, contributions, destination, format(b->arena, "%s_adjoint", adjoint->stem));
-    const Piece *first = &pieces.items[0];
+    const Piece *first = pieces.items;
     if (pieces.count == 1 && is_pointwise(first) && !first->condition &&
         is_plain_value(first->value)) {
         const Term *value = adjoint->value = first->value;

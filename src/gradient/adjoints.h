@@ -5,8 +5,6 @@
 
 #include "gradient/pieces.h"
 
-static const Dimensions ALL_DIMENSIONS = (1U << SCH_MAX_RANK) - 1;
-
 // The adjoint that is the sum of these, which must all lie in the support.
 Adjoint *summed_adjoint(Backward *b, const Node *node, int member, const Support *support,
                         ContributionList contributions);

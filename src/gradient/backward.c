@@ -38,12 +38,11 @@ const Term *defined_value(Backward *b, const Definition *definition, int member)
             const Term *from_begin = APPLY(b, SCH_LE, begin, x);
             const Term *is_inside = both(b, from_begin, APPLY(b, SCH_LT, x, end));
             all_inside = both(b, all_inside, is_inside);
-            if (definition->padding == SCH_PAD_EDGE) {
-                index = APPLY(b, SCH_CLAMP, x, begin, last);
-            } else if (definition->padding != SCH_PAD_CONSTANT) {
-                index = outside_index(b, definition->padding, x, begin, end);
-                index = APPLY(b, SCH_SELECT, is_inside, x, APPLY(b, SCH_CLAMP, index, begin, last));
-            }
+            if (definition->padding != SCH_PAD_EDGE && definition->padding != SCH_PAD_CONSTANT)
+                index = APPLY(b, SCH_SELECT, is_inside, x,
+                              outside_index(b, definition->padding, x, begin, end));
+            if (definition->padding != SCH_PAD_CONSTANT)
+                index = APPLY(b, SCH_CLAMP, index, begin, last);
         }
         APPEND(b->arena, &indices, index);
     }
@@ -106,7 +105,8 @@ void make_adjoints(Backward *b, Node *node) {
                 APPEND(b->arena, &receiver->unbounded, *contribution);
                 continue;
             }
-            all = bounded.count ? joined_supports(b, &all, &own) : own;
+            const Support *reach = contribution->reach ? contribution->reach : &own;
+            all = bounded.count ? joined_supports(b, &all, reach) : *reach;
             APPEND(b->arena, &bounded, *contribution);
             APPEND(b->arena, &supports, own);
         }

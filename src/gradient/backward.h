@@ -45,7 +45,7 @@ static inline Mask stronger_mask(Mask a, Mask b) {
 typedef struct Support {
     int rank;
     Bounds box[SCH_MAX_RANK];
-    ExprList relations; // slacks of several coordinates, as for a triangle
+    ExprList relations; // slacks of several coordinates, as for a triangle, or of scalars alone
 } Support;
 
 typedef struct Adjoint {
@@ -74,9 +74,10 @@ typedef struct Contribution {
     ExprList indices;
     const Term *weight, *partial; // NULL is 1
     Mask weight_mask, condition_mask;
-    Adjoint *source; // if `weight` is that at its own point, which is the first loops; or NULL
-    int cycle;       // of the Func that it comes from
-    Where where;     // of the definition
+    Adjoint *source;      // if `weight` is that at its own point, which is the first loops; or NULL
+    const Support *reach; // of the read that it is one case of; or NULL
+    int cycle;            // of the Func that it comes from
+    Where where;          // of the definition
 } Contribution;
 typedef LIST(Contribution) ContributionList;
 
@@ -111,9 +112,10 @@ typedef struct Backward {
     SchWhere call; // of the gradient that is being taken
     Where where;   // the same
 
-    Map terms;   // by their keys; see terms.h
-    Map finite;  // by Func: its copy without infinities and NaNs
-    Map checked; // by Func: whether it leads to a `checked`
+    Map terms;    // by their keys; see terms.h
+    Map finite;   // by Func: its copy without infinities and NaNs
+    Map readable; // by Func: the box in which it reads within its buffers
+    Map checked;  // by Func: whether it leads to a `checked`
 
     Ir ir;
     Map exprs, leaves; // from terms to indices, and from their symbols and buffers back
@@ -171,6 +173,7 @@ void differentiate_definitions(Backward *b, Node *node);
 
 // The points of y that dy weights.
 Support weighted_points(Backward *b);
+
 // The window of a buffer. An end is NULL where the shape has `_`.
 Support shape_support(Backward *b, TermList shape);
 

@@ -8,6 +8,7 @@
 #include "gradient/adjoints.h"
 #include "gradient/derivatives.h"
 #include "gradient/indices.h"
+#include "gradient/products.h"
 #include "gradient/support.h"
 #include "gradient/terms.h"
 #include "ir/solver.h"
@@ -209,6 +210,12 @@ static void deliver(Backward *b, Node *node, int member, Contribution contributi
                                                  arms[is_min ? !usual : usual]);
         if (try_cases(b, contribution, is_usual, true, &cases[usual]) &&
             try_cases(b, contribution, is_usual, false, &cases[!usual])) {
+            Support reach;
+            if (!contribution.reach && find_support(b, &contribution, &reach))
+                contribution.reach = COPY_ARRAY(b->arena, Support, &reach, 1);
+            for (int arm = 0; arm < 2; arm++)
+                for (int i = 0; i < cases[arm].count; i++)
+                    cases[arm].items[i].reach = contribution.reach;
             bool is_cyclic = node->cycle && node->cycle == contribution.cycle;
             for (int arm = 0; arm < 2; arm++)
                 for (int i = 0; i < cases[arm].count; i++)
@@ -258,6 +265,60 @@ static const Term *converted(Backward *b, Type type, const Term *factor) {
     return !factor || factor->is_untyped || factor->is_choice ? factor : as_type(b, type, factor);
 }
 
+// Whether each index is a different loop, so that solving only renames those.
+static bool has_plain_indices(Backward *b, const Contribution *contribution) {
+    Map seen = {0};
+    for (int d = 0; d < contribution->indices.count; d++) {
+        const Expr *index = contribution->indices.items[d];
+        if (index->op != OP_SYMBOL || is_scalar_index(index) || !map_add(b->arena, &seen, index))
+            return false;
+    }
+    return true;
+}
+
+static bool is_intricate(const Contribution *contribution) {
+    bool found =
+        !is_polynomial(contribution->partial) && contribution->partial->flags & TERM_HAS_READ;
+    for (int i = 0; i < contribution->conditions.count; i++)
+        found |= contribution->conditions.items[i]->flags & TERM_HAS_READ;
+    return found;
+}
+
+// Puts an intricate value in a Func of the loops. There it has the indices and the guards that it
+// was written with, and is written once, however many cases the read has.
+static Contribution with_term_func(Backward *b, Contribution read, const Term *source) {
+    ExprList guards = {0};
+    for (int i = 0; i < read.slacks.count; i++)
+        if (!is_scalar_index(read.slacks.items[i]) && !is_monotonic(read.slacks.items[i]))
+            APPEND(b->arena, &guards, read.slacks.items[i]);
+    const Term *condition = slacks_hold(b, guards);
+    for (int i = 0; i < read.conditions.count; i++)
+        condition = both(b, condition, read.conditions.items[i]);
+    Product product = {read.weight, read.partial, read.weight_mask, working_type(source->type),
+                       false};
+    const Term *value = only_where(b, condition, product_term(b, product));
+    TermList loops = {0}, variables = {0};
+    NameList taken = {0};
+    for (int v = 0; v < read.loops.count; v++) {
+        const Term *loop = term_of(b, read.loops.items[v].variable);
+        if (!contains_term(b, value, loop))
+            continue;
+        APPEND(b->arena, &loops, loop);
+        APPEND(b->arena, &variables, named_variable(b, free_variable_name(b, &taken, loop->name)));
+    }
+    if (loops.count > SCH_MAX_RANK)
+        return read;
+    FuncDecl *func = new_func(b, whole_read(source)->func->name, "adjoint_term");
+    define_func(b, func, variables, term_at(b, value, loops, variables));
+    read.condition_mask = mask_of(&read);
+    read.weight_mask = MASK_NONE;
+    read.weight = read_term(b, func, loops);
+    read.partial = NULL;
+    read.conditions = (TermList){0};
+    read.source = NULL;
+    return read;
+}
+
 static void contribute_value(Backward *b, Contribution base, const Term *value,
                              const Term *stored) {
     PartialList partials = partial_derivatives(b, value, stored, base.where);
@@ -267,10 +328,13 @@ static void contribute_value(Backward *b, Contribution base, const Term *value,
         const Term *factor = converted(b, working_type(source->type), base.partial);
         read.partial = times(b, factor, partials.items[p].value);
         read.indices = (ExprList){0};
+        read.reach = NULL;
         for (int d = 0; is_read(source) && d < whole_read(source)->count; d++)
             APPEND(b->arena, &read.indices, index_of(b, whole_read(source)->args[d]));
         ContributionList cases = on_path(b, read, partials.items[p].path, source);
         for (int i = 0; i < cases.count; i++) {
+            if (is_intricate(&cases.items[i]) && !has_plain_indices(b, &cases.items[i]))
+                cases.items[i] = with_term_func(b, cases.items[i], source);
             if (is_read(source) && whole_read(source)->func->outside)
                 deliver_to_recurrence(b, cases.items[i], source);
             else
@@ -280,6 +344,7 @@ static void contribute_value(Backward *b, Contribution base, const Term *value,
 }
 
 void contribute_through(Backward *b, Contribution read, TermList variables, const Term *value) {
+    read.weight_mask = read.conditions.count ? read.weight_mask : mask_of(&read);
     contribute_value(b, read, term_at(b, value, variables, terms_of(b, read.indices)), NULL);
 }
 

@@ -46,7 +46,7 @@ typedef struct Ends {
     const Term *at[2];
 } Ends;
 
-static bool is_monotonic(const Term *term, int operand) {
+static bool is_monotonic_in(const Term *term, int operand) {
     if (term->kind == TERM_CONVERT)
         return term->op != SCH_BITCAST;
     Op op = term->kind == TERM_APPLY ? source_operator(term->op)->op : OP_CONSTANT;
@@ -91,8 +91,8 @@ static Ends ends_of(Bounder *bounder, const Term *term) {
         moving = term->args[i]->flags ? i : moving;
         varying += term->args[i]->flags != 0;
     }
-    Ends ends = varying == 1 && is_monotonic(term, moving) ? ends_of(bounder, term->args[moving])
-                                                           : (Ends){0};
+    Ends ends = varying == 1 && is_monotonic_in(term, moving) ? ends_of(bounder, term->args[moving])
+                                                              : (Ends){0};
     if (!ends.at[0])
         return limits_of(b, term);
     for (int end = 0; end < 2; end++) {
@@ -147,7 +147,7 @@ static Bounds product_bounds(Backward *b, Bounds left, Bounds right) {
     return hull(&b->ir, at_lo, scaled(b, OP_MUL, left, right.hi));
 }
 
-static Bounds remainder_bounds(Backward *b, Bounds divisor) {
+static Bounds remainder_bounds(Backward *b, Bounds dividend, Bounds divisor) {
     Ir *ir = &b->ir;
     Facts facts = scalar_facts(b);
     const Expr *zero = index_constant(ir, 0);
@@ -158,7 +158,9 @@ static Bounds remainder_bounds(Backward *b, Bounds divisor) {
             ? divisor.hi
             : index_max(ir, index_max(ir, divisor.hi, index_scale(ir, divisor.lo, -1)),
                         index_constant(ir, 1));
-    return (Bounds){zero, index_offset(ir, size, -1)};
+    bool is_no_larger = dividend.lo && prove_nonnegative(&facts, dividend.lo);
+    return (Bounds){
+        zero, of_either(ir, OP_MIN, index_offset(ir, size, -1), is_no_larger ? dividend.hi : NULL)};
 }
 
 static Bounds least(Ir *ir, Bounds a, Bounds b) {
@@ -234,7 +236,7 @@ static Bounds operator_bounds(Bounder *bounder, const Term *term) {
         return clamped;
     }
     case SCH_MOD:
-        return remainder_bounds(bounder->b, x[1]);
+        return remainder_bounds(bounder->b, x[0], x[1]);
     default:
         return unless_wrapped(ir, term->type, arithmetic_bounds(bounder->b, term->op, x));
     }

@@ -318,6 +318,18 @@ const Term *slacks_hold(Backward *b, ExprList slacks) {
     return all;
 }
 
+bool is_monotonic(const Expr *e) {
+    int varying = 0;
+    for (int i = 0; i < term_count(e); i++) {
+        const Expr *atom = term_atom(e, i);
+        bool is_quotient = atom->op == OP_DIV && is_constant(atom->args[1]);
+        if (!is_scalar_index(atom))
+            varying +=
+                atom->op == OP_SYMBOL || (is_quotient && is_monotonic(atom->args[0])) ? 1 : 2;
+    }
+    return varying < 2;
+}
+
 // Facts
 
 Facts scalar_facts(Backward *b) {

@@ -24,6 +24,9 @@ static inline bool is_scalar_index(const Expr *e) {
     return !(e->flags & (HAS_VARIABLE | HAS_LOAD));
 }
 
+// Whether a condition on it narrows its variable: it has one at most, and no remainder of that.
+bool is_monotonic(const Expr *e);
+
 // What is known everywhere.
 Facts scalar_facts(Backward *b);
 // Whether a scalar is at least 1. A let of literals is taken to stay so, and the gradient then

@@ -145,11 +145,7 @@ bool find_ranges(Backward *b, System *system, Facts facts, Nest *nest) {
     for (int i = 0; i < scalars.count + system->known.count; i++)
         assume_nonnegative(&facts, i < scalars.count ? scalars.items[i]
                                                      : system->known.items[i - scalars.count]);
-    Facts unconditional = facts;
-    unconditional.nonnegative.capacity = facts.nonnegative.count;
-    int scalar_count = nest->leftovers.count;
     add_leftovers(b, &facts, on_coordinates, nest);
-    bool is_conditional = nest->leftovers.count > scalar_count;
     for (int i = 0; i < on_coordinates.count; i++)
         assume_nonnegative(&facts, on_coordinates.items[i]);
 
@@ -162,16 +158,6 @@ bool find_ranges(Backward *b, System *system, Facts facts, Nest *nest) {
             facts.nonnegative.count = fact_count;
             return find_ranges(b, system, facts, nest);
         }
-        // The footprint of a range does not shrink with a condition.
-        Bounds box = index_bounds(b, &system->bounds, variable);
-        if (is_conditional && box.lo && !is_scalar_index(begin) &&
-            !holds(&unconditional, index_sub(ir, begin, box.lo)))
-            begin = index_max(ir, begin, box.lo);
-        const Expr *box_end = box.hi ? index_offset(ir, box.hi, 1) : NULL;
-        if (is_conditional && box_end && !is_scalar_index(end) &&
-            !holds(&unconditional, index_sub(ir, box_end, end)))
-            end = index_min(ir, end, box_end);
-        assume_within(&unconditional, variable, begin, end);
         APPEND(b->arena, &nest->variables, variable);
         APPEND(b->arena, &nest->begins, begin);
         APPEND(b->arena, &nest->ends, end);

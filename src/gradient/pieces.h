@@ -3,15 +3,7 @@
 #ifndef GRADIENT_PIECES_H
 #define GRADIENT_PIECES_H
 
-#include "gradient/system.h"
-#include "gradient/terms.h"
-
-// What the Func that a piece goes into will be asked for.
-typedef struct Destination {
-    const Support *support; // of the points that are read; an end of its box may be NULL
-    Type type;
-    int cycle;
-} Destination;
+#include "gradient/attempts.h"
 
 // target(indices) += value for the nest if the condition holds, in the gradient's own variables.
 typedef struct Piece {
@@ -19,13 +11,13 @@ typedef struct Piece {
     ExprList indices;
     const Term *condition, *value;
     bool is_scatter; // some index is not its coordinate
+    bool is_empty;   // its condition never holds
 
 } Piece;
 typedef LIST(Piece) PieceList;
 
 Piece make_piece(Backward *b, const Contribution *contribution, Destination destination);
-// Whether it reaches every point of the support.
-bool fills_support(Backward *b, const Contribution *contribution, const Support *support);
+
 // Whether the piece would be a sum at awkward indices, such as those of one head among several. It
 // is then best summed in its own coordinates, and only copied to the others.
 bool is_better_summed_first(Backward *b, const Contribution *contribution, Destination destination);

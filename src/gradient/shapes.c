@@ -31,18 +31,7 @@ static void fill_in(Support *support, Support other) {
             support->box[d] = other.box[d];
 }
 
-// The reads that no select, && or || guards.
-static void list_sure_reads(Arena *arena, const Term *term, Map *seen, TermList *reads) {
-    if (!(term->flags & TERM_HAS_READ) || !map_add(arena, seen, term))
-        return;
-    if (term->kind == TERM_READ)
-        APPEND(arena, reads, term);
-    bool guards = term->op == SCH_SELECT || term->op == SCH_AND || term->op == SCH_OR;
-    for (int i = 0; i < (guards ? 1 : term->count); i++)
-        list_sure_reads(arena, term->args[i], seen, reads);
-}
-
-static const Support *readable_points(Backward *b, const FuncDecl *func, Map *known);
+static const Support *readable_points(Backward *b, const FuncDecl *func);
 
 // Narrows the box to where an index, if it is one coordinate plus a bounded rest, is in the window.
 static void keep_readable(Backward *b, Support *support, const Expr *index, Bounds window,
@@ -66,7 +55,7 @@ static void keep_readable(Backward *b, Support *support, const Expr *index, Boun
 }
 
 static void narrow_by_definition(Backward *b, const FuncDecl *func, const Definition *definition,
-                                 Support *support, Map *known) {
+                                 Support *support) {
     Copier copier = {.b = b};
     Contribution sum = {0};
     for (int d = func->rank; d-- > 0;)
@@ -84,39 +73,46 @@ static void narrow_by_definition(Backward *b, const FuncDecl *func, const Defini
     }
     Map bounds = loop_bounds(b, &sum);
     TermList reads = {0};
-    list_sure_reads(b->arena, copy_term(&copier, definition->value), &(Map){0}, &reads);
+    list_sure_reads(b, copy_term(&copier, definition->value), &(Map){0}, &reads);
     for (int i = 0; i < reads.count; i++) {
         const Term *read = reads.items[i];
-        const Support *source = read->func == func ? NULL : readable_points(b, read->func, known);
+        const Support *source = read->func == func ? NULL : readable_points(b, read->func);
         for (int d = 0; source && d < read->count; d++)
             keep_readable(b, support, index_of(b, read->args[d]), source->box[d], &bounds);
     }
 }
 
-// For a recurrence, its domain; for padding, its window.
-static const Support *readable_points(Backward *b, const FuncDecl *func, Map *known) {
-    Support *support = map_get(known, func);
+// The box in which the Func reads within its buffers. An end is NULL where nothing limits it, but a
+// recurrence then has that of its domain.
+static const Support *readable_points(Backward *b, const FuncDecl *func) {
+    Support *support = map_get(&b->readable, func);
     if (support)
         return support;
     support = NEW(b->arena, Support);
-    map_put(b->arena, known, func, support);
-    *support = func->outside ? domain_support(b, func) : shape_support(b, func->shape);
+    map_put(b->arena, &b->readable, func, support);
+    *support = shape_support(b, func->shape);
     support->rank = func->rank;
-    support->relations.count = 0;
+    if (func->outside) {
+        TermList variables = pure_variables(b, func, func->rank);
+        Definition outside = {.target = read_term(b, func, variables)};
+        outside.value = term_at(b, func->outside->value, func->outside->rvars, variables);
+        narrow_by_definition(b, func, &outside, support);
+        fill_in(support, domain_support(b, func));
+    }
     if (func->kind != FUNC_COMPUTED || func->outside || is_extern_stage(func))
         return support;
     const Definition *first = func->definitions.items[0];
     if (first->table) {
         *support = shape_support(b, first->window);
     } else if (first->padding) {
-        Support source = *readable_points(b, first->source, known);
+        Support source = *readable_points(b, first->source);
         for (int d = 0; d < func->rank; d++)
             if (first->window.items[d]->kind == TERM_WINDOW && !first->window.items[d]->count)
                 support->box[d] = source.box[d];
     }
     for (int k = first->table || first->padding; k < func->definitions.count; k++)
         if (!func->definitions.items[k]->condition)
-            narrow_by_definition(b, func, func->definitions.items[k], support, known);
+            narrow_by_definition(b, func, func->definitions.items[k], support);
     return support;
 }
 
@@ -127,12 +123,11 @@ Support weighted_points(Backward *b) {
     fill_in(&support, shape_support(b, b->dy->shape));
     fill_in(&support, shape_support(b, b->y->known_shape));
     fill_in(&support, shape_support(b, b->dy->known_shape));
-    Map known = {0};
     for (int d = 0; d < support.rank; d++) {
         if (support.box[d].lo)
             continue;
-        Bounds of_weights = readable_points(b, b->dy, &known)->box[d];
-        support.box[d] = of_weights.lo ? of_weights : readable_points(b, b->y, &known)->box[d];
+        Bounds of_weights = readable_points(b, b->dy)->box[d];
+        support.box[d] = of_weights.lo ? of_weights : readable_points(b, b->y)->box[d];
         if (!support.box[d].lo)
             fail(b->arena, b->where,
                  "cannot tell which points of '%s' the weights '%s' are for, in dimension %d\n"

@@ -77,7 +77,7 @@ static const Expr *extreme(const Facts *facts, Op op, const Expr *a, const Expr 
     return a && b ? simplify(facts, make_binary(facts->ir, op, a, b)) : a ? a : b;
 }
 
-static Bounds narrowed_by(Backward *b, Bounds box, ExprList slacks, const Expr *coordinate) {
+Bounds narrowed_by(Backward *b, Bounds box, ExprList slacks, const Expr *coordinate) {
     Ir *ir = &b->ir;
     Facts facts = scalar_facts(b);
     for (int i = 0; i < slacks.count; i++) {
@@ -146,6 +146,14 @@ bool find_support(Backward *b, const Contribution *contribution, Support *suppor
     for (int v = contribution->loops.count; v-- > 0;)
         slacks = without_variable(b, slacks, contribution->loops.items[v].variable);
     narrow_support(b, support, slacks);
+    Facts facts = scalar_facts(b);
+    for (int i = 0; i < contribution->slacks.count; i++) {
+        const Expr *slack = contribution->slacks.items[i];
+        if (is_scalar_index(slack) && !holds(&facts, slack)) {
+            APPEND(b->arena, &support->relations, slack);
+            assume_nonnegative(&facts, slack);
+        }
+    }
 
     for (int d = 0; d < support->rank; d++) {
         Bounds *box = &support->box[d];
@@ -159,20 +167,41 @@ bool find_support(Backward *b, const Contribution *contribution, Support *suppor
     return true;
 }
 
+// What the support needs of scalars in order to have any point, and the other does not.
+static const Expr *own_scalar_condition(Backward *b, const Support *support, const Support *other) {
+    const Expr *condition = make_bool(&b->ir, true);
+    for (int i = 0; i < support->relations.count; i++) {
+        const Expr *slack = support->relations.items[i];
+        Facts facts = is_scalar_index(slack) ? facts_of(b, other) : (Facts){0};
+        if (facts.ir && !holds(&facts, slack))
+            condition = make_binary(&b->ir, OP_AND, condition, make_nonnegative(&b->ir, slack));
+    }
+    return condition;
+}
+
 Support joined_supports(Backward *b, const Support *first, const Support *second) {
     Support joined = {.rank = first->rank};
+    Map kept = {0};
     Facts facts = scalar_facts(b);
+    const Expr *has_first = own_scalar_condition(b, first, second);
+    const Expr *has_second = own_scalar_condition(b, second, first);
     for (int d = 0; d < joined.rank; d++) {
-        joined.box[d].lo = extreme(&facts, OP_MIN, first->box[d].lo, second->box[d].lo);
-        joined.box[d].hi = extreme(&facts, OP_MAX, first->box[d].hi, second->box[d].hi);
+        for (int end = 0; end < 2; end++) {
+            const Expr *of_first = end ? first->box[d].hi : first->box[d].lo;
+            const Expr *of_second = end ? second->box[d].hi : second->box[d].lo;
+            const Expr *limit = extreme(&facts, end ? OP_MAX : OP_MIN, of_first, of_second);
+            limit = make_select(&b->ir, has_first, limit, of_second);
+            *(end ? &joined.box[d].hi : &joined.box[d].lo) =
+                make_select(&b->ir, has_second, limit, of_first);
+        }
     }
     for (int side = 0; side < 2; side++) {
         ExprList relations = (side ? second : first)->relations;
         if (relations.count)
             facts = facts_of(b, side ? first : second);
         for (int i = 0; i < relations.count; i++)
-            if (holds(&facts, relations.items[i]))
-                add_slack(b, &joined.relations, relations.items[i]);
+            if (holds(&facts, relations.items[i]) && map_add(b->arena, &kept, relations.items[i]))
+                APPEND(b->arena, &joined.relations, relations.items[i]);
     }
     return joined;
 }

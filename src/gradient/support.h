@@ -29,6 +29,8 @@ bool tile_support(Backward *b, SupportList parts, const Support *whole);
 Support domain_support(Backward *b, const FuncDecl *recurrence);
 // Those of its box, and then its relations.
 ExprList support_slacks(Backward *b, const Support *support);
+// The bounds of a variable, within those that slacks of it and scalars give.
+Bounds narrowed_by(Backward *b, Bounds box, ExprList slacks, const Expr *coordinate);
 // A term in the coordinates, at a point.
 const Term *at_coordinates(Backward *b, const Term *term, ExprList point);
 // What two slacks that bound the variable from either side imply without it; or NULL.

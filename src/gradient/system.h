@@ -7,6 +7,7 @@
 
 // One bit for each dimension.
 typedef uint32_t Dimensions;
+enum { ALL_DIMENSIONS = (1 << SCH_MAX_RANK) - 1 };
 
 typedef struct System {
     LoopList loops;  // those that are left

@@ -188,8 +188,10 @@ const Term *copy_term(Copier *copier, const Term *term) {
     const Term **args = NEW_ARRAY(b->arena, const Term *, term->count);
     for (int i = 0; i < term->count; i++)
         args[i] = copy_term(copier, term->args[i]);
+    Term shape = *term;
+    shape.op = shape.op == SCH_CHECKED && copier->drops_checks ? SCH_CLAMP : shape.op;
     copy = is_application(term, SCH_PRINT) ? as_type(b, term->type, args[0])
-                                           : with_arguments(b, term, args);
+                                           : with_arguments(b, &shape, args);
     if (copier->change_read && is_read(term))
         copy = copier->change_read(copier, copy);
     map_put(b->arena, &copier->done, term, copy);
@@ -216,6 +218,16 @@ static bool search(Arena *arena, const Term *term, const Term *part, Map *seen) 
 
 bool contains_term(Backward *b, const Term *term, const Term *part) {
     return term && search(b->arena, term, part, &(Map){0});
+}
+
+void list_sure_reads(Backward *b, const Term *term, Map *seen, TermList *reads) {
+    if (!term || !(term->flags & TERM_HAS_READ) || !map_add(b->arena, seen, term))
+        return;
+    bool guards = term->op == SCH_SELECT || term->op == SCH_AND || term->op == SCH_OR;
+    for (int i = 0; i < (guards ? 1 : term->count); i++)
+        list_sure_reads(b, term->args[i], seen, reads);
+    if (term->kind == TERM_READ)
+        APPEND(b->arena, reads, term);
 }
 
 const Term *inlined_read(Backward *b, const Term *read) {

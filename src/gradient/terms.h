@@ -58,6 +58,7 @@ typedef struct Copier {
     Backward *b;
     // Optional. Gives the replacement, of the same type, of a read whose indices are copied.
     const Term *(*change_read)(struct Copier *copier, const Term *read);
+    bool drops_checks; // makes each `checked` a clamp
     Map done;
 } Copier;
 
@@ -68,6 +69,8 @@ const Term *copy_term(Copier *copier, const Term *term);
 const Term *term_at(Backward *b, const Term *term, TermList variables, TermList values);
 // Whether it is, or holds, that very term. The first may be NULL.
 bool contains_term(Backward *b, const Term *term, const Term *part);
+// Appends the reads that no select, && or || guards, each after those in its indices.
+void list_sure_reads(Backward *b, const Term *term, Map *seen, TermList *reads);
 // The value of a pure Func at the indices of the read; or NULL if it has none as a formula.
 const Term *inlined_read(Backward *b, const Term *read);
 

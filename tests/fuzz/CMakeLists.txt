@@ -1,6 +1,6 @@
-add_executable(fuzz algorithms.c automatic.c case.c directives.c gpu_loops.c grammar.c judge.c main.c
-                    pixel_kernels.c recurrences.c reductions.c scheduler.c schedules.c shrink.c
-                    stencil_chains.c tiled_products.c)
+add_executable(fuzz algorithms.c automatic.c case.c directives.c gpu_loops.c gradients.c grammar.c
+                    judge.c main.c pixel_kernels.c recurrences.c reductions.c scheduler.c schedules.c
+                    shrink.c stencil_chains.c tiled_products.c)
 target_link_libraries(fuzz PRIVATE test_support)
 
 if(SCHED_SANITIZE) # which makes a case several times slower
@@ -15,6 +15,7 @@ endif()
 add_test(NAME fuzz/quick COMMAND fuzz --cases ${cpu_cases} --jobs 2 --no-shrink)
 add_test(NAME fuzz/gpu COMMAND fuzz --target cuda --cases ${gpu_cases} --jobs 2 --no-shrink)
 add_test(NAME fuzz/auto COMMAND fuzz --auto --cases 120 --jobs 2 --no-shrink)
+add_test(NAME fuzz/differences COMMAND fuzz --differences --cases 120 --jobs 2 --no-shrink)
 add_test(NAME fuzz/auto_gpu COMMAND fuzz --auto --target cuda --cases 50 --jobs 2 --no-shrink)
 add_test(NAME fuzz/vulkan COMMAND fuzz --target vulkan --cases 20 --no-shrink)
 set_tests_properties(fuzz/vulkan PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,6 +1,7 @@
 #include "fuzz/judge.h"
 
 #include "fuzz/directives.h"
+#include "fuzz/gradients.h"
 #include "fuzz/pixel_kernels.h"
 #include "fuzz/reductions.h"
 #include "fuzz/stencil_chains.h"
@@ -25,6 +26,7 @@ enum { WAITING_PER_BUSY_SECOND = 10 };
 
 enum { MOST_DROPPED_LINES = 12 };
 enum {
+    PERCENT_OF_GRADIENTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
     PERCENT_OF_TILED_PRODUCTS = 10
@@ -32,6 +34,12 @@ enum {
 
 void set_time_limit(int seconds) {
     busy_seconds = seconds;
+}
+
+static Family family;
+
+void set_family(Family wanted) {
+    family = wanted;
 }
 
 void *shared_memory(size_t bytes) {
@@ -82,6 +90,21 @@ static void compare(Judgement *judgement) {
                                                         : FINDING_NONE;
 }
 
+// Returns whether to go on and compile the case.
+static bool check_gradients(Judgement *judgement) {
+    const Case *c = &judgement->c;
+    if (!has_gradients(c))
+        return true;
+    DifferenceVerdict *verdict = &judgement->gradients;
+    *verdict = compare_with_differences(c->algorithm, c->values, c->seed);
+    judgement->finding = verdict->outcome == GRADIENTS_WRONG     ? FINDING_WRONG_GRADIENT
+                         : verdict->outcome == GRADIENTS_INVALID ? FINDING_INVALID
+
+                                                                 : FINDING_NONE;
+    snprintf(judgement->verdict.message, sizeof judgement->verdict.message, "%s", verdict->message);
+    return !judgement->finding && family != FAMILY_DIFFERENCES;
+}
+
 static bool drop_refused_line(Judgement *judgement) {
     static const char file[] = "test.sched:";
     const char *message = judgement->verdict.message;
@@ -125,6 +148,22 @@ static void compare_without_refused_lines(Judgement *judgement) {
     while (judgement->dropped_lines < MOST_DROPPED_LINES && drop_refused_line(judgement));
 }
 
+// Its floats are not whole numbers, so no schedule may regroup them.
+static void generate_gradients(Arena *arena, Dice *dice, Judgement *judgement) {
+    Case *c = &judgement->c;
+    write_gradient_case(arena, dice, c);
+    c->is_repro = c->has_wild_floats = chance(dice, 30);
+    c->is_automatic = judgement->origin != ORIGIN_RANDOM;
+    if (!check_gradients(judgement))
+        return;
+    if (c->is_automatic) {
+        compare_automatic(judgement);
+        return;
+    }
+    write_random_schedule(arena, dice, c, judgement->tried);
+    compare_without_refused_lines(judgement);
+}
+
 static void generate_and_compare(Judgement *judgement) {
     static const char *const targets[] = {"host", "host", "x86-64", "x86-64-v2", "x86-64-v3"};
     Case *c = &judgement->c;
@@ -136,6 +175,11 @@ static void generate_and_compare(Judgement *judgement) {
     if (!*c->target)
         snprintf(c->target, sizeof c->target, "%s", can_run ? target : "host");
     c->threads = 1 + roll(&dice, 3);
+    if (family != FAMILY_ANY || chance(&(Dice){~c->seed}, PERCENT_OF_GRADIENTS)) {
+        generate_gradients(&arena, &dice, judgement);
+        arena_free(&arena);
+        return;
+    }
     if (is_gpu_target(c->target) && judgement->origin == ORIGIN_RANDOM &&
         chance(&dice, PERCENT_OF_TILED_PRODUCTS)) {
         write_tiled_product(&arena, &dice, c);
@@ -200,10 +244,10 @@ static _Noreturn void serve(int socket) {
         setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {busy_seconds, 0}}, NULL);
         alarm((unsigned)busy_seconds * WAITING_PER_BUSY_SECOND);
         clock_t start = clock();
-        if (request == REQUEST_CASE)
-            (child.judgement->c.is_automatic ? compare_automatic : compare)(child.judgement);
-        else
+        if (request != REQUEST_CASE)
             generate_and_compare(child.judgement);
+        else if (check_gradients(child.judgement))
+            (child.judgement->c.is_automatic ? compare_automatic : compare)(child.judgement);
         child.judgement->microseconds = (clock() - start) * 1000000 / CLOCKS_PER_SEC;
         alarm(0);
         send(socket, &request, 1, MSG_NOSIGNAL);

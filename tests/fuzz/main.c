@@ -24,6 +24,8 @@ static const char usage[] =
     "  --target NAME   use this target for every case; aarch64 may be emulated, and unless\n"
     "                  SCHED_TEST_GPU is set, cuda is simulated and vulkan is lavapipe\n"
     "  --auto          take the schedules from the automatic scheduler, which may not be refused\n"
+    "  --gradients     try only programs with gradients\n"
+    "  --differences   the same, but only hold those to central differences, and compile nothing\n"
     "  --no-shrink     print findings as they were generated\n"
     "  --verbose       print every case\n"
     "A finding is printed in the form of a saved case. The exit status is 1 after a finding, or "
@@ -35,6 +37,7 @@ enum { EXIT_USAGE = 2, CASES_THAT_SHOW_COVERAGE = 300, LONGEST_REPLAY_SECONDS = 
 typedef struct Options {
     int64_t first, cases, seconds, findings, jobs;
     const char *target; // or NULL
+    Family family;
     bool is_automatic, keeps_size, is_verbose;
 } Options;
 
@@ -42,16 +45,21 @@ typedef struct Options {
 typedef struct Totals {
     _Atomic int64_t started, cases, findings, microseconds;
     _Atomic int64_t accepted, accepted_whole, on_gpu, as_graphs, runs, productive_runs;
+    _Atomic int64_t gradients, nonzero_gradients; // that were held to differences
+    _Atomic int64_t losses, refused_gradients;    // runs
     _Atomic int64_t origins[ORIGIN_NONE + 1];
     _Atomic int64_t tried[MOST_FEATURES], used[MOST_FEATURES];
 } Totals;
 
 static void print_judgement(const Judgement *judgement) {
-    static const char *const titles[] = {
-        [FINDING_NONE] = "No finding",     [FINDING_WRONG_RESULT] = "Wrong result",
-        [FINDING_CRASH] = "Crash",         [FINDING_INTERNAL_ERROR] = "Internal error",
-        [FINDING_HANG] = "Hang",           [FINDING_REFUSED] = "Refused automatic schedule",
-        [FINDING_INVALID] = "Invalid case"};
+    static const char *const titles[] = {[FINDING_NONE] = "No finding",
+                                         [FINDING_WRONG_RESULT] = "Wrong result",
+                                         [FINDING_CRASH] = "Crash",
+                                         [FINDING_INTERNAL_ERROR] = "Internal error",
+                                         [FINDING_HANG] = "Hang",
+                                         [FINDING_REFUSED] = "Refused automatic schedule",
+                                         [FINDING_INVALID] = "Invalid case",
+                                         [FINDING_WRONG_GRADIENT] = "Wrong gradient"};
     printf("# %s, in %" PRId64 " ms\n", titles[judgement->finding], judgement->microseconds / 1000);
     for (const char *line = judgement->verdict.message; *line; line += *line == '\n') {
         int length = (int)strcspn(line, "\n");
@@ -74,6 +82,10 @@ static void count_case(Totals *totals, const Judgement *judgement) {
     totals->accepted_whole += is_accepted && !judgement->dropped_lines;
     totals->on_gpu += is_accepted && strstr(judgement->c.schedule, ".gpu_");
     totals->as_graphs += is_accepted && verdict->graphs;
+    totals->losses += judgement->gradients.runs;
+    totals->refused_gradients += judgement->gradients.refused_runs;
+    totals->gradients += judgement->gradients.checked;
+    totals->nonzero_gradients += judgement->gradients.nonzero;
     totals->runs += verdict->runs;
     totals->productive_runs += verdict->productive_runs;
     int used[MOST_FEATURES] = {0};
@@ -132,16 +144,16 @@ static bool print_share(const char *name, int64_t part, int64_t whole, int least
 }
 
 // Returns whether enough was accepted.
-static bool print_report(const Totals *totals, bool is_gpu) {
+static bool print_schedules(const Totals *totals, bool is_gpu, bool is_one_family) {
     bool is_enough = true;
     int64_t firsts = totals->origins[ORIGIN_AUTOMATIC],
             plans = firsts + totals->origins[ORIGIN_CAREFUL];
     if (plans)
         is_enough &= print_share("first plans accepted", firsts, plans, 90);
-    else
+    else if (!is_one_family)
         printf("Directives and tails in accepted schedules, of those tried:\n");
     for (int i = 0; i < feature_count(); i++)
-        if (!plans && feature_suits(i, is_gpu))
+        if (!plans && !is_one_family && feature_suits(i, is_gpu))
             is_enough &=
                 print_share(feature_name(i), totals->used[i], totals->tried[i], is_gpu ? 15 : 20);
     printf("\n");
@@ -154,6 +166,19 @@ static bool print_report(const Totals *totals, bool is_gpu) {
     }
     is_enough &=
         print_share("runs that computed something", totals->productive_runs, totals->runs, 70);
+    return is_enough;
+}
+
+static bool print_report(const Totals *totals, const Options *options) {
+    bool is_gpu = is_gpu_target(options->target);
+    bool is_enough = options->family == FAMILY_DIFFERENCES ||
+                     print_schedules(totals, is_gpu, options->family != FAMILY_ANY);
+    if (totals->losses || options->family != FAMILY_ANY) {
+        is_enough &= print_share("losses whose gradients ran",
+                                 totals->losses - totals->refused_gradients, totals->losses, 90);
+        is_enough &= print_share("gradients that were not 0", totals->nonzero_gradients,
+                                 totals->gradients, 40);
+    }
     printf("%" PRId64 " findings in %" PRId64 " cases and %" PRId64 " s of processor time\n",
            totals->findings, totals->cases, totals->microseconds / 1000000);
     return is_enough || totals->cases < CASES_THAT_SHOW_COVERAGE;
@@ -188,6 +213,7 @@ static bool read_options(int argc, char **argv, Options *options) {
         {"seconds", required_argument, NULL, 2},  {"findings", required_argument, NULL, 3},
         {"jobs", required_argument, NULL, 4},     {"no-shrink", no_argument, NULL, 's'},
         {"auto", no_argument, NULL, 'a'},         {"verbose", no_argument, NULL, 'v'},
+        {"gradients", no_argument, NULL, 'g'},    {"differences", no_argument, NULL, 'd'},
         {"target", required_argument, NULL, 't'}, {0}};
     int64_t *const numbers[] = {&options->first, &options->cases, &options->seconds,
                                 &options->findings, &options->jobs};
@@ -195,6 +221,8 @@ static bool read_options(int argc, char **argv, Options *options) {
         options->is_automatic |= option == 'a';
         options->keeps_size |= option == 's';
         options->is_verbose |= option == 'v';
+        if (option == 'g' || option == 'd')
+            options->family = option == 'g' ? FAMILY_GRADIENTS : FAMILY_DIFFERENCES;
         options->target = option == 't' ? optarg : options->target;
         if (option == '?')
             return false;
@@ -224,10 +252,11 @@ int main(int argc, char **argv) {
     }
     if (options.target && strcmp(options.target, "vulkan") == 0)
         require_vulkan(true);
+    set_family(options.family);
     if (optind < argc)
         return replay(&options, argv + optind, argc - optind);
     Totals *totals = shared_memory(sizeof *totals);
     bool succeeded = run_jobs(&options, totals);
-    succeeded &= print_report(totals, is_gpu_target(options.target));
+    succeeded &= print_report(totals, &options);
     return succeeded && !totals->findings ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -87,7 +87,10 @@ static const char *read_run(Check *check, const char *text) {
 static SchPipeline parse(Check *check, const char *algorithm) {
     SchContext *context = sch_context_new();
     arena_defer(&check->arena, free_context, context);
-    return sch_parse_algorithm(context, "test.algo", algorithm, strlen(algorithm));
+    SchPipeline pipeline = sch_parse_algorithm(context, "test.algo", algorithm, strlen(algorithm));
+    if (sch_context_error(context))
+        conclude(check, GRADIENTS_INVALID, sch_context_error(context));
+    return pipeline;
 }
 
 static const SchKernel *interpreter(Check *check, SchPipeline pipeline, int outcome_if_refused) {
@@ -235,6 +238,7 @@ static void check_run(Check *check, SchPipeline forward, SchPipeline backward) {
     check->untested += !isfinite(loss.value);
     if (!isfinite(loss.value))
         return;
+    check->verdict.runs++;
     SchCall *call = new_call(check, whole);
     SchStatus status = run(check, whole, call, NULL, NULL, 0);
     if (status == SCH_FAILED)

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 typedef struct DifferenceVerdict {
+    int runs;           // that gave a finite loss
     int checked;        // gradients that were compared
     int nonzero;        // those among them that were not 0
     int refused_runs;   // in which only the gradient reads outside a buffer
