@@ -439,7 +439,10 @@ static void write_func(Writer *w, bool may_be_gradient) {
     APPEND(w->arena, &w->operands, func);
 }
 
-void write_gradient_case(Arena *arena, Dice *dice, Case *c) {
+void write_gradient_case(Arena *arena, Dice *dice, Case *c, bool is_small) {
+    static const char *const gradients[] = {"by_a = gradient(loss, a)\noutput by_a[N]\n",
+                                            "by_m = gradient(loss, m)\noutput by_m[N, M]\n",
+                                            "by_p = gradient(loss, p)\noutput by_p[]\n"};
     Writer w = {.arena = arena, .dice = dice, .text.arena = arena};
     w.has_checks = chance(dice, 20);
     text_add(&w.text,
@@ -448,12 +451,12 @@ void write_gradient_case(Arena *arena, Dice *dice, Case *c) {
              2 + roll(dice, 2));
     APPEND(arena, &w.operands, (Operand){"a", 1, {sizes[0]}, "", NULL});
     APPEND(arena, &w.operands, (Operand){"m", 2, {sizes[0], sizes[1]}, "", NULL});
-    for (int i = 0, count = 1 + roll(dice, MOST_FUNCS); i < count; i++)
+    for (int i = 0, count = 1 + roll(dice, is_small ? 2 : MOST_FUNCS); i < count; i++)
         write_func(&w, i == 1);
     write_total(&w, "loss", &LAST(w.operands));
-    text_add(&w.text, "output loss[]\nby_a = gradient(loss, a)\noutput by_a[N]\n"
-                      "by_m = gradient(loss, m)\noutput by_m[N, M]\n"
-                      "by_p = gradient(loss, p)\noutput by_p[]\n");
+    text_add(&w.text, "output loss[]\n");
+    for (int i = 0, chosen = roll(dice, 2); i < COUNT(gradients); i++)
+        text_add(&w.text, "%s", !is_small || i == chosen ? gradients[i] : "");
     snprintf(c->algorithm, sizeof c->algorithm, "%s", text_string(&w.text));
     Text values = {.arena = arena};
     text_add(&values, "p=0.75");

@@ -151,7 +151,7 @@ static void compare_without_refused_lines(Judgement *judgement) {
 // Its floats are not whole numbers, so no schedule may regroup them.
 static void generate_gradients(Arena *arena, Dice *dice, Judgement *judgement) {
     Case *c = &judgement->c;
-    write_gradient_case(arena, dice, c);
+    write_gradient_case(arena, dice, c, family != FAMILY_DIFFERENCES);
     c->is_repro = c->has_wild_floats = chance(dice, 30);
     c->is_automatic = judgement->origin != ORIGIN_RANDOM;
     if (!check_gradients(judgement))
