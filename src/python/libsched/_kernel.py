@@ -5,12 +5,14 @@ from __future__ import annotations
 import html
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from . import _native
+from ._autograd import make_function
 from ._background import compile_interruptibly
+from ._gradient import Backward, write_backward
 from ._program import Options, Program, Text, as_estimates, read_text
 from ._runner import Runner
 from ._signature import Signature
@@ -70,6 +72,33 @@ class Kernel:
         runner = Runner(program, own.signature, own.latest_sizes, own.functions, own.trace)
         runner.constants = replace(own.constants, plans={}, pools={})
         return runner
+
+    def gradient(self, *by: str) -> Kernel:
+        """A kernel that returns the gradients by these inputs and parameters, in that order.
+
+        It takes this kernel's inputs and parameters, and for each float output `y` the weights
+        `d_y`. Its schedule is automatic.
+        """
+        runner, _ = _differentiate(self._runner, by)
+        constants = self._runner.constants.snapshots
+        runner.constants = runner.with_constants({name: s.value for name, s in constants.items()})
+        return Kernel(runner)
+
+    def autograd(self, *names: str) -> Any:
+        """A subclass of torch.autograd.Function, whose `apply` takes these arguments in order.
+
+        By default they are the inputs and then the parameters, each as declared, but for those
+        that have a value from `constants` or `settings`.
+        """
+        runner = self._runner
+        given = {*runner.constants.snapshots, *runner.signature.defaults}
+        usual = [
+            argument.name
+            for role in ("input", "param")
+            for argument in self.arguments
+            if argument.role == role and argument.name not in given
+        ]
+        return make_function(runner, names or usual, _differentiate, {})
 
     def show(self, view: str = "loops", *, after: str | None = None) -> str:
         """One step of the compile, for people to read; or the loops `after` a pass of lowering."""
@@ -196,6 +225,31 @@ def _describe(program: Program) -> Signature:
     return Signature(interpreter(others), program.algorithm, settings)
 
 
+def _load(
+    algorithm_text: tuple[bytes, bytes],
+    schedule_text: tuple[bytes, bytes],
+    options: Options,
+    is_automatic: bool,
+) -> tuple[Program, Signature]:
+    def load() -> tuple[Program, Signature]:
+        options.check_target()
+        algorithm = _native.parse_algorithm(*algorithm_text)
+        parsed = _native.parse_schedule(algorithm, *schedule_text)
+        program = Program(algorithm, parsed, options, is_automatic)
+        return program, _describe(program)
+
+    return compile_interruptibly(load)
+
+
+def _differentiate(runner: Runner, by: Sequence[str]) -> tuple[Runner, Backward]:
+    own = runner.program
+    backward = write_backward(_native.print_algorithm(own.algorithm), runner.signature, by)
+    settings = {name: v for name, v in own.options.settings.items() if name not in own.knobs}
+    texts = read_text(backward.text, "gradient"), read_text("", "schedule")
+    program, signature = _load(*texts, replace(own.options, settings=settings), True)
+    return Runner(program, signature, runner.latest_sizes, runner.functions, runner.trace), backward
+
+
 def compile(
     text: Text,
     schedule: Text | None = None,
@@ -230,16 +284,8 @@ def compile(
     if threads is not None and not 0 < threads <= MOST_THREADS:
         raise Error(f"threads is {threads}, but must be from 1 to {MOST_THREADS}", "options")
     options = Options(target, threads or 0, math, dict(settings or {}), cache)
-    algorithm_text, schedule_text = read_text(text, name), read_text(schedule or "", "schedule")
-
-    def load() -> tuple[Program, Signature]:
-        options.check_target()
-        algorithm = _native.parse_algorithm(*algorithm_text)
-        parsed = _native.parse_schedule(algorithm, *schedule_text)
-        program = Program(algorithm, parsed, options, auto or schedule is None)
-        return program, _describe(program)
-
-    program, signature = compile_interruptibly(load)
+    texts = read_text(text, name), read_text(schedule or "", "schedule")
+    program, signature = _load(*texts, options, auto or schedule is None)
     _check_names("constants", constants or {}, sorted(signature.const_inputs))
     _check_names("functions", functions or {}, signature.functions)
     runner = Runner(program, signature, dict(estimates or {}), dict(functions or {}), trace)
