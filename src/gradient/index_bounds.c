@@ -227,6 +227,9 @@ static Bounds operator_bounds(Bounder *bounder, const Term *term) {
         return greatest(ir, x[0], x[1]);
     case SCH_CLAMP:
     case SCH_CHECKED: { // a run in which that acts has no results
+        // Ends that come through floats are long, and seldom say more than the limits.
+        if (x[0].lo && x[0].hi && x[0].lo->op == OP_MIN && x[0].hi->op == OP_MAX)
+            x[0] = (Bounds){0};
         Bounds clamped = least(ir, greatest(ir, x[0], x[1]), x[2]);
         bool has_scalar_limits = !(term->args[1]->flags | term->args[2]->flags);
         if (term->op == SCH_CHECKED ||
