@@ -1,0 +1,5 @@
+embed_texts(fit_texts.h look.algo)
+add_executable(fit main.c fit.c)
+target_include_directories(fit PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fit PRIVATE array_files sched::sched m)
+add_test(NAME examples/fit COMMAND fit --check)
