@@ -3,6 +3,7 @@
 
 #include "gradient/adjoints.h"
 
+#include "gradient/cases.h"
 #include "gradient/contributions.h"
 #include "gradient/indices.h"
 #include "gradient/support.h"

@@ -154,9 +154,19 @@ void finish_recurrences(Backward *b, int first) {
 
 // The order
 
+// Whatever reads a recurrence may also read its else value, and so what that reads in turn.
+static void differentiate_consumers(Backward *b, Node *node) {
+    for (int i = 0; i < node->consumers.count && !node->has_every_contribution; i++) {
+        Node *consumer = node->consumers.items[i];
+        differentiate(b, consumer);
+        if (consumer->func->outside && consumer->cycle != node->cycle)
+            differentiate_consumers(b, consumer);
+    }
+    node->has_every_contribution = true;
+}
+
 void collect_contributions(Backward *b, Node *node) {
-    for (int i = 0; i < node->consumers.count; i++)
-        differentiate(b, node->consumers.items[i]);
+    differentiate_consumers(b, node);
     if (node->refusal)
         fail(b->arena, b->where, "%s", node->refusal);
 }

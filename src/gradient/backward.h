@@ -11,17 +11,19 @@
 // A Func has no domain, so each adjoint comes with a *support*: a set of points outside which it is
 // 0, and is never read.
 //
-// | File            | Job                                                           |
-// |-----------------|---------------------------------------------------------------|
-// | gradient.c      | The public functions                                          |
-// | graph.c         | Which Funcs pass a gradient to which                          |
-// | backward.c      | Visits each Func after its consumers                          |
-// | updates.c       | Writes each kind of update as sums; scans.c, as a recurrence  |
-// | derivatives.c   | The partial derivatives of one expression                     |
-// | contributions.c | Makes contributions of those, a convex case at a time         |
-// | support.c       | The points that contributions reach, with index_bounds.c      |
-// | solve.c         | Solves a contribution's indices; loops.c finds its new ranges |
-// | adjoints.c      | Adds contributions up in Funcs                                |
+// | Step                                             | Files                              |
+// |--------------------------------------------------|------------------------------------|
+// | The public functions, and the points of y        | gradient.c, shapes.c               |
+// | Visit each Func after its consumers              | graph.c, backward.c                |
+// | Write each update as sums, or as a recurrence    | updates.c, scans.c                 |
+// | Find the partial derivatives of an expression    | derivatives.c                      |
+// | Make contributions, one for each convex case     | contributions.c, cases.c           |
+// | Find the points that they reach                  | support.c, index_bounds.c          |
+// | Solve their indices, and give their loops ranges | attempts.c, solve.c, loops.c       |
+// | Write each as a definition                       | pieces.c, products.c, footprints.c |
+// | Add those up in Funcs                            | adjoints.c                         |
+//
+// terms.c and indices.c serve them all.
 
 #ifndef GRADIENT_BACKWARD_H
 #define GRADIENT_BACKWARD_H
@@ -46,6 +48,7 @@ typedef struct Support {
     int rank;
     Bounds box[SCH_MAX_RANK];
     ExprList relations; // slacks of several coordinates, as for a triangle, or of scalars alone
+    ExprList if_any;    // slacks of scalars that hold if it has to have any point
 } Support;
 
 typedef struct Adjoint {
@@ -98,7 +101,7 @@ typedef struct Node {
     int cycle; // the same for the Funcs that pass gradients round in a circle; or 0
     Receiver *members;
     const char *refusal; // why its gradient cannot be had
-    bool is_differentiated;
+    bool has_every_contribution, is_differentiated;
 } Node;
 typedef LIST(Node *) NodeList;
 

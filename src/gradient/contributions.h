@@ -25,7 +25,6 @@ void contribute_through(Backward *b, Contribution read, TermList variables, cons
 Contribution at_each_point(Backward *b, const Support *support, const Term *value,
                            const FuncDecl *named_like);
 
-Contribution with_slack(Backward *b, Contribution contribution, const Expr *slack);
 bool is_in_indices(Backward *b, const Contribution *contribution, const Expr *variable);
 
 static inline Mask mask_of(const Contribution *contribution) {

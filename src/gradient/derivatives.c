@@ -96,11 +96,11 @@ static const Term *conditions_below(Backward *b, const Path *path, const Path *o
 
 static const Path *extended(Sweep *sweep, const Path *outer, const Term *condition, Mask mask) {
     Backward *b = sweep->b;
-    const Term *key = both(b, conditions_below(b, outer, NULL), condition);
+    const Term *key = both(b, outer ? outer->conjunction : NULL, condition);
     const Path *path = map_get(&sweep->paths, key);
     if (!path) {
-        path =
-            COPY_ARRAY(b->arena, Path, (&(Path){outer, condition, mask, depth_of(outer) + 1}), 1);
+        path = COPY_ARRAY(b->arena, Path,
+                          (&(Path){outer, condition, key, mask, depth_of(outer) + 1}), 1);
         map_put(b->arena, &sweep->paths, key, path);
     }
     return path;
@@ -297,7 +297,11 @@ static void through_operator(Sweep *sweep, Partial from) {
     Backward *b = sweep->b;
     const Term *term = from.source, *const *args = term->args, *x[3] = {0};
     if (term->op == SCH_SELECT) {
-        through_choice(sweep, from, args[0], MASK_EXCLUDED);
+        // One that tests the very value that it passes on, as a ReLU does, hides no missing data.
+        bool is_own_test = false;
+        for (int arm = 1; arm < 3; arm++)
+            is_own_test |= args[arm]->flags && contains_term(b, args[0], args[arm]);
+        through_choice(sweep, from, args[0], is_own_test ? MASK_UNUSED : MASK_EXCLUDED);
         return;
     }
     if (term->op == SCH_MIN || term->op == SCH_MAX) {

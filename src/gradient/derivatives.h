@@ -8,7 +8,7 @@
 // The conditions under which a part of an expression counts. NULL is always.
 typedef struct Path {
     const struct Path *outer;
-    const Term *condition;
+    const Term *condition, *conjunction; // its own, and that with the outer ones
     Mask mask;
     int depth;
 } Path;

@@ -302,20 +302,28 @@ Bounds reach_of_index(Backward *b, const Contribution *contribution, int dimensi
     return bounds_of_term(&(Bounder){b, &known, MOST_CALLS, contribution}, index);
 }
 
+ExprList nonempty_loops(Backward *b, const Contribution *contribution) {
+    Facts facts = scalar_facts(b);
+    Map known = loop_bounds(b, contribution);
+    ExprList slacks = {0};
+    for (int v = 0; v < contribution->loops.count; v++) {
+        Bounds loop = index_bounds(b, &known, contribution->loops.items[v].variable);
+        const Expr *last = of_both(&b->ir, OP_SUB, loop.hi, loop.lo);
+        if (last && !prove_nonnegative(&facts, last)) {
+            assume_nonnegative(&facts, last);
+            APPEND(b->arena, &slacks, last);
+        }
+    }
+    return slacks;
+}
+
 bool are_in_order(Backward *b, const Contribution *contribution, const Expr *lo, const Expr *hi) {
     Ir *ir = &b->ir;
     const Expr *room = index_sub(ir, hi, lo);
     Facts facts = scalar_facts(b);
-    Map known = loop_bounds(b, contribution);
-    ExprList has_iterations = {0};
-    for (int v = 0; v < contribution->loops.count; v++) {
-        Bounds loop = index_bounds(b, &known, contribution->loops.items[v].variable);
-        const Expr *last = of_both(ir, OP_SUB, loop.hi, loop.lo);
-        if (last && !prove_nonnegative(&facts, last)) {
-            assume_nonnegative(&facts, last);
-            APPEND(b->arena, &has_iterations, last);
-        }
-    }
+    ExprList has_iterations = nonempty_loops(b, contribution);
+    for (int i = 0; i < has_iterations.count; i++)
+        assume_nonnegative(&facts, has_iterations.items[i]);
     if (prove_nonnegative(&facts, room))
         return true;
     if (likely_value(b, room, 0) < 0 || room->range.hi < 0)

@@ -7,7 +7,7 @@
 #include "gradient/indices.h"
 #include "gradient/terms.h"
 
-enum { MOST_SLACKS = 96, LARGEST_SCALE = 1 << 12 };
+enum { MOST_SLACKS = 96, LARGEST_CONDITIONAL_END = 16, LARGEST_SCALE = 1 << 12 };
 
 const Term *at_coordinates(Backward *b, const Term *term, ExprList point) {
     TermList coordinates = terms_of(b, coordinates_of(b, point.count));
@@ -73,8 +73,17 @@ static ExprList without_variable(Backward *b, ExprList slacks, const Expr *varia
     return kept;
 }
 
+// What two long ends have in common stays outside, or a chain of stencils would double it each
+// time.
 static const Expr *extreme(const Facts *facts, Op op, const Expr *a, const Expr *b) {
-    return a && b ? simplify(facts, make_binary(facts->ir, op, a, b)) : a ? a : b;
+    enum { LONGEST_PLAIN_END = 4 };
+    Ir *ir = facts->ir;
+    if (!a || !b)
+        return a ? a : b;
+    const Expr *gap = index_sub(ir, a, b), *plain = simplify(facts, make_binary(ir, op, a, b));
+    if (plain->op != op || b->size <= LONGEST_PLAIN_END || gap->size >= a->size)
+        return plain;
+    return index_add(ir, b, make_binary(ir, op, gap, index_constant(ir, 0)));
 }
 
 Bounds narrowed_by(Backward *b, Bounds box, ExprList slacks, const Expr *coordinate) {
@@ -155,6 +164,10 @@ bool find_support(Backward *b, const Contribution *contribution, Support *suppor
         }
     }
 
+    support->if_any = nonempty_loops(b, contribution);
+    facts = scalar_facts(b);
+    for (int i = 0; i < support->if_any.count; i++)
+        assume_nonnegative(&facts, support->if_any.items[i]);
     for (int d = 0; d < support->rank; d++) {
         Bounds *box = &support->box[d];
         if (box->lo && box->hi)
@@ -163,6 +176,8 @@ bool find_support(Backward *b, const Contribution *contribution, Support *suppor
         *box = (Bounds){box->lo ? box->lo : loose.lo, box->hi ? box->hi : loose.hi};
         if (!box->lo || !box->hi)
             return false;
+        box->lo = simplify(&facts, box->lo);
+        box->hi = simplify(&facts, box->hi);
     }
     return true;
 }
@@ -183,6 +198,15 @@ Support joined_supports(Backward *b, const Support *first, const Support *second
     Support joined = {.rank = first->rank};
     Map kept = {0};
     Facts facts = scalar_facts(b);
+    Facts if_second = scalar_facts(b);
+    for (int i = 0; i < second->if_any.count; i++)
+        assume_nonnegative(&if_second, second->if_any.items[i]);
+    for (int i = 0; i < first->if_any.count; i++) {
+        if (prove_nonnegative(&if_second, first->if_any.items[i])) {
+            APPEND(b->arena, &joined.if_any, first->if_any.items[i]);
+            assume_nonnegative(&facts, first->if_any.items[i]);
+        }
+    }
     const Expr *has_first = own_scalar_condition(b, first, second);
     const Expr *has_second = own_scalar_condition(b, second, first);
     for (int d = 0; d < joined.rank; d++) {
@@ -190,9 +214,11 @@ Support joined_supports(Backward *b, const Support *first, const Support *second
             const Expr *of_first = end ? first->box[d].hi : first->box[d].lo;
             const Expr *of_second = end ? second->box[d].hi : second->box[d].lo;
             const Expr *limit = extreme(&facts, end ? OP_MAX : OP_MIN, of_first, of_second);
-            limit = make_select(&b->ir, has_first, limit, of_second);
-            *(end ? &joined.box[d].hi : &joined.box[d].lo) =
-                make_select(&b->ir, has_second, limit, of_first);
+            if (of_first->size + of_second->size <= LARGEST_CONDITIONAL_END) {
+                limit = make_select(&b->ir, has_first, limit, of_second);
+                limit = make_select(&b->ir, has_second, limit, of_first);
+            }
+            *(end ? &joined.box[d].hi : &joined.box[d].lo) = limit;
         }
     }
     for (int side = 0; side < 2; side++) {

@@ -13,6 +13,8 @@ Map loop_bounds(Backward *b, const Contribution *contribution);
 Bounds index_bounds(Backward *b, Map *known, const Expr *index);
 // The same for an index of the contribution, whose clamps are taken to have their limits in order.
 Bounds reach_of_index(Backward *b, const Contribution *contribution, int dimension);
+// Slacks of scalars that hold if the contribution has any iteration.
+ExprList nonempty_loops(Backward *b, const Contribution *contribution);
 // Whether the scalar limits of a clamp may be taken to be in order. If that is open, the gradient
 // requires it of any run in which the contribution has an iteration.
 bool are_in_order(Backward *b, const Contribution *contribution, const Expr *lo, const Expr *hi);

@@ -328,6 +328,7 @@ static void write_recurrence(Writer *w, Operand *func) {
         text_add(&w->text, ", y in 0..%s", is_triangle ? "x + 1" : func->sizes[1]);
     Operand anywhere = {.name = func->name, .rank = func->rank, .member = ""};
     start_definition(w, &anywhere);
+    w->favourite = chance(w->dice, 50) ? &LAST(w->operands) : NULL;
     text_add(&w->text, "): f64 else %s\n",
              expanded(w, w->has_checks || chance(w->dice, 50) ? "0.5" : "@r", 0));
     const char *reads[] = {format(arena, "%s(%s)", func->name, before),
