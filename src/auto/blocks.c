@@ -96,7 +96,7 @@ static void choose_transposed_rows(const Machine *machine, const Def *def, const
     double square = fmin(machine->vec, (double)machine->vector_bytes / def->node->bytes),
            trips = def->axes.items[block->rows].trips;
     bool is_square =
-        trips >= square && body->operations * square <= LARGE_BODY && !def->node->is_constant;
+        trips >= square && body->operations * square <= MOST_UNROLLED_OPERATIONS / 2.0 && !def->node->is_constant;
     block->row_count =
         (int)fmin(is_square ? fmax(square, TRANSPOSED_ROWS) : TRANSPOSED_ROWS, trips);
 }

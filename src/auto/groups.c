@@ -215,6 +215,14 @@ static bool is_tiny(const Graph *graph, const Node *node) {
            node->cycles_alone < TINY_CYCLES;
 }
 
+// Then the node is as good as at the root, and would only keep the group from taking tiles later.
+static bool is_computed_once(const TileGroup *group, const Node *node) {
+    bool is = node->place == PLACE_TILE;
+    for (int a = 0; a < group->anchor->axes.count; a++)
+        is &= !is_cut(group, a) || group->anchor->axes.items[a].trips == 1;
+    return is;
+}
+
 // Returns the cycles that it gains.
 static double grow_group(Graph *graph, TileGroup *group) {
     TileGroup best = *group;
@@ -236,7 +244,7 @@ static double grow_group(Graph *graph, TileGroup *group) {
         TileGroup before = *group;
         join(graph, group, node);
         double own_gain = before.cycles + node->cycles_alone - group->cycles;
-        if (choice != 1 && own_gain < -worst_loss * fmax(node->cycles_alone, before.cycles / 4)) {
+        if (choice != 1 && (own_gain < -worst_loss * fmax(node->cycles_alone, before.cycles / 4) || (node->is_operand && is_computed_once(group, node)))) {
             go_back(group, &before);
             continue;
         }
