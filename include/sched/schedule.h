@@ -329,6 +329,24 @@ SCH_API SchStage sch_tabulate_fn(SchWhere where, SchStage stage, const char *nam
 #define sch_tabulate(stage, ...) \
     sch_tabulate_fn(SCH_HERE, stage, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
 
+// Moves a reduction to a new Func, whose pure stage it returns. There `var` counts whole periods,
+// and a new first dimension counts within one.
+//
+//     f(x) += a(x / 2 - k) * w(x % 2 + 2 * k)    =>    g(phase, x) += a(x - k) * w(phase + 2 * k)
+//                                                      f(x) = g(x % 2, x / 2)
+SCH_API SchStage sch_polyphase_fn(SchWhere where, SchStage func, const char *var, const char *phase,
+                                  SchOperand period, const char *name);
+#define sch_polyphase(func, var, phase, period, name) \
+    sch_polyphase_fn(SCH_HERE, func, SCH_NAME_(var), SCH_NAME_(phase), SCH_OPERAND(period), name)
+
+// Moves the reduction over the variables that a scatter's left side lacks to a new Func, whose pure
+// stage it returns.
+//
+//     for k, x, i: f(2 * x + i) += a(k, x) * w(k, i)    =>    for k: g(x, i) += a(k, x) * w(k, i)
+//                                                             for x, i: f(2 * x + i) += g(x, i)
+SCH_API SchStage sch_presum_fn(SchWhere where, SchStage stage, const char *name);
+#define sch_presum(stage, name) sch_presum_fn(SCH_HERE, stage, name)
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

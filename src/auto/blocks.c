@@ -29,7 +29,9 @@ static const double least_gain_of_rows = 0.2;
 // A range that comes from data is another for each iteration of the axes that it depends on.
 bool may_be_in_block(const Def *def, int a) {
     const LoopAxis *axis = &def->axes.items[a];
-    return axis->trips > 1 && !axis->counts_parts && !(def->sets_ragged_ranges >> a & 1);
+    bool is_phase = def->body.switched >> a & 1 && axis->trips <= NARROW;
+    return axis->trips > 1 && !axis->counts_parts && !is_phase &&
+           !(def->sets_ragged_ranges >> a & 1);
 }
 
 static bool may_vectorize(const Def *def, int a) {
@@ -95,8 +97,9 @@ static void choose_transposed_rows(const Machine *machine, const Def *def, const
     // A square uses each cache line whole, while it is at hand.
     double square = fmin(machine->vec, (double)machine->vector_bytes / def->node->bytes),
            trips = def->axes.items[block->rows].trips;
-    bool is_square =
-        trips >= square && body->operations * square <= MOST_UNROLLED_OPERATIONS / 2.0 && !def->node->is_constant;
+    bool is_square = trips >= square &&
+                     body->operations * square <= MOST_UNROLLED_OPERATIONS / 2.0 &&
+                     !def->node->is_constant;
     block->row_count =
         (int)fmin(is_square ? fmax(square, TRANSPOSED_ROWS) : TRANSPOSED_ROWS, trips);
 }

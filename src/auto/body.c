@@ -225,6 +225,14 @@ static LinearAccess read_access(Reader *reader, Node *node, int bytes, const Exp
     return access;
 }
 
+static void note_switch(Reader *reader, const Expr *condition) {
+    ExprList remainders = {0};
+    if (!(condition->flags & HAS_LOAD))
+        collect(reader->graph->ir, condition, OP_MOD, &(Map){0}, &remainders);
+    if (remainders.count && axes_used(reader, condition) & reader->summed)
+        reader->body.switched |= axes_used(reader, condition);
+}
+
 static void read_expression(Reader *reader, const Expr *e) {
     Arena *arena = reader->graph->arena;
     if (!e->count && e->op != OP_LOAD)
@@ -243,6 +251,8 @@ static void read_expression(Reader *reader, const Expr *e) {
                            e->args));
         return;
     }
+    if (e->op == OP_SELECT && reader->summed)
+        note_switch(reader, e->args[0]);
     add_work(reader, e);
     for (int i = 0; i < e->count; i++)
         read_expression(reader, e->args[i]);
@@ -257,6 +267,8 @@ Body make_body(Graph *graph, Def *def, ExprList roots) {
     reader.body.write = write;
     for (int i = node->rank; i < roots.count; i++)
         read_expression(&reader, roots.items[i]);
+    if (def->stage->condition)
+        note_switch(&reader, LAST(roots));
     return reader.body;
 }
 

@@ -90,7 +90,9 @@ typedef struct Body {
     LIST(LinearAccess) reads;
     LinearAccess write;
     LIST(Work) work;
-    VariableSet phased; // the axes that it divides by a constant, as in x / 2 or x % 2
+    VariableSet phased;   // the axes that it divides by a constant, as in x / 2 or x % 2
+    VariableSet switched; // those of a condition with such a division, which spares whole loops if
+                          // they stand still
     int operations;
     bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel
 } Body;

@@ -244,7 +244,8 @@ static double grow_group(Graph *graph, TileGroup *group) {
         TileGroup before = *group;
         join(graph, group, node);
         double own_gain = before.cycles + node->cycles_alone - group->cycles;
-        if (choice != 1 && (own_gain < -worst_loss * fmax(node->cycles_alone, before.cycles / 4) || (node->is_operand && is_computed_once(group, node)))) {
+        if (choice != 1 && (own_gain < -worst_loss * fmax(node->cycles_alone, before.cycles / 4) ||
+                            (node->is_operand && is_computed_once(group, node)))) {
             go_back(group, &before);
             continue;
         }

@@ -60,8 +60,9 @@ static uint64_t hash_func(const Node *node) {
 
 // A layout or a rewrite also changes the units around, and so does the place of a unit's own Func.
 static bool stays_in_unit(const Node *node, const char *aspect) {
-    static const char *const far_reaching[] = {".last",     ".chunk",   ".part",  ".by_lanes",
-                                               ".in_tiles", ".expands", ".joins", ".one_tuple"};
+    static const char *const far_reaching[] = {".last",     ".chunk",    ".part",  ".by_lanes",
+                                               ".in_tiles", ".expands",  ".joins", ".presums",
+                                               ".phases",   ".one_tuple"};
     for (int i = 0; i < COUNT(far_reaching); i++)
         if (strcmp(aspect, far_reaching[i]) == 0)
             return false;

@@ -69,7 +69,8 @@ static Graph *plan_for_cpu(Graph *graph) {
 }
 
 Graph *plan_once(Scheduler *scheduler) {
-    Graph *graph = after(after(build_graph(scheduler), tabulate_parts), expand_short_sums);
+    Graph *graph = after(after(build_graph(scheduler), presum_scatters), separate_phases);
+    graph = after(after(graph, tabulate_parts), expand_short_sums);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
     for (int i = 0; !is_gpu && i < MOST_ONLINE_GROUPS; i++) {
         Graph *before = graph;

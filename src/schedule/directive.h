@@ -40,10 +40,12 @@ typedef enum DirectiveKind {
     DIRECTIVE_CLONE_IN,    // consumer; new_func
     DIRECTIVE_PEEL,        // one loop; factors[0]; new_func
     DIRECTIVE_EXPAND,
-    DIRECTIVE_JOIN,     // new_func; loops: the other Funcs
-    DIRECTIVE_TABULATE, // new_func; loops: its variables
-    DIRECTIVE_RFACTOR,  // loops: the loop, the new variable; new_func
-    DIRECTIVE_ONLINE,   // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
+    DIRECTIVE_JOIN,      // new_func; loops: the other Funcs
+    DIRECTIVE_TABULATE,  // new_func; loops: its variables
+    DIRECTIVE_POLYPHASE, // loops: the variable, the new one; factors[0]; new_func
+    DIRECTIVE_PRESUM,    // new_func
+    DIRECTIVE_RFACTOR,   // loops: the loop, the new variable; new_func
+    DIRECTIVE_ONLINE,    // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,
     DIRECTIVE_SPECIALIZE, // factors[0] is the condition; perhaps new_func, which names a branch
     DIRECTIVE_PREFETCH,   // `consumer` is the source; the loop, perhaps an inner one; factors[0]

@@ -283,6 +283,15 @@ SchStage sch_tabulate_fn(SchWhere where, SchStage stage, const char *name,
                .loop_count = count);
 }
 
+SchStage sch_polyphase_fn(SchWhere where, SchStage func, const char *var, const char *phase,
+                          SchOperand period, const char *name) {
+    return ADD(func, DIRECTIVE_POLYPHASE, .new_func = name, LOOPS(var, phase), .factors = {period});
+}
+
+SchStage sch_presum_fn(SchWhere where, SchStage stage, const char *name) {
+    return ADD(stage, DIRECTIVE_PRESUM, .new_func = name);
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

@@ -152,6 +152,8 @@ void apply_peel(Plan *plan, const Directive *directive);
 void apply_expand(Plan *plan, const Directive *directive);
 void apply_join(Plan *plan, const Directive *directive);
 void apply_tabulate(Plan *plan, const Directive *directive);
+void apply_polyphase(Plan *plan, const Directive *directive);
+void apply_presum(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 
@@ -174,9 +176,11 @@ typedef struct Hazard {
     const char *note, *help;
 } Hazard;
 Hazard regrouping_hazard(Op op, Type type, bool is_in_lanes);
-// In rewrites/expand.c. Likewise, `note` is NULL if the Func may be expanded.
+// In rewrites/. Likewise, `note` is NULL if the directive may be given.
 enum { MOST_EXPANDED_TERMS = 256 };
 Hazard why_not_expanded(Plan *plan, const Function *function);
+Hazard why_not_phased(Plan *plan, const Function *function, int dimension);
+Hazard why_not_presummed(Plan *plan, Stage *stage);
 // The value that `op` leaves every other unchanged by.
 const Expr *reduction_identity(Ir *ir, Op op, Type type);
 

@@ -95,6 +95,13 @@
     "input a: i32[H + 8, W + 8]\ninput w: i32[9, 9]\nf(y, x) = sum(a(y + j, x + i) * w(j, i) for " \
     "j in 0..9, i in 0..9)\noutput f[H, W]"
 
+#define SPREAD                                                                                     \
+    "input a: i32[32, N]\ninput w: i32[32, 8, 4]\nf(c, x) = 0\nf(c, 2 * x + i) += a(k, x) * w(k, " \
+    "c, i) for k in 0..32, x in 0..N, i in 0..4\noutput f[8, N]"
+#define GATHERED                                                                                 \
+    "input a: i32[32, _]\ninput w: i32[32, 8, 4]\nf(c, x) = sum(a(k, (x - i) / 2) * w(k, c, i) " \
+    "for k in 0..32, i in 0..4 if (x - i) % 2 == 0)\noutput f[8, N]"
+
 typedef struct Request {
     const char *algorithm, *schedule, *target;
     SchSetting estimate;
@@ -175,6 +182,8 @@ static const struct {
      NULL,
      "N=70"},
     {{.algorithm = ROTATIONS}, {"f.tabulate(f_table, t, d)"}, NULL, "T=3"},
+    {{.algorithm = SPREAD}, {"f.update(0).presum(f_sums)"}, NULL, "N=19"},
+    {{.algorithm = GATHERED}, {"polyphase(x, x_phase, 2"}, NULL, "N=19"},
     {{.algorithm = PATHS}, {"vectorize(n", "split_storage(n"}, NULL, "N=37"},
     {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
     {{.algorithm = BOX}, {"unroll(j)"}, NULL, "H=19 W=37"},

@@ -423,6 +423,9 @@ def our_own_directives_are_absent() -> None:
         "peel",
         "expand",
         "join",
+        "tabulate",
+        "polyphase",
+        "presum",
         "split_storage",
         "tensorize",
     ):

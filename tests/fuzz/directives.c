@@ -332,6 +332,22 @@ static const char *tabulate_arguments(Scheduler *s) {
                : NULL;
 }
 
+static const char *polyphase(Scheduler *s) {
+    NameList loops = present_loops(s);
+    if (s->update != 0 || !loops.count || sch_is_reduction_loop(present_stage(s), 0))
+        return NULL;
+    int position =
+        loops.count > 1 && !sch_is_reduction_loop(present_stage(s), 1) && chance(s->dice, 50);
+    const char *phase = new_bounded_loop(s);
+    int period = pick_factor(s, 4);
+    return format(s->arena, "%s, %s, %d, %s", loops.items[position], phase, period,
+                  new_name(s, "phased"));
+}
+
+static const char *presum(Scheduler *s) {
+    return pick_reduction_loop(s) ? new_name(s, "sums") : NULL;
+}
+
 // With its sister, with the other recurrences, or with any Func at all.
 const char *join_arguments(Scheduler *s) {
     NameList others = {0};
@@ -404,6 +420,8 @@ static const struct Directive {
     {"expand", PHASE_REWRITE, 4, false, expand_arguments},
     {"join", PHASE_REWRITE, 1, false, join_arguments},
     {"tabulate", PHASE_REWRITE, 8, true, tabulate_arguments},
+    {"polyphase", PHASE_REWRITE, 9, true, polyphase},
+    {"presum", PHASE_REWRITE, 6, true, presum},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

@@ -1,4 +1,4 @@
-// expand, join and tabulate change no value, and refuse what they could not keep.
+// The directives that reshape Funcs change no value, and refuse what they could not keep.
 
 #include "lower/cases.h"
 
@@ -28,7 +28,23 @@
     "f(i) = sum(a(i, j) * cos(w(j)) - select(j > 0, exp(w(j - 1)) * a(i, j), sqrt(f32(j))) for j " \
     "in 0..N)\noutput f[M]"
 
+#define UPSAMPLED(term) "input a: i32[_]\ninput w: i32[5, M]\nf(x) = sum(" term ")\noutput f[-1..N]"
+#define BY_IF UPSAMPLED("a((x - i) / 2 + k) * w(i, k) for i in 0..5, k in 0..M if (x - i) % 2 == 0")
+#define BY_SELECT \
+    UPSAMPLED("select((x - i) % 3 == 0, a((x - i) / 3) * w(i, k), 0) for i in 0..5, k in 0..M")
+#define SCATTER                                                                                   \
+    "input a: i32[M, N]\nf(x) = 1\nf(2 * x + i) += a(k, x) * i32(i) for k in 0..M, x in 0..N, i " \
+    "in 0..3 if a(k, x) > 0\noutput f[N]"
+
 static const Trial trials[] = {
+    CASE(BY_IF, "f.polyphase(x, p, 2, g)", AROUND_4_BY_4),
+    CASE(BY_IF,
+         "f.polyphase(x, p, 2, g)\ng.update(0).split(x, x, xi, 4, pad).reorder(i, k, "
+         "xi).vectorize(xi)",
+         AROUND_4_BY_4),
+    CASE(BY_SELECT, "f.polyphase(x, p, 3, g)\ng.update(0).unroll(x, 2).reorder(i, k, x.copies)",
+         AROUND_4_BY_4),
+    CASE(SCATTER, "f.update(0).presum(g)\ng.update(0).vectorize(x, 4)", AROUND_4_BY_4),
     CASE(WAVES, "f.update(0).tabulate(t, j)", AROUND_4_BY_4),
     CASE(WAVES, "f.update(0).tabulate(t, j).vectorize(i, 4)\nt.compute_root().vectorize(j, 4)",
          AROUND_4_BY_4),
@@ -74,6 +90,11 @@ static const struct {
      "m.join(g, v)", "'v' needs 'm', which could not be done before it"},
     {WAVES, "f.update(0).tabulate(t, i)",
      "no part of it that is worth storing depends on those variables alone"},
+    {BY_IF, "f.update(0).polyphase(i, p, 2, g)",
+     "that is not a pure variable of a reduction with one update"},
+    {BY_IF, "f.polyphase(x, k, 2, g)", "it already has a variable of the new one's name"},
+    {SCATTER, "f.presum(g)",
+     "it is no +=, *=, min= or max= with a variable that its left side lacks"},
     {SYSTEM("u(s, y + 1)"), "u.join(g, v)", "that may be at a later 'x'"},
 };
 
@@ -89,6 +110,14 @@ START_TEST(a_rewrite_is_refused_with_the_reason)
                   sch_schedule_error(schedule));
     sch_schedule_free(schedule);
     sch_context_free(context);
+}
+END_TEST
+
+START_TEST(a_condition_leaves_the_loops_that_do_not_change_it)
+{
+    Trial trial = {.algorithm = _i ? BY_SELECT : BY_IF, .schedule = "f.polyphase(x, p, 6, g)"};
+    const char *nest = describe_loops(&trial, "unswitch"), *test = strstr(nest, "== 0:");
+    ck_assert_msg(test && strstr(test, "for k in") && strstr(nest, "for k in") > test, "%s", nest);
 }
 END_TEST
 
@@ -113,5 +142,6 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_rewrite_changes_no_value, 0, COUNT(trials));
     tcase_add_loop_test(tests, a_rewrite_is_refused_with_the_reason, 0, COUNT(refusals));
+    tcase_add_loop_test(tests, a_condition_leaves_the_loops_that_do_not_change_it, 0, 2);
     tcase_add_test(tests, the_c_functions_give_the_same_directives);
 }
