@@ -311,66 +311,6 @@ static const char *peel(Scheduler *s) {
     return loop ? format(s->arena, "%s, %d, %s", loop, tile, new_name(s, "far")) : NULL;
 }
 
-// Mostly for a Func whose first update has a range of numbers.
-const char *expand_arguments(Scheduler *s) {
-    const char *line = strstr(s->c->algorithm, format(s->arena, "\n%s(", s->func));
-    const char *range = line ? strstr(line, " in ") : NULL;
-    bool is_constant =
-        range &&
-        !strpbrk(format(s->arena, "%.*s", (int)strcspn(range + 4, ")\n"), range + 4), "KLMNpxyz(");
-    return sch_update_count(present_stage(s)) > 0 && (is_constant || chance(s->dice, 10)) ? ""
-                                                                                          : NULL;
-}
-
-static const char *tabulate_arguments(Scheduler *s) {
-    NameList loops = present_loops(s), chosen = {0};
-    for (int i = 0; i < loops.count; i++)
-        if (chance(s->dice, 70))
-            APPEND(s->arena, &chosen, loops.items[i]);
-    return chosen.count
-               ? format(s->arena, "%s, %s", new_name(s, "kept"), join_names(s->arena, chosen))
-               : NULL;
-}
-
-static const char *polyphase(Scheduler *s) {
-    NameList loops = present_loops(s);
-    if (s->update != 0 || !loops.count || sch_is_reduction_loop(present_stage(s), 0))
-        return NULL;
-    int position =
-        loops.count > 1 && !sch_is_reduction_loop(present_stage(s), 1) && chance(s->dice, 50);
-    const char *phase = new_bounded_loop(s);
-    int period = pick_factor(s, 4);
-    return format(s->arena, "%s, %s, %d, %s", loops.items[position], phase, period,
-                  new_name(s, "phased"));
-}
-
-static const char *presum(Scheduler *s) {
-    return pick_reduction_loop(s) ? new_name(s, "sums") : NULL;
-}
-
-// With its sister, with the other recurrences, or with any Func at all.
-const char *join_arguments(Scheduler *s) {
-    NameList others = {0};
-    const char *first = s->func;
-    bool is_brother = strncmp(first, "brother", strlen("brother")) == 0,
-         takes_recurrences = is_recurrence(s);
-    for (int i = 0; i < sch_stage_count(s->schedule); i++) {
-        SchStage stage = sch_nth_stage(s->schedule, i);
-        s->func = format(s->arena, "%s", sch_stage_func(stage));
-        bool suits =
-            is_brother
-                ? strcmp(s->func, format(s->arena, "sister%s", first + strlen("brother"))) == 0
-            : takes_recurrences ? is_recurrence(s)
-                                : !others.count && chance(s->dice, 30);
-        if (suits && sch_stage_update(stage) == SCH_PURE && strcmp(s->func, first) != 0)
-            APPEND(s->arena, &others, s->func);
-    }
-    s->func = first;
-    return others.count
-               ? format(s->arena, "%s, %s", new_name(s, "tuple"), join_names(s->arena, others))
-               : NULL;
-}
-
 static const char *cache_write(Scheduler *s) {
     return new_name(s, "w");
 }
@@ -417,11 +357,12 @@ static const struct Directive {
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
     {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
-    {"expand", PHASE_REWRITE, 4, false, expand_arguments},
-    {"join", PHASE_REWRITE, 1, false, join_arguments},
-    {"tabulate", PHASE_REWRITE, 8, true, tabulate_arguments},
-    {"polyphase", PHASE_REWRITE, 9, true, polyphase},
-    {"presum", PHASE_REWRITE, 6, true, presum},
+    // reshapes.c adds these five.
+    {"expand", PHASE_REWRITE, 0, false, NULL},
+    {"join", PHASE_REWRITE, 0, false, NULL},
+    {"tabulate", PHASE_REWRITE, 0, true, NULL},
+    {"polyphase", PHASE_REWRITE, 0, true, NULL},
+    {"presum", PHASE_REWRITE, 0, true, NULL},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

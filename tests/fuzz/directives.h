@@ -22,8 +22,6 @@ const char *pick_tail(Scheduler *s);
 // Arguments for these directives, or NULL.
 const char *fold_storage(Scheduler *s);
 const char *online(Scheduler *s);
-const char *expand_arguments(Scheduler *s);
-const char *join_arguments(Scheduler *s);
 const char *pick_condition(Scheduler *s);
 const char *tensorize(Scheduler *s);
 

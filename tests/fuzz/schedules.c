@@ -3,6 +3,8 @@
 
 #include "fuzz/schedules.h"
 
+#include "fuzz/reshapes.h"
+
 #include "support/gpu.h"
 
 enum { MOST_REWRITES = 5 };
@@ -291,18 +293,6 @@ static void rewrite_groups(Scheduler *s) {
     }
 }
 
-static void join_and_expand(Scheduler *s) {
-    for (int i = 0; i < sch_stage_count(s->schedule); i++) {
-        enter_stage(s, i);
-        bool is_brother = strncmp(s->func, "brother", strlen("brother")) == 0;
-        if (s->update == SCH_PURE && (is_brother || is_recurrence(s)) &&
-            chance(s->dice, is_brother ? 90 : 15))
-            add_line(s, SCH_PURE, "join", join_arguments(s));
-        else if (s->update == SCH_PURE && chance(s->dice, 30))
-            add_line(s, SCH_PURE, "expand", expand_arguments(s));
-    }
-}
-
 FactorList write_random_schedule(Arena *arena, Dice *dice, Case *c, int *tried) {
     SchContext *context = sch_context_new();
     SchPipeline pipeline =
@@ -320,7 +310,10 @@ FactorList write_random_schedule(Arena *arena, Dice *dice, Case *c, int *tried) 
     s.has_only_pairs = chance(dice, 15);
     int rewrite_percent = 10 + PICK(dice, percents);
     rewrite_groups(&s);
-    join_and_expand(&s);
+    for (int i = 0; i < sch_stage_count(s.schedule); i++) {
+        enter_stage(&s, i);
+        reshape_stage(&s);
+    }
     for (int i = 0;
          i < MOST_REWRITES && sch_stage_count(s.schedule) && chance(dice, rewrite_percent); i++) {
         enter_stage(&s, roll(dice, sch_stage_count(s.schedule)));
