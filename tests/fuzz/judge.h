@@ -46,7 +46,7 @@ typedef enum Family {
 } Family;
 
 // Set it before judging.
-void set_family(Family family);
+void set_family(Family wanted);
 
 // Makes the seed's case. While the compiler refuses a line of the schedule, that line is usually
 // dropped and the rest tried again. The seed also picks the target, if that is NULL.
