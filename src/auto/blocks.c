@@ -31,7 +31,7 @@ bool may_be_in_block(const Def *def, int a) {
     const LoopAxis *axis = &def->axes.items[a];
     bool is_phase = def->body.switched >> a & 1 && axis->trips <= NARROW;
     return axis->trips > 1 && !axis->counts_parts && !is_phase &&
-           !(def->sets_ragged_ranges >> a & 1);
+           !((def->sets_ragged_ranges | def->still_axes) >> a & 1);
 }
 
 static bool may_vectorize(const Def *def, int a) {
@@ -109,6 +109,21 @@ int power_of_two_up_to(double n) {
 }
 
 // Enough lanes to fill a register with the narrowest elements.
+// Lanes that read at x / 3 take fixed shuffles if a vector holds whole periods, and else gathers.
+static int odd_period(const Body *body, int lanes) {
+    for (int i = 0; i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        for (int d = 0; d < read->node->rank; d++) {
+            double period = read->coordinates[d]->periods[lanes];
+            if (period == 3 || period == 6)
+                return 3;
+            if (period == 5)
+                return 5;
+        }
+    }
+    return 1;
+}
+
 static int choose_width(const Machine *machine, const Def *def, const Body *body,
                         const RegisterTile *block) {
     int members = def->node->function->members.count, own_bytes = def->node->bytes / members;
@@ -137,6 +152,9 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
         width /= copies;
     }
     double trips = def->axes.items[block->lanes].trips;
+    int period = block->interleaved == NO_AXIS ? odd_period(body, block->lanes) : 1;
+    if (period > 1 && body->operations <= LARGE_BODY && trips >= 4 * period * machine->vec)
+        return period * (int)fmin(machine->vec, one_vector);
     width = fmax(width, block->interleaved == NO_AXIS ? fmin(machine->vec, one_vector) : 1);
     return (int)fmin(power_of_two_up_to(width),
                      trips < machine->vec ? exp2(ceil(log2(trips))) : power_of_two_up_to(trips));

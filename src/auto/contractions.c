@@ -131,6 +131,13 @@ static int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
     return steps;
 }
 
+static bool is_read_in_chunks(const Node *node) {
+    for (int u = 0; node->helper_kind != HELPER_PER_CHUNK && u < node->users.count; u++)
+        if (node->users.items[u]->node->helper_kind == HELPER_PER_CHUNK)
+            return true;
+    return false;
+}
+
 // The widths to try: some whole vectors, or the part of one that a short axis or a group fills.
 static int list_widths(const Search *search, int axis, int *widths) {
     static const int multiples[] = {1, 2, 3, 4, 5, 6, 7, 8};
@@ -148,11 +155,11 @@ static int list_widths(const Search *search, int axis, int *widths) {
     }
     if (2 * shortest <= one)
         widths[count++] = (int)exp2(ceil(log2(shortest)));
+    // Partial sums in lanes are merged by halves, and a chunk of an `online` holds whole tiles.
+    bool is_power_of_two = is_summed(&search->def->axes.items[axis]) || is_read_in_chunks(node);
     for (int i = 0; i < COUNT(multiples) && (i ? multiples[i - 1] * one < trips : 2 * trips > one);
          i++)
-        // Partial sums in lanes are merged by halves.
-        if (!is_summed(&search->def->axes.items[axis]) ||
-            power_of_two_up_to(multiples[i]) == multiples[i])
+        if (!is_power_of_two || power_of_two_up_to(multiples[i]) == multiples[i])
             widths[count++] = multiples[i] * one;
     return count;
 }

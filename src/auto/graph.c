@@ -216,62 +216,6 @@ static void define_node(Graph *graph, Node *node, Plan *plan) {
         node->is_claimed = node->is_placed = node->defs.items[k]->is_claimed = true;
 }
 
-// Stages that share loops stay as they are, and where they are.
-static void claim_shared_loops(Graph *graph, Plan *plan, const Def *def) {
-    const Directive *shares = stage_plan(plan, (Stage *)def->stage)->compute_with;
-    if (!shares)
-        return;
-    Node *pair[] = {def->node,
-                    graph->by_id[find_function(plan, (Where){0}, shares->consumer.func)->id]};
-    for (int i = 0; i < COUNT(pair); i++) {
-        pair[i]->is_claimed = pair[i]->stays_at_root = true;
-        for (int k = 0; k < pair[i]->defs.count; k++)
-            pair[i]->defs.items[k]->is_claimed = true;
-    }
-}
-
-// A Func that the user computes inside another needs that one's loops as they are, and none of the
-// Funcs between the two may move out. Likewise what is computed ahead may read nothing stored.
-static void find_bound_funcs(Graph *graph, Plan *plan) {
-    bool *is_inside = NEW_ARRAY(graph->arena, bool, graph->program->functions.count);
-    for (int i = 0; i < graph->nodes.count; i++) {
-        Node *node = graph->nodes.items[i];
-        const FunctionPlan *own = function_plan(plan, node->function);
-        const Directive *sites[] = {own->compute, own->store, own->hoist};
-        for (int k = 0; k < node->defs.count; k++)
-            claim_shared_loops(graph, plan, node->defs.items[k]);
-        for (int s = 0; s < COUNT(sites); s++) {
-            Node *host =
-                sites[s] && sites[s]->consumer.func
-                    ? graph->by_id[find_function(plan, (Where){0}, sites[s]->consumer.func)->id]
-                    : NULL;
-            for (int k = 0; host && k < host->defs.count; k++)
-                host->is_claimed = host->defs.items[k]->is_claimed = true;
-            is_inside[node->function->id] |= host != NULL;
-        }
-    }
-    for (int i = 0; i < graph->nodes.count; i++) {
-        const Node *node = graph->nodes.items[i];
-        for (int u = 0; is_inside[node->function->id] && u < node->users.count; u++) {
-            Node *user = node->users.items[u]->node;
-            if (!user->is_claimed && is_intermediate(user) && !has_updates(user->function))
-                user->must_inline = true;
-            is_inside[user->function->id] |= user->must_inline;
-        }
-    }
-
-    bool *is_early = NEW_ARRAY(graph->arena, bool, graph->program->functions.count);
-    for (int i = graph->nodes.count; i-- > 0;) {
-        Node *node = graph->nodes.items[i];
-        bool *early = &is_early[node->function->id];
-        for (int u = 0; u < node->users.count; u++)
-            *early |= is_early[node->users.items[u]->node->function->id];
-        node->must_inline |=
-            *early && !node->is_claimed && is_intermediate(node) && !has_updates(node->function);
-        *early |= is_ahead(plan, node->function);
-    }
-}
-
 static bool uses_parameter(const Graph *graph, const Function *function) {
     Map seen = {0};
     for (int k = 0; k < function->stages.count; k++)
@@ -378,7 +322,7 @@ Graph *build_graph(Scheduler *scheduler) {
         }
     for (int i = 0; i < graph->nodes.count; i++)
         define_node(graph, graph->nodes.items[i], plan);
-    find_bound_funcs(graph, plan);
+    respect_given_directives(graph);
     find_constant_funcs(graph);
     for (int i = graph->nodes.count; i-- > 0;)
         discount_empty_parts(graph, graph->nodes.items[i]);

@@ -146,9 +146,11 @@ struct Def {
     LIST(LoopAxis) axes;
     NameList loops; // the same, but rfactor may have left them in another order
     double points;
-    bool is_claimed;                // by the user's directives
-    bool can_regroup;               // its reduction
-    bool can_sum_in_lanes;          // and all the iterations of that update one point
+    bool is_claimed;        // by the user's directives
+    bool holds_sites;       // the user computes others in its loops, but has left those as written
+    VariableSet still_axes; // that have one value at such a site, or where the user computes it
+    bool can_regroup;       // its reduction
+    bool can_sum_in_lanes;  // and all the iterations of that update one point
     VariableSet sets_ragged_ranges; // the axes on which a range that comes from data depends
     Map coordinates;                // by index
     Body body;
@@ -283,6 +285,9 @@ static inline bool is_careful(const Graph *graph, const Node *node) {
 // How many times a definition updates each point.
 double summed_trips(const Def *def);
 bool has_natural_order(const Node *node);
+
+// In given.c. Marks what the directives so far have settled.
+void respect_given_directives(Graph *graph);
 
 // In body.c.
 Body make_body(Graph *graph, Def *def, ExprList roots);

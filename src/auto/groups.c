@@ -139,7 +139,7 @@ static void stand_alone(Graph *graph, Node *node) {
     set_group(node, NULL);
     for (int k = 0; k < node->defs.count; k++) {
         Def *def = node->defs.items[k];
-        if (def->is_claimed)
+        if (def->is_claimed || def->holds_sites)
             continue;
         def->group = NEW(graph->arena, TileGroup);
         def->group->anchor = def;

@@ -24,6 +24,8 @@ void order_axes(const Def *def, int *order) {
         keys[a] += def->outer_axes >> a & 1 ? OUTER : 0;
         if (a == def->chunk_axis && node->helper_kind == HELPER_MERGE)
             keys[a] = 2 * OUTER;
+        if (def->holds_sites && def->still_axes >> a & 1)
+            keys[a] = 3 * OUTER;
         int i = a;
         for (; i > 0 && keys[order[i - 1]] > keys[a]; i--)
             order[i] = order[i - 1];

@@ -103,14 +103,16 @@ static VariableSet followed_axes(const Survey *survey, const Def *def,
     return axes;
 }
 
-// Whether it is anything but one of the anchor's axes or a whole range, plus a constant.
+// Whether it is anything but one of the anchor's axes, a chunk or a range with a fixed start, plus
+// a constant.
 static bool is_bent(const Survey *survey, const Def *def, const Coordinate *coordinate) {
     int a = plain_axis(coordinate);
     if (a == NO_AXIS || coordinate->is_clamped || coordinate->follows_arguments)
         return true;
     const LoopAxis *axis = &def->axes.items[a];
-    return axis->is_dependent ||
-           (def != survey->group->anchor && axis->is_pure && def->node->is_bent[axis->dimension]);
+    if (axis->is_dependent)
+        return !is_constant(axis->range.begin) && def->node->helper_kind != HELPER_PER_CHUNK;
+    return def != survey->group->anchor && axis->is_pure && def->node->is_bent[axis->dimension];
 }
 
 static void include_access(Survey *survey, Def *def, const Span *tile, const Span *live,

@@ -136,8 +136,9 @@ const char *go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
     // that. An f16 weight that is 0 as written would not be so in its chunk.
     const Function *group = map_get_name(&program->functions_by_name, merged);
     const FunctionPlan *merge = function_plan(plan, group);
+    bool is_fast_on_gpu = scheduler->machine.target.gpu && plan->math == SCH_MATH_FAST;
     if (group->members.count == 1 || (merge->is_scaled_down && !contracts) ||
-        merge->has_f16_weights) {
+        (merge->has_f16_weights && !is_fast_on_gpu)) {
         scheduler->schedule = without;
         return NULL;
     }

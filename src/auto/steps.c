@@ -78,7 +78,8 @@ Graph *plan_once(Scheduler *scheduler) {
         if (graph == before)
             break;
     }
-    graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu) : graph;
+    graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu)
+                   : after(graph, clone_vast_funcs);
     graph = after(after(after(graph, join_reductions), join_outputs), join_recurrences);
     graph = after(graph, factor_long_reductions);
     if (!is_gpu)

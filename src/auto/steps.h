@@ -16,10 +16,11 @@ bool keep_updates_in_cache(Graph *graph);
 // Nothing yet says how it is computed.
 bool is_untouched(const Node *node);
 
-// In transposes.c, tables.c and siblings.c. They are rewrites too.
+// In transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
 bool presum_scatters(Graph *graph);
 bool separate_phases(Graph *graph);
 bool tabulate_parts(Graph *graph);
+bool clone_vast_funcs(Graph *graph);
 bool join_reductions(Graph *graph);
 bool join_outputs(Graph *graph);
 bool join_recurrences(Graph *graph);

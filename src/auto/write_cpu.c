@@ -386,7 +386,8 @@ static void write_def(Graph *graph, Def *def, Text *schedule) {
         int tile_loops = arrange_loops(&nest);
         if (is_anchor(def))
             share_out_tiles(&nest, tile_loops);
-        if (is_anchor(def) && counts_on_short_sizes(def->group))
+        if (is_anchor(def) ? counts_on_short_sizes(def->group)
+                           : def->holds_sites && !def->node->is_nested && touches_short_size(def))
             put_directive(&nest.loops, "specialize(%s)", graph->short_sizes);
     }
     finish_loops(&nest.loops, schedule);

@@ -174,10 +174,11 @@ bool check_device_memory(Workspace *workspace, DeviceAddress address, size_t byt
     const Device *device = run->device;
     return !device->driver->can_reach || device->driver->can_reach(device, address, bytes) ||
            report(workspace,
-                  note_problem(&run->problem,
-                               "'%s' is marked as on a device, but is not within memory from "
-                               "sch_device_allocate on %s",
-                               name, device->name));
+                  note_problem(
+                      &run->problem,
+                      "'%s' is marked as on a device, but its %zu bytes are not within memory from "
+                      "sch_device_allocate on %s",
+                      name, (size_t)bytes, device->name));
 }
 
 void mirror_device_buffer(Workspace *workspace, int mirror, uint64_t origin) {

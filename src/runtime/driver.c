@@ -59,8 +59,10 @@ int sch_device_count(void) {
 const Device *open_device(const char *target, int number, Problem *problem) {
     const Driver *driver = find_driver(target);
     if (!driver) {
-        note_problem(problem, "this build of libsched has no GPU back end for the target '%s'",
-                     target ? target : "host");
+        note_problem(
+            problem,
+            "'%s' is no GPU target of this build of libsched, which may have cuda and vulkan",
+            target ? target : "host");
         return NULL;
     }
     CancelState before = defer_cancellation();

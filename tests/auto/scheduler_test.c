@@ -29,6 +29,11 @@
     "input x: f32[T, N]\ninput v: f32[N, D]\nm(t) = -inf\nm(t) max= x(t, j) for j in 0..N\n" \
     "e(t, j) = exp(x(t, j) - m(t))\nl(t) = sum(e(t, j) for j in 0..N)\n"                     \
     "o(t, d) = sum(e(t, j) * v(j, d) for j in 0..N)\ny(t, d) = o(t, d) / l(t)\noutput y[T, D]"
+#define BACKWARD                                                                     \
+    "input q: f32[T, 16]\ninput k: f32[T, 16]\ninput dy: f32[T, 16]\n"               \
+    "s(t, p) = sum(q(t, c) * k(p, c) for c in 0..16)\ne(t, p) = s(t, p) * s(t, p)\n" \
+    "y(t, d) = sum(e(t, p) * k(p, d) for p in 0..t + 1)\ndq = gradient(y, q, dy)\n"  \
+    "output y[T, 16]\noutput dq[T, 16]"
 #define CONVOLUTION                                                                               \
     "input a: f32[32, 9, 9]\nconst input w: f32[48, 32, 3, 3]\n"                                  \
     "f(o, y, x) = sum(a(k, y + j, x + i) * w(o, k, j, i) for k in 0..32, j in 0..3, i in 0..3)\n" \
@@ -195,6 +200,14 @@ static const struct {
      NULL},
     {{.algorithm = WEIGHTED, ESTIMATE("N", 100)}, {"vectorize"}, "online", NULL},
     {{.algorithm = WEIGHTED, .math = SCH_MATH_STRICT}, {"vectorize"}, "online", "T=7 N=9 D=20"},
+    {{.algorithm = BACKWARD, ESTIMATE("T", 8192)},
+     {"\ns.compute_at(", "\ns_for_dq.compute_at("},
+     "adjoint.compute_root",
+     "T=53"},
+    {{.algorithm = "input a: f32[N]\nf(i) = a(i / 3) * f32(i % 3)\noutput f[3 * N]"},
+     {"3 * vec"},
+     NULL,
+     "N=37"},
     {{.algorithm = CONVOLUTION}, {"w_packed.compute_ahead()", "split_storage(o"}, NULL, NULL},
     {{.algorithm = BYTES}, {"tensorize(dot4", "B_packed.compute_ahead()"}, NULL, "M=7 N=37 K=11"},
     {{.algorithm = COLOURS, ESTIMATE("C", 3)},
@@ -253,7 +266,7 @@ static const struct {
      "by.vectorize",
      "H=9 W=40"},
     {{.algorithm = STEPS, .schedule = "b.compute_at(d, y)"},
-     {"b.compute_at(d, y).vectorize(x"},
+     {"b.compute_at(d, y)", "b.vectorize(x", "d.vectorize(x"},
      "c.",
      "H=9 W=40"},
     {{.algorithm = STEPS, .schedule = "c.inline()"},

@@ -81,9 +81,7 @@ START_TEST(a_graph_replays_its_runs)
 
     sch_bind_device(call, "a", numbers, SCH_I32, LENGTH);
     ck_assert_int_eq(sch_run(call), SCH_FAILED);
-    expect_part(
-        sch_call_error(call),
-        "'a' is marked as on a device, but is not within memory from sch_device_allocate on ");
+    expect_part(sch_call_error(call), "bytes are not within memory from sch_device_allocate on ");
     sch_copy_to_host(stream, results, s + 1, sizeof results);
     ck_assert_str_eq(sch_stream_error(stream), "cannot copy from the GPU: that is not within "
                                                "memory from sch_device_allocate on this device");
@@ -120,8 +118,9 @@ START_TEST(a_stream_must_be_of_the_kernels_back_end)
     use_test_gpu();
     SchStream *streams[] = {sch_stream_new_for("vulkan-16k", 0), sch_stream_new_for("host", 0),
                             sch_stream_new_for("vulkan", -1)};
-    ck_assert_str_eq(sch_stream_error(streams[1]),
-                     "this build of libsched has no GPU back end for the target 'host'");
+    ck_assert_str_eq(
+        sch_stream_error(streams[1]),
+        "'host' is no GPU target of this build of libsched, which may have cuda and vulkan");
     expect_part(sch_stream_error(streams[2]),
                 "there is no Vulkan device -1: they are numbered from 0");
     make_kernel_with(TWO_STAGES, TWO_KERNELS, &(SchOptions){sizeof(SchOptions), "cuda", .math = 0});

@@ -47,10 +47,11 @@ Hazard why_not_expanded(Plan *plan, const Function *function) {
     }
     // Until a compile, a size may yet be set.
     if (plan->has_factors && !(terms <= MOST_EXPANDED_TERMS))
-        return (Hazard){isnan(terms) ? "a range of it is not constant"
-                                     : format(ir->arena, "it has %.0f terms, and the limit is %d",
-                                              terms, MOST_EXPANDED_TERMS),
-                        "leave it a reduction, and unroll part of its loop"};
+        return (Hazard){
+            isnan(terms) ? "a range of it is not constant"
+                         : format(ir->arena, "it has %.0f terms, and the limit is %d", terms,
+                                  MOST_EXPANDED_TERMS),
+            "fix its sizes with a setting, or leave it a reduction and unroll part of its loop"};
     return (Hazard){0};
 }
 

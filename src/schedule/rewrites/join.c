@@ -97,8 +97,9 @@ Hazard why_not_alike(Plan *plan, Demands *demands, const Function *a, const Func
     for (int k = 0; is_alike && k < a->stages.count; k++)
         is_alike = have_same_loops(ir, a->stages.items[k], b->stages.items[k]);
     if (!is_alike)
-        return (Hazard){format(ir->arena, "%s do not have the same loops and ranges", both),
-                        "use compute_with"};
+        return (Hazard){
+            format(ir->arena, "%s do not have the same loops, ranges and conditions", both),
+            "use compute_with"};
     if (plan->has_factors && !a->is_recurrence && !have_same_footprint(demands, a, b))
         return (Hazard){format(ir->arena, "%s may be needed at different points", both),
                         "use compute_with"};

@@ -22,7 +22,7 @@ Hazard why_not_presummed(Plan *plan, Stage *stage) {
     const Op *merges = find_stage_merges(plan, loops);
     if (!merges || __builtin_popcountll(kept) == stage->variables.count)
         return (Hazard){"it is no +=, *=, min= or max= with a variable that its left side lacks",
-                        "give presum to a scatter of sums"};
+                        "give presum to a scatter of sums, as in f.update(0).presum(g)"};
     if (loops->first_directive || stage->is_derived)
         return (Hazard){"its loops have been changed", "give presum first"};
     if (stage->function->reaches_check || stage->function->is_pinned)
