@@ -109,8 +109,7 @@ int power_of_two_up_to(double n) {
 }
 
 // Enough lanes to fill a register with the narrowest elements.
-// Lanes that read at x / 3 take fixed shuffles if a vector holds whole periods, and else gathers.
-static int odd_period(const Body *body, int lanes) {
+int odd_period(const Body *body, int lanes) {
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         for (int d = 0; d < read->node->rank; d++) {

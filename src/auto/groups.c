@@ -24,12 +24,24 @@ enum {
 // ahead.
 static const double least_gain = 0.01, worst_loss = 0.1;
 
+// A member whose lanes hold whole periods, as of x / 3, needs tiles that do too.
+static int64_t tile_unit(const Def *def, int axis) {
+    int64_t unit = (int64_t)block_extent(def, &def->block, axis);
+    for (int i = 0; axis == def->block.lanes && i < def->group->members.count; i++) {
+        const Def *member = LAST(def->group->members.items[i]->defs);
+        int period =
+            member->block.lanes == NO_AXIS ? 1 : odd_period(&member->body, member->block.lanes);
+        unit *= unit % period ? period : 1;
+    }
+    return unit;
+}
+
 // Whole blocks, up to the whole extent. A short axis is cut evenly, and a long one in powers of
 // two.
 static int tile_sizes(const Def *def, int axis, int64_t *sizes) {
     static const int parts[] = {256, 128, 64, 32, 24, 16, 12, 8, 6, 4, 3, 2};
     double extent = span_length(def->axes.items[axis].extent.span);
-    int64_t unit = (int64_t)block_extent(def, &def->block, axis);
+    int64_t unit = tile_unit(def, axis);
     double blocks = ceil(extent / (double)unit);
     bool is_short = blocks <= FEW_BLOCKS && def->axes.items[axis].extent.is_fixed;
     int count = 0;

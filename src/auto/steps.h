@@ -81,6 +81,9 @@ bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterT
 void choose_blocks(Graph *graph);
 // Whether lanes along the axis would each look something up in memory.
 bool gathers_by_data(const Machine *machine, const Body *body, int lanes);
+// 3 or 5 if a read divides the axis by that or by 6; or else 1. Such lanes take fixed shuffles if a
+// vector holds whole periods, and gathers if not.
+int odd_period(const Body *body, int lanes);
 bool may_be_in_block(const Def *def, int axis);
 // Its axes are the Func's dimensions, and then sums.
 bool is_pointwise(const Def *def);

@@ -262,7 +262,7 @@ START_TEST(the_model_and_other_folders_are_never_written)
     mkdir(model_file("mine"), 0700);
     mkdir(model_file("mine/training"), 0700);
     write_whole_file(model_file("mine/training/run.json"), text_of("{}"));
-    assert_failure(TRAIN("mine", "--steps=1"), 1, "is not empty, and holds no run to resume");
+    assert_failure(TRAIN("mine", "--steps=1"), 1, "its training/run.json is damaged");
     ck_assert_str_eq(contents("mine/training/run.json").bytes, "{}");
     assert_failure(TRAIN("text", "--steps=1"), 1, "Not a directory");
 
@@ -271,6 +271,16 @@ START_TEST(the_model_and_other_folders_are_never_written)
     ck_assert_int_eq(flock(other_run, LOCK_EX), 0);
     assert_failure(TRAIN("busy", "--steps=1"), 1, "another run is training in");
     close(other_run);
+}
+END_TEST
+
+START_TEST(a_run_without_its_weights_does_not_start_again)
+{
+    succeeded(TRAIN("out", "--steps=2"));
+    ck_assert_int_eq(unlink(model_file("out/model.safetensors")), 0);
+    assert_failure(TRAIN("out", "--steps=2"), 1, "its model.safetensors is missing");
+    ck_assert_int_eq(access(model_file("out/training/step-2.safetensors"), F_OK), 0);
+    assert_failure(TRAIN("new", "--steps=2", "--warmup=3"), 1, "--warmup 3 is more than --steps 2");
 }
 END_TEST
 
@@ -361,6 +371,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_loss_that_is_not_finite_stops_the_run_and_keeps_a_good_checkpoint,
                         0, COUNT_OF(overflows));
     tcase_add_test(tests, the_model_and_other_folders_are_never_written);
+    tcase_add_test(tests, a_run_without_its_weights_does_not_start_again);
     tcase_add_test(tests, a_checkpoint_resumes_only_its_own_run);
     tcase_add_loop_test(tests, a_text_that_cannot_be_used_is_named_and_leaves_no_folder, 0,
                         COUNT_OF(bad_texts));

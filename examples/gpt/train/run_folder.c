@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 static const char weights_name[] = "model.safetensors", state_folder_name[] = "training",
-                  settings_name[] = "run.json", step_key[] = "training_step";
+                  settings_name[] = "run.json", step_key[] = "training_step",
+                  state_pattern[] = "step-[0-9]*.safetensors";
 // What a program that is killed in save_files leaves behind.
 static const char temporary_pattern[] = ".sched-[0-9]*-[0-9]*";
 
@@ -68,7 +69,13 @@ bool run_folder_check(const TrainOptions *options, Error *error) {
     bool ok = has_settings(state_path) ||
               (is_empty_but_for(path, state_folder_name) && is_empty_but_for(state_path, ""));
     int reason = errno;
+    bool has_other_settings = has_file(state_path, settings_name);
     free(state_path);
+    if (!ok && has_other_settings)
+        return FAIL(error,
+                    "--out '%s' holds no run to resume: its %s/%s is damaged, or is another "
+                    "program's; name a new folder",
+                    path, state_folder_name, settings_name);
     if (!ok && reason == ENOTEMPTY)
         return FAIL(error, "--out '%s' is not empty, and holds no run to resume; name a new folder",
                     path);
@@ -179,7 +186,24 @@ static bool write_json(FILE *file, const void *contents) {
     return json_dumpf(contents, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
 }
 
+static bool has_matching(const char *path, const char *pattern) {
+    DIR *folder = opendir(path);
+    bool has = false;
+    for (const struct dirent *entry; folder && !has && (entry = readdir(folder));)
+        has = fnmatch(pattern, entry->d_name, 0) == 0;
+    if (folder)
+        closedir(folder);
+    return has;
+}
+
 static bool begin(const RunFolder *folder, const json_t *settings, Error *error) {
+    // A run that is killed in its first save leaves the weights in a temporary file.
+    if (has_matching(folder->state_path, state_pattern) &&
+        !has_matching(folder->path, temporary_pattern))
+        return FAIL(error,
+                    "cannot resume the run in '%s': its %s is missing\n"
+                    "  help: put that back, or name a new --out",
+                    folder->path, weights_name);
     char *path = join_path(folder->state_path, settings_name);
     OutputFile file = {path, settings, write_json, NULL};
     bool ok = save_all(&(OutputFile){path, &file, write_to_disk, NULL}, 1, error);
@@ -216,8 +240,7 @@ static void remove_leftovers(const RunFolder *folder) {
     remove_matching(folder->path, temporary_pattern, "");
     remove_matching(folder->state_path, temporary_pattern, "");
     if (folder->saved_step > 0)
-        remove_matching(folder->state_path, "step-[0-9]*.safetensors",
-                        state_name(name, folder->saved_step));
+        remove_matching(folder->state_path, state_pattern, state_name(name, folder->saved_step));
 }
 
 bool run_folder_open(RunFolder *folder, Trainer *t, Error *error) {

@@ -142,6 +142,8 @@ static bool finish_run(RunFolder *folder, Trainer *t, Error *error) {
 }
 
 bool train(const TrainOptions *options, Error *error) {
+    if (options->warmup > options->steps)
+        return FAIL(error, "--warmup %d is more than --steps %d", options->warmup, options->steps);
     if (!run_folder_check(options, error))
         return false;
     Trainer trainer;

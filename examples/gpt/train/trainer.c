@@ -109,9 +109,10 @@ void trainer_close(Trainer *t) {
 // Steps
 
 static bool require_finite(double value, const char *what, int step, Error *error) {
-    return isfinite(value) ||
-           FAIL(error, "%s step %d is %s\n  help: a lower --learning-rate may avoid that", what,
-                step, isnan(value) ? "NaN" : "infinite");
+    return isfinite(value) || FAIL(error,
+                                   "%s step %d is %s\n  help: a lower --learning-rate, with a new "
+                                   "--out, may avoid that",
+                                   what, step, isnan(value) ? "NaN" : "infinite");
 }
 
 // `index` counts the batches of the whole run.
