@@ -5,7 +5,9 @@
 
 #include "gradient/cases.h"
 #include "gradient/contributions.h"
+#include "gradient/copies.h"
 #include "gradient/indices.h"
+#include "gradient/phases.h"
 #include "gradient/support.h"
 
 typedef struct Padded {
@@ -77,18 +79,45 @@ static Contribution summed_first(Backward *b, Contribution whole, const char *st
     return move;
 }
 
+// Each phase of a strided sum is summed in a Func of its own, and only its points are interleaved.
+static Contribution summed_phase(Backward *b, Phase phase, const char *stem, Type type) {
+    Support support;
+    find_support(b, &phase.sum, &support);
+    FuncDecl *part = new_func(b, stem, "part");
+    Piece piece = make_piece(b, &phase.sum, (Destination){&support, type, 0});
+    define_with_updates(b, part, pure_variables(b, NULL, support.rank), type, NULL,
+                        (PieceList){&piece, 1, 0});
+    const Term *value = read_term(b, part, terms_of(b, coordinates_of(b, support.rank)));
+    Contribution move = at_each_point(b, &support, value, NULL);
+    for (int d = 0; d < support.rank; d++)
+        move.indices.items[d] = index_offset(
+            &b->ir, index_scale(&b->ir, move.indices.items[d], phase.strides[d]), phase.offsets[d]);
+    move.cycle = phase.sum.cycle;
+    return move;
+}
+
+static void add_piece(Backward *b, Contribution contribution, Destination destination,
+                      PieceList *pieces) {
+    Piece piece = make_piece(b, &contribution, destination);
+    if (!piece.is_empty)
+        APPEND(b->arena, pieces, piece);
+}
+
 static PieceList make_pieces(Backward *b, ContributionList contributions, Destination destination,
                              const char *stem) {
     PieceList pieces = {0};
     for (int i = 0; i < contributions.count; i++) {
-        Contribution contribution = contributions.items[i];
-        if (destination.cycle)
-            contribution = unchecked(b, contribution);
-        if (is_better_summed_first(b, &contribution, destination))
-            contribution = summed_first(b, contribution, stem, destination.type);
-        Piece piece = make_piece(b, &contribution, destination);
-        if (!piece.is_empty)
-            APPEND(b->arena, &pieces, piece);
+        Contribution whole =
+            destination.cycle ? unchecked(b, contributions.items[i]) : contributions.items[i];
+        PhaseList phases = is_cyclic(&whole, destination) ? (PhaseList){0} : phases_of(b, &whole);
+        for (int k = 0; k < phases.count; k++)
+            add_piece(b, summed_phase(b, phases.items[k], stem, destination.type), destination,
+                      &pieces);
+        if (phases.count)
+            continue;
+        if (is_better_summed_first(b, &whole, destination))
+            whole = summed_first(b, whole, stem, destination.type);
+        add_piece(b, whole, destination, &pieces);
     }
     return pieces;
 }
@@ -104,16 +133,18 @@ static TermList unranged(Backward *b, const FuncDecl *func, TermList variables) 
 }
 
 // A read of a new Func that has these pieces.
-static const Term *part_of(Backward *b, const FuncDecl *whole, TermList variables, Type type,
-                           PieceList pieces) {
+static const Term *part_of(Backward *b, const FuncDecl *whole, TermList variables,
+                           Destination destination, PieceList pieces) {
     FuncDecl *part = new_func(b, whole->name, "part");
-    define_with_updates(b, part, unranged(b, whole, variables), type, NULL, pieces);
+    note_adjoint_cycle(b, part, pieces.items[0].is_cyclic ? destination.cycle : 0);
+    define_with_updates(b, part, unranged(b, whole, variables), destination.type, NULL, pieces);
     return read_term(b, part, variables);
 }
 
 // In a cycle, a Func with updates may have only one, which keeps to its point.
 static void define_pieces(Backward *b, FuncDecl *func, TermList variables, Destination destination,
                           PieceList pieces) {
+    note_adjoint_cycle(b, func, destination.cycle);
     PieceList sums = {0}, scatters = {0};
     const Term *start = NULL;
     for (int i = 0; i < pieces.count; i++) {
@@ -128,13 +159,13 @@ static void define_pieces(Backward *b, FuncDecl *func, TermList variables, Desti
     bool is_one_sum = sums.count == 1 && !start && !scatters.count && !func->outside;
     if (sums.count > 1 || (destination.cycle && !is_one_sum)) {
         for (int i = 0; i < sums.count; i++)
-            start = plus(
-                b, start,
-                part_of(b, func, variables, destination.type, (PieceList){&sums.items[i], 1, 0}));
+            start =
+                plus(b, start,
+                     part_of(b, func, variables, destination, (PieceList){&sums.items[i], 1, 0}));
         sums.count = 0;
     }
     if (destination.cycle && scatters.count) {
-        start = plus(b, start, part_of(b, func, variables, destination.type, scatters));
+        start = plus(b, start, part_of(b, func, variables, destination, scatters));
         scatters.count = 0;
     }
     for (int i = 0; i < scatters.count; i++)

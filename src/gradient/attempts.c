@@ -8,13 +8,6 @@
 
 enum { LONGEST_PADDED_SUM = 64 };
 
-static bool uses_coordinates(Backward *b, const Expr *e) {
-    for (int d = 0; d < SCH_MAX_RANK; d++)
-        if (uses(&b->ir, e, b->coordinates[d]))
-            return true;
-    return false;
-}
-
 bool has_condition_on_coordinates(Backward *b, const Nest *nest) {
     for (int i = 0; i < nest->leftovers.count; i++)
         if (uses_coordinates(b, nest->leftovers.items[i]))

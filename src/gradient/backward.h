@@ -21,7 +21,7 @@
 // | Find the points that they reach                  | support.c, index_bounds.c          |
 // | Solve their indices, and give their loops ranges | attempts.c, solve.c, loops.c       |
 // | Write each as a definition                       | pieces.c, products.c, footprints.c |
-// | Add those up in Funcs                            | adjoints.c                         |
+// | Add those up in Funcs                            | adjoints.c, phases.c, copies.c     |
 //
 // terms.c and indices.c serve them all.
 
@@ -115,10 +115,11 @@ typedef struct Backward {
     SchWhere call; // of the gradient that is being taken
     Where where;   // the same
 
-    Map terms;    // by their keys; see terms.h
-    Map finite;   // by Func: its copy without infinities and NaNs
-    Map readable; // by Func: the box in which it reads within its buffers
-    Map checked;  // by Func: whether it leads to a `checked`
+    Map terms;     // by their keys; see terms.h
+    Map in_cycles; // by Func; see copies.h
+    Map finite;    // by Func: its copy without infinities and NaNs
+    Map readable;  // by Func: the box in which it reads within its buffers
+    Map checked;   // by Func: whether it leads to a `checked`
 
     Ir ir;
     Map exprs, leaves; // from terms to indices, and from their symbols and buffers back

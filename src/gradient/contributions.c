@@ -2,6 +2,7 @@
 
 #include "gradient/adjoints.h"
 #include "gradient/cases.h"
+#include "gradient/copies.h"
 #include "gradient/derivatives.h"
 #include "gradient/indices.h"
 #include "gradient/products.h"
@@ -79,10 +80,10 @@ static const Term *guard_of(Backward *b, const Contribution *contribution) {
     return guard;
 }
 
-// A read of a new Func that has the value, at the loops that it uses; or NULL if those are too
-// many.
+// Defines the Func as the value, at the loops that it uses. Returns a read of it, or NULL if those
+// are too many.
 static const Term *func_of_loops(Backward *b, const Contribution *contribution, const Term *value,
-                                 const char *stem, const char *suffix) {
+                                 FuncDecl *func) {
     TermList loops = {0}, variables = {0};
     NameList taken = {0};
     for (int v = 0; v < contribution->loops.count; v++) {
@@ -94,7 +95,7 @@ static const Term *func_of_loops(Backward *b, const Contribution *contribution, 
     }
     if (loops.count > SCH_MAX_RANK)
         return NULL;
-    FuncDecl *func = new_func(b, stem, suffix);
+
     define_func(b, func, variables, term_at(b, value, loops, variables));
     return read_term(b, func, loops);
 }
@@ -105,8 +106,9 @@ static Contribution with_term_func(Backward *b, Contribution read, const Term *s
     Product product = {read.weight, read.partial, read.weight_mask, working_type(source->type),
                        false};
     const Term *guard = guard_of(b, &read), *value = only_where(b, guard, product_term(b, product));
-    const Term *term =
-        func_of_loops(b, &read, value, whole_read(source)->func->name, "adjoint_term");
+    FuncDecl *func = new_func(b, whole_read(source)->func->name, "adjoint_term");
+    note_adjoint_cycle(b, func, node_of(b, source)->cycle == read.cycle ? read.cycle : 0);
+    const Term *term = func_of_loops(b, &read, value, func);
     if (!term)
         return read;
     read.condition_mask = mask_of(&read);
@@ -131,9 +133,10 @@ static ContributionList on_path(Backward *b, const Contribution *all, const Path
         restricted(b, on_path(b, all, path->outer, known), path->condition, path->mask);
     for (int i = 0; i < cases.count; i++) {
         Contribution *part = &cases.items[i];
-        const Term *is_on_path = part->conditions.count > MOST_CONDITIONS
-                                     ? func_of_loops(b, part, guard_of(b, part), b->y->name, "path")
-                                     : NULL;
+        const Term *is_on_path =
+            part->conditions.count > MOST_CONDITIONS
+                ? func_of_loops(b, part, guard_of(b, part), new_func(b, b->y->name, "path"))
+                : NULL;
         if (is_on_path)
             part->conditions = (TermList){COPY_ARRAY(b->arena, const Term *, &is_on_path, 1), 1, 0};
     }

@@ -209,16 +209,44 @@ static const Term *with_plain_indices(Copier *copier, const Term *read) {
     return read->kind == TERM_MEMBER ? with_arguments(b, read, &whole) : whole;
 }
 
+// Narrows the bounds of an index by each range or condition that differs from it only by scalars,
+// as a footprint does.
+static Bounds bounds_by_slacks(Backward *b, const Nest *nest, bool is_guarded, const Expr *index,
+                               Bounds seen) {
+    Ir *ir = &b->ir;
+    ExprList slacks = {0};
+    for (int i = 0; is_guarded && i < nest->leftovers.count; i++)
+        APPEND(b->arena, &slacks, nest->leftovers.items[i]);
+    for (int v = 0; v < nest->variables.count; v++) {
+        const Expr *variable = nest->variables.items[v];
+        split_inequality(ir, index_sub(ir, variable, nest->begins.items[v]), &slacks);
+        split_inequality(ir, index_offset(ir, index_sub(ir, nest->ends.items[v], variable), -1),
+                         &slacks);
+    }
+    for (int i = 0; i < slacks.count; i++) {
+        const Expr *lo = index_sub(ir, index, slacks.items[i]),
+                   *hi = index_add(ir, index, slacks.items[i]);
+        if (is_scalar_index(lo))
+            seen.lo = seen.lo ? index_max(ir, seen.lo, lo) : lo;
+        if (is_scalar_index(hi))
+            seen.hi = seen.hi ? index_min(ir, seen.hi, hi) : hi;
+    }
+    return seen;
+}
+
 // `solved` is what `index` has become.
 static const Expr *kept_in_reach(Backward *b, const Attempt *attempt, const Expr *index,
-                                 const Expr *solved, Map *known) {
+                                 const Expr *solved, bool is_guarded) {
     Ir *ir = &b->ir;
     Contribution read = *attempt->contribution;
     read.indices = (ExprList){&index, 1, 0};
     Support reach;
     if (!find_support(b, &read, &reach))
         return solved;
-    Bounds seen = index_bounds(b, known, solved), box = reach.box[0];
+    Map known = visible_bounds(b, attempt, is_guarded);
+    Bounds seen =
+        bounds_by_slacks(b, &attempt->nest, is_guarded, solved, index_bounds(b, &known, solved));
+    Bounds box = reach.box[0];
     Facts facts = scalar_facts(b);
     assume_nonnegative(&facts, index_sub(ir, box.hi, box.lo));
     if (!seen.lo || !prove_at_most(&facts, box.lo, seen.lo))
@@ -229,13 +257,12 @@ static const Expr *kept_in_reach(Backward *b, const Attempt *attempt, const Expr
 
 ExprList bounded_target(Backward *b, const Attempt *attempt) {
     ExprList indices = {0};
-    Map known = visible_bounds(b, attempt, false);
     for (int d = 0; d < attempt->system.indices.count; d++) {
         const Expr *index = attempt->system.indices.items[d];
         if (attempt->nest.leftovers.count && !(attempt->solved >> d & 1) &&
             !is_scalar_index(index) && !(index->flags & HAS_LOAD))
             index =
-                kept_in_reach(b, attempt, attempt->contribution->indices.items[d], index, &known);
+                kept_in_reach(b, attempt, attempt->contribution->indices.items[d], index, false);
         APPEND(b->arena, &indices, index);
     }
     return indices;
@@ -253,7 +280,7 @@ Copier solution_of(Backward *b, const Attempt *attempt) {
     APPEND(b->arena, &terms, attempt->is_at_point);
     bool is_unguarded =
         is_cyclic(contribution, attempt->destination) && has_unguarded_read(b, attempt);
-    Map seen = {0}, known = visible_bounds(b, attempt, !is_unguarded);
+    Map seen = {0};
     for (int i = 0; i < terms.count; i++)
         list_sure_reads(b, terms.items[i], &seen, &reads);
     Substitution solved = solved_loops(b, attempt);
@@ -265,7 +292,8 @@ Copier solution_of(Backward *b, const Attempt *attempt) {
             bool is_safe = read->func->outside || index->flags & HAS_LOAD ||
                            rewrite(&solved.rewriter, index) == index ||
                            (is_monotonic(now) && !is_unguarded);
-            indices[d] = term_of(b, is_safe ? now : kept_in_reach(b, attempt, index, now, &known));
+            indices[d] =
+                term_of(b, is_safe ? now : kept_in_reach(b, attempt, index, now, !is_unguarded));
         }
         map_put(b->arena, &copier.done, read, with_arguments(b, read, indices));
     }

@@ -1,6 +1,7 @@
 // Finds all that y has a gradient by, each with its consumers, and the cycles among those.
 
 #include "algo/builder.h"
+#include "gradient/copies.h"
 #include "gradient/derivatives.h"
 #include "gradient/terms.h"
 
@@ -116,6 +117,7 @@ static void close_cycle(Search *search, int first) {
     int cycle = is_cycle ? ++search->b->cycle_count : 0;
     for (int i = first; i < open->count; i++) {
         open->items[i]->cycle = cycle;
+        note_cycle(search->b, open->items[i]->func, cycle);
         ((Visit *)map_get(&search->visits, open->items[i]))->is_closed = true;
     }
     open->count = first;

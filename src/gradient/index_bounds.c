@@ -6,7 +6,7 @@
 #include "gradient/support.h"
 #include "gradient/terms.h"
 
-enum { MOST_CALLS = 64, LARGEST_BOUND = 400 };
+enum { MOST_CALLS = 64, LARGEST_BOUND = 2000 };
 
 typedef struct Bounder {
     Backward *b;

@@ -37,6 +37,13 @@ ExprList coordinates_of(Backward *b, int rank) {
     return (ExprList){b->coordinates, rank, 0};
 }
 
+bool uses_coordinates(Backward *b, const Expr *e) {
+    for (int d = 0; d < SCH_MAX_RANK; d++)
+        if (uses(&b->ir, e, b->coordinates[d]))
+            return true;
+    return false;
+}
+
 // From terms
 
 static const Expr *opaque_scalar(Backward *b, const Term *term) {

@@ -17,6 +17,7 @@ const Expr *condition_of_indices(Backward *b, const Term *condition);
 const Term *term_of(Backward *b, const Expr *e);
 TermList terms_of(Backward *b, ExprList indices);
 ExprList coordinates_of(Backward *b, int rank);
+bool uses_coordinates(Backward *b, const Expr *e);
 // The conjunction of slack >= 0 for each; NULL if there is none.
 const Term *slacks_hold(Backward *b, ExprList slacks);
 

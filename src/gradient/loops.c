@@ -7,11 +7,12 @@
 #include "gradient/support.h"
 #include "gradient/system.h"
 
-enum { MOST_HINTS = 64 };
+enum { MOST_HINTS = 64, FEW_ITERATIONS = 12 };
 
 // The slacks that bound one loop, from below and from above. Hints come last.
 typedef struct Sides {
     ExprList slacks[2];
+    int needed[2]; // how many of them are no hints
 } Sides;
 
 // Moves the slacks that are linear in the variable to its sides, and its others to `nonlinear`.
@@ -99,6 +100,8 @@ static Sides *find_sides(Backward *b, System *system, ExprList *slacks, ExprList
         const Expr *variable = system->loops.items[v].variable;
         ExprList *lower = &all[v].slacks[0], *upper = &all[v].slacks[1];
         take_slacks(b, slacks, variable, &all[v], nonlinear);
+        all[v].needed[0] = lower->count;
+        all[v].needed[1] = upper->count;
         take_slacks(b, &hints, variable, &all[v], &(ExprList){0});
         Bounds box = index_bounds(b, &system->bounds, variable);
         if ((!lower->count && !box.lo) || (!upper->count && !box.hi))
@@ -126,6 +129,43 @@ static void add_leftovers(Backward *b, const Facts *facts, ExprList slacks, Nest
 static void assume_within(Facts *facts, const Expr *variable, const Expr *begin, const Expr *end) {
     assume_nonnegative(facts, index_sub(facts->ir, variable, begin));
     assume_nonnegative(facts, index_offset(facts->ir, index_sub(facts->ir, end, variable), -1));
+}
+
+// Whether the facts keep the part of `e` that has variables within a few values.
+static bool varies_slightly(const Facts *facts, const Expr *e) {
+    Ir *ir = facts->ir;
+    const Expr *varying = index_constant(ir, 0);
+    for (int i = 0; i < term_count(e); i++)
+        if (!is_scalar_index(term_atom(e, i)))
+            varying = index_combine(ir, varying, 1, term_atom(e, i), term_coefficient(e, i));
+    int64_t above, below;
+    return find_upper_bound(facts, varying, &above) &&
+           find_upper_bound(facts, index_scale(ir, varying, -1), &below) &&
+           above + below < FEW_ITERATIONS;
+}
+
+// A schedule does best with a range that is the same at every point. So a limit that follows the
+// coordinates, and saves only a few iterations, moves to `conditions`. Returns the limit that is
+// left.
+static const Expr *relaxed_limit(Backward *b, System *system, const Facts *facts,
+                                 const Expr *variable, const Sides *sides, bool is_upper,
+                                 ExprList *conditions) {
+    Ir *ir = &b->ir;
+    Bounds box = index_bounds(b, &system->bounds, variable);
+    ExprList slacks = sides->slacks[is_upper], kept = {0};
+    bool is_short = box.lo && box.hi &&
+                    likely_value(b, index_sub(ir, box.hi, box.lo), FEW_ITERATIONS) < FEW_ITERATIONS;
+    for (int i = 0; i < slacks.count; i++) {
+        const Expr *limit = limit_of(ir, slacks.items[i], variable);
+        bool is_relaxed = box.lo && box.hi && !(limit->flags & HAS_LOAD) &&
+                          uses_coordinates(b, limit) && (is_short || varies_slightly(facts, limit));
+        if (!is_relaxed || i < sides->needed[is_upper])
+            APPEND(b->arena, is_relaxed ? conditions : &kept, slacks.items[i]);
+    }
+    if (kept.count < slacks.count)
+        APPEND(b->arena, &kept,
+               is_upper ? index_sub(ir, box.hi, variable) : index_sub(ir, variable, box.lo));
+    return tightest_limit(facts, kept, variable, is_upper);
 }
 
 bool find_ranges(Backward *b, System *system, Facts facts, Nest *nest) {
@@ -158,6 +198,8 @@ bool find_ranges(Backward *b, System *system, Facts facts, Nest *nest) {
             facts.nonnegative.count = fact_count;
             return find_ranges(b, system, facts, nest);
         }
+        begin = relaxed_limit(b, system, &facts, variable, &sides[v], false, &nonlinear);
+        end = relaxed_limit(b, system, &facts, variable, &sides[v], true, &nonlinear);
         APPEND(b->arena, &nest->variables, variable);
         APPEND(b->arena, &nest->begins, begin);
         APPEND(b->arena, &nest->ends, end);

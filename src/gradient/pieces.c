@@ -43,6 +43,7 @@ Piece make_piece(Backward *b, const Contribution *contribution, Destination dest
     Attempt attempt = best_attempt(b, contribution, destination);
     Piece piece = {.nest = attempt.nest, .indices = bounded_target(b, &attempt)};
     piece.is_scatter = is_scatter(&attempt);
+    piece.is_cyclic = is_cyclic(contribution, destination);
     Copier copier = solution_of(b, &attempt);
     piece.condition = slacks_hold(b, attempt.nest.leftovers);
     for (int i = 0; i < contribution->conditions.count; i++)

@@ -11,6 +11,7 @@ typedef struct Piece {
     ExprList indices;
     const Term *condition, *value;
     bool is_scatter; // some index is not its coordinate
+    bool is_cyclic;  // it comes from the cycle that it goes to
     bool is_empty;   // its condition never holds
 
 } Piece;

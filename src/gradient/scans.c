@@ -251,8 +251,8 @@ static bool define_steps(Backward *b, Scan *scan) {
         APPEND(b->arena, &held, held_value(b, scan, k));
     }
     TermList values = stored_values(b, &own, held);
-    define_func(b, scan->steps, scan->variables,
-                func->members > 1 ? tuple_term(b, values) : values.items[0]);
+    define_as_written(b, scan->steps, scan->variables,
+                      func->members > 1 ? tuple_term(b, values) : values.items[0]);
     return !scan->reads_elsewhere || scan->first_fold == scan->axes.count;
 }
 

@@ -2,6 +2,7 @@
 
 #include "algo/builder.h"
 #include "algo/typing.h"
+#include "gradient/copies.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -320,11 +321,22 @@ static SchExpr left_side(Backward *b, const FuncDecl *func, TermList indices) {
 }
 
 void define_func(Backward *b, FuncDecl *func, TermList variables, const Term *value) {
+    define_as_written(b, func, variables, with_copies(b, func, value));
+}
+
+static Assignment reading_copies(Backward *b, const FuncDecl *func, Assignment assignment) {
+    assignment.value = with_copies(b, func, assignment.value);
+    assignment.condition = with_copies(b, func, assignment.condition);
+    return assignment;
+}
+
+void define_as_written(Backward *b, FuncDecl *func, TermList variables, const Term *value) {
     SchExpr target = left_side(b, func, variables);
     BUILD(b, sch_define_fn(b->call, target, term_operand(value)));
 }
 
 void define_sum(Backward *b, FuncDecl *func, Assignment terms) {
+    terms = reading_copies(b, func, terms);
     SchExpr target = left_side(b, func, terms.indices);
     const SchVar *rvars = handles_of(b, terms.rvars);
     BUILD(b, sch_define_sum_fn(b->call, target, term_operand(terms.value),
@@ -332,6 +344,7 @@ void define_sum(Backward *b, FuncDecl *func, Assignment terms) {
 }
 
 void update_func(Backward *b, FuncDecl *func, SchOp op, Assignment update) {
+    update = reading_copies(b, func, update);
     SchExpr target = left_side(b, func, update.indices);
     const SchVar *rvars = handles_of(b, update.rvars);
     BUILD(b, sch_update_fn(b->call, target, op, term_operand(update.value),

@@ -96,6 +96,8 @@ typedef struct Assignment {
     TermList rvars;
 } Assignment;
 
+void define_as_written(Backward *b, FuncDecl *func, TermList variables, const Term *value);
+// These read copies of the Funcs of other cycles: see copies.h.
 void define_func(Backward *b, FuncDecl *func, TermList variables, const Term *value);
 void define_sum(Backward *b, FuncDecl *func, Assignment terms);
 void update_func(Backward *b, FuncDecl *func, SchOp op, Assignment update);

@@ -46,6 +46,10 @@ static const char *const bodies[] = {
     "g(x) = sin(b(x))\nf(x) = sum(g(2 * (x / 2) + r) * a(x) for r in 0..3)",
     "let S = 2\ne = pad_constant(a, p, N)\nf(x) = sum(e(S * x + r - 3) * b(r) for r in 0..3)",
     "e = pad_constant(a, 0, N)\nf(x) = sum(e(x + 2 * r - 3) * e(3 * x - r) for r in 0..3)",
+    "e = pad_constant(m, 0, N, M)\nf(x) = sum(e(2 * x + r - 1, j) * sin(b(r) * f64(j + 1)) for r "
+    "in 0..3, j in 0..M)",
+    "g(i) = sin(b(i % N))\nh(x, j) = sum(g(3 * x + r) * m(r % N, j) for r in 0..5)\nf(x) = "
+    "sum(h(x, j) * h(x, 0) for j in 0..M)",
     "flat(i) = sin(m(i / M, i % M))\nf(x) = sum(flat(x * M + j) * flat(x) for j in 0..M)",
     "f(x) = m(x, min(x, M - 1)) * a(clamp(2 * x - 3, 0, N - 1)) + b(max(1 - x, 0) + max(x - 1, 0))",
     "g(i, j) = a(i) * b(j)\nf(x) = g(x, x) + g(x * x % N, x)",

@@ -84,9 +84,9 @@ def write_backward(algorithm: str, signature: Signature, by: Sequence[str]) -> B
         lines.append(f"input {weight}: {output.type}[{', '.join(shape)}]")
         variables = [names.new("i") for _ in shape]
         point = ", ".join(variables)
-        wide = "f64" if output.type == "f64" else "f32"
         read = f"{func}({point})[{member}]" if member else f"{func}({point})"
-        term = f"{wide}({read}) * {wide}({weight}({point}))"
+        widened = "{}" if output.type in ("f32", "f64") else "f32({})"
+        term = " * ".join(map(widened.format, (read, f"{weight}({point})")))
         ranges = ", ".join(
             f"{variable} in {dimension if '..' in dimension else f'0..{dimension}'}"
             for variable, dimension in zip(variables, shape, strict=True)
