@@ -129,6 +129,55 @@ ContributionList one_case(Backward *b, Contribution contribution) {
     return list;
 }
 
+// Indices from data
+
+// What is not negative just if a comparison of integers holds; or NULL for any other condition.
+static const Expr *slack_of_comparison(Backward *b, const Term *condition, bool truth) {
+    SchOp op = condition->op;
+    if (condition->kind != TERM_APPLY)
+        return NULL;
+    if (op == SCH_NOT)
+        return slack_of_comparison(b, condition->args[0], !truth);
+    bool is_less = op == SCH_LT || op == SCH_LE, is_strict = op == SCH_LT || op == SCH_GT;
+    if (!is_less && op != SCH_GT && op != SCH_GE)
+        return NULL;
+    if (!is_integer(condition->operand_type) || condition->operand_type == SCH_U64)
+        return NULL;
+    int greater = is_less == truth;
+    const Expr *high = index_of(b, condition->args[greater]);
+    const Expr *gap = index_sub(&b->ir, high, index_of(b, condition->args[!greater]));
+    return index_offset(&b->ir, gap, is_strict == truth ? -1 : 0);
+}
+
+static const Expr *guarded_index(Backward *b, const Expr *index, TermList conditions) {
+    Ir *ir = &b->ir;
+    Bounds limits = {0};
+    for (int i = 0; i < conditions.count; i++) {
+        const Expr *slack = slack_of_comparison(b, conditions.items[i], true);
+        const Expr *lo = slack ? index_sub(ir, index, slack) : NULL;
+        const Expr *hi = slack ? index_add(ir, index, slack) : NULL;
+        if (lo && is_scalar_index(lo))
+            limits.lo = limits.lo ? index_max(ir, limits.lo, lo) : lo;
+        if (hi && is_scalar_index(hi))
+            limits.hi = limits.hi ? index_min(ir, limits.hi, hi) : hi;
+    }
+    index = limits.lo ? index_max(ir, index, limits.lo) : index;
+    return limits.hi ? index_min(ir, index, limits.hi) : index;
+}
+
+Contribution with_guarded_indices(Backward *b, const Node *node, Contribution contribution) {
+    if (node->cycle && node->cycle == contribution.cycle)
+        return contribution; // a clamp would hide that the read is of an earlier step
+    ExprList indices = {0};
+    for (int d = 0; d < contribution.indices.count; d++) {
+        const Expr *index = contribution.indices.items[d];
+        APPEND(b->arena, &indices,
+               index->flags & HAS_LOAD ? guarded_index(b, index, contribution.conditions) : index);
+    }
+    contribution.indices = indices;
+    return contribution;
+}
+
 // Clamps
 
 // The innermost min, max or select of variables that is a term of the index; or NULL.

@@ -35,8 +35,9 @@ static void deliver_to_recurrence(Backward *b, Contribution read, const Term *so
         is_inside = both(b, is_inside, APPLY(b, SCH_LT, index, end));
     }
     ContributionList cases = restricted(b, one_case(b, read), is_inside, MASK_UNUSED);
+    Node *node = node_of(b, source);
     for (int i = 0; i < cases.count; i++)
-        deliver(b, node_of(b, source), source->member, cases.items[i]);
+        deliver(b, node, source->member, with_guarded_indices(b, node, cases.items[i]));
     if (!sources_of_definition(b, whole->func, outside).count)
         return;
     const Term *otherwise = member_of(b, outside->value, source->member);
@@ -151,6 +152,7 @@ static void contribute_value(Backward *b, Contribution base, const Term *value,
     for (int p = 0; p < partials.count; p++) {
         const Term *source = partials.items[p].source;
         const Term *factor = converted(b, working_type(source->type), base.partial);
+        bool is_recurrence = is_read(source) && whole_read(source)->func->outside;
         ExprList indices = {0};
         for (int d = 0; is_read(source) && d < whole_read(source)->count; d++)
             APPEND(b->arena, &indices, index_of(b, whole_read(source)->args[d]));
@@ -160,9 +162,11 @@ static void contribute_value(Backward *b, Contribution base, const Term *value,
             read.partial = times(b, factor, partials.items[p].value);
             read.indices = indices;
             read.reach = NULL;
+            if (!is_recurrence)
+                read = with_guarded_indices(b, node_of(b, source), read);
             if (is_intricate(&read) && !has_plain_indices(b, &read))
                 read = with_term_func(b, read, source);
-            if (is_read(source) && whole_read(source)->func->outside)
+            if (is_recurrence)
                 deliver_to_recurrence(b, read, source);
             else
                 deliver(b, node_of(b, source), source->member, read);

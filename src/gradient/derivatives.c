@@ -275,6 +275,19 @@ static void through_power(Sweep *sweep, Partial from, const Term *const *x, cons
     pass_on(sweep, from, args[1], only_where(b, negation(b, is_zero), by_exponent));
 }
 
+// The point is scaled to about 1 first, or its squares could overflow or vanish.
+static void through_angle(Sweep *sweep, Partial from, const Term *rise, const Term *run) {
+    Backward *b = sweep->b;
+    const Term *height = APPLY(b, SCH_ABS, rise);
+    const Term *scale =
+        APPLY(b, SCH_STOP_GRADIENT, APPLY(b, SCH_MAX, height, APPLY(b, SCH_ABS, run)));
+    const Term *y = APPLY(b, SCH_DIV, rise, scale), *x = APPLY(b, SCH_DIV, run, scale);
+    const Term *y2 = square(b, y), *radius2 = APPLY(b, SCH_ADD, y2, square(b, x));
+    const Term *divisor = APPLY(b, SCH_MUL, radius2, scale);
+    pass_on(sweep, from, from.source->args[0], APPLY(b, SCH_DIV, x, divisor));
+    pass_on(sweep, from, from.source->args[1], minus(b, APPLY(b, SCH_DIV, y, divisor)));
+}
+
 // The value has the gradient between its limits, and at them.
 static void through_clamp(Sweep *sweep, Partial from, const Term *const *x) {
     Backward *b = sweep->b;
@@ -346,12 +359,9 @@ static void through_operator(Sweep *sweep, Partial from) {
         pass_on(sweep, from, args[1], minus(b, sign));
         break;
     }
-    case SCH_ATAN2: {
-        const Term *first = square(b, x[0]), *radius2 = APPLY(b, SCH_ADD, first, square(b, x[1]));
-        pass_on(sweep, from, args[0], APPLY(b, SCH_DIV, x[1], radius2));
-        pass_on(sweep, from, args[1], minus(b, APPLY(b, SCH_DIV, x[0], radius2)));
+    case SCH_ATAN2:
+        through_angle(sweep, from, as_type(b, type, x[0]), as_type(b, type, x[1]));
         break;
-    }
     default:
         pass_on(sweep, from, args[0], slope_of_function(b, term->op, x[0], y));
     }

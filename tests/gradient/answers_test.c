@@ -23,6 +23,12 @@ static const KnownAnswer answers[] = {
     {BY_A("loss() = 7.0"), .buffers = "a: 2 5; out: 0 0"},
     {BY_A("loss() = sum(a(i) for i in 0..N - 4)"), .buffers = "a: 2 5; out: 0 0"},
 
+    {BY_A("loss() = atan2(a(0), a(1)) + atan2(a(2), a(3))"),
+     .buffers = "a: 0x1p-90 0x1p-90 0x1p90 -0x1p90; out: 0x1p89 -0x1p89 -0x1p-91 -0x1p-91"},
+    {BY_A("input id: i32[4]\np = pad_constant(a, 0.0, N)\nloss() = sum(p(id(i)) for i in 0..4)"),
+     .buffers = "a: 1 1; id: -2000000000 1 2000000000 1; out: 0 2",
+     {AUTOMATIC}},
+
     // Masks
     {BY_A("root(i) = sqrt(a(i))\ntwice(i) = 2 * root(i)\nloss() = sum(twice(i) for i in 0..N if "
           "a(i) > 0)"),

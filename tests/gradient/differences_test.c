@@ -63,6 +63,15 @@ static const char *const bodies[] = {
     "e = pad_edge(b, N + 2)\nat(x) = 3 * a(x)\ni(x) = i32(floor(at(x)))\nf(x) = lerp(e(i(x)), "
     "e(i(x) + 1), at(x) - floor(at(x)))",
     "g(x) = exp(a(x))\nf(x) = sum(g(j) * b(x) for j in 0..clamp(k(x), 0, N))",
+    "e = pad_constant(m, p, N, M)\nat(x) = 3 * a(x)\ni(x) = i32(floor(at(x)))\nf(x) = lerp(e(i(x), "
+    "k(x)), e(i(x) + 1, k(x) - 2), at(x) - floor(at(x)))",
+    "g(x) = sin(p * f64(x))\nf(x) = select(k(x) < 1 || k(x) > N, 0.0, g(k(x) - 1)) + select(k(x) < "
+    "3, g(k(x)), p)",
+    "recurrence h(t in 0..N): f64 else p\nh(t) = sin(h(t - 1)) * a(t)\nf(x) = sin(h(k(x) - 1))",
+    "recurrence h(t in 0..N): f64 else p\nz(t) = sin(h(t - 1))\nh(t) = z(t) * a(t)\nf(x) = z(k(x) "
+    "- 1)",
+    "g(x) = a(x)\ng(r) += g(r - 1) for r in 1..N\ne = pad_constant(g, 0, N)\nf(x) = sum(e(k(x) - "
+    "r) * b(r) for r in 0..3)",
     "h(i) = f64(0)\nh(u8(k(j))) += a(j) * b(j) for j in 0..N\nf(x) = h(x) * h(x + 1)",
     // Padding
     "e = pad_edge(m, N, M)\nf(x) = sum(e(x + i, x + j) * b(i + 2) for i in -2..1, j in -1..2)",

@@ -2,6 +2,7 @@
 
 import unittest
 
+import numpy as np
 import torch
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
@@ -61,11 +62,29 @@ class AutogradTest(unittest.TestCase):
         fixed = libsched.compile(LOOKUP, target="interp", constants={"table": table})
         self.assertTrue(gradcheck(fixed.autograd().apply, (ids, leaf(3))))
 
+    def test_an_unused_output_is_left_out(self):
+        text = "input a: f64[N]\ny(i) = 2 * a(i)\nz(i) = sqrt(a(i))\noutput y[N]\noutput z[N]"
+        a = torch.tensor([0, 1], dtype=torch.float64, requires_grad=True)
+        y, z = libsched.compile(text, target="interp").autograd().apply(a)
+        self.assertEqual(torch.autograd.grad(y.sum(), a, retain_graph=True)[0].tolist(), [2, 2])
+        self.assertEqual(torch.autograd.grad((y + z).sum(), a)[0].tolist(), [float("inf"), 2.5])
+
+    def test_a_later_change_to_an_array_does_not_count(self):
+        text = "input x: f64[N]\ninput w: f64[N]\ny(i) = x(i) * w(i)\noutput y[N]"
+        apply = libsched.compile(text, target="interp").autograd().apply
+        for wrap in (np.asarray, memoryview, lambda x: libsched.Window(x, (0,))):
+            x, w = np.ones(1), leaf(1)
+            y = apply(wrap(x), w)
+            x[0] = 7
+            self.assertEqual(torch.autograd.grad(y.sum(), w)[0].tolist(), [1])
+
     def test_mistakes_are_named(self):
         kernel = libsched.compile(ATTENTION, target="interp")
         self.assertRaisesRegex(libsched.Error, "cannot take 'out'", kernel.autograd, "out")
         apply = kernel.autograd().apply
         self.assertRaisesRegex(libsched.Error, "takes q, v, scale, but got 1", apply, leaf(1, 1))
+        with self.assertRaisesRegex(libsched.Error, "'scale' takes one number, but .* has 2"):
+            apply(leaf(1, 1), leaf(1, 1), leaf(2))
 
 
 if __name__ == "__main__":

@@ -5,24 +5,21 @@ Its backward pass is such a function too, of the gradient kernel, so gradients o
 
 from __future__ import annotations
 
+import copy
 import importlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ._gradient import Backward
 from ._runner import Runner
-from ._types import Error
+from ._types import Error, Window
 
-# Makes the gradient kernel of a runner, by these arguments.
-Differentiator = Callable[[Runner, Sequence[str]], tuple[Runner, Backward]]
-
-
-@dataclass(frozen=True)
-class _Stage:
-    function: Any  # of the forward arguments, and then the weights
-    weighted: list[int]  # the positions of the outputs that have weights
+# Makes the gradient kernel of a runner, by these arguments and of these outputs.
+Differentiator = Callable[[Runner, Sequence[str], Sequence[str]], tuple[Runner, Backward]]
+Names = tuple[str, ...]
 
 
 def _check_names(runner: Runner, names: Sequence[str]) -> None:
@@ -43,6 +40,19 @@ def _check_names(runner: Runner, names: Sequence[str]) -> None:
             )
 
 
+def _copy_of(value: Any) -> Any:
+    """PyTorch notices a change to a saved tensor, but not to any other array."""
+    if isinstance(value, Window):
+        return Window(_copy_of(value.array), value.origin)
+    return np.array(value) if isinstance(value, memoryview) else copy.deepcopy(value)
+
+
+def _number_in(tensor: Any, name: str) -> Any:
+    if tensor.numel() != 1:
+        raise Error(f"the parameter '{name}' takes one number, but its tensor has {tensor.numel()}")
+    return tensor.item()
+
+
 def make_function(
     runner: Runner,
     names: Sequence[str],
@@ -53,7 +63,7 @@ def make_function(
     torch = importlib.import_module("torch")
     _check_names(runner, names)
     signature = runner.signature
-    stages: dict[tuple[str, ...], _Stage] = {}
+    stages: dict[tuple[Names, Names], Any] = {}
     lock = threading.Lock()
 
     def forward(ctx: Any, *values: Any) -> Any:
@@ -64,41 +74,47 @@ def make_function(
             given[output] = given[like].new_empty(given[like].shape)
         for name in signature.params:
             if isinstance(given.get(name), torch.Tensor):
-                given[name] = given[name].item()
+                given[name] = _number_in(given[name], name)
         results = runner.run(given)
         outputs = tuple(map(torch.as_tensor, results if isinstance(results, tuple) else [results]))
         ctx.mark_non_differentiable(*(each for each in outputs if not each.is_floating_point()))
         ctx.save_for_backward(*(each for each in values if isinstance(each, torch.Tensor)))
-        ctx.others = {i: v for i, v in enumerate(values) if not isinstance(v, torch.Tensor)}
+        if any(ctx.needs_input_grad):
+            ctx.others = {i: _copy_of(v) for i, v in enumerate(values) if not torch.is_tensor(v)}
+        ctx.set_materialize_grads(False)  # an unused output may have a slope that is not finite
         ctx.constants = runner.constants.snapshots
         return outputs if len(outputs) > 1 else outputs[0]
 
-    def stage_for(by: tuple[str, ...], constants: list[str]) -> _Stage:
+    def stage_for(by: Names, of: Names, constants: list[str]) -> Any:
+        """A function of the forward arguments, the constants and the weights of those outputs."""
         with lock:
-            if by not in stages:
-                gradients, written = differentiate(runner, by)
+            if (by, of) not in stages:
+                gradients, written = differentiate(runner, by, of)
                 arguments = [*names, *constants, *written.weights.values()]
                 buffers = {
                     result: name
                     for result, name in zip(written.results, by, strict=True)
                     if name not in signature.params
                 }
-                stages[by] = _Stage(
-                    make_function(gradients, arguments, differentiate, buffers),
-                    [signature.outputs.index(name) for name in written.weights],
-                )
-            return stages[by]
+                stages[by, of] = make_function(gradients, arguments, differentiate, buffers)
+            return stages[by, of]
 
     def backward(ctx: Any, *weights: Any) -> tuple[Any, ...]:
+        used = {
+            name: weight
+            for name, weight in zip(signature.outputs, weights, strict=True)
+            if weight is not None
+        }
+        if not used:
+            return (None,) * len(names)
         saved = iter(ctx.saved_tensors)
         values = [ctx.others[i] if i in ctx.others else next(saved) for i in range(len(names))]
         by = tuple(name for name, needed in zip(names, ctx.needs_input_grad, strict=True) if needed)
         constants = sorted(signature.const_inputs - set(names))
-        stage = stage_for(by, constants)
-        results = stage.function.apply(
+        results = stage_for(by, tuple(used), constants).apply(
             *values,
             *(ctx.constants[name].value for name in constants),
-            *(weights[position] for position in stage.weighted),
+            *used.values(),
         )
         found = dict(zip(by, results if len(by) > 1 else [results], strict=True))
         return tuple(

@@ -20,7 +20,7 @@ def is_float(argument: Argument) -> bool:
 @dataclass(frozen=True)
 class Backward:
     text: str
-    weights: dict[str, str]  # the input that it has for each float output of the kernel
+    weights: dict[str, str]  # the input that it has for each float output that counts
     results: list[str]  # its outputs
 
 
@@ -72,12 +72,14 @@ def _check(signature: Signature, by: Sequence[str]) -> None:
         raise Error("the kernel has no float output, so it has no gradient", "options")
 
 
-def write_backward(algorithm: str, signature: Signature, by: Sequence[str]) -> Backward:
-    """`algorithm` is as the printer writes it. One total over all outputs lets them share work."""
+def write_backward(
+    algorithm: str, signature: Signature, by: Sequence[str], of: Sequence[str]
+) -> Backward:
+    """`algorithm` is as the printer writes it. One total over the outputs `of` shares the work."""
     _check(signature, by)
     names, shapes = _Names(algorithm), dict(BUFFER.findall(algorithm))
     lines, weights, totals = [], {}, []
-    for output in filter(is_float, map(signature.by_name.__getitem__, signature.outputs)):
+    for output in filter(is_float, map(signature.by_name.__getitem__, of)):
         func, _, member = output.name.partition(".")
         weight = weights[output.name] = names.new(f"d_{output.name.replace('.', '_')}")
         shape = [names.new("extent") if d == "_" else d for d in _dimensions(shapes[func])]

@@ -79,7 +79,7 @@ class Kernel:
         It takes this kernel's inputs and parameters, and for each float output `y` the weights
         `d_y`. Its schedule is automatic.
         """
-        runner, _ = _differentiate(self._runner, by)
+        runner, _ = _differentiate(self._runner, by, self._runner.signature.outputs)
         constants = self._runner.constants.snapshots
         runner.constants = runner.with_constants({name: s.value for name, s in constants.items()})
         return Kernel(runner)
@@ -241,9 +241,9 @@ def _load(
     return compile_interruptibly(load)
 
 
-def _differentiate(runner: Runner, by: Sequence[str]) -> tuple[Runner, Backward]:
+def _differentiate(runner: Runner, by: Sequence[str], of: Sequence[str]) -> tuple[Runner, Backward]:
     own = runner.program
-    backward = write_backward(_native.print_algorithm(own.algorithm), runner.signature, by)
+    backward = write_backward(_native.print_algorithm(own.algorithm), runner.signature, by, of)
     settings = {name: v for name, v in own.options.settings.items() if name not in own.knobs}
     texts = read_text(backward.text, "gradient"), read_text("", "schedule")
     program, signature = _load(*texts, replace(own.options, settings=settings), True)
