@@ -1,4 +1,4 @@
-// Buffers to and from DLPack tensors, without a copy. docs/dlpack.md is the guide.
+// Buffers to and from DLPack tensors, without a copy. docs/api.md is the guide.
 //
 // This header does not need DLPack's, and works before or after it. Each function returns NULL on
 // success. Otherwise it returns the reason, as a constant string, and has changed nothing.
