@@ -30,56 +30,65 @@ def floats(*shape: int) -> Array:
     return RANDOM.random(shape, np.float32)
 
 
-def sparse_inputs(rows: int = 20_000) -> dict[str, Array]:
-    start = np.cumsum([0, *RANDOM.poisson(16, rows)], dtype=np.int32)
-    column = RANDOM.integers(0, rows, start[-1], np.int32)
-    return {"value": floats(start[-1]), "column": column, "start": start, "dense": floats(rows, 64)}
-
-
-def directions(count: int) -> Array:
-    angles = np.linspace(0, np.pi, count, endpoint=False, dtype=np.float32)
-    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
-
-
-def words(count: int) -> Array:
-    return RANDOM.integers(0, 2**64, (count, 4), np.uint64)
+def integers(end: int, *shape: int, dtype: type = np.int32) -> Array:
+    return RANDOM.integers(0, end, shape).astype(dtype)
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "gravity": lambda: {"place": floats(3, 4000), "mass": floats(4000)},
-    "nearest": lambda: {"point": floats(20_000, 48), "centre": floats(200, 48)},
-    "options": lambda: {name: 1 + RANDOM.random(1_000_000) for name in ("spot", "strike", "years")},
-    "life": lambda: {"start": RANDOM.integers(0, 2, (2000, 3000), np.uint8)},
-    "decimate": lambda: {"signal": floats(2_000_000), "tap": floats(127)},
-    "viterbi": lambda: {"move": -floats(200, 200), "emit": -floats(3000, 200)},
-    "sparse": sparse_inputs,
-    "tomography": lambda: {"sinogram": floats(180, 720), "direction": directions(180)},
-    "hamming": lambda: {"left": words(2000), "right": words(3000)},
-    "fractal": lambda: {
-        "real": np.linspace(-1.6, 1.6, 1280, dtype=np.float32),
-        "imaginary": np.linspace(-0.9, 0.9, 720, dtype=np.float32),
+    "haversine": lambda: {"here": floats(1000, 2), "there": floats(1500, 2)},
+    "skinning": lambda: {
+        "vertex": floats(300_000, 3),
+        "weight": floats(300_000, 4),
+        "bone": integers(60, 300_000, 4),
+        "pose": floats(60, 3, 4),
     },
+    "periodogram": lambda: {
+        "time": 100 * RANDOM.random(1000),
+        "signal": RANDOM.normal(size=1000),
+        "frequency": np.linspace(0.1, 20, 2000),
+    },
+    "alignment": lambda: {
+        "reads": integers(4, 128, 100, dtype=np.uint8),
+        "genome": integers(4, 2000, dtype=np.uint8),
+    },
+    "reaction": lambda: {"food": floats(900, 1200), "eater": floats(900, 1200) / 4},
+    "drawdown": lambda: {"price": 1 + floats(2500, 3000)},
+    "elements": lambda: {
+        "field": RANDOM.random((2000, 3, 8, 8, 8)),
+        "slope": RANDOM.random((8, 8)),
+    },
+    "forest": lambda: {
+        "sample": floats(10_000, 30),
+        "feature": integers(30, 100, 63),
+        "threshold": floats(100, 63),
+        "leaf": floats(100, 64),
+    },
+    "beams": lambda: {"sound": floats(48, 8000), "delay": integers(65, 360, 48)},
+    "kinship": lambda: {"genotype": integers(3, 300, 5000, dtype=np.uint8)},
 }
 
 
-def nearest_by_products(point: Array, centre: Array, dst: Array) -> None:
-    distances = point @ (-2 * centre.T)
-    distances += np.einsum("cd,cd->c", centre, centre)
-    np.add(distances.min(axis=1), np.einsum("id,id->i", point, point), out=dst)
+def haversine_by_numpy(here: Array, there: Array, dst: Array) -> None:
+    north, east = (np.sin((there[:, k] - here[:, k, None]) / 2) for k in range(2))
+    half = north * north + np.outer(np.cos(here[:, 0]), np.cos(there[:, 0])) * east * east
+    np.multiply(12742, np.arcsin(np.sqrt(np.minimum(half, 1))), out=dst)
 
 
-def decimate_by_scipy(signal: Array, tap: Array, dst: Array) -> None:
-    dst[:] = scipy.signal.oaconvolve(signal, tap[::-1], "valid")[::4]
+def elements_by_products(field: Array, slope: Array, dst: Array) -> None:
+    np.matmul(slope, field[:, 1], out=dst)
+    dst += (slope @ field[:, 0].reshape(-1, 8, 64)).reshape(dst.shape)
+    dst += (field[:, 2].reshape(-1, 64, 8) @ slope.T).reshape(dst.shape)
 
 
-def sparse_by_scipy(value: Array, column: Array, start: Array, dense: Array, dst: Array) -> None:
-    dst[:] = scipy.sparse.csr_array((value, column, start), (len(dst), len(dense))) @ dense
+def kinship_by_scipy(genotype: Array, dst: Array) -> None:
+    distance = scipy.spatial.distance
+    dst[:] = distance.squareform(distance.pdist(genotype, "cityblock"))
 
 
 ROUTINES: dict[str, Callable[..., None]] = {
-    "nearest": nearest_by_products,
-    "decimate": decimate_by_scipy,
-    "sparse": sparse_by_scipy,
+    "haversine": haversine_by_numpy,
+    "elements": elements_by_products,
+    "kinship": kinship_by_scipy,
 }
 
 

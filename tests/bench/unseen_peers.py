@@ -5,11 +5,9 @@ Each takes the algorithm's inputs in order, and then its output.
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from native import Array
 
@@ -23,136 +21,139 @@ def compiled(function: Callable[..., None]) -> None:
     )
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def popcount(_context: Any, word: Any) -> Any:
-    return word(word), lambda _context, builder, _signature, arguments: builder.ctpop(*arguments)
+@compiled
+def haversine(here: Array, there: Array, dst: Array) -> None:
+    latitude, longitude = there[:, 0].copy(), there[:, 1].copy()
+    cosine = np.cos(latitude)
+    for i in shared(len(here)):
+        own = math.cos(here[i, 0])
+        for j in range(len(there)):
+            north = math.sin((latitude[j] - here[i, 0]) * np.float32(0.5))
+            east = math.sin((longitude[j] - here[i, 1]) * np.float32(0.5))
+            half = min(north * north + own * cosine[j] * east * east, np.float32(1))
+            dst[i, j] = np.float32(12742) * math.asin(math.sqrt(half))
 
 
 @compiled
-def gravity(place: Array, mass: Array, dst: Array) -> None:
-    for i in shared(len(mass)):
-        ax = ay = az = np.float32(0)
-        for j in range(len(mass)):
-            x, y, z = (
-                place[0, j] - place[0, i],
-                place[1, j] - place[1, i],
-                place[2, j] - place[2, i],
-            )
-            square = x * x + y * y + z * z + np.float32(0.01)
-            pull = mass[j] / (square * np.sqrt(square))
-            ax, ay, az = ax + pull * x, ay + pull * y, az + pull * z
-        dst[0, i], dst[1, i], dst[2, i] = ax, ay, az
+def skinning(vertex: Array, weight: Array, bone: Array, pose: Array, dst: Array) -> None:
+    for i in shared(len(vertex)):
+        x, y, z = vertex[i, 0], vertex[i, 1], vertex[i, 2]
+        a = b = c = np.float32(0)
+        for k in range(4):
+            p, w = pose[np.uint32(bone[i, k])], weight[i, k]
+            a += w * (p[0, 3] + p[0, 0] * x + p[0, 1] * y + p[0, 2] * z)
+            b += w * (p[1, 3] + p[1, 0] * x + p[1, 1] * y + p[1, 2] * z)
+            c += w * (p[2, 3] + p[2, 0] * x + p[2, 1] * y + p[2, 2] * z)
+        dst[i, 0], dst[i, 1], dst[i, 2] = a, b, c
 
 
 @compiled
-def nearest(point: Array, centre: Array, dst: Array) -> None:
-    for i in shared(len(point)):
-        least = np.float32(1e30)
-        for c in range(len(centre)):
-            total = np.float32(0)
-            for d in range(point.shape[1]):
-                total += (point[i, d] - centre[c, d]) * (point[i, d] - centre[c, d])
-            least = min(least, total)
-        dst[i] = least
+def periodogram(time: Array, signal: Array, frequency: Array, dst: Array) -> None:
+    for f in shared(len(frequency)):
+        re = im = 0.0
+        for n in range(len(time)):
+            re += signal[n] * math.cos(frequency[f] * time[n])
+            im += signal[n] * math.sin(frequency[f] * time[n])
+        dst[f] = (re * re + im * im) / len(time)
 
 
 @compiled
-def options(spot: Array, strike: Array, years: Array, dst: Array) -> None:
-    for i in shared(len(spot)):
-        spread = 0.3 * math.sqrt(years[i])
-        upper = (math.log(spot[i] / strike[i]) + 0.065 * years[i]) / spread
-        gained = 0.5 + 0.5 * math.erf(upper * math.sqrt(0.5))
-        paid = 0.5 + 0.5 * math.erf((upper - spread) * math.sqrt(0.5))
-        dst[i] = spot[i] * gained - strike[i] * math.exp(-0.02 * years[i]) * paid
+def alignment(reads: Array, genome: Array, dst: Array) -> None:
+    """Thirty-two sequences go side by side."""
+    length, zero, two = reads.shape[1], np.int32(0), np.int32(2)
+    for group in shared(len(reads) // 32):
+        letters = reads[32 * group : 32 * group + 32].T.copy()
+        old, new = np.zeros((length + 1, 32), np.int32), np.zeros((length + 1, 32), np.int32)
+        best = np.zeros(32, np.int32)
+        for letter in genome:
+            for i in range(length):
+                for r in range(letters.shape[1]):
+                    pair = np.int32(old[i, r] + (two if letters[i, r] == letter else np.int32(-1)))
+                    score = max(pair, zero, np.int32(max(old[i + 1, r], new[i, r]) - two))
+                    new[i + 1, r] = score
+                    best[r] = max(best[r], score)
+            old, new = new, old
+        for r in range(32):
+            dst[32 * group + r] = best[r]
 
 
 @compiled
-def life(start: Array, dst: Array) -> None:
-    old, new = dst, start.copy()
-    old[:] = start
-    for _ in range(16):
-        for y in shared(1, len(start) - 1):
-            a, b, c, row = old[y - 1], old[y], old[y + 1], new[y, 1:]
-            for x in range(start.shape[1] - 2):
-                sides = a[x] + b[x] + c[x] + a[x + 2] + b[x + 2] + c[x + 2]
-                around = np.uint8(sides + a[x + 1] + c[x + 1])
-                row[x] = np.uint8(around | b[x + 1]) == 3
-        old, new = new, old
+def reaction(food: Array, eater: Array, dst: Array) -> None:
+    f32 = np.float32
+    u, v, next_u, next_v = food.copy(), dst, food.copy(), eater.copy()
+    v[:] = eater
+    for _ in range(32):
+        for y in shared(1, len(food) - 1):
+            a, b, c, row_u = u[y - 1], u[y], u[y + 1], next_u[y, 1:]
+            p, q, r, row_v = v[y - 1], v[y], v[y + 1], next_v[y, 1:]
+            for x in range(food.shape[1] - 2):
+                eaten = b[x + 1] * q[x + 1] * q[x + 1]
+                around_u = a[x + 1] + c[x + 1] + b[x] + b[x + 2]
+                around_v = p[x + 1] + r[x + 1] + q[x] + q[x + 2]
+                row_u[x] = f32(0.32) * b[x + 1] + f32(0.16) * around_u - eaten + f32(0.04)
+                row_v[x] = f32(0.58) * q[x + 1] + f32(0.08) * around_v + eaten
+        u, v, next_u, next_v = next_u, next_v, u, v
 
 
 @compiled
-def decimate(signal: Array, tap: Array, dst: Array) -> None:
-    for i in shared(len(dst)):
-        window, total = signal[4 * i :], np.float32(0)
-        for k in range(len(tap)):
-            total += window[k] * tap[k]
+def drawdown(price: Array, dst: Array) -> None:
+    width = len(dst) // 2
+    for half in shared(2):
+        peak, fall = np.zeros(width, np.float32), np.zeros(width, np.float32)
+        for t in range(len(price)):
+            row = price[t, half * width :]
+            for n in range(width):
+                peak[n] = max(peak[n], row[n])
+                fall[n] = max(fall[n], np.float32(1) - row[n] / peak[n])
+        dst[half * width : (half + 1) * width] = fall
+
+
+@compiled
+def elements(field: Array, slope: Array, dst: Array) -> None:
+    across = slope.T.copy()
+    for e in shared(len(field)):
+        a, b, c = field[e, 0], field[e, 1], field[e, 2]
+        for z in range(8):
+            for y in range(8):
+                for x in range(dst.shape[3]):
+                    total = 0.0
+                    for k in range(8):
+                        total += slope[z, k] * a[k, y, x] + slope[y, k] * b[z, k, x]
+                        total += across[k, x] * c[z, y, k]
+                    dst[e, z, y, x] = total
+
+
+@compiled
+def forest(sample: Array, feature: Array, threshold: Array, leaf: Array, dst: Array) -> None:
+    for i in shared(len(sample)):
+        total = np.float32(0)
+        for t in range(len(leaf)):
+            n = np.uint32(0)
+            for _ in range(6):
+                is_right = sample[i, np.uint32(feature[t, n])] > threshold[t, n]
+                n = np.uint32(2 * n + 1 + is_right)
+            total += leaf[t, np.uint32(n - 63)]
         dst[i] = total
 
 
 @compiled
-def viterbi(move: Array, emit: Array, dst: Array) -> None:
-    best = np.empty_like(dst)
-    for s in range(len(dst)):
-        dst[s] = 0
-    for t in range(len(emit)):
-        for s in range(len(dst)):
-            best[s] = dst[0] + move[0, s]
-        for r in range(1, len(dst)):
-            before = dst[r]
-            for s in range(len(dst)):
-                best[s] = max(best[s], before + move[r, s])
-        for s in range(len(dst)):
-            dst[s] = best[s] + emit[t, s]
+def beams(sound: Array, delay: Array, dst: Array) -> None:
+    for b in shared(len(delay)):
+        beam, total = np.zeros(sound.shape[1] - 64, np.float32), np.float32(0)
+        for m in range(len(sound)):
+            row = sound[m, delay[b, m] :]
+            for t in range(len(beam)):
+                beam[t] += row[t]
+        for t in range(len(beam)):
+            total += beam[t] * beam[t]
+        dst[b] = total
 
 
 @compiled
-def sparse(value: Array, column: Array, start: Array, dense: Array, dst: Array) -> None:
-    for i in shared(len(dst)):
-        for d in range(dst.shape[1]):
-            dst[i, d] = 0
-        for p in range(start[i], start[i + 1]):
-            factor, row = value[p], dense[column[p]]
-            for d in range(dst.shape[1]):
-                dst[i, d] += factor * row[d]
-
-
-@compiled
-def tomography(sinogram: Array, direction: Array, dst: Array) -> None:
-    n = sinogram.shape[1]
-    for y in shared(len(dst)):
-        total = np.zeros(len(dst), np.float32)
-        for a in range(len(sinogram)):
-            row, slope = sinogram[a], direction[a, 0]
-            middle = direction[a, 1] * np.float32(y - n // 4) + np.float32(n // 2)
-            for x in range(len(dst)):
-                at = slope * np.float32(x - n // 4) + middle
-                cell = np.uint32(min(max(math.floor(at), 0), n - 2))
-                total[x] += row[cell] + (at - np.float32(cell)) * (
-                    row[cell + np.uint32(1)] - row[cell]
-                )
-        dst[y] = total
-
-
-@compiled
-def hamming(left: Array, right: Array, dst: Array) -> None:
-    words = right.T.copy()
-    for i in shared(len(left)):
-        a, b, c, d = left[i, 0], left[i, 1], left[i, 2], left[i, 3]
-        for j in range(len(right)):
-            low = popcount(a ^ words[0, j]) + popcount(b ^ words[1, j])
-            dst[i, j] = low + popcount(c ^ words[2, j]) + popcount(d ^ words[3, j])
-
-
-@compiled
-def fractal(real: Array, imaginary: Array, dst: Array) -> None:
-    for y in shared(len(imaginary)):
-        a, b = real.copy(), np.full(len(real), imaginary[y], np.float32)
-        count = np.zeros(len(real), np.int32)
-        for _ in range(64):
-            for x in range(len(real)):
-                p, q = a[x], b[x]
-                is_near = p * p + q * q < np.float32(4)
-                a[x] = p * p - q * q - np.float32(0.5) if is_near else p
-                b[x] = (p + p) * q + np.float32(0.25) if is_near else q
-                count[x] += is_near
-        dst[y] = count
+def kinship(genotype: Array, dst: Array) -> None:
+    for i in shared(len(genotype)):
+        for j in range(len(genotype)):
+            a, b, total = genotype[i], genotype[j], np.int32(0)
+            for s in range(len(a)):
+                total = np.int32(total + np.uint8(max(a[s], b[s]) - min(a[s], b[s])))
+            dst[i, j] = total
