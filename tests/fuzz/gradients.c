@@ -20,6 +20,7 @@ typedef struct Operand {
     const char *sizes[MOST_RANK]; // as for a variable
     const char *member;           // "[1]", or ""
     const char *positive;         // if it is NaN unless this Func is positive at that point
+    bool takes_any_index;         // since it is padded in every dimension
 } Operand;
 
 typedef struct Writer {
@@ -99,8 +100,11 @@ static const char *index_within(Writer *w, const char *size, Text *guard) {
 
 static const char *indices_of(Writer *w, const Operand *operand, Text *guard) {
     Text indices = {.arena = w->arena};
-    for (int d = 0; d < operand->rank; d++)
-        text_add(&indices, "%s%s", d ? ", " : "", index_within(w, operand->sizes[d], guard));
+    for (int d = 0; d < operand->rank; d++) {
+        bool is_raw = operand->takes_any_index && chance(w->dice, 20);
+        text_add(&indices, "%s%s", d ? ", " : "",
+                 is_raw ? expanded(w, "@k - @c", 0) : index_within(w, operand->sizes[d], guard));
+    }
     return text_string(&indices);
 }
 
@@ -360,6 +364,9 @@ static void write_padding(Writer *w, Operand *func, const Operand *source) {
     *func = (Operand){.name = func->name, .rank = source->rank, .member = ""};
     text_add(&w->text, "%s = pad_%s(%s%s", func->name, kinds[kind], source->name,
              kind == 4 ? ", p" : "");
+    func->takes_any_index = true;
+    for (int d = 0; d < source->rank; d++)
+        func->takes_any_index &= source->sizes[d] != NULL;
     for (int d = 0; d < source->rank; d++)
         text_add(&w->text, ", %s",
                  source->sizes[d]      ? source->sizes[d]
@@ -450,8 +457,8 @@ void write_gradient_case(Arena *arena, Dice *dice, Case *c, bool is_small) {
              "let S = %d\nparam p: f64\ninput fixed: f64[]\ninput k: i32[N]\n"
              "input a: f64[N]\ninput m: f64[N, M]\n",
              2 + roll(dice, 2));
-    APPEND(arena, &w.operands, (Operand){"a", 1, {sizes[0]}, "", NULL});
-    APPEND(arena, &w.operands, (Operand){"m", 2, {sizes[0], sizes[1]}, "", NULL});
+    APPEND(arena, &w.operands, (Operand){"a", 1, {sizes[0]}, "", NULL, false});
+    APPEND(arena, &w.operands, (Operand){"m", 2, {sizes[0], sizes[1]}, "", NULL, false});
     for (int i = 0, count = 1 + roll(dice, is_small ? 2 : MOST_FUNCS); i < count; i++)
         write_func(&w, i == 1);
     write_total(&w, "loss", &LAST(w.operands));
