@@ -1,4 +1,4 @@
-"""The group `train`'s rows for single operators: the forward and the backward pass, against PyTorch.
+"""The group `train`'s rows for single operators: forward and backward passes, against PyTorch.
 
 Our side is an algorithm in train/ with its gradients, under an automatic schedule. PyTorch may use
 any of several forms, each in the layout that suits it, and the fastest is the peer.
