@@ -30,7 +30,7 @@ static void define_copy(Backward *b, FuncDecl *copy, const FuncDecl *func) {
         for (int m = 0; m < func->members; m++)
             APPEND(b->arena, &members, defined_value(b, definition, m));
         Assignment own = {arguments_of(definition->target),
-                          func->is_tuple ? tuple_term(b, members) : members.items[0],
+                          func->is_tuple ? tuple_term(b, members) : defined_value(b, definition, 0),
                           definition->condition, definition->rvars};
         if (definition->is_update)
             update_func(b, copy, definition->op, own);

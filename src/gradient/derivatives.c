@@ -112,7 +112,8 @@ static Partial merged(Sweep *sweep, Partial first, Partial second) {
     const Path *common = first.path, *other = second.path;
     Mask mask = MASK_NONE;
     while (common != other) {
-        const Path **deeper = depth_of(common) >= depth_of(other) ? &common : &other;
+        const Path **deeper =
+            !other || (common && common->depth >= other->depth) ? &common : &other;
         mask = stronger_mask(mask, (*deeper)->mask);
         *deeper = (*deeper)->outer;
     }
@@ -308,7 +309,7 @@ static void through_choice(Sweep *sweep, Partial from, const Term *condition, Ma
 
 static void through_operator(Sweep *sweep, Partial from) {
     Backward *b = sweep->b;
-    const Term *term = from.source, *const *args = term->args, *x[3] = {0};
+    const Term *term = from.source, *const *args = term->args;
     if (term->op == SCH_SELECT) {
         // One that tests the very value that it passes on, as a ReLU does, hides no missing data.
         bool is_own_test = false;
@@ -323,6 +324,7 @@ static void through_operator(Sweep *sweep, Partial from) {
         return;
     }
     Type type = working_type(term->type);
+    const Term **x = NEW_ARRAY(b->arena, const Term *, term->count);
     for (int i = 0; i < term->count; i++)
         x[i] = in_type(b, type, args[i]);
     const Term *y = as_type(b, type, term == sweep->root && sweep->stored ? sweep->stored : term);

@@ -96,8 +96,9 @@ static const Expr *bit_operation(Ir *ir, SchOp op, const Expr *a, const Expr *co
 // NULL if it is none. Only sums are followed into data, so that a clamp of it stays as written.
 static const Expr *exact_arithmetic(Backward *b, const Term *term, int calls) {
     Ir *ir = &b->ir;
-    const Expr *args[3] = {0};
-    if (term->count > COUNT(args) || term->op == SCH_RANDOM || term->op == SCH_PRINT)
+    enum { MOST_OPERANDS = 3 };
+    const Expr **args = NEW_ARRAY(b->arena, const Expr *, MOST_OPERANDS);
+    if (term->count > MOST_OPERANDS || term->op == SCH_RANDOM || term->op == SCH_PRINT)
         return NULL;
     bool has_data = false;
     for (int i = 0; i < term->count; i++) {
@@ -256,7 +257,7 @@ static const Term *sum_term(Backward *b, const Expr *e) {
 
 static const Term *new_term_of(Backward *b, const Expr *e) {
     const Expr *load = e->op == OP_CAST ? e->args[0] : NULL;
-    if (load && load->op == OP_LOAD) {
+    if (e->op == OP_CAST && load->op == OP_LOAD) {
         const Leaf *leaf = map_get(&b->leaves, load->buffer);
         ExprList values = {(const Expr **)load->args, load->count, 0};
         return term_at(b, leaf->term, leaf->variables, terms_of(b, values));

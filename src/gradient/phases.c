@@ -45,11 +45,10 @@ static Taps taps_of(Backward *b, const Contribution *contribution, const Expr *i
 }
 
 static ExprList substituted(Substitution *substitution, ExprList list) {
-    ExprList result = {0};
+    const Expr **items = NEW_ARRAY(substitution->rewriter.ir->arena, const Expr *, list.count);
     for (int i = 0; i < list.count; i++)
-        APPEND(substitution->rewriter.ir->arena, &result,
-               rewrite(&substitution->rewriter, list.items[i]));
-    return result;
+        items[i] = rewrite(&substitution->rewriter, list.items[i]);
+    return (ExprList){items, list.count, list.count};
 }
 
 // The taps that leave this remainder in one dimension.

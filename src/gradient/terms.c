@@ -270,9 +270,9 @@ FuncDecl *new_func(Backward *b, const char *stem, const char *suffix) {
 
 FuncDecl *new_recurrence(Backward *b, const char *stem, const char *suffix, const Type *types,
                          int members, TermList variables) {
-    TermList zeros = {0};
+    TermList zeros = {NEW_ARRAY(b->arena, const Term *, members), members, members};
     for (int k = 0; k < members; k++)
-        APPEND(b->arena, &zeros, cast_term(b, types[k], integer_term(b, 0)));
+        zeros.items[k] = cast_term(b, types[k], integer_term(b, 0));
     SchOperand outside = term_operand(members > 1 ? tuple_term(b, zeros) : zeros.items[0]);
     const char *name = free_func_name(b, stem, suffix);
     SchFunc func;

@@ -99,10 +99,10 @@ static const Term *whole_value(Backward *b, const FuncDecl *func, TermList membe
 }
 
 static TermList members_at(Backward *b, const FuncDecl *func, TermList indices) {
-    TermList members = {0};
+    const Term **members = NEW_ARRAY(b->arena, const Term *, func->members);
     for (int k = 0; k < func->members; k++)
-        APPEND(b->arena, &members, member_read(b, func, k, indices));
-    return members;
+        members[k] = member_read(b, func, k, indices);
+    return (TermList){members, func->members, func->members};
 }
 
 // A copy of the Func after definitions[first..end), which starts from `earlier` if it is not NULL.

@@ -239,7 +239,7 @@ static const char *random_condition(Writer *w) {
 static const char *expanded(Writer *w, const char *pattern, int depth) {
     Text text = {.arena = w->arena};
     for (const char *at = pattern; *at; at++) {
-        char letter = *at == '@' ? *++at : '\0';
+        int letter = *at == '@' ? *++at : '\0';
         if (letter == 'k' || letter == 'a')
             text_add(&text, "%c(clamp(%s, 0, N - 1))", letter, any_variable(w));
         else if (letter == 'c')

@@ -91,7 +91,7 @@ static int count_funcs(int layers) {
 // A layer has its weights, its sum and its result, and an adjoint or a gradient of each.
 START_TEST(gradients_share_their_work)
 {
-    ck_assert_int_eq(count_funcs(200) - count_funcs(100), 100 * 6);
+    ck_assert_int_eq(count_funcs(200) - count_funcs(100), 100L * 6);
 }
 END_TEST
 
