@@ -214,8 +214,9 @@ bool separate_problems(const Cycle *cycle) {
     Arena *arena = cycle->graph->arena;
     int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
     VariableSet outside = independent_axes(cycle, def);
-    if (last < 1 || outside & 1 || has_sums_at_steps(cycle) || cycle->sums.count ||
-        !is_contiguous(def, last) || !(find_free_axes(cycle->graph, def) & axis_bit(last)))
+    if (last < 1 || last >= SCH_MAX_RANK || outside & 1 || has_sums_at_steps(cycle) ||
+        cycle->sums.count || !is_contiguous(def, last) ||
+        !(find_free_axes(cycle->graph, def) & axis_bit(last)))
         return false;
     bool streams = streams_along_last_axis(def);
     if (streams)
