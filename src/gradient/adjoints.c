@@ -136,7 +136,7 @@ static TermList unranged(Backward *b, const FuncDecl *func, TermList variables) 
 static const Term *part_of(Backward *b, const FuncDecl *whole, TermList variables,
                            Destination destination, PieceList pieces) {
     FuncDecl *part = new_func(b, whole->name, "part");
-    note_adjoint_cycle(b, part, pieces.items[0].is_cyclic ? destination.cycle : 0);
+    note_cycle(b, part, pieces.items[0].is_cyclic ? destination.cycle : 0);
     define_with_updates(b, part, unranged(b, whole, variables), destination.type, NULL, pieces);
     return read_term(b, part, variables);
 }
@@ -144,7 +144,7 @@ static const Term *part_of(Backward *b, const FuncDecl *whole, TermList variable
 // In a cycle, a Func with updates may have only one, which keeps to its point.
 static void define_pieces(Backward *b, FuncDecl *func, TermList variables, Destination destination,
                           PieceList pieces) {
-    note_adjoint_cycle(b, func, destination.cycle);
+    note_cycle(b, func, destination.cycle);
     PieceList sums = {0}, scatters = {0};
     const Term *start = NULL;
     for (int i = 0; i < pieces.count; i++) {

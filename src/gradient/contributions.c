@@ -108,7 +108,7 @@ static Contribution with_term_func(Backward *b, Contribution read, const Term *s
                        false};
     const Term *guard = guard_of(b, &read), *value = only_where(b, guard, product_term(b, product));
     FuncDecl *func = new_func(b, whole_read(source)->func->name, "adjoint_term");
-    note_adjoint_cycle(b, func, node_of(b, source)->cycle == read.cycle ? read.cycle : 0);
+    note_cycle(b, func, node_of(b, source)->cycle == read.cycle ? read.cycle : 0);
     const Term *term = func_of_loops(b, &read, value, func);
     if (!term)
         return read;

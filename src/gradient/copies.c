@@ -2,8 +2,12 @@
 
 #include "gradient/terms.h"
 
+#include <limits.h>
+
+enum { FORWARD = -1 }; // in place of the number of a cycle of adjoints
+
 typedef struct CycleMember {
-    int cycle; // negative for adjoints
+    int cycle;
     const FuncDecl *copy;
 } CycleMember;
 
@@ -18,8 +22,59 @@ void note_cycle(Backward *b, const FuncDecl *func, int cycle) {
                 COPY_ARRAY(b->arena, CycleMember, &(CycleMember){.cycle = cycle}, 1));
 }
 
-void note_adjoint_cycle(Backward *b, const FuncDecl *func, int cycle) {
-    note_cycle(b, func, -cycle);
+// Tarjan's search, over every read. The graph's cycles lack the reads that carry no gradient.
+typedef struct Search {
+    Backward *b;
+    Map positions; // in `open`, or CLOSED
+    LIST(const FuncDecl *) open, states;
+} Search;
+
+enum { CLOSED = INT_MAX };
+
+static int find_cycles(Search *search, const FuncDecl *func);
+
+static int least_position_read(Search *search, const FuncDecl *func) {
+    int least = CLOSED;
+    for (int k = 0; k < func->definitions.count; k++) {
+        const Definition *definition = func->definitions.items[k];
+        for (int i = 0; i < definition->producers.count; i++) {
+            int reached = find_cycles(search, definition->producers.items[i]);
+            least = reached < least ? reached : least;
+        }
+    }
+    return least;
+}
+
+// Returns the least position that the Func reaches. State is in no cycle, so it waits until later.
+static int find_cycles(Search *search, const FuncDecl *func) {
+    Arena *arena = search->b->arena;
+    const int *known = map_get(&search->positions, func);
+    if (known)
+        return *known;
+    int position = func->kind == FUNC_STATE ? CLOSED : search->open.count;
+    map_put(arena, &search->positions, func, COPY_ARRAY(arena, int, &position, 1));
+    if (position == CLOSED) {
+        APPEND(arena, &search->states, func);
+        return CLOSED;
+    }
+    APPEND(arena, &search->open, func);
+    int least = least_position_read(search, func);
+    if (least < position)
+        return least;
+    int cycle = search->open.count > position + 1 ? FORWARD : 0;
+    while (search->open.count > position) {
+        const FuncDecl *member = search->open.items[--search->open.count];
+        *(int *)map_get(&search->positions, member) = CLOSED;
+        note_cycle(search->b, member, cycle);
+    }
+    return CLOSED;
+}
+
+void note_forward_cycles(Backward *b) {
+    Search search = {.b = b};
+    find_cycles(&search, b->y);
+    for (int i = 0; i < search.states.count; i++)
+        least_position_read(&search, search.states.items[i]);
 }
 
 // Its definitions read copies in turn, and so read the copy itself in place of the Func.

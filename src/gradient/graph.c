@@ -117,7 +117,6 @@ static void close_cycle(Search *search, int first) {
     int cycle = is_cycle ? ++search->b->cycle_count : 0;
     for (int i = first; i < open->count; i++) {
         open->items[i]->cycle = cycle;
-        note_cycle(search->b, open->items[i]->func, cycle);
         ((Visit *)map_get(&search->visits, open->items[i]))->is_closed = true;
     }
     open->count = first;
@@ -162,4 +161,5 @@ void find_nodes(Backward *b) {
     if (b->dy)
         note_extents(b, b->dy->shape);
     visit_node(&(Search){.b = b}, func_node(b, b->y, false));
+    note_forward_cycles(b);
 }

@@ -103,7 +103,8 @@ static const char *indices_of(Writer *w, const Operand *operand, Text *guard) {
     for (int d = 0; d < operand->rank; d++) {
         bool is_raw = operand->takes_any_index && chance(w->dice, 20);
         text_add(&indices, "%s%s", d ? ", " : "",
-                 is_raw ? expanded(w, "@k - @c", 0) : index_within(w, operand->sizes[d], guard));
+                 is_raw ? expanded(w, "i64(i8(@k)) - @c", 0)
+                        : index_within(w, operand->sizes[d], guard));
     }
     return text_string(&indices);
 }

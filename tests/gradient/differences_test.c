@@ -122,6 +122,9 @@ static const char *const bodies[] = {
     "g(x) = sin(a(x % N))\nrecurrence e(t in 0..1): f64 else g(t)\ne(t) = p\n"
     "recurrence h(t in 0..N): f64 else e(t)\nz(t) = h(t - 1) * h(t - 2)\nh(t) = sin(z(t))\nf(x) = "
     "h(x)",
+    "recurrence v(t in 0..M, i in 0..N): f64 else 0.0\nbest(t) = {f64(-inf), i64(0)}\nbest(t) "
+    "argmax= {v(t - 1, j) + a(j), j} for j in 0..N\nat(t) = clamp(best(t)[1], 0, N - 1)\nv(t, i) = "
+    "m(i, t) + sin(v(t - 1, at(t))) * b(at(t))\nf(x) = v(M - 1, x)",
     // Gradients
     "e() = sum(sin(a(i) * b(i + 1)) * a(i / 2) * p for i in 0..N)\nf = gradient(e, a)",
     "g(x) = sum(max(m(x, j) * b(x), 0.0) * a(x) for j in 0..M)\nh(x) = g(x) * g(x)\nf = "

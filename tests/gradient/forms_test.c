@@ -95,7 +95,26 @@ START_TEST(gradients_share_their_work)
 }
 END_TEST
 
+// `top` is in the cycle, so a reader outside it would find the maximum again for each term.
+START_TEST(a_cycles_reduction_is_read_from_a_copy)
+{
+    static const char text[] =
+        "input a: f32[S, S]\nrecurrence h(t in 0..9, s in 0..S): f32 else 0.0\n"
+        "top(t, s) = max(h(t - 1, q) + a(q, s) for q in 0..S)\n"
+        "h(t, s) = sum(exp(a(q, s) - stop_gradient(top(t, s))) * h(t - 1, q) for q in 0..S)\n"
+        "loss() = h(8, 0)\nd = gradient(loss, a)\noutput d[S, S]";
+    SchContext *c = sch_context_new();
+    char *printed = sch_print_algorithm(sch_parse_algorithm(c, "test.algo", text, strlen(text)));
+    ck_assert_pstr_eq(sch_context_error(c), NULL);
+    const char *added = strstr(printed, "recurrence h_adjoint");
+    ck_assert_msg(strstr(added, "top_copy(") && !strstr(added, "top("), "%s", added);
+    sch_text_free(printed);
+    sch_context_free(c);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, are_as_a_person_would_write_them, 0, COUNT(forms));
     tcase_add_test(tests, gradients_share_their_work);
+    tcase_add_test(tests, a_cycles_reduction_is_read_from_a_copy);
 }
