@@ -91,6 +91,20 @@ static bool reads_panels(const Def *def) {
     return false;
 }
 
+// Whether the axis moves the lanes of a Func that is computed inside it from panels.
+static bool moves_reader_of_panels(const Def *def, int axis) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        if (read->node == def->node || read->node->place == PLACE_ROOT)
+            continue;
+        const Def *sum = LAST(read->node->defs);
+        int d = sum->block.lanes == NO_AXIS ? -1 : sum->axes.items[sum->block.lanes].dimension;
+        if (d >= 0 && read->coordinates[d]->uses >> axis & 1 && reads_panels(sum))
+            return true;
+    }
+    return false;
+}
+
 static const char *choose_tail(const Nest *nest, int axis) {
     const Def *def = nest->def;
     const RegisterTile *block = &nest->block;
@@ -106,7 +120,8 @@ static const char *choose_tail(const Nest *nest, int axis) {
         (axis == block->lanes && def->node->panel) ||
         (def->node->dot_steps && axis == def->node->dot_dimension))
         return NULL;
-    if (def->body.phased >> axis & 1) // a shifted block would start at any phase
+    // A shifted block would start at any phase, and anywhere in a panel.
+    if (def->body.phased >> axis & 1 || moves_reader_of_panels(def, axis))
         return NULL;
     if (block->rows != NO_AXIS) // a transpose's edge would go lane by lane
         return "shift";

@@ -208,6 +208,14 @@ static const struct {
      {"3 * vec"},
      NULL,
      "N=37"},
+    // A shifted tile of `out` would make the product gather from its panels.
+    {{.algorithm = "input a: f64[K, N]\nu(i, k) = a(k, i) - 1\nv(k, j) = a(k, j) - 1\n"
+                   "p(i, j) = sum(u(i, k) * v(k, j) for k in 0..K)\nout(i, j) = p(i, j) / f64(K)\n"
+                   "output out[N, N]",
+      .threads = 1},
+     {"split_storage"},
+     "out.split(i, i, iv, 8, shift)",
+     "K=5 N=27"},
     {{.algorithm = CONVOLUTION}, {"w_packed.compute_ahead()", "split_storage(o"}, NULL, NULL},
     {{.algorithm = BYTES}, {"tensorize(dot4", "B_packed.compute_ahead()"}, NULL, "M=7 N=37 K=11"},
     {{.algorithm = COLOURS, ESTIMATE("C", 3)},
