@@ -586,7 +586,7 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_siblings(&w, count == 1 && chance(dice, 60));
         else if (chance(dice, 4))
             write_triangle(&w);
-        else if (chance(dice, 4))
+        else if (chance(dice, 16))
             write_dot_product(&w);
         else
             write_func(&w);
