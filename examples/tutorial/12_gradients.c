@@ -58,7 +58,7 @@ int main(void) {
     show_loops("One step", s, NULL);
     SchKernel *kernel = compile(s, NULL);
 
-    float found[TAPS] = {0}, loss_value;
+    float found[TAPS] = {0}, loss_value = 0;
     SchCall *call = sch_call_new(kernel);
     sch_bind_dense(call, "signal", signal, SCH_F32, SAMPLES + TAPS - 1);
     sch_bind_dense(call, "result", result, SCH_F32, SAMPLES);
