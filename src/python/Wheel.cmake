@@ -20,7 +20,8 @@ set_property(TARGET sched PROPERTY VERSION) # a wheel cannot hold the links that
 set_property(TARGET sched PROPERTY SOVERSION)
 
 # The tuner's worker reaches the library's internals, so its body moves into the library.
-add_library(worker_body OBJECT ${PROJECT_SOURCE_DIR}/src/tune_worker/main.c)
+add_library(worker_body OBJECT ${PROJECT_SOURCE_DIR}/src/tune_worker/main.c
+                               ${PROJECT_SOURCE_DIR}/src/tune_worker/unit_clock.c)
 target_link_libraries(worker_body PRIVATE sched_objects)
 target_compile_definitions(worker_body PRIVATE main=sch_tune_worker_main)
 set_property(TARGET worker_body PROPERTY POSITION_INDEPENDENT_CODE ON)
