@@ -214,7 +214,7 @@ static const Term *apply(Builder *builder, Where where, SchOp op, const SchOpera
         if (op == SCH_SELECT && i == 0)
             check_condition(arena, where, args[i]);
     }
-    if (op == SCH_STOP_GRADIENT && (!is_float(args[0]->type) || args[0]->is_choice))
+    if (op == SCH_STOP_GRADIENT && count == 1 && (!is_float(args[0]->type) || args[0]->is_choice))
         return args[0]; // which has no gradient, and may still be waiting for its type
     Term term = {.kind = TERM_APPLY, .op = op, .args = args, .count = count};
     if (all_untyped && keeps_untyped(op)) {
