@@ -23,8 +23,4 @@ const Expr *expand_half(Ir *ir, const Expr *e, unsigned native);
 // does.
 const Expr *fma_to_odd_f64(Ir *ir, const Expr *const *singles);
 
-// `e` is a multiply-add, a division or a square root of f32 or f64. The result has apply_op's bits,
-// NaN payloads aside, and of float arithmetic uses only sums, products and casts (soft_float.c).
-const Expr *correctly_rounded(Ir *ir, const Expr *e);
-
 #endif

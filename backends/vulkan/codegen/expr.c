@@ -3,8 +3,6 @@
 
 #include "vulkan/codegen/shader.h"
 
-#include "ir/math.h"
-
 SpvId shader_type(Shader *sh, Type type) {
     return type == SCH_BOOL        ? spirv_bool_type(sh->m)
            : is_native_float(type) ? spirv_float_type(sh->m, type_bits(type))

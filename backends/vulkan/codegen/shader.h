@@ -84,6 +84,10 @@ SpvId shader_resize(Shader *sh, SpvId value, Type from, int bits);
 SpvId shader_to_bits(Shader *sh, Type type, SpvId value);
 SpvId shader_from_bits(Shader *sh, Type type, SpvId bits);
 
+// soft_float.c. `e` is a multiply-add, a division or a square root of f32 or f64. The result has
+// apply_op's bits, NaN payloads aside, and of float arithmetic uses only sums, products and casts.
+const Expr *correctly_rounded(Ir *ir, const Expr *e);
+
 // memory.c
 void shader_lay_out_shared_memory(Shader *sh);
 void shader_allocate(Shader *sh, const Stmt *allocation);

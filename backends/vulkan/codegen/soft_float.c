@@ -4,8 +4,9 @@
 // has, and rounds that. If anything nonzero lies beyond those bits, the lowest of them is set. That
 // "sticky" bit keeps an inexact result from being mistaken for a tie.
 
-#include "ir/math.h"
+#include "vulkan/codegen/shader.h"
 
+#include "ir/math.h"
 #include "ir/shorthand.h"
 #include "values/float_format.h"
 
