@@ -94,8 +94,8 @@ bool enter_device(const Device *device, Problem *problem) {
 }
 
 bool leave_device(const Device *device, Problem *problem) {
-    bool has_left =
-        check_driver(device, problem, device->driver->leave(), "leave the GPU's context");
+    int result = device->driver->leave ? device->driver->leave() : 0;
+    bool has_left = check_driver(device, problem, result, "leave the GPU's context");
     count_exit();
     return has_left;
 }

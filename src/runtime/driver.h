@@ -48,7 +48,7 @@ typedef struct Driver {
     void (*explain)(Problem *problem, int code, const char *action);
     // These nest, and keep whatever device the caller's own code was using.
     int (*enter)(const Device *device);
-    int (*leave)(void);
+    int (*leave)(void); // NULL if the driver has no current device
 
     int (*allocate)(const Device *device, DeviceAddress *address, size_t bytes);
     int (*free)(const Device *device, DeviceAddress address); // which no queued work may use
@@ -72,8 +72,8 @@ typedef struct Driver {
     int (*run_graph)(const DeviceQueue *queue, void *graph);
     int (*free_graph)(const DeviceQueue *queue, void *graph);
 
-    // These two return NULL after noting the problem.
-    void *(*load_code)(const Device *device, const char *code, Problem *problem);
+    // These two return NULL after noting the problem. The first loads all the pipeline's kernels.
+    void *(*load_code)(const Device *device, const struct Launch *launch, Problem *problem);
     void *(*find_kernel)(const Device *device, void *module, const struct Launch *launch,
                          Problem *problem);
     int (*unload_code)(void *module);

@@ -44,6 +44,14 @@ void device_code_free(DeviceCode *code) {
     free(code);
 }
 
+bool check_threads(const Device *device, const Launch *launch, int most, Problem *problem) {
+    return launch->threads <= most ||
+           note_problem(problem,
+                        "%s has %" PRId64 " threads in a block, and %s can run only %d of them\n"
+                        "  help: use fewer threads",
+                        launch->label, launch->threads, device->name, most);
+}
+
 static Module *load_module(const Device *device, const Launch *launch, Problem *problem) {
     Module *module = calloc(1, sizeof *module + (size_t)launch->kernel_count * sizeof(void *));
     if (!module) {
@@ -51,7 +59,7 @@ static Module *load_module(const Device *device, const Launch *launch, Problem *
         return NULL;
     }
     module->device = device;
-    module->handle = device->driver->load_code(device, launch->code, problem);
+    module->handle = device->driver->load_code(device, launch, problem);
     if (module->handle)
         return module;
     free(module);

@@ -32,6 +32,9 @@ DeviceCode *device_code_new(const char *target);
 const char *device_code_target(const DeviceCode *code);
 void device_code_free(DeviceCode *code);
 
+// Whether a block has at most so many threads. A driver's limit may depend on the kernel.
+bool check_threads(const Device *device, const Launch *launch, int most, Problem *problem);
+
 // The device must be entered. Checks its limits first.
 bool launch_kernel(DeviceCode *code, const Device *device, const DeviceQueue *queue,
                    const Launch *launch, DeviceAddress report, Problem *problem);

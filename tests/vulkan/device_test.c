@@ -249,12 +249,12 @@ START_TEST(the_validation_layer_stops_at_a_missing_barrier)
     const Device *device = &the_device()->common;
     DeviceQueue queue = {0};
     DeviceAddress address = 0;
-    ck_assert_int_eq(open_vulkan_queue(device, &queue), 0);
+    ck_assert_int_eq(device->driver->open_queue(device, &queue), 0);
     ck_assert_int_eq(device->driver->allocate(device, &address, 64), 0);
     ck_assert_ptr_nonnull(freopen("/dev/null", "w", stdout));
     vulkan.CmdPipelineBarrier = skip_barrier;
-    vulkan_clear(&queue, address, 64);
-    vulkan_clear(&queue, address, 64);
+    device->driver->clear(&queue, address, 64);
+    device->driver->clear(&queue, address, 64);
 }
 
 void add_tests(TCase *tests) {

@@ -3,7 +3,6 @@
 #include "cuda/driver/library.h"
 #include "runtime/launch.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 // What a queue keeps in `spare`. While one of ours records, USUAL_STREAM is the handle that it had.
@@ -136,12 +135,12 @@ static int free_graph(const DeviceQueue *queue, void *graph) {
 
 // Kernels
 
-static void *load_code(const Device *device, const char *ptx, Problem *problem) {
+static void *load_code(const Device *device, const Launch *launch, Problem *problem) {
     char log[400] = "";
     int options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_BYTES};
     void *values[] = {log, NULL}, *module = NULL;
     memcpy((void *)&values[1], &(uintptr_t){sizeof log - 1}, sizeof values[1]);
-    int result = cuda.cuModuleLoadDataEx(&module, ptx, 2, options, values);
+    int result = cuda.cuModuleLoadDataEx(&module, launch->code, 2, options, values);
     bool has_loaded = check_driver(device, problem, result, "load the GPU's code%s%s",
                                    *log ? ", of which the driver says: " : "", log);
     return has_loaded ? module : NULL;
@@ -156,13 +155,9 @@ static void *find_kernel(const Device *device, void *module, const Launch *launc
                                          (int)launch->shared_bytes);
     if (!result)
         result = cuda.cuFuncGetAttribute(&most_threads, CUDA_FUNCTION_MAX_THREADS, function);
-    if (!result && launch->threads > most_threads)
-        note_problem(problem,
-                     "%s has %" PRId64 " threads in a block, and %s can run only %d of them\n"
-                     "  help: use fewer threads",
-                     launch->label, launch->threads, device->name, most_threads);
-    check_driver(device, problem, result, "load the code of %s", launch->label);
-    return *problem->text ? NULL : function;
+    bool is_usable = check_driver(device, problem, result, "load the code of %s", launch->label) &&
+                     check_threads(device, launch, most_threads, problem);
+    return is_usable ? function : NULL;
 }
 
 static int unload_code(void *module) {

@@ -70,32 +70,15 @@ void free_allocation(VulkanDevice *device, Allocation *allocation);
 // The one that has all these bytes, or NULL.
 Allocation *find_allocation(VulkanDevice *device, DeviceAddress address, size_t bytes);
 
-// pipelines.c
-typedef struct Pipeline {
-    struct Pipeline *next; // of the same code
-    VkPipeline handle;
-} Pipeline;
-void *load_vulkan_code(const Device *device, const char *code, Problem *problem);
+// pipelines.c. A kernel is a pointer to its VkPipeline.
+void *load_vulkan_code(const Device *device, const Launch *launch, Problem *problem);
 void *find_vulkan_kernel(const Device *device, void *code, const Launch *launch, Problem *problem);
 int unload_vulkan_code(void *code);
 // Of a module that may be unaligned. Returns false after noting the problem.
 bool make_pipeline(VulkanDevice *device, const void *words, size_t word_count, const Launch *launch,
                    DeviceAddress tables, VkPipeline *pipeline, Problem *problem);
 
-// queue.c
-int open_vulkan_queue(const Device *device, DeviceQueue *queue);
-int close_vulkan_queue(DeviceQueue *queue);
-int wait_for_vulkan_queue(const DeviceQueue *queue);
+// driver.c
 Mailbox *mailbox_of(const DeviceQueue *queue);
-int vulkan_upload(const DeviceQueue *queue, DeviceAddress to, const void *from, size_t bytes);
-int vulkan_download(const DeviceQueue *queue, void *to, DeviceAddress from, size_t bytes);
-int vulkan_clear(const DeviceQueue *queue, DeviceAddress address, size_t bytes);
-int vulkan_launch(const DeviceQueue *queue, void *pipeline, const Launch *launch, void **arguments);
-int start_vulkan_timer(DeviceQueue *queue);
-int stop_vulkan_timer(DeviceQueue *queue, double *seconds);
-int begin_vulkan_graph(DeviceQueue *queue);
-int end_vulkan_graph(DeviceQueue *queue, void **graph);
-int run_vulkan_graph(const DeviceQueue *queue, void *graph);
-int free_vulkan_graph(const DeviceQueue *queue, void *graph);
 
 #endif

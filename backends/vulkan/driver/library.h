@@ -19,7 +19,7 @@
     X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout) X(DestroyPipelineLayout)  \
     X(CreateComputePipelines) X(DestroyPipeline)                                                   \
     X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers) X(FreeCommandBuffers)     \
-    X(BeginCommandBuffer) X(EndCommandBuffer) X(ResetCommandBuffer)                                \
+    X(BeginCommandBuffer) X(EndCommandBuffer)                                                      \
     X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences)                                 \
     X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults)                                  \
     X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdPipelineBarrier)                    \

@@ -5,7 +5,6 @@
 
 #include "vulkan/spirv/module.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,8 +68,15 @@ static size_t fit_module(const VulkanDevice *device, uint32_t *words, size_t cou
     return kept;
 }
 
-static int create_pipeline(const VulkanDevice *device, VkShaderModule module, uint32_t threads,
-                           DeviceAddress tables, VkPipeline *pipeline) {
+static int compile(const VulkanDevice *device, const uint32_t *words, size_t count,
+                   uint32_t threads, DeviceAddress tables, VkPipeline *pipeline) {
+    VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                       .codeSize = count * sizeof *words, .pCode = words};
+    VkShaderModule module;
+    int result = vulkan.CreateShaderModule(device->handle, &source, NULL, &module);
+    if (result)
+        return result;
+
     bool has_full_subgroups = threads % device->subgroup_lanes == 0 &&
                               threads / device->subgroup_lanes <= device->most_subgroups;
     struct Values {
@@ -93,43 +99,27 @@ static int create_pipeline(const VulkanDevice *device, VkShaderModule module, ui
         .pSpecializationInfo = &constants};
     VkComputePipelineCreateInfo request = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                            .stage = stage, .layout = device->layout};
-    return vulkan.CreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &request, NULL,
-                                         pipeline);
-}
-
-static int compile_module(const VulkanDevice *device, const uint32_t *words, size_t count,
-                          uint32_t threads, DeviceAddress tables, VkPipeline *pipeline) {
-    VkShaderModuleCreateInfo request = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = count * sizeof *words, .pCode = words};
-    VkShaderModule module;
-    int result = vulkan.CreateShaderModule(device->handle, &request, NULL, &module);
-    if (result)
-        return result;
-    result = create_pipeline(device, module, threads, tables, pipeline);
+    result =
+        vulkan.CreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &request, NULL, pipeline);
     vulkan.DestroyShaderModule(device->handle, module, NULL);
     return result;
 }
 
 bool make_pipeline(VulkanDevice *device, const void *words, size_t word_count, const Launch *launch,
                    DeviceAddress tables, VkPipeline *pipeline, Problem *problem) {
-    if (launch->threads > device->most_threads)
-        return note_problem(
-            problem,
-            "%s has %" PRId64 " threads in a block, and %s can run only %d of them\n"
-            "  help: use fewer threads",
-            launch->label, launch->threads, device->common.name, device->most_threads);
+    if (!check_threads(&device->common, launch, device->most_threads, problem))
+        return false;
     uint32_t *copy = malloc(word_count * sizeof *copy);
     if (!copy)
         return note_problem(problem, "out of memory");
     memcpy(copy, words, word_count * sizeof *copy);
     word_count = fit_module(device, copy, word_count, launch->label, problem);
-    bool is_made =
-        !*problem->text && check_driver(&device->common, problem,
-                                        compile_module(device, copy, word_count,
-                                                       (uint32_t)launch->threads, tables, pipeline),
-                                        "load the code of %s", launch->label);
+    int result = VK_SUCCESS;
+    if (!*problem->text)
+        result = compile(device, copy, word_count, (uint32_t)launch->threads, tables, pipeline);
     free(copy);
-    return is_made;
+    check_driver(&device->common, problem, result, "load the code of %s", launch->label);
+    return !*problem->text;
 }
 
 // A pipeline's code, on one device
@@ -138,27 +128,30 @@ typedef struct LoadedCode {
     VulkanDevice *device;
     const char *modules;
     Allocation *tables; // or NULL
-    Pipeline *pipelines;
+    int64_t kernel_count;
+    VkPipeline kernels[]; // by Launch.number; null until first used
 } LoadedCode;
 
-void *load_vulkan_code(const Device *device, const char *code, Problem *problem) {
+void *load_vulkan_code(const Device *device, const Launch *launch, Problem *problem) {
     CodeHeader header;
-    memcpy(&header, code, sizeof header);
-    LoadedCode *loaded = calloc(1, sizeof *loaded);
-    int result = loaded ? VK_SUCCESS : VK_ERROR_OUT_OF_HOST_MEMORY;
-    if (loaded && header.table_bytes)
+    memcpy(&header, launch->code, sizeof header);
+    const char *tables = launch->code + sizeof header;
+    LoadedCode *code = calloc(1, sizeof *code + (size_t)launch->kernel_count * sizeof(VkPipeline));
+    int result = code ? VK_SUCCESS : VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (code && header.table_bytes)
         result = new_allocation(vulkan_device(device), header.table_bytes, FOR_KERNELS_AND_HOST,
-                                &loaded->tables);
+                                &code->tables);
     if (result) {
         explain_vulkan_error(problem, result, "load the GPU's code");
-        free(loaded);
+        free(code);
         return NULL;
     }
-    if (loaded->tables)
-        memcpy(loaded->tables->mapped, code + sizeof header, header.table_bytes);
-    loaded->device = vulkan_device(device);
-    loaded->modules = code + sizeof header + header.table_bytes;
-    return loaded;
+    if (code->tables)
+        memcpy(code->tables->mapped, tables, header.table_bytes);
+    code->device = vulkan_device(device);
+    code->modules = tables + header.table_bytes;
+    code->kernel_count = launch->kernel_count;
+    return code;
 }
 
 // Returns the words of the kernel's first module that suits the device. Its last suits any.
@@ -177,26 +170,18 @@ void *find_vulkan_kernel(const Device *device, void *code, const Launch *launch,
     LoadedCode *loaded = code;
     ModuleHeader header;
     const char *words = choose_module(loaded, launch->number, &header);
-    Pipeline *pipeline = calloc(1, sizeof *pipeline);
-    if (!pipeline)
-        note_problem(problem, "out of memory");
-    if (!pipeline ||
-        !make_pipeline(vulkan_device(device), words, header.word_count, launch,
-                       loaded->tables ? loaded->tables->address : 0, &pipeline->handle, problem)) {
-        free(pipeline);
+    DeviceAddress tables = loaded->tables ? loaded->tables->address : 0;
+    VkPipeline *kernel = &loaded->kernels[launch->number];
+    if (!make_pipeline(vulkan_device(device), words, header.word_count, launch, tables, kernel,
+                       problem))
         return NULL;
-    }
-    pipeline->next = loaded->pipelines;
-    return loaded->pipelines = pipeline;
+    return (void *)kernel;
 }
 
 int unload_vulkan_code(void *code) {
     LoadedCode *loaded = code;
-    for (Pipeline *next; loaded->pipelines; loaded->pipelines = next) {
-        next = loaded->pipelines->next;
-        vulkan.DestroyPipeline(loaded->device->handle, loaded->pipelines->handle, NULL);
-        free(loaded->pipelines);
-    }
+    for (int64_t i = 0; i < loaded->kernel_count; i++)
+        vulkan.DestroyPipeline(loaded->device->handle, loaded->kernels[i], NULL);
     free_allocation(loaded->device, loaded->tables);
     free(loaded);
     return VK_SUCCESS;

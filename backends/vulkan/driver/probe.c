@@ -47,19 +47,24 @@ static Words write_probe(Arena *arena, const VulkanDevice *device) {
     return spirv_finish(&m, 1, true);
 }
 
-static int run_probe(VulkanDevice *device, DeviceQueue *queue, Pipeline *pipeline,
-                     const Launch *launch) {
-    uint64_t *words = mailbox_of(queue)->arguments;
+static int run_probe(VulkanDevice *device, VkPipeline pipeline, const Launch *launch) {
+    const Driver *driver = device->common.driver;
+    DeviceQueue queue = {0};
+    int result = driver->open_queue(&device->common, &queue);
+    if (result)
+        return result;
+    uint64_t *words = mailbox_of(&queue)->arguments;
     for (int type = 0; type < 2; type++)
         for (int i = 0; i < WORDS_FOR_A_TYPE; i++)
             words[type * WORDS_FOR_A_TYPE + i] = i < MULTIPLY_ADD ? encodings[type][i] : 0;
-    int result = vulkan_launch(queue, pipeline, launch, NULL);
-    result = result ? result : wait_for_vulkan_queue(queue);
+    result = driver->launch(&queue, (void *)&pipeline, launch, NULL);
+    result = result ? result : driver->wait(&queue);
     for (int type = 0; type < 2; type++, words += WORDS_FOR_A_TYPE) {
         FloatBehaviour *floats = &device->floats[type];
         floats->fuses = words[MULTIPLY_ADD] == encodings[type][MULTIPLY_ADD];
         floats->keeps_subnormals = words[PRODUCT] == encodings[type][PRODUCT];
     }
+    driver->close_queue(&queue);
     return result;
 }
 
@@ -69,17 +74,14 @@ bool probe_floats(VulkanDevice *device, Problem *problem) {
     device->floats[0].keeps_subnormals = device->floats[1].keeps_subnormals = true;
     Arena arena = {0};
     Words module = write_probe(&arena, device);
-    Pipeline pipeline = {0};
+    VkPipeline pipeline = VK_NULL_HANDLE;
     bool is_made = module.count ? make_pipeline(device, module.items, (size_t)module.count, &launch,
-                                                0, &pipeline.handle, problem)
+                                                0, &pipeline, problem)
                                 : note_problem(problem, "out of memory");
     arena_free(&arena);
     if (!is_made)
         return false;
-    DeviceQueue queue = {0};
-    int result = open_vulkan_queue(&device->common, &queue);
-    result = result ? result : run_probe(device, &queue, &pipeline, &launch);
-    close_vulkan_queue(&queue);
-    vulkan.DestroyPipeline(device->handle, pipeline.handle, NULL);
+    int result = run_probe(device, pipeline, &launch);
+    vulkan.DestroyPipeline(device->handle, pipeline, NULL);
     return check_driver(&device->common, problem, result, "run %s", launch.label);
 }
