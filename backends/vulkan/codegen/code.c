@@ -22,12 +22,10 @@
 // The plain target allows what the most generous devices do, and counts on what desktop ones have.
 const Gpu vulkan_gpus[] = {GPU("vulkan", 32, 64) VULKAN_SHARED_SIZES(SIZED_GPU){0}};
 
-typedef struct Generator {
-    Ir *ir;
-    DeviceKernels *kernels;
-    Tables tables;
-    Words modules; // each after its header
-} Generator;
+static void append_bytes(Arena *arena, Bytes *to, const void *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        APPEND(arena, to, ((const char *)bytes)[i]);
+}
 
 // For spirv-dis and spirv-val. The file is named after its contents, so compiles may share a
 // folder.
@@ -45,25 +43,21 @@ static void save_module(Arena *arena, const char *folder, const char *label, Wor
 }
 
 // Returns whether the module relies on the device's multiply-add.
-static bool add_module(Generator *generator, const Stmt *launch, DeviceKernel *kernel,
+static bool add_module(Ir *ir, PipelineCode *code, const Stmt *launch, DeviceKernel *kernel,
                        bool trusts_fma) {
-    Arena *arena = generator->ir->arena;
+    Arena *arena = ir->arena;
     Spirv m = spirv_start(arena);
-    Shader shader = {.ir = generator->ir,
+    Shader shader = {.ir = ir,
                      .m = &m,
                      .launch = launch,
                      .kernel = kernel,
-                     .tables = &generator->tables,
+                     .code = code,
                      .trusts_fma = trusts_fma};
     Words words = write_shader(&shader);
     ModuleHeader header = {(uint32_t)kernel->first_number, (uint32_t)words.count,
                            shader.fused_widths};
-    uint32_t header_words[sizeof header / sizeof(uint32_t)];
-    memcpy(header_words, &header, sizeof header);
-    for (int i = 0; i < COUNT(header_words); i++)
-        APPEND(arena, &generator->modules, header_words[i]);
-    for (int i = 0; i < words.count; i++)
-        APPEND(arena, &generator->modules, words.items[i]);
+    append_bytes(arena, &code->modules, &header, sizeof header);
+    append_bytes(arena, &code->modules, words.items, header.word_count * sizeof(uint32_t));
 
     const char *folder = secure_getenv("SCHED_SPIRV_DIR");
     if (folder && *folder)
@@ -71,30 +65,27 @@ static bool add_module(Generator *generator, const Stmt *launch, DeviceKernel *k
     return shader.fused_widths != 0;
 }
 
-static void add_kernels(Generator *generator, const Stmt *s) {
-    Ir *ir = generator->ir;
+static void add_kernels(Ir *ir, PipelineCode *code, const Stmt *s) {
     for (int i = 0; i < s->child_count && s->kind != STMT_LAUNCH; i++)
-        add_kernels(generator, s->children[i]);
-    if (s->kind != STMT_LAUNCH || map_get(&generator->kernels->by_launch, s))
+        add_kernels(ir, code, s->children[i]);
+    if (s->kind != STMT_LAUNCH || map_get(&code->kernels->by_launch, s))
         return;
-    DeviceKernel *kernel = add_device_kernel(ir, generator->kernels, s);
-    if (add_module(generator, s, kernel, true))
-        add_module(generator, s, kernel, false);
+    DeviceKernel *kernel = add_device_kernel(ir, code->kernels, s);
+    if (add_module(ir, code, s, kernel, true))
+        add_module(ir, code, s, kernel, false);
 }
 
 void generate_spirv(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm,
                     DeviceKernels *kernels) {
     (void)target, (void)keeps_llvm;
-    Generator generator = {.ir = ir, .kernels = kernels};
-    add_kernels(&generator, nest);
-    CodeHeader header = {(uint32_t)generator.tables.bytes.count};
-    size_t module_bytes = (size_t)generator.modules.count * sizeof(uint32_t);
-    kernels->code_size = sizeof header + header.table_bytes + module_bytes;
-    char *code = NEW_ARRAY(ir->arena, char, kernels->code_size + 1);
-    memcpy(code, &header, sizeof header);
-    if (header.table_bytes)
-        memcpy(code + sizeof header, generator.tables.bytes.items, header.table_bytes);
-    if (module_bytes)
-        memcpy(code + sizeof header + header.table_bytes, generator.modules.items, module_bytes);
-    kernels->code = code;
+    PipelineCode code = {.kernels = kernels};
+    add_kernels(ir, &code, nest);
+    CodeHeader header = {(uint32_t)code.tables.count};
+    Bytes all = {0};
+    append_bytes(ir->arena, &all, &header, sizeof header);
+    append_bytes(ir->arena, &all, code.tables.items, header.table_bytes);
+    append_bytes(ir->arena, &all, code.modules.items, (size_t)code.modules.count);
+    kernels->code_size = (size_t)all.count;
+    APPEND(ir->arena, &all, 0);
+    kernels->code = all.items;
 }

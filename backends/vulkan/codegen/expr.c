@@ -3,18 +3,6 @@
 
 #include "vulkan/codegen/shader.h"
 
-SpvId shader_type(Shader *sh, Type type) {
-    return type == SCH_BOOL        ? spirv_bool_type(sh->m)
-           : is_native_float(type) ? spirv_float_type(sh->m, type_bits(type))
-                                   : spirv_integer_type(sh->m, type_bits(type));
-}
-
-SpvId shader_constant(Shader *sh, Type type, Bits value) {
-    return type == SCH_BOOL        ? spirv_bool(sh->m, value != 0)
-           : is_native_float(type) ? spirv_float(sh->m, type_bits(type), value)
-                                   : spirv_integer(sh->m, type_bits(type), value);
-}
-
 void shader_remember(Shader *sh, const Expr *e, SpvId value) {
     map_put(sh->ir->arena, &sh->values, e, (void *)(uintptr_t)value);
     APPEND(sh->ir->arena, &sh->known, e);
@@ -36,15 +24,14 @@ SpvId shader_expr_if(Shader *sh, SpvId condition, const Expr *e, SpvId fallback)
         return shader_expr(sh, e);
     Spirv *m = sh->m;
     int known = sh->known.count;
-    SpvId type = shader_type(sh, e->type),
-          result = spirv_variable(m, SpvStorageClassFunction, type);
+    Pointer result = spirv_local(m, e->type);
     SpvId branch = spirv_if(m, condition);
-    DO(m, SpvOpStore, result, shader_expr(sh, e));
+    spirv_store(m, result, shader_expr(sh, e));
     shader_forget(sh, known);
     spirv_else(m, branch);
-    DO(m, SpvOpStore, result, fallback ? fallback : spirv_zero(m, type));
+    spirv_store(m, result, fallback ? fallback : spirv_constant(m, e->type, 0));
     spirv_end_if(m, branch);
-    return VALUE(m, SpvOpLoad, type, result);
+    return spirv_load(m, result);
 }
 
 // Arguments and variables are remembered where they are bound.
@@ -52,7 +39,8 @@ static SpvId write_symbol(Shader *sh, const Symbol *symbol) {
     if (symbol->kind != SYMBOL_GPU_INDEX)
         fail_as(sh->ir->arena, SCH_ERROR_INTERNAL, "internal error: '%s' has no value in a kernel",
                 symbol->name);
-    return shader_resize(sh, symbol->slot ? sh->blocks[symbol->slot - 1] : sh->thread, SCH_U32, 64);
+    return shader_resize(sh, symbol->slot ? sh->blocks[symbol->slot - 1] : sh->thread, SCH_U32,
+                         TYPE_INDEX);
 }
 
 // The terms are sorted by depth and the constant comes last, so neighbouring accesses differ only
@@ -65,14 +53,15 @@ static SpvId write_sum(Shader *sh, const Expr *e) {
     Expr rest = *e;
     rest.value = 0;
     rest.count -= !constant_term(e);
-    SpvId index = shader_type(sh, TYPE_INDEX), value = shader_expr(sh, term);
+    SpvId value = shader_expr(sh, term);
     if (coefficient != 1)
-        value = VALUE(sh->m, SpvOpIMul, index, value, spirv_integer(sh->m, 64, (Bits)coefficient));
+        value = VALUE(sh->m, SpvOpIMul, TYPE_INDEX, value,
+                      spirv_constant(sh->m, SCH_U64, (Bits)coefficient));
     if (rest.count == 0)
         return value;
     bool is_atom = rest.count == 1 && e->coefficients[0] == 1;
-    return VALUE(sh->m, SpvOpIAdd, index, shader_expr(sh, is_atom ? e->args[0] : intern(ir, &rest)),
-                 value);
+    return VALUE(sh->m, SpvOpIAdd, TYPE_INDEX,
+                 shader_expr(sh, is_atom ? e->args[0] : intern(ir, &rest)), value);
 }
 
 // Vulkan lets a device round the product of a multiply-add, and be a few ulp out in a division or a
@@ -110,7 +99,7 @@ static SpvId write_new(Shader *sh, const Expr *e) {
 
 SpvId shader_expr(Shader *sh, const Expr *e) {
     if (is_constant(e))
-        return shader_constant(sh, e->type, e->value);
+        return spirv_constant(sh->m, e->type, e->value);
     SpvId value = (SpvId)(uintptr_t)map_get(&sh->values, e);
     if (!value) {
         value = write_new(sh, e);

@@ -7,36 +7,39 @@ static SpvId read_argument(Shader *sh, int position) {
     if (position < PUSHED_ARGUMENT_COUNT)
         return spirv_pushed_word(sh->m, PUSHED_ARGUMENTS + position);
     size_t offset = (size_t)(position - PUSHED_ARGUMENT_COUNT) * sizeof(uint64_t);
-    return shader_read_word(sh, spirv_pushed_word(sh->m, PUSHED_MAILBOX),
-                            offsetof(Mailbox, arguments) + offset);
+    return spirv_load(sh->m,
+                      spirv_field(sh->m, sh->mailbox, offsetof(Mailbox, arguments) + offset));
 }
 
 static void read_arguments(Shader *sh) {
     const DeviceKernel *kernel = sh->kernel;
+    sh->mailbox = spirv_global_array(SCH_U64, spirv_pushed_word(sh->m, PUSHED_MAILBOX));
+    sh->tables = spirv_specialization(sh->m, SCH_U64, SPECIAL_TABLES);
     int position = 0;
     for (int i = 0; i < kernel->scalars.count; i++) {
         const Expr *scalar = kernel->scalars.items[i];
         SpvId word = read_argument(sh, position++);
-        SpvId bits = shader_resize(sh, word, SCH_U64, type_bits(scalar->type));
+        SpvId bits = shader_resize(sh, word, SCH_U64, stored_type(scalar->type));
         shader_remember(sh, scalar, shader_from_bits(sh, scalar->type, bits));
     }
     for (int i = 0; i < kernel->buffers.count; i++) {
+        BufferUse use = kernel->buffers.items[i];
         Home *home = NEW(sh->ir->arena, Home);
-        *home = (Home){.storage = SpvStorageClassPhysicalStorageBuffer,
-                       .base = read_argument(sh, position++),
-                       .is_shared = kernel->buffers.items[i].is_written};
-        map_put(sh->ir->arena, &sh->homes, kernel->buffers.items[i].buffer, home);
+        home->array =
+            spirv_global_array(stored_type(use.buffer->type), read_argument(sh, position++));
+        home->array.is_shared = use.is_written;
+        map_put(sh->ir->arena, &sh->homes, use.buffer, home);
     }
     sh->report = kernel->has_checks ? read_argument(sh, position) : 0;
 }
 
 static void number_blocks(Shader *sh) {
     Spirv *m = sh->m;
-    SpvId u32 = shader_type(sh, SCH_U32), group = spirv_built_in(m, SpvBuiltInWorkgroupId, true);
+    SpvId group = spirv_built_in(m, SpvBuiltInWorkgroupId, true);
     for (uint32_t axis = 0; axis < 3; axis++)
-        sh->blocks[axis] = VALUE(m, SpvOpCompositeExtract, u32, group, axis);
-    SpvId first = shader_resize(sh, spirv_pushed_word(m, PUSHED_FIRST_BLOCK), SCH_U64, 32);
-    sh->blocks[0] = VALUE(m, SpvOpIAdd, u32, sh->blocks[0], first);
+        sh->blocks[axis] = VALUE(m, SpvOpCompositeExtract, SCH_U32, group, axis);
+    SpvId first = shader_resize(sh, spirv_pushed_word(m, PUSHED_FIRST_BLOCK), SCH_U64, SCH_U32);
+    sh->blocks[0] = VALUE(m, SpvOpIAdd, SCH_U32, sh->blocks[0], first);
 }
 
 // The lavapipe of Mesa 22 gives a thread 65,535 iterations for all its loops together, and then
@@ -44,22 +47,21 @@ static void number_blocks(Shader *sh) {
 // driver cannot foresee, and tells the host if that was cut short.
 static void test_loop_budget(Shader *sh) {
     Spirv *m = sh->m;
-    SpvId u64 = shader_type(sh, SCH_U64), truth = spirv_bool_type(m);
-    SpvId cuts_loops = spirv_specialization(m, 32, SPECIAL_CUTS_LOOPS);
-    SpvId test = spirv_if(m, VALUE(m, SpvOpINotEqual, truth, cuts_loops, spirv_integer(m, 32, 0)));
-    SpvId mailbox = spirv_pushed_word(m, PUSHED_MAILBOX), one = spirv_integer(m, 64, 1);
-    SpvId length = shader_read_word(sh, mailbox, offsetof(Mailbox, loop_test_length));
-    SpvId counter = spirv_variable(m, SpvStorageClassFunction, u64);
-    DO(m, SpvOpStore, counter, spirv_integer(m, 64, 0));
+    SpvId cuts_loops = spirv_specialization(m, SCH_U32, SPECIAL_CUTS_LOOPS);
+    SpvId test =
+        spirv_if(m, VALUE(m, SpvOpINotEqual, SCH_BOOL, cuts_loops, spirv_constant(m, SCH_U32, 0)));
+    SpvId one = spirv_constant(m, SCH_U64, 1);
+    SpvId length = spirv_load(m, spirv_field(m, sh->mailbox, offsetof(Mailbox, loop_test_length)));
+    Pointer counter = spirv_local(m, SCH_U64);
+    spirv_store(m, counter, spirv_constant(m, SCH_U64, 0));
 
-    SpvId loop = spirv_loop(m), done = VALUE(m, SpvOpLoad, u64, counter);
+    SpvId loop = spirv_loop(m), done = spirv_load(m, counter);
     spirv_leave_loop_unless(m, loop, shader_less(sh, SCH_U64, done, length));
-    DO(m, SpvOpStore, counter, VALUE(m, SpvOpIAdd, u64, done, one));
+    spirv_store(m, counter, VALUE(m, SpvOpIAdd, SCH_U64, done, one));
     spirv_end_loop(m, loop);
 
-    done = VALUE(m, SpvOpLoad, u64, counter);
-    SpvId cut = spirv_if(m, VALUE(m, SpvOpINotEqual, truth, done, length));
-    shader_write_word(sh, mailbox, offsetof(Mailbox, loop_was_cut), one);
+    SpvId cut = spirv_if(m, VALUE(m, SpvOpINotEqual, SCH_BOOL, spirv_load(m, counter), length));
+    spirv_store(m, spirv_field(m, sh->mailbox, offsetof(Mailbox, loop_was_cut)), one);
     spirv_else(m, cut);
     spirv_end_if(m, cut);
     spirv_else(m, test);
@@ -70,7 +72,6 @@ Words write_shader(Shader *sh) {
     read_arguments(sh);
     number_blocks(sh);
     shader_number_threads(sh);
-    shader_lay_out_shared_memory(sh);
     shader_stmt(sh, sh->launch->children[0]);
     if (sh->has_loops)
         test_loop_budget(sh);

@@ -1,7 +1,4 @@
 // What the files that write a kernel as a compute shader share.
-//
-// A value of ours is a SPIR-V scalar of the same width. f16 and bf16 are 16-bit integers, since
-// lowering has written out their arithmetic. All memory holds integers, and a bool is a byte there.
 
 #ifndef VULKAN_CODEGEN_SHADER_H
 #define VULKAN_CODEGEN_SHADER_H
@@ -11,26 +8,28 @@
 #include "vulkan/spirv/interface.h"
 #include "vulkan/spirv/module.h"
 
-// The tables of all a pipeline's kernels, end to end. The driver puts them in global memory.
-typedef struct Tables {
-    LIST(char) bytes;
-    Map offsets; // a Table to an index constant
-} Tables;
+typedef LIST(char) Bytes;
 
-// Where a buffer's elements are.
+// What all a pipeline's kernels add to.
+typedef struct PipelineCode {
+    DeviceKernels *kernels;
+    Bytes modules;     // each after its header
+    Bytes tables;      // end to end; the driver puts them in global memory
+    Map table_offsets; // a Table to an index constant
+} PipelineCode;
+
+// Where a buffer's elements are. All memory holds integers, and a bool is a byte there.
 typedef struct Home {
-    SpvStorageClass storage;
-    SpvId base;     // a pointer to an array or, in global memory, the address of element 0
-    uint32_t first; // the position in that array of element 0
+    Pointer array;
+    int64_t first; // the position in it of element 0
     Swizzle swizzle;
-    bool is_shared; // threads may pass values through it
 } Home;
 
 // Workgroup memory has types, so there is one array for each size of element: 1, 2, 4 and 8 bytes.
 enum { ELEMENT_SIZES = 4 };
 typedef struct SharedArray {
     int64_t begin, end; // the bytes that it stands for, of those that lowering laid out
-    SpvId variable;
+    Pointer pointer;    // these are 0 until it is used
 } SharedArray;
 
 typedef struct Shader {
@@ -38,14 +37,15 @@ typedef struct Shader {
     Spirv *m;
     const Stmt *launch;
     DeviceKernel *kernel;
-    Tables *tables;
+    PipelineCode *code;
     bool trusts_fma;       // to round once
     uint32_t fused_widths; // as in ModuleHeader
     bool has_loops;
 
     SpvId thread, blocks[3]; // 32 bits each
     SpvId report;            // the address of the CheckReport
-    SpvId table_address;     // or 0 until it is used
+    SpvId tables;            // and of PipelineCode.tables
+    Pointer mailbox;         // as 64-bit words
     Map homes;               // by Buffer
     SharedArray shared[ELEMENT_SIZES];
 
@@ -53,18 +53,13 @@ typedef struct Shader {
     ExprList known; // those expressions, in order
 
     // See lanes.c. These are 0 in a kernel without shuffles.
-    SpvId subgroup_lanes, exchange;
+    SpvId subgroup_lanes;
+    Pointer exchange;
     SpvId is_active; // whether this thread takes part in the present statement; 0 if all do
     Map varying;     // the variables that may differ among a block's threads
 } Shader;
 
-static inline bool is_native_float(Type type) {
-    return is_float(type) && !is_half(type);
-}
-
 // expr.c
-SpvId shader_type(Shader *sh, Type type);
-SpvId shader_constant(Shader *sh, Type type, Bits value);
 SpvId shader_expr(Shader *sh, const Expr *e);
 // Computes `e` only if the condition holds. The result is otherwise `fallback`, or zero if that is
 // 0. A condition of 0 always holds.
@@ -79,8 +74,9 @@ void shader_forget_loads(Shader *sh, int count);
 SpvId shader_operator(Shader *sh, const Expr *e, const SpvId *args);
 SpvId shader_less(Shader *sh, Type type, SpvId a, SpvId b);
 // Truncates an integer, or extends it as its type says.
-SpvId shader_resize(Shader *sh, SpvId value, Type from, int bits);
+SpvId shader_resize(Shader *sh, SpvId value, Type from, Type to);
 // Between a value and the integer that memory holds for it.
+Type stored_type(Type type);
 SpvId shader_to_bits(Shader *sh, Type type, SpvId value);
 SpvId shader_from_bits(Shader *sh, Type type, SpvId bits);
 
@@ -89,16 +85,12 @@ SpvId shader_from_bits(Shader *sh, Type type, SpvId bits);
 const Expr *correctly_rounded(Ir *ir, const Expr *e);
 
 // memory.c
-void shader_lay_out_shared_memory(Shader *sh);
 void shader_allocate(Shader *sh, const Stmt *allocation);
 SpvId shader_load(Shader *sh, const Expr *load);
 SpvId shader_table_entry(Shader *sh, const Expr *e);
 void shader_store(Shader *sh, const Expr *target, SpvId value);
 void shader_store_statement(Shader *sh, const Stmt *store);
 void shader_barrier(Shader *sh);
-// The 64-bit word that lies `offset` bytes after an address in global memory.
-SpvId shader_read_word(Shader *sh, SpvId address, size_t offset);
-void shader_write_word(Shader *sh, SpvId address, size_t offset, SpvId value);
 // `args` are the value and the two limits of the OP_CHECKED.
 void shader_check(Shader *sh, const Expr *e, const SpvId *args);
 

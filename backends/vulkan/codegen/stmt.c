@@ -30,18 +30,18 @@ static void write_vector_loop(Shader *sh, const Stmt *loop) {
 static void write_serial_loop(Shader *sh, const Stmt *s) {
     Spirv *m = sh->m;
     bool diverges = shader_note_divergence(sh, s);
-    SpvId index = shader_type(sh, TYPE_INDEX), was_active = sh->is_active;
-    SpvId counter = spirv_variable(m, SpvStorageClassFunction, index);
-    DO(m, SpvOpStore, counter, evaluate(sh, s->exprs[0], diverges));
+    SpvId was_active = sh->is_active;
+    Pointer counter = spirv_local(m, TYPE_INDEX);
+    spirv_store(m, counter, evaluate(sh, s->exprs[0], diverges));
     SpvId end = evaluate(sh, s->exprs[1], diverges);
 
-    SpvId loop = spirv_loop(m), value = VALUE(m, SpvOpLoad, index, counter);
+    SpvId loop = spirv_loop(m), value = spirv_load(m, counter);
     SpvId has_more = shader_less(sh, TYPE_INDEX, value, end);
     spirv_leave_loop_unless(m, loop, diverges ? shader_any_thread(sh, has_more) : has_more);
     sh->is_active = diverges ? has_more : was_active;
     write_scope(sh, s->children[0], s->variable, value);
     sh->is_active = was_active;
-    DO(m, SpvOpStore, counter, VALUE(m, SpvOpIAdd, index, value, spirv_integer(m, 64, 1)));
+    spirv_store(m, counter, VALUE(m, SpvOpIAdd, TYPE_INDEX, value, spirv_constant(m, SCH_U64, 1)));
     spirv_end_loop(m, loop);
     sh->has_loops = true;
 }
@@ -64,8 +64,8 @@ static void write_if(Shader *sh, const Stmt *s) {
     }
     sh->is_active = condition;
     shader_stmt(sh, s->children[0]);
-    sh->is_active = VALUE(sh->m, SpvOpLogicalNotEqual, spirv_bool_type(sh->m), condition,
-                          was_active ? was_active : spirv_bool(sh->m, true));
+    sh->is_active = VALUE(sh->m, SpvOpLogicalNotEqual, SCH_BOOL, condition,
+                          was_active ? was_active : spirv_constant(sh->m, SCH_BOOL, true));
     shader_stmt(sh, s->children[1]);
     sh->is_active = was_active;
 }

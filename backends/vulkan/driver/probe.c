@@ -17,24 +17,18 @@ static const uint64_t encodings[2][WORDS_FOR_A_TYPE] = {
     {0x3FF0000000000010, 0xBFF0000000000020, 5, 0x39F0000000000000, 5}};
 
 static void write_test(Spirv *m, int type) {
-    int bits = 32 << type;
-    SpvId real = spirv_float_type(m, bits), integer = spirv_integer_type(m, bits);
-    SpvId mailbox = spirv_pushed_word(m, PUSHED_MAILBOX), values[WORDS_FOR_A_TYPE] = {0};
-    for (int i = 0; i < WORDS_FOR_A_TYPE; i++) {
-        size_t offset =
-            offsetof(Mailbox, arguments) + (size_t)(type * WORDS_FOR_A_TYPE + i) * sizeof(uint64_t);
-        SpvId word = spirv_global_pointer(m, bits, mailbox, spirv_integer(m, 64, offset));
-        if (i < MULTIPLY_ADD) {
-            SpvId loaded = VALUE(m, SpvOpLoad, integer, word, SpvMemoryAccessAlignedMask, 8);
-            values[i] = VALUE(m, SpvOpBitcast, real, loaded);
-            continue;
-        }
-        SpvId result = i == PRODUCT ? VALUE(m, SpvOpFMul, real, values[SUBNORMAL], values[FACTOR])
-                                    : VALUE(m, SpvOpExtInst, real, m->glsl, GLSLstd450Fma,
-                                            values[FACTOR], values[FACTOR], values[ADDEND]);
-        result = VALUE(m, SpvOpBitcast, integer, spirv_exactly(m, result));
-        DO(m, SpvOpStore, word, result, SpvMemoryAccessAlignedMask, 8);
-    }
+    Type real = type ? SCH_F64 : SCH_F32;
+    Pointer mailbox = spirv_global_array(real, spirv_pushed_word(m, PUSHED_MAILBOX));
+    size_t offset = offsetof(Mailbox, arguments) + (size_t)type * sizeof *encodings;
+    Pointer words[WORDS_FOR_A_TYPE];
+    for (size_t i = 0; i < WORDS_FOR_A_TYPE; i++)
+        words[i] = spirv_field(m, mailbox, offset + i * sizeof(uint64_t));
+    SpvId factor = spirv_load(m, words[FACTOR]), addend = spirv_load(m, words[ADDEND]);
+    spirv_store(
+        m, words[MULTIPLY_ADD],
+        VALUE(m, SpvOpExtInst, real, GLSL_INSTRUCTIONS, GLSLstd450Fma, factor, factor, addend));
+    spirv_store(m, words[PRODUCT],
+                VALUE(m, SpvOpFMul, real, spirv_load(m, words[SUBNORMAL]), factor));
 }
 
 // Empty when out of memory.

@@ -7,29 +7,27 @@
 
 enum { VERSION_1_5 = 0x10500, MOST_DECLARED_WORDS = 4 };
 
-// The first ids are always these.
-enum { MAIN = 1, GLSL_INSTRUCTIONS };
-
 #define ADD(m, section, ...) spirv_add(m, section, WORDS(__VA_ARGS__))
-#define DECLARE(m, ...) declare(m, WORDS(__VA_ARGS__))
+#define DECLARE_TYPE(m, ...) declare(m, 0, WORDS(__VA_ARGS__))
+
+static void add_words(Spirv *m, Words *to, const uint32_t *words, int count) {
+    for (int i = 0; i < count; i++)
+        APPEND(m->arena, to, words[i]);
+}
 
 void spirv_add(Spirv *m, Words *section, const uint32_t *words, int count) {
     APPEND(m->arena, section, words[0] | (uint32_t)count << SpvWordCountShift);
-    for (int i = 1; i < count; i++)
-        APPEND(m->arena, section, words[i]);
+    add_words(m, section, words + 1, count - 1);
 }
 
-// The result's id goes before words[position].
-static SpvId add_with_id(Spirv *m, Words *section, const uint32_t *words, int count, int position) {
-    APPEND(m->arena, section, words[0] | (uint32_t)(count + 1) << SpvWordCountShift);
-    m->last_id++;
-    for (int i = 1; i <= count; i++)
-        APPEND(m->arena, section, i == position ? m->last_id : words[i - (i > position)]);
+// The result's type, unless that is 0, and its new id go between the opcode and the operands.
+static SpvId add_result(Spirv *m, Words *section, SpvId type, const uint32_t *words, int count) {
+    APPEND(m->arena, section, words[0] | (uint32_t)(count + (type ? 2 : 1)) << SpvWordCountShift);
+    if (type)
+        APPEND(m->arena, section, type);
+    APPEND(m->arena, section, ++m->last_id);
+    add_words(m, section, words + 1, count - 1);
     return m->last_id;
-}
-
-SpvId spirv_value(Spirv *m, Words *section, const uint32_t *words, int count) {
-    return add_with_id(m, section, words, count, 2);
 }
 
 SpvId spirv_exactly(Spirv *m, SpvId value) {
@@ -44,120 +42,153 @@ void spirv_require(Spirv *m, SpvCapability capability) {
     ADD(m, &m->capabilities, SpvOpCapability, capability);
 }
 
-// Types and constants
+// Types, constants and values
 
 // SPIR-V allows each scalar type to be declared only once.
-static SpvId declare(Spirv *m, const uint32_t *words, int count) {
+static SpvId declare(Spirv *m, SpvId type, const uint32_t *words, int count) {
     char key[MOST_DECLARED_WORDS * 8 + 1] = "";
-    for (int digit = 0; digit < 8 * count; digit++)
-        key[digit] = (char)('a' + (words[digit / 8] >> digit % 8 * 4 & 15));
+    for (int digit = 0; digit < 8 * (count + 1); digit++) {
+        uint32_t word = digit / 8 < count ? words[digit / 8] : type;
+        key[digit] = (char)('a' + (word >> digit % 8 * 4 & 15));
+    }
     SpvId id = (SpvId)(uintptr_t)map_get_name(&m->declared, key);
     if (id)
         return id;
-    bool is_type = words[0] >= SpvOpTypeVoid && words[0] <= SpvOpTypeFunction;
-    id = add_with_id(m, &m->declarations, words, count, is_type ? 1 : 2);
+    id = add_result(m, &m->declarations, type, words, count);
     map_put_name(m->arena, &m->declared, format(m->arena, "%s", key), (void *)(uintptr_t)id);
     return id;
 }
 
-SpvId spirv_integer_type(Spirv *m, int bits) {
+static SpvId scalar_type(Spirv *m, Type type) {
+    uint32_t bits = (uint32_t)type_bits(type);
+    if (type == SCH_BOOL)
+        return DECLARE_TYPE(m, SpvOpTypeBool);
+    if (is_native_float(type)) {
+        m->float_widths |= bits;
+        return DECLARE_TYPE(m, SpvOpTypeFloat, bits);
+    }
     if (bits < 32)
         spirv_require(m, bits == 8 ? SpvCapabilityInt8 : SpvCapabilityInt16);
-    return DECLARE(m, SpvOpTypeInt, (uint32_t)bits, false);
+    return DECLARE_TYPE(m, SpvOpTypeInt, bits, false);
 }
 
-SpvId spirv_float_type(Spirv *m, int bits) {
-    *(bits == 32 ? &m->has_f32 : &m->has_f64) = true;
-    return DECLARE(m, SpvOpTypeFloat, (uint32_t)bits);
+SpvId spirv_constant(Spirv *m, Type type, uint64_t encoding) {
+    SpvId id = scalar_type(m, type);
+    if (type == SCH_BOOL)
+        return declare(m, id, WORDS(encoding ? SpvOpConstantTrue : SpvOpConstantFalse));
+    uint32_t low = (uint32_t)(encoding & UINT64_MAX >> (64 - type_bits(type)));
+    return type_bits(type) == 64
+               ? declare(m, id, WORDS(SpvOpConstant, low, (uint32_t)(encoding >> 32)))
+               : declare(m, id, WORDS(SpvOpConstant, low));
 }
 
-SpvId spirv_bool_type(Spirv *m) {
-    return DECLARE(m, SpvOpTypeBool);
-}
-
-SpvId spirv_array_type(Spirv *m, SpvId element, uint32_t count) {
-    return DECLARE(m, SpvOpTypeArray, element, spirv_integer(m, 32, count));
-}
-
-SpvId spirv_pointer_type(Spirv *m, SpvStorageClass storage, SpvId pointee) {
-    return DECLARE(m, SpvOpTypePointer, storage, pointee);
-}
-
-static SpvId declare_number(Spirv *m, SpvId type, int bits, uint64_t value) {
-    uint32_t low = (uint32_t)(value & UINT64_MAX >> (64 - bits));
-    return bits == 64 ? DECLARE(m, SpvOpConstant, type, low, (uint32_t)(value >> 32))
-                      : DECLARE(m, SpvOpConstant, type, low);
-}
-
-SpvId spirv_integer(Spirv *m, int bits, uint64_t value) {
-    return declare_number(m, spirv_integer_type(m, bits), bits, value);
-}
-
-SpvId spirv_float(Spirv *m, int bits, uint64_t encoding) {
-    return declare_number(m, spirv_float_type(m, bits), bits, encoding);
-}
-
-SpvId spirv_bool(Spirv *m, bool value) {
-    return DECLARE(m, value ? SpvOpConstantTrue : SpvOpConstantFalse, spirv_bool_type(m));
-}
-
-SpvId spirv_zero(Spirv *m, SpvId type) {
-    return DECLARE(m, SpvOpConstantNull, type);
-}
-
-SpvId spirv_specialization(Spirv *m, int bits, uint32_t number) {
-    const uint32_t words[] = {SpvOpSpecConstant, spirv_integer_type(m, bits), 0, 0};
-    SpvId id = spirv_value(m, &m->declarations, words, 2 + bits / 32);
+SpvId spirv_specialization(Spirv *m, Type type, uint32_t number) {
+    const uint32_t words[] = {SpvOpSpecConstant, 0, 0};
+    SpvId id =
+        add_result(m, &m->declarations, scalar_type(m, type), words, 1 + type_bits(type) / 32);
     ADD(m, &m->decorations, SpvOpDecorate, id, SpvDecorationSpecId, number);
     return id;
 }
 
+SpvId spirv_value(Spirv *m, Type type, const uint32_t *words, int count) {
+    SpvId value = add_result(m, &m->code, scalar_type(m, type), words, count);
+    return is_native_float(type) && words[0] != SpvOpBitcast ? spirv_exactly(m, value) : value;
+}
+
 // Memory
 
-SpvId spirv_variable(Spirv *m, SpvStorageClass storage, SpvId type) {
+static SpvId new_variable(Spirv *m, SpvStorageClass storage, SpvId type) {
     bool is_local = storage == SpvStorageClassFunction;
-    SpvId id = spirv_value(m, is_local ? &m->locals : &m->declarations,
-                           WORDS(SpvOpVariable, spirv_pointer_type(m, storage, type), storage));
+    SpvId id =
+        add_result(m, is_local ? &m->locals : &m->declarations,
+                   DECLARE_TYPE(m, SpvOpTypePointer, storage, type), WORDS(SpvOpVariable, storage));
     if (!is_local)
         APPEND(m->arena, &m->globals, id);
     return id;
 }
 
+Pointer spirv_local(Spirv *m, Type type) {
+    SpvId id = new_variable(m, SpvStorageClassFunction, scalar_type(m, type));
+    return (Pointer){id, type, SpvStorageClassFunction, .is_shared = false};
+}
+
+Pointer spirv_array(Spirv *m, SpvStorageClass storage, Type type, uint32_t length) {
+    SpvId element = scalar_type(m, type);
+    SpvId array = DECLARE_TYPE(m, SpvOpTypeArray, element, spirv_constant(m, SCH_U32, length));
+    return (Pointer){new_variable(m, storage, array), type, storage,
+                     .is_shared = storage == SpvStorageClassWorkgroup};
+}
+
+Pointer spirv_global_array(Type type, SpvId address) {
+    return (Pointer){address, type, SpvStorageClassPhysicalStorageBuffer, .is_shared = false};
+}
+
+Pointer spirv_element(Spirv *m, Pointer array, SpvId position) {
+    Pointer element = array;
+    SpvId type = DECLARE_TYPE(m, SpvOpTypePointer, array.storage, scalar_type(m, array.type));
+    if (!is_global(array)) {
+        element.id = add_result(m, &m->code, type, WORDS(SpvOpAccessChain, array.id, position));
+        return element;
+    }
+    uint32_t bytes = (uint32_t)type_bits(array.type) / 8;
+    if (bytes < 4)
+        spirv_require(m, bytes == 1 ? SpvCapabilityStorageBuffer8BitAccess
+                                    : SpvCapabilityStorageBuffer16BitAccess);
+    SpvId offset = VALUE(m, SpvOpIMul, SCH_U64, position, spirv_constant(m, SCH_U64, bytes));
+    SpvId address = VALUE(m, SpvOpIAdd, SCH_U64, array.id, offset);
+    element.id = add_result(m, &m->code, type, WORDS(SpvOpConvertUToPtr, address));
+    return element;
+}
+
+Pointer spirv_field(Spirv *m, Pointer array, size_t offset) {
+    Type index = is_global(array) ? SCH_U64 : SCH_U32;
+    return spirv_element(m, array,
+                         spirv_constant(m, index, offset * 8 / (size_t)type_bits(array.type)));
+}
+
+// A barrier orders only the accesses that are marked as not private.
+static uint32_t access_flags(Pointer pointer) {
+    return (is_global(pointer) ? SpvMemoryAccessAlignedMask : 0U) |
+           (pointer.is_shared ? SpvMemoryAccessNonPrivatePointerMask : 0U);
+}
+
+// The last operand is the alignment, which only global memory has.
+SpvId spirv_load(Spirv *m, Pointer from) {
+    const uint32_t words[] = {SpvOpLoad, from.id, access_flags(from),
+                              (uint32_t)type_bits(from.type) / 8};
+    return add_result(m, &m->code, scalar_type(m, from.type), words,
+                      COUNT(words) - !is_global(from));
+}
+
+void spirv_store(Spirv *m, Pointer to, SpvId value) {
+    const uint32_t words[] = {SpvOpStore, to.id, value, access_flags(to),
+                              (uint32_t)type_bits(to.type) / 8};
+    spirv_add(m, &m->code, words, COUNT(words) - !is_global(to));
+}
+
 SpvId spirv_built_in(Spirv *m, SpvBuiltIn which, bool is_vector) {
-    SpvId type = spirv_integer_type(m, 32);
-    type = is_vector ? DECLARE(m, SpvOpTypeVector, type, 3) : type;
-    SpvId input = spirv_variable(m, SpvStorageClassInput, type);
+    SpvId type = scalar_type(m, SCH_U32);
+    type = is_vector ? DECLARE_TYPE(m, SpvOpTypeVector, type, 3) : type;
+    SpvId input = new_variable(m, SpvStorageClassInput, type);
     ADD(m, &m->decorations, SpvOpDecorate, input, SpvDecorationBuiltIn, which);
-    return VALUE(m, SpvOpLoad, type, input);
+    return add_result(m, &m->code, type, WORDS(SpvOpLoad, input));
 }
 
 static SpvId declare_push_constants(Spirv *m) {
     uint32_t words[1 + PUSHED_WORDS] = {SpvOpTypeStruct};
     for (int i = 1; i < COUNT(words); i++)
-        words[i] = spirv_integer_type(m, 64);
-    SpvId block = add_with_id(m, &m->declarations, words, COUNT(words), 1);
+        words[i] = scalar_type(m, SCH_U64);
+    SpvId block = add_result(m, &m->declarations, 0, words, COUNT(words));
     ADD(m, &m->decorations, SpvOpDecorate, block, SpvDecorationBlock);
     for (uint32_t i = 0; i < PUSHED_WORDS; i++)
         ADD(m, &m->decorations, SpvOpMemberDecorate, block, i, SpvDecorationOffset, 8 * i);
-    return spirv_variable(m, SpvStorageClassPushConstant, block);
+    return new_variable(m, SpvStorageClassPushConstant, block);
 }
 
 SpvId spirv_pushed_word(Spirv *m, int position) {
     m->pushed = m->pushed ? m->pushed : declare_push_constants(m);
-    SpvId word = spirv_integer_type(m, 64);
-    SpvId type = spirv_pointer_type(m, SpvStorageClassPushConstant, word);
-    SpvId member = spirv_integer(m, 32, (uint64_t)position);
-    return VALUE(m, SpvOpLoad, word, VALUE(m, SpvOpAccessChain, type, m->pushed, member));
-}
-
-SpvId spirv_global_pointer(Spirv *m, int bits, SpvId address, SpvId offset) {
-    if (bits < 32)
-        spirv_require(m, bits == 8 ? SpvCapabilityStorageBuffer8BitAccess
-                                   : SpvCapabilityStorageBuffer16BitAccess);
-    SpvId sum = VALUE(m, SpvOpIAdd, spirv_integer_type(m, 64), address, offset);
-    SpvId type =
-        spirv_pointer_type(m, SpvStorageClassPhysicalStorageBuffer, spirv_integer_type(m, bits));
-    return VALUE(m, SpvOpConvertUToPtr, type, sum);
+    Pointer words = {m->pushed, SCH_U64, SpvStorageClassPushConstant, .is_shared = false};
+    return spirv_load(m, spirv_field(m, words, (size_t)position * sizeof(uint64_t)));
 }
 
 // Control flow. The labels of one branch or loop are consecutive ids, so the first stands for all.
@@ -214,17 +245,12 @@ void spirv_end_loop(Spirv *m, SpvId loop) {
 // The whole module
 
 Spirv spirv_start(Arena *arena) {
-    Spirv m = {.arena = arena, .last_id = GLSL_INSTRUCTIONS, .glsl = GLSL_INSTRUCTIONS};
+    Spirv m = {.arena = arena, .last_id = GLSL_INSTRUCTIONS};
     spirv_require(&m, SpvCapabilityShader);
     spirv_require(&m, SpvCapabilityInt64);
     spirv_require(&m, SpvCapabilityPhysicalStorageBufferAddresses);
     spirv_require(&m, SpvCapabilityVulkanMemoryModel);
     return m;
-}
-
-static void add_all(Spirv *m, Words *to, Words words) {
-    for (int i = 0; i < words.count; i++)
-        APPEND(m->arena, to, words.items[i]);
 }
 
 // An instruction whose operands are some words, a string, and then a list of ids.
@@ -234,7 +260,7 @@ static void add_named(Spirv *m, Words *to, const uint32_t *words, int count, con
     Words all = {NEW_ARRAY(m->arena, uint32_t, total), total, total};
     memcpy(all.items, words, (size_t)count * sizeof *words);
     memcpy(all.items + count, name, strlen(name) + 1);
-    add_all(m, &all, ids);
+    add_words(m, &all, ids.items, ids.count);
     spirv_add(m, to, all.items, all.count);
 }
 
@@ -242,39 +268,39 @@ static void add_float_modes(Spirv *m, Words *modes, uint32_t bits, bool keeps_su
     if (bits == 64)
         spirv_require(m, SpvCapabilityFloat64);
     spirv_require(m, SpvCapabilityRoundingModeRTE);
-    ADD(m, modes, SpvOpExecutionMode, MAIN, SpvExecutionModeRoundingModeRTE, bits);
+    ADD(m, modes, SpvOpExecutionMode, MAIN_ID, SpvExecutionModeRoundingModeRTE, bits);
     spirv_require(m, SpvCapabilitySignedZeroInfNanPreserve);
-    ADD(m, modes, SpvOpExecutionMode, MAIN, SpvExecutionModeSignedZeroInfNanPreserve, bits);
+    ADD(m, modes, SpvOpExecutionMode, MAIN_ID, SpvExecutionModeSignedZeroInfNanPreserve, bits);
     if (!keeps_subnormals)
         return;
     spirv_require(m, SpvCapabilityDenormPreserve);
-    ADD(m, modes, SpvOpExecutionMode, MAIN, SpvExecutionModeDenormPreserve, bits);
+    ADD(m, modes, SpvOpExecutionMode, MAIN_ID, SpvExecutionModeDenormPreserve, bits);
 }
 
 Words spirv_finish(Spirv *m, int threads, bool keeps_subnormals) {
     Words modes = {0}, all = {0};
-    ADD(m, &modes, SpvOpExecutionMode, MAIN, SpvExecutionModeLocalSize, (uint32_t)threads, 1, 1);
-    if (m->has_f32)
-        add_float_modes(m, &modes, 32, keeps_subnormals);
-    if (m->has_f64)
-        add_float_modes(m, &modes, 64, keeps_subnormals);
-    SpvId nothing = DECLARE(m, SpvOpTypeVoid), signature = DECLARE(m, SpvOpTypeFunction, nothing);
+    ADD(m, &modes, SpvOpExecutionMode, MAIN_ID, SpvExecutionModeLocalSize, (uint32_t)threads, 1, 1);
+    for (uint32_t bits = 32; bits <= 64; bits *= 2)
+        if (m->float_widths & bits)
+            add_float_modes(m, &modes, bits, keeps_subnormals);
+    SpvId nothing = DECLARE_TYPE(m, SpvOpTypeVoid);
+    SpvId signature = DECLARE_TYPE(m, SpvOpTypeFunction, nothing);
     SpvId entry = new_labels(m, 1);
 
     uint32_t header[SPIRV_HEADER_WORDS] = {SpvMagicNumber, VERSION_1_5, 0, m->last_id + 1, 0};
-    add_all(m, &all, (Words){header, COUNT(header), COUNT(header)});
-    add_all(m, &all, m->capabilities);
+    add_words(m, &all, header, COUNT(header));
+    add_words(m, &all, m->capabilities.items, m->capabilities.count);
     add_named(m, &all, WORDS(SpvOpExtInstImport, GLSL_INSTRUCTIONS), "GLSL.std.450", (Words){0});
     ADD(m, &all, SpvOpMemoryModel, SpvAddressingModelPhysicalStorageBuffer64, SpvMemoryModelVulkan);
-    add_named(m, &all, WORDS(SpvOpEntryPoint, SpvExecutionModelGLCompute, MAIN), "main",
+    add_named(m, &all, WORDS(SpvOpEntryPoint, SpvExecutionModelGLCompute, MAIN_ID), "main",
               m->globals);
-    add_all(m, &all, modes);
-    add_all(m, &all, m->decorations);
-    add_all(m, &all, m->declarations);
-    ADD(m, &all, SpvOpFunction, nothing, MAIN, SpvFunctionControlMaskNone, signature);
+    add_words(m, &all, modes.items, modes.count);
+    add_words(m, &all, m->decorations.items, m->decorations.count);
+    add_words(m, &all, m->declarations.items, m->declarations.count);
+    ADD(m, &all, SpvOpFunction, nothing, MAIN_ID, SpvFunctionControlMaskNone, signature);
     ADD(m, &all, SpvOpLabel, entry);
-    add_all(m, &all, m->locals);
-    add_all(m, &all, m->code);
+    add_words(m, &all, m->locals.items, m->locals.count);
+    add_words(m, &all, m->code.items, m->code.count);
     ADD(m, &all, SpvOpReturn);
     ADD(m, &all, SpvOpFunctionEnd);
     return all;

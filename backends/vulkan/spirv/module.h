@@ -1,16 +1,22 @@
 // Writes a SPIR-V module that has one compute shader. The compiler uses it for kernels, and the
 // driver for the test that it gives each device.
+//
+// A value of ours is a SPIR-V scalar of the same width. Integers have no sign there, since each
+// instruction says how it reads them. f16 and bf16 are 16-bit integers, since lowering has written
+// out their arithmetic.
 
 #ifndef VULKAN_SPIRV_MODULE_H
 #define VULKAN_SPIRV_MODULE_H
 
 #include "base/list.h"
 #include "base/map.h"
+#include "values/type.h"
 
 #include <spirv/unified1/GLSL.std.450.h>
 #include <spirv/unified1/spirv.h>
 
 enum { SPIRV_HEADER_WORDS = 5 };
+enum { MAIN_ID = 1, GLSL_INSTRUCTIONS }; // the first ids are always these
 
 typedef LIST(uint32_t) Words;
 
@@ -19,11 +25,10 @@ typedef struct Spirv {
     Arena *arena;
     SpvId last_id;
     Words capabilities, decorations, declarations, locals, code;
-    Words globals; // the ids of those variables
-    Map declared;  // the ids of types and constants, by their words as text
-    SpvId glsl;    // the set of extended instructions
-    SpvId pushed;  // the block of push constants, once it is used
-    bool has_f32, has_f64;
+    Words globals;         // the ids of those variables
+    Map declared;          // the ids of types and constants, by their words as text
+    SpvId pushed;          // the block of push constants, once it is used
+    uint32_t float_widths; // 32, 64, their sum or 0: the floats that it uses
 } Spirv;
 
 Spirv spirv_start(Arena *arena);
@@ -33,41 +38,53 @@ Words spirv_finish(Spirv *m, int threads, bool keeps_subnormals);
 
 #define WORDS(...) (const uint32_t[]){__VA_ARGS__}, COUNT(((const uint32_t[]){__VA_ARGS__}))
 
-// Adds an instruction with no result, as in DO(m, SpvOpStore, pointer, value).
+// Adds an instruction with no result, as in DO(m, SpvOpBranch, label).
 #define DO(m, ...) spirv_add(m, &(m)->code, WORDS(__VA_ARGS__))
 void spirv_add(Spirv *m, Words *section, const uint32_t *words, int count);
-// Adds one with a result, whose type comes first, as in VALUE(m, SpvOpIAdd, type, a, b).
-#define VALUE(m, ...) spirv_value(m, &(m)->code, WORDS(__VA_ARGS__))
-SpvId spirv_value(Spirv *m, Words *section, const uint32_t *words, int count);
-// Forbids the driver to fuse or regroup the operation that gave this value, and returns the value.
+// Adds one with a result, as in VALUE(m, SpvOpIAdd, SCH_U32, a, b). If that is a float, the driver
+// may not fuse or regroup the operation.
+#define VALUE(m, op, type, ...) spirv_value(m, type, WORDS(op, __VA_ARGS__))
+SpvId spirv_value(Spirv *m, Type type, const uint32_t *words, int count);
+// Forbids the same for the operation that gave any other value, and returns the value.
 SpvId spirv_exactly(Spirv *m, SpvId value);
 void spirv_require(Spirv *m, SpvCapability capability);
 
-// Integers have no sign here, since each instruction says how it reads them.
-SpvId spirv_integer_type(Spirv *m, int bits);
-SpvId spirv_float_type(Spirv *m, int bits);
-SpvId spirv_bool_type(Spirv *m);
-SpvId spirv_array_type(Spirv *m, SpvId element, uint32_t count);
-SpvId spirv_pointer_type(Spirv *m, SpvStorageClass storage, SpvId pointee);
+static inline bool is_native_float(Type type) {
+    return is_float(type) && !is_half(type);
+}
 
-// Of the low bits of `value`.
-SpvId spirv_integer(Spirv *m, int bits, uint64_t value);
-SpvId spirv_float(Spirv *m, int bits, uint64_t encoding);
-SpvId spirv_bool(Spirv *m, bool value);
-SpvId spirv_zero(Spirv *m, SpvId type);
+// Of the low bits of `encoding`.
+SpvId spirv_constant(Spirv *m, Type type, uint64_t encoding);
 // An integer whose value the driver gives when it makes the pipeline.
-SpvId spirv_specialization(Spirv *m, int bits, uint32_t number);
+SpvId spirv_specialization(Spirv *m, Type type, uint32_t number);
 
-// Returns a pointer to it.
-SpvId spirv_variable(Spirv *m, SpvStorageClass storage, SpvId type);
+// A pointer to a scalar or an array, with what a load or a store must say of it.
+typedef struct Pointer {
+    SpvId id;  // for an array in global memory, its 64-bit address
+    Type type; // of the scalar, or of the array's elements
+    SpvStorageClass storage;
+    bool is_shared; // threads may pass values through it
+} Pointer;
+
+static inline bool is_global(Pointer pointer) {
+    return pointer.storage == SpvStorageClassPhysicalStorageBuffer;
+}
+
+// A thread's own scalar.
+Pointer spirv_local(Spirv *m, Type type);
+Pointer spirv_array(Spirv *m, SpvStorageClass storage, Type type, uint32_t length);
+Pointer spirv_global_array(Type type, SpvId address);
+// The position has 64 bits in global memory, and otherwise 32.
+Pointer spirv_element(Spirv *m, Pointer array, SpvId position);
+// The element that lies `offset` bytes into the array.
+Pointer spirv_field(Spirv *m, Pointer array, size_t offset);
+SpvId spirv_load(Spirv *m, Pointer from);
+void spirv_store(Spirv *m, Pointer to, SpvId value);
+
 // Reads a built-in input of 32 bits, or of a vector of three. Call it once for each.
 SpvId spirv_built_in(Spirv *m, SpvBuiltIn which, bool is_vector);
 // Reads one of the 64-bit push constants.
 SpvId spirv_pushed_word(Spirv *m, int position);
-
-// A pointer to the integer that lies `offset` bytes after an address in global memory. Both are
-// 64-bit values.
-SpvId spirv_global_pointer(Spirv *m, int bits, SpvId address, SpvId offset);
 
 // Both return what the functions after them take. Every `if` has its `else`.
 SpvId spirv_if(Spirv *m, SpvId condition);
