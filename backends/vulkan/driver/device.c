@@ -2,6 +2,8 @@
 
 #include "vulkan/driver/device.h"
 
+#include "values/interval.h"
+
 #include <stdio.h>
 
 enum { MOST_FAMILIES = 32 };
@@ -14,14 +16,11 @@ typedef struct Features {
 } Features;
 
 static void link_features(Features *f) {
-    f->base =
-        (VkPhysicalDeviceFeatures2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &f->v11};
-    f->v11 = (VkPhysicalDeviceVulkan11Features){
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .pNext = &f->v12};
-    f->v12 = (VkPhysicalDeviceVulkan12Features){
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = &f->v13};
-    f->v13 = (VkPhysicalDeviceVulkan13Features){
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+    *f =
+        (Features){.base = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &f->v11},
+                   .v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .pNext = &f->v12},
+                   .v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .pNext = &f->v13},
+                   .v13 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, .pNext = NULL}};
 }
 
 // Those that kernels may use. Vulkan 1.3 requires the last three of every device.
@@ -47,25 +46,22 @@ static void choose_features(VulkanDevice *device, VkPhysicalDevice physical, Fea
     wanted->v13.computeFullSubgroups = true;
 }
 
-static int as_int(uint32_t limit) {
-    return limit < INT32_MAX ? (int)limit : INT32_MAX;
-}
-
 static void read_limits(VulkanDevice *device, const VkPhysicalDeviceLimits *limits) {
     Device *common = &device->common;
-    common->most_shared_bytes = as_int(limits->maxComputeSharedMemorySize);
+    common->most_shared_bytes = (int)wide_min(limits->maxComputeSharedMemorySize, INT32_MAX);
 #define IF_IT_FITS(kibibytes)                           \
     if (common->most_shared_bytes >= (kibibytes) << 10) \
         common->target = VULKAN_TARGET_NAME(kibibytes);
     VULKAN_SHARED_SIZES(IF_IT_FITS)
 #undef IF_IT_FITS
     common->most_blocks[0] = INT32_MAX;
-    common->most_blocks[1] = as_int(limits->maxComputeWorkGroupCount[1]);
-    common->most_blocks[2] = as_int(limits->maxComputeWorkGroupCount[2]);
+    for (int axis = 1; axis < 3; axis++)
+        common->most_blocks[axis] =
+            (int)wide_min(limits->maxComputeWorkGroupCount[axis], INT32_MAX);
     device->most_blocks_in_a_dispatch = limits->maxComputeWorkGroupCount[0];
-    uint32_t in_a_row = limits->maxComputeWorkGroupSize[0],
-             in_all = limits->maxComputeWorkGroupInvocations;
-    device->most_threads = as_int(in_a_row < in_all ? in_a_row : in_all);
+    Wide threads =
+        wide_min(limits->maxComputeWorkGroupSize[0], limits->maxComputeWorkGroupInvocations);
+    device->most_threads = (int)wide_min(threads, INT32_MAX);
     device->tick_seconds = limits->timestampPeriod * 1e-9;
 }
 
@@ -86,9 +82,7 @@ static void read_properties(VulkanDevice *device, VkPhysicalDevice physical) {
     device->subgroup_lanes = v11.subgroupSize;
     device->most_subgroups = v13.maxComputeWorkgroupSubgroups;
     device->has_shuffles = v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
-    device->largest_allocation = v11.maxMemoryAllocationSize < v13.maxBufferSize
-                                     ? v11.maxMemoryAllocationSize
-                                     : v13.maxBufferSize;
+    device->largest_allocation = (uint64_t)wide_min(v11.maxMemoryAllocationSize, v13.maxBufferSize);
     device->floats[0] = (FloatBehaviour){.is_usable = v12.shaderRoundingModeRTEFloat32 &&
                                                       v12.shaderSignedZeroInfNanPreserveFloat32,
                                          .promises_subnormals = v12.shaderDenormPreserveFloat32};
@@ -146,8 +140,7 @@ static void summarize(VulkanDevice *device) {
              math_modes(device->floats[1]));
 }
 
-// If it fails, the handle is left NULL.
-static bool start_device(VulkanDevice *device, VkPhysicalDevice physical, int number,
+bool start_vulkan_device(VulkanDevice *device, VkPhysicalDevice physical, int number,
                          Problem *problem) {
     *device = (VulkanDevice){.common = {.driver = vulkan_driver(),
                                         .number = number,
@@ -180,17 +173,4 @@ static bool start_device(VulkanDevice *device, VkPhysicalDevice physical, int nu
     }
     device->handle = NULL;
     return false;
-}
-
-const Device *open_vulkan_device(int number, Problem *problem) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static VulkanDevice devices[MAX_DEVICES];
-    VkPhysicalDevice physical = find_vulkan_device(number, problem);
-    if (!physical)
-        return NULL;
-    pthread_mutex_lock(&lock);
-    bool is_open =
-        devices[number].handle || start_device(&devices[number], physical, number, problem);
-    pthread_mutex_unlock(&lock);
-    return is_open ? &devices[number].common : NULL;
 }

@@ -4,10 +4,49 @@
 #ifndef VULKAN_DRIVER_DEVICE_H
 #define VULKAN_DRIVER_DEVICE_H
 
-#include "vulkan/driver/library.h"
 #include "vulkan/spirv/interface.h"
 
 #include <pthread.h>
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+// clang-format off
+#define VULKAN_FUNCTIONS(X)                                                                        \
+    X(EnumeratePhysicalDevices) X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2)     \
+    X(GetPhysicalDeviceFeatures2) X(GetPhysicalDeviceMemoryProperties)                             \
+    X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
+    X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit)                              \
+    X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(GetBufferDeviceAddress)      \
+    X(AllocateMemory) X(FreeMemory) X(BindBufferMemory) X(MapMemory)                               \
+    X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout) X(DestroyPipelineLayout)  \
+    X(CreateComputePipelines) X(DestroyPipeline)                                                   \
+    X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers) X(FreeCommandBuffers)     \
+    X(BeginCommandBuffer) X(EndCommandBuffer)                                                      \
+    X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences)                                 \
+    X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults)                                  \
+    X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdPipelineBarrier)                    \
+    X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdUpdateBuffer) X(CmdResetQueryPool) X(CmdWriteTimestamp)
+// clang-format on
+
+// vulkan.CreateDevice is vkCreateDevice.
+typedef struct VulkanLibrary {
+#define VULKAN_MEMBER(name) PFN_vk##name name;
+    VULKAN_FUNCTIONS(VULKAN_MEMBER)
+#undef VULKAN_MEMBER
+} VulkanLibrary;
+
+// Filled in once the devices have been counted.
+extern VulkanLibrary vulkan;
+
+// The driver's functions return a VkResult, which is negative for a failure, or one of these.
+enum {
+    NOT_DEVICE_MEMORY = 1000,
+    LOOP_WAS_CUT,
+    HAS_NO_TIMER,
+    GRAPH_IN_A_GRAPH,
+    OPENED_BEFORE_FORK,
+};
 
 // How a device computes with f32, or with f64.
 typedef struct FloatBehaviour {
@@ -52,8 +91,15 @@ static inline VulkanDevice *vulkan_device(const Device *device) {
     return device->context;
 }
 
-// device.c
+// library.c
+void explain_vulkan_error(Problem *problem, int code, const char *action);
+int count_vulkan_devices(void);
 const Device *open_vulkan_device(int number, Problem *problem);
+int enter_vulkan_device(const Device *device);
+
+// device.c. If it fails, the handle is left NULL.
+bool start_vulkan_device(VulkanDevice *device, VkPhysicalDevice physical, int number,
+                         Problem *problem);
 
 // probe.c. Finds what the device's properties leave open about its floats.
 bool probe_floats(VulkanDevice *device, Problem *problem);
@@ -74,9 +120,6 @@ Allocation *find_allocation(VulkanDevice *device, DeviceAddress address, size_t 
 void *load_vulkan_code(const Device *device, const Launch *launch, Problem *problem);
 void *find_vulkan_kernel(const Device *device, void *code, const Launch *launch, Problem *problem);
 int unload_vulkan_code(void *code);
-// Of a module that may be unaligned. Returns false after noting the problem.
-bool make_pipeline(VulkanDevice *device, const void *words, size_t word_count, const Launch *launch,
-                   DeviceAddress tables, VkPipeline *pipeline, Problem *problem);
 
 // driver.c
 Mailbox *mailbox_of(const DeviceQueue *queue);

@@ -24,12 +24,6 @@ typedef struct Stream {
     Allocation *mailbox;
 } Stream;
 
-// Vulkan has no current device.
-static int enter(const Device *device) {
-    (void)device;
-    return is_vulkan_inherited() ? OPENED_BEFORE_FORK : VK_SUCCESS;
-}
-
 // Memory
 
 static int allocate(const Device *device, DeviceAddress *address, size_t bytes) {
@@ -340,7 +334,7 @@ const Driver *vulkan_driver(void) {
         .count_devices = count_vulkan_devices,
         .open_device = open_vulkan_device,
         .explain = explain_vulkan_error,
-        .enter = enter,
+        .enter = enter_vulkan_device,
         .allocate = allocate,
         .free = free_memory,
         .can_reach = can_reach,

@@ -1,7 +1,9 @@
-#include "vulkan/driver/library.h"
+// Vulkan's loader, which is opened at run time, and the devices that it offers. Discrete GPUs come
+// first, and software drivers last. $SCHED_VULKAN_DEVICE hides all but one.
+
+#include "vulkan/driver/device.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,37 +16,32 @@ static VkInstance instance;
 static VkPhysicalDevice devices[MAX_DEVICES];
 static int device_count;
 
-static const char *reason_for(int code) {
-    switch (code) {
-    case VK_ERROR_DEVICE_LOST:
-        return "the device was lost, as when a kernel runs too long or the driver is reset\n"
-               "  help: start the program again";
-    case VK_ERROR_OUT_OF_HOST_MEMORY:
-        return "the driver is out of the host's memory";
-    case NOT_DEVICE_MEMORY:
-        return "that is not within memory from sch_device_allocate on this device";
-    case LOOP_WAS_CUT:
-        return "a thread ran more than 65,535 loop iterations, and lavapipe cut its loops short\n"
-               "  help: share the work among more threads, or use a GPU";
-    case HAS_NO_TIMER:
-        return "the device has no timestamps";
-    case GRAPH_IN_A_GRAPH:
-        return "the stream is recording another";
-    case OPENED_BEFORE_FORK:
-        return "Vulkan was in use before this process was forked\n"
-               "  help: fork first, or start the child with exec";
-    default:
-        return NULL;
-    }
-}
+static const struct {
+    int code;
+    const char *text;
+} reasons[] = {
+    {VK_ERROR_DEVICE_LOST,
+     "the device was lost, as when a kernel runs too long or the driver is reset\n"
+     "  help: start the program again"},
+    {VK_ERROR_OUT_OF_HOST_MEMORY, "the driver is out of the host's memory"},
+    {NOT_DEVICE_MEMORY, "that is not within memory from sch_device_allocate on this device"},
+    {LOOP_WAS_CUT,
+     "a thread ran more than 65,535 loop iterations, and lavapipe cut its loops short\n"
+     "  help: share the work among more threads, or use a GPU"},
+    {HAS_NO_TIMER, "the device has no timestamps"},
+    {GRAPH_IN_A_GRAPH, "the stream is recording another"},
+    {OPENED_BEFORE_FORK, "Vulkan was in use before this process was forked\n"
+                         "  help: fork first, or start the child with exec"},
+};
 
+// Only the first note is kept.
 void explain_vulkan_error(Problem *problem, int code, const char *action) {
     if (code == VK_ERROR_OUT_OF_DEVICE_MEMORY)
         note_problem(problem, "out of GPU memory: cannot %s", action);
-    else if (reason_for(code))
-        note_problem(problem, "cannot %s: %s", action, reason_for(code));
-    else
-        note_problem(problem, "cannot %s: the driver returned VkResult %d", action, code);
+    for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++)
+        if (reasons[i].code == code)
+            note_problem(problem, "cannot %s: %s", action, reasons[i].text);
+    note_problem(problem, "cannot %s: the driver returned VkResult %d", action, code);
 }
 
 static bool start_instance(void) {
@@ -131,19 +128,27 @@ int count_vulkan_devices(void) {
     return device_count;
 }
 
-bool is_vulkan_inherited(void) {
-    return getpid() != loading_process;
+// Vulkan has no current device. But a driver's threads and handles do not survive a fork.
+int enter_vulkan_device(const Device *device) {
+    (void)device;
+    return getpid() == loading_process ? VK_SUCCESS : OPENED_BEFORE_FORK;
 }
 
-VkPhysicalDevice find_vulkan_device(int number, Problem *problem) {
+const Device *open_vulkan_device(int number, Problem *problem) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static VulkanDevice opened[MAX_DEVICES];
     if (count_vulkan_devices() == 0)
         note_problem(problem, "%s", loader_problem.text);
     else if (number < 0 || number >= device_count)
         note_problem(problem, "there is no Vulkan device %d: they are numbered from 0 to %d",
                      number, device_count - 1);
-    else if (is_vulkan_inherited())
+    else if (getpid() != loading_process)
         explain_vulkan_error(problem, OPENED_BEFORE_FORK, "use the GPU");
-    else
-        return devices[number];
-    return NULL;
+    if (*problem->text)
+        return NULL;
+    VulkanDevice *device = &opened[number];
+    pthread_mutex_lock(&lock);
+    bool is_open = device->handle || start_vulkan_device(device, devices[number], number, problem);
+    pthread_mutex_unlock(&lock);
+    return is_open ? &device->common : NULL;
 }

@@ -8,6 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+// The code of one of our pipelines, on one device.
+typedef struct LoadedCode {
+    VulkanDevice *device;
+    const char *modules;
+    Allocation *tables; // or NULL
+    int64_t kernel_count;
+    VkPipeline kernels[]; // by Launch.number; null until first used
+} LoadedCode;
+
 // What the device lacks for a capability, or NULL.
 static const char *lack_for(const VulkanDevice *device, SpvCapability capability) {
     switch (capability) {
@@ -68,8 +77,9 @@ static size_t fit_module(const VulkanDevice *device, uint32_t *words, size_t cou
     return kept;
 }
 
-static int compile(const VulkanDevice *device, const uint32_t *words, size_t count,
-                   uint32_t threads, DeviceAddress tables, VkPipeline *pipeline) {
+static int make_pipeline(LoadedCode *code, const Launch *launch, const uint32_t *words,
+                         size_t count) {
+    const VulkanDevice *device = code->device;
     VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                        .codeSize = count * sizeof *words, .pCode = words};
     VkShaderModule module;
@@ -77,12 +87,14 @@ static int compile(const VulkanDevice *device, const uint32_t *words, size_t cou
     if (result)
         return result;
 
+    uint32_t threads = (uint32_t)launch->threads;
     bool has_full_subgroups = threads % device->subgroup_lanes == 0 &&
                               threads / device->subgroup_lanes <= device->most_subgroups;
     struct Values {
         uint64_t tables;
         uint32_t subgroup_lanes, cuts_loops;
-    } values = {tables, has_full_subgroups ? device->subgroup_lanes : 1, device->cuts_loops};
+    } values = {code->tables ? code->tables->address : 0,
+                has_full_subgroups ? device->subgroup_lanes : 1, device->cuts_loops};
     static const VkSpecializationMapEntry entries[] = {
         {SPECIAL_TABLES, offsetof(struct Values, tables), sizeof values.tables},
         {SPECIAL_SUBGROUP_LANES, offsetof(struct Values, subgroup_lanes),
@@ -99,38 +111,11 @@ static int compile(const VulkanDevice *device, const uint32_t *words, size_t cou
         .pSpecializationInfo = &constants};
     VkComputePipelineCreateInfo request = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                            .stage = stage, .layout = device->layout};
-    result =
-        vulkan.CreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &request, NULL, pipeline);
+    result = vulkan.CreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &request, NULL,
+                                           &code->kernels[launch->number]);
     vulkan.DestroyShaderModule(device->handle, module, NULL);
     return result;
 }
-
-bool make_pipeline(VulkanDevice *device, const void *words, size_t word_count, const Launch *launch,
-                   DeviceAddress tables, VkPipeline *pipeline, Problem *problem) {
-    if (!check_threads(&device->common, launch, device->most_threads, problem))
-        return false;
-    uint32_t *copy = malloc(word_count * sizeof *copy);
-    if (!copy)
-        return note_problem(problem, "out of memory");
-    memcpy(copy, words, word_count * sizeof *copy);
-    word_count = fit_module(device, copy, word_count, launch->label, problem);
-    int result = VK_SUCCESS;
-    if (!*problem->text)
-        result = compile(device, copy, word_count, (uint32_t)launch->threads, tables, pipeline);
-    free(copy);
-    check_driver(&device->common, problem, result, "load the code of %s", launch->label);
-    return !*problem->text;
-}
-
-// A pipeline's code, on one device
-
-typedef struct LoadedCode {
-    VulkanDevice *device;
-    const char *modules;
-    Allocation *tables; // or NULL
-    int64_t kernel_count;
-    VkPipeline kernels[]; // by Launch.number; null until first used
-} LoadedCode;
 
 void *load_vulkan_code(const Device *device, const Launch *launch, Problem *problem) {
     CodeHeader header;
@@ -168,14 +153,21 @@ static const char *choose_module(const LoadedCode *code, int64_t kernel, ModuleH
 
 void *find_vulkan_kernel(const Device *device, void *code, const Launch *launch, Problem *problem) {
     LoadedCode *loaded = code;
-    ModuleHeader header;
-    const char *words = choose_module(loaded, launch->number, &header);
-    DeviceAddress tables = loaded->tables ? loaded->tables->address : 0;
-    VkPipeline *kernel = &loaded->kernels[launch->number];
-    if (!make_pipeline(vulkan_device(device), words, header.word_count, launch, tables, kernel,
-                       problem))
+    if (!check_threads(device, launch, loaded->device->most_threads, problem))
         return NULL;
-    return (void *)kernel;
+    ModuleHeader header;
+    const char *module = choose_module(loaded, launch->number, &header);
+    uint32_t *words = malloc(header.word_count * sizeof *words);
+    if (!words) {
+        note_problem(problem, "out of memory");
+        return NULL;
+    }
+    memcpy(words, module, header.word_count * sizeof *words);
+    size_t count = fit_module(loaded->device, words, header.word_count, launch->label, problem);
+    int result = *problem->text ? VK_SUCCESS : make_pipeline(loaded, launch, words, count);
+    free(words);
+    check_driver(device, problem, result, "load the code of %s", launch->label);
+    return *problem->text ? NULL : (void *)&loaded->kernels[launch->number];
 }
 
 int unload_vulkan_code(void *code) {

@@ -24,24 +24,32 @@ static void write_test(Spirv *m, int type) {
     for (size_t i = 0; i < WORDS_FOR_A_TYPE; i++)
         words[i] = spirv_field(m, mailbox, offset + i * sizeof(uint64_t));
     SpvId factor = spirv_load(m, words[FACTOR]), addend = spirv_load(m, words[ADDEND]);
-    spirv_store(
-        m, words[MULTIPLY_ADD],
-        VALUE(m, SpvOpExtInst, real, GLSL_INSTRUCTIONS, GLSLstd450Fma, factor, factor, addend));
-    spirv_store(m, words[PRODUCT],
-                VALUE(m, SpvOpFMul, real, spirv_load(m, words[SUBNORMAL]), factor));
+    SpvId sum =
+        VALUE(m, SpvOpExtInst, real, GLSL_INSTRUCTIONS, GLSLstd450Fma, factor, factor, addend);
+    spirv_store(m, words[MULTIPLY_ADD], sum);
+    SpvId product = VALUE(m, SpvOpFMul, real, spirv_load(m, words[SUBNORMAL]), factor);
+    spirv_store(m, words[PRODUCT], product);
 }
 
-// Empty when out of memory.
-static Words write_probe(Arena *arena, const VulkanDevice *device) {
-    ENTER(arena, (Words){0});
+// As Launch.code, or NULL when out of memory.
+static const char *write_probe(Arena *arena, const VulkanDevice *device) {
+    ENTER(arena, NULL);
     Spirv m = spirv_start(arena);
     for (int type = 0; type < 2; type++)
         if (device->floats[type].is_usable)
             write_test(&m, type);
-    return spirv_finish(&m, 1, true);
+    Words module = spirv_finish(&m, 1, true);
+    struct Code {
+        CodeHeader header;
+        ModuleHeader module;
+        uint32_t words[];
+    } *code = arena_allocate(arena, 1, sizeof *code + (size_t)module.count * sizeof(uint32_t));
+    for (int i = 0; i < module.count; i++)
+        code->words[code->module.word_count++] = module.items[i];
+    return (const char *)code;
 }
 
-static int run_probe(VulkanDevice *device, VkPipeline pipeline, const Launch *launch) {
+static int run_probe(VulkanDevice *device, void *kernel, const Launch *launch) {
     const Driver *driver = device->common.driver;
     DeviceQueue queue = {0};
     int result = driver->open_queue(&device->common, &queue);
@@ -51,7 +59,7 @@ static int run_probe(VulkanDevice *device, VkPipeline pipeline, const Launch *la
     for (int type = 0; type < 2; type++)
         for (int i = 0; i < WORDS_FOR_A_TYPE; i++)
             words[type * WORDS_FOR_A_TYPE + i] = i < MULTIPLY_ADD ? encodings[type][i] : 0;
-    result = driver->launch(&queue, (void *)&pipeline, launch, NULL);
+    result = driver->launch(&queue, kernel, launch, NULL);
     result = result ? result : driver->wait(&queue);
     for (int type = 0; type < 2; type++, words += WORDS_FOR_A_TYPE) {
         FloatBehaviour *floats = &device->floats[type];
@@ -63,19 +71,20 @@ static int run_probe(VulkanDevice *device, VkPipeline pipeline, const Launch *la
 }
 
 bool probe_floats(VulkanDevice *device, Problem *problem) {
-    static const Launch launch = {.label = "a test of floats", .threads = 1, .blocks = {1, 1, 1}};
     // Until it is known, so that the test itself is not refused.
     device->floats[0].keeps_subnormals = device->floats[1].keeps_subnormals = true;
     Arena arena = {0};
-    Words module = write_probe(&arena, device);
-    VkPipeline pipeline = VK_NULL_HANDLE;
-    bool is_made = module.count ? make_pipeline(device, module.items, (size_t)module.count, &launch,
-                                                0, &pipeline, problem)
-                                : note_problem(problem, "out of memory");
+    Launch launch = {write_probe(&arena, device), .label = "a test of floats", .kernel_count = 1,
+                     .threads = 1, .blocks = {1, 1, 1}};
+    if (!launch.code)
+        note_problem(problem, "out of memory");
+    void *code = launch.code ? load_vulkan_code(&device->common, &launch, problem) : NULL;
+    void *kernel = code ? find_vulkan_kernel(&device->common, code, &launch, problem) : NULL;
+    bool has_run =
+        kernel && check_driver(&device->common, problem, run_probe(device, kernel, &launch),
+                               "run %s", launch.label);
+    if (code)
+        unload_vulkan_code(code);
     arena_free(&arena);
-    if (!is_made)
-        return false;
-    int result = run_probe(device, pipeline, &launch);
-    vulkan.DestroyPipeline(device->handle, pipeline, NULL);
-    return check_driver(&device->common, problem, result, "run %s", launch.label);
+    return has_run;
 }
