@@ -105,10 +105,12 @@ bool start_vulkan_device(VulkanDevice *device, VkPhysicalDevice physical, int nu
 bool probe_floats(VulkanDevice *device, Problem *problem);
 
 // memory.c
+enum { MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT };
+// Each is the properties that suit it best.
 typedef enum MemoryUse {
-    FOR_KERNELS,
-    FOR_KERNELS_AND_HOST, // small, and mapped
-    FOR_COPIES,           // mapped
+    FOR_KERNELS = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+    FOR_KERNELS_AND_HOST = MAPPABLE | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, // and small
+    FOR_COPIES = MAPPABLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
 } MemoryUse;
 int new_allocation(VulkanDevice *device, size_t bytes, MemoryUse use, Allocation **allocation);
 // It may be NULL.

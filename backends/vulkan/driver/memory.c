@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-enum {
-    LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
-    MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
-    CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
-};
-
 // Vulkan lists the types with the fewest properties first, so the first that fits is the best.
 static int allocate_with(const VulkanDevice *device, VkMemoryRequirements needs,
                          uint32_t properties, VkDeviceMemory *memory) {
@@ -32,9 +26,6 @@ static int allocate_with(const VulkanDevice *device, VkMemoryRequirements needs,
 }
 
 static int fill_allocation(const VulkanDevice *device, Allocation *a, MemoryUse use) {
-    static const uint32_t best[] = {[FOR_KERNELS] = LOCAL,
-                                    [FOR_KERNELS_AND_HOST] = MAPPABLE | LOCAL,
-                                    [FOR_COPIES] = MAPPABLE | CACHED};
     VkBufferCreateInfo request = {
         VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = a->bytes,
         .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
@@ -46,7 +37,7 @@ static int fill_allocation(const VulkanDevice *device, Allocation *a, MemoryUse 
     a->buffer = buffer;
     VkMemoryRequirements needs;
     vulkan.GetBufferMemoryRequirements(device->handle, buffer, &needs);
-    result = allocate_with(device, needs, best[use], &a->memory);
+    result = allocate_with(device, needs, use, &a->memory);
     if (result && use != FOR_KERNELS)
         result = allocate_with(device, needs, MAPPABLE, &a->memory);
     result = result ? result : vulkan.BindBufferMemory(device->handle, buffer, a->memory, 0);
