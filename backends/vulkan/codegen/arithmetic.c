@@ -45,10 +45,6 @@ static SpvId choose(Shader *sh, Type type, SpvId condition, SpvId a, SpvId b) {
     return VALUE(sh->m, SpvOpSelect, type, condition, a, b);
 }
 
-static SpvId call_glsl(Shader *sh, enum GLSLstd450 function, Type type, SpvId a) {
-    return VALUE(sh->m, SpvOpExtInst, type, GLSL_INSTRUCTIONS, function, a);
-}
-
 SpvId shader_resize(Shader *sh, SpvId value, Type from, Type to) {
     if (type_bits(from) == type_bits(to))
         return value;
@@ -201,36 +197,32 @@ static SpvId shift(Shader *sh, const Expr *e, SpvId a, SpvId count) {
     return repeats_sign ? shifted : choose(sh, type, fits, shifted, spirv_constant(sh->m, type, 0));
 }
 
-// Of 32 bits, which is the only width that Vulkan counts in. Its searches give -1 for 0.
-static SpvId count_in_word(Shader *sh, Op op, SpvId word) {
-    if (op == OP_POPCOUNT)
+// Vulkan counts only in 32 bits. For OP_CLZ this counts the bits up to the highest one.
+static SpvId count_in_word(Shader *sh, Op op, Type type, SpvId a) {
+    SpvId word = shader_resize(sh, a, type_bits(type) < 32 ? unsigned_type(type) : type, SCH_U32);
+    if (op != OP_CLZ)
         return VALUE(sh->m, SpvOpBitCount, SCH_U32, word);
-    SpvId found =
-        call_glsl(sh, op == OP_CLZ ? GLSLstd450FindUMsb : GLSLstd450FindILsb, SCH_U32, word);
-    return op == OP_CLZ ? apply(sh, OP_SUB, SCH_U32, spirv_constant(sh->m, SCH_U32, 31), found)
-                        : extreme(sh, OP_MIN, SCH_U32, found, spirv_constant(sh->m, SCH_U32, 32));
+    SpvId top = VALUE(sh->m, SpvOpExtInst, SCH_U32, GLSL_INSTRUCTIONS, GLSLstd450FindUMsb, word);
+    return with_constant(sh, OP_ADD, SCH_U32, top, 1); // the search gives -1 for 0
 }
 
 static SpvId count_bits(Shader *sh, Op op, Type type, SpvId a) {
-    int bits = type_bits(type);
-    SpvId word = shader_resize(sh, a, bits < 32 ? unsigned_type(type) : type, SCH_U32);
-    if (op == OP_CTZ && bits < 32)
-        word = with_constant(sh, OP_OR, SCH_U32, word, (Bits)1 << bits);
-    SpvId count = count_in_word(sh, op, word);
-    if (op == OP_CLZ && bits < 32)
-        count = with_constant(sh, OP_SUB, SCH_U32, count, (Bits)(32 - bits));
-    if (bits == 64) {
-        SpvId high = with_constant(sh, OP_SHR, SCH_U64, a, 32);
-        high = shader_resize(sh, high, type, SCH_U32);
-        SpvId in_high = count_in_word(sh, op, high);
-        SpvId sum = apply(sh, OP_ADD, SCH_U32, count, in_high);
-        // The zeros of the second word count only if the first has nothing else.
-        SpvId first = op == OP_CLZ ? high : word, in_first = op == OP_CLZ ? in_high : count;
-        count =
-            op == OP_POPCOUNT
-                ? sum
-                : choose(sh, SCH_U32, compare_with_zero(sh, OP_EQ, SCH_U32, first), sum, in_first);
+    if (op == OP_CTZ) { // (a - 1) & ~a has a one for each trailing zero, and no others
+        SpvId less_one = with_constant(sh, OP_SUB, type, a, 1);
+        a = apply(sh, OP_AND, type, less_one, apply(sh, OP_NOT, type, a, 0));
     }
+    SpvId count = count_in_word(sh, op, type, a);
+    if (type_bits(type) == 64) {
+        SpvId high = count_in_word(sh, op, type, with_constant(sh, OP_SHR, SCH_U64, a, 32));
+        if (op == OP_CLZ) { // below a one in the high word, all of the low word counts
+            SpvId has_one = compare_with_zero(sh, OP_NE, SCH_U32, high);
+            count = choose(sh, SCH_U32, has_one, spirv_constant(sh->m, SCH_U32, 32), count);
+        }
+        count = apply(sh, OP_ADD, SCH_U32, count, high);
+    }
+    if (op == OP_CLZ)
+        count = apply(sh, OP_SUB, SCH_U32, spirv_constant(sh->m, SCH_U32, (Bits)type_bits(type)),
+                      count);
     return shader_resize(sh, count, SCH_U32, type);
 }
 
@@ -243,7 +235,7 @@ SpvId shader_operator(Shader *sh, const Expr *e, const SpvId *args) {
     Type type = e->args[0]->type;
     SpvId a = args[0], b = args[1];
     if (is_float(type) && float_functions[e->op])
-        return call_glsl(sh, float_functions[e->op], type, a);
+        return VALUE(sh->m, SpvOpExtInst, type, GLSL_INSTRUCTIONS, float_functions[e->op], a);
     if (is_comparison(e->op) && type == TYPE_INDEX && fits_in_32_bits(e->args[0]) &&
         fits_in_32_bits(e->args[1])) {
         a = shader_resize(sh, a, type, SCH_I32);

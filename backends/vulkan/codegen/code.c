@@ -42,26 +42,21 @@ static void save_module(Arena *arena, const char *folder, const char *label, Wor
                 strerror(errno));
 }
 
-// Returns whether the module relies on the device's multiply-add.
-static bool add_module(Ir *ir, PipelineCode *code, const Stmt *launch, DeviceKernel *kernel,
-                       bool trusts_fma) {
-    Arena *arena = ir->arena;
+// `shader` has only its inputs. Returns whether the module relies on the device's multiply-add.
+static bool add_module(Shader shader, bool trusts_fma) {
+    Arena *arena = shader.ir->arena;
     Spirv m = spirv_start(arena);
-    Shader shader = {.ir = ir,
-                     .m = &m,
-                     .launch = launch,
-                     .kernel = kernel,
-                     .code = code,
-                     .trusts_fma = trusts_fma};
+    shader.m = &m;
+    shader.trusts_fma = trusts_fma;
     Words words = write_shader(&shader);
-    ModuleHeader header = {(uint32_t)kernel->first_number, (uint32_t)words.count,
+    ModuleHeader header = {(uint32_t)shader.kernel->first_number, (uint32_t)words.count,
                            shader.fused_widths};
-    append_bytes(arena, &code->modules, &header, sizeof header);
-    append_bytes(arena, &code->modules, words.items, header.word_count * sizeof(uint32_t));
+    append_bytes(arena, &shader.code->modules, &header, sizeof header);
+    append_bytes(arena, &shader.code->modules, words.items, header.word_count * sizeof(uint32_t));
 
     const char *folder = secure_getenv("SCHED_SPIRV_DIR");
     if (folder && *folder)
-        save_module(arena, folder, launch->launch.label, words);
+        save_module(arena, folder, shader.launch->launch.label, words);
     return shader.fused_widths != 0;
 }
 
@@ -71,8 +66,9 @@ static void add_kernels(Ir *ir, PipelineCode *code, const Stmt *s) {
     if (s->kind != STMT_LAUNCH || map_get(&code->kernels->by_launch, s))
         return;
     DeviceKernel *kernel = add_device_kernel(ir, code->kernels, s);
-    if (add_module(ir, code, s, kernel, true))
-        add_module(ir, code, s, kernel, false);
+    Shader shader = {.ir = ir, .launch = s, .kernel = kernel, .code = code};
+    if (add_module(shader, true))
+        add_module(shader, false);
 }
 
 void generate_spirv(Ir *ir, const Stmt *nest, Target target, bool keeps_llvm,

@@ -24,12 +24,10 @@ SpvId shader_expr_if(Shader *sh, SpvId condition, const Expr *e, SpvId fallback)
         return shader_expr(sh, e);
     Spirv *m = sh->m;
     int known = sh->known.count;
-    Pointer result = spirv_local(m, e->type);
-    SpvId branch = spirv_if(m, condition);
+    Pointer result = spirv_local(m, e->type, fallback ? fallback : spirv_constant(m, e->type, 0));
+    SpvId branch = spirv_if(m, condition, WITHOUT_ELSE);
     spirv_store(m, result, shader_expr(sh, e));
     shader_forget(sh, known);
-    spirv_else(m, branch);
-    spirv_store(m, result, fallback ? fallback : spirv_constant(m, e->type, 0));
     spirv_end_if(m, branch);
     return spirv_load(m, result);
 }

@@ -48,23 +48,20 @@ static void number_blocks(Shader *sh) {
 static void test_loop_budget(Shader *sh) {
     Spirv *m = sh->m;
     SpvId cuts_loops = spirv_specialization(m, SCH_U32, SPECIAL_CUTS_LOOPS);
-    SpvId test =
-        spirv_if(m, VALUE(m, SpvOpINotEqual, SCH_BOOL, cuts_loops, spirv_constant(m, SCH_U32, 0)));
-    SpvId one = spirv_constant(m, SCH_U64, 1);
+    cuts_loops = VALUE(m, SpvOpINotEqual, SCH_BOOL, cuts_loops, spirv_constant(m, SCH_U32, 0));
+    SpvId test = spirv_if(m, cuts_loops, WITHOUT_ELSE), one = spirv_constant(m, SCH_U64, 1);
     SpvId length = spirv_load(m, spirv_field(m, sh->mailbox, offsetof(Mailbox, loop_test_length)));
-    Pointer counter = spirv_local(m, SCH_U64);
-    spirv_store(m, counter, spirv_constant(m, SCH_U64, 0));
+    Pointer counter = spirv_local(m, SCH_U64, spirv_constant(m, SCH_U64, 0));
 
     SpvId loop = spirv_loop(m), done = spirv_load(m, counter);
     spirv_leave_loop_unless(m, loop, shader_less(sh, SCH_U64, done, length));
     spirv_store(m, counter, VALUE(m, SpvOpIAdd, SCH_U64, done, one));
     spirv_end_loop(m, loop);
 
-    SpvId cut = spirv_if(m, VALUE(m, SpvOpINotEqual, SCH_BOOL, spirv_load(m, counter), length));
+    SpvId was_cut = VALUE(m, SpvOpINotEqual, SCH_BOOL, spirv_load(m, counter), length);
+    SpvId cut = spirv_if(m, was_cut, WITHOUT_ELSE);
     spirv_store(m, spirv_field(m, sh->mailbox, offsetof(Mailbox, loop_was_cut)), one);
-    spirv_else(m, cut);
     spirv_end_if(m, cut);
-    spirv_else(m, test);
     spirv_end_if(m, test);
 }
 

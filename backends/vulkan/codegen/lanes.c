@@ -73,8 +73,8 @@ SpvId shader_any_thread(Shader *sh, SpvId condition) {
 // The word of the thread `partner`, whose number differs from ours only in the bits of `distance`.
 static SpvId shuffle_word(Shader *sh, SpvId word, SpvId partner, SpvId distance) {
     Spirv *m = sh->m;
-    Pointer result = spirv_local(m, SCH_U32);
-    SpvId branch = spirv_if(m, shader_less(sh, SCH_U32, distance, sh->subgroup_lanes));
+    Pointer result = spirv_local(m, SCH_U32, word);
+    SpvId branch = spirv_if(m, shader_less(sh, SCH_U32, distance, sh->subgroup_lanes), WITH_ELSE);
     SpvId lane = VALUE(m, SpvOpUMod, SCH_U32, partner, sh->subgroup_lanes);
     SpvId scope = spirv_constant(m, SCH_U32, SpvScopeSubgroup);
     spirv_store(m, result, VALUE(m, SpvOpGroupNonUniformShuffle, SCH_U32, scope, word, lane));

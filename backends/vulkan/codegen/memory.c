@@ -119,8 +119,7 @@ static SpvId compare_and_swap(Shader *sh, Pointer element, SpvId expected, SpvId
 static void update_by_swapping(Shader *sh, Pointer element, const Expr *target, const Expr *value) {
     Spirv *m = sh->m;
     int known = sh->known.count;
-    Pointer guess = spirv_local(m, element.type);
-    spirv_store(m, guess, spirv_constant(m, element.type, 0));
+    Pointer guess = spirv_local(m, element.type, spirv_constant(m, element.type, 0));
     SpvId loop = spirv_loop(m), expected = spirv_load(m, guess);
     shader_remember(sh, target, shader_from_bits(sh, target->type, expected));
     SpvId updated = shader_to_bits(sh, target->type, shader_expr(sh, value));
@@ -188,23 +187,19 @@ void shader_check(Shader *sh, const Expr *e, const SpvId *args) {
     SpvId zero = spirv_constant(m, SCH_U32, 0);
     SpvId is_below = shader_less(sh, e->type, args[0], args[1]);
     SpvId is_above = shader_less(sh, e->type, args[2], args[0]);
-    SpvId failure = spirv_if(m, VALUE(m, SpvOpLogicalOr, SCH_BOOL, is_below, is_above));
+    SpvId failure =
+        spirv_if(m, VALUE(m, SpvOpLogicalOr, SCH_BOOL, is_below, is_above), WITHOUT_ELSE);
     SpvId number =
         spirv_constant(m, SCH_U32, (uint64_t)number_origin(sh->ir, sh->kernel, e->origin));
     Pointer origin = spirv_field(m, spirv_global_array(SCH_U32, sh->report), 0);
     SpvId earlier = compare_and_swap(sh, origin, zero, number);
-    SpvId first = spirv_if(m, VALUE(m, SpvOpIEqual, SCH_BOOL, earlier, zero));
+    SpvId first = spirv_if(m, VALUE(m, SpvOpIEqual, SCH_BOOL, earlier, zero), WITHOUT_ELSE);
     Pointer report = spirv_global_array(SCH_U64, sh->report);
-    static const size_t offsets[] = {offsetof(CheckReport, value), offsetof(CheckReport, lo),
-                                     offsetof(CheckReport, hi)};
-    for (int i = 0; i < COUNT(offsets); i++) {
-        SpvId word = shader_resize(sh, args[i], e->type, SCH_U64);
-        spirv_store(m, spirv_field(m, report, offsets[i]), word);
+    for (size_t i = 0; i < 4; i++) { // value, lo, hi and is_unsigned
+        SpvId word = i < 3 ? shader_resize(sh, args[i], e->type, SCH_U64)
+                           : spirv_constant(m, SCH_U64, is_unsigned(e->type));
+        spirv_store(m, spirv_field(m, report, offsetof(CheckReport, value) + 8 * i), word);
     }
-    SpvId has_no_sign = spirv_constant(m, SCH_U64, is_unsigned(e->type));
-    spirv_store(m, spirv_field(m, report, offsetof(CheckReport, is_unsigned)), has_no_sign);
-    spirv_else(m, first);
     spirv_end_if(m, first);
-    spirv_else(m, failure);
     spirv_end_if(m, failure);
 }

@@ -28,11 +28,11 @@ static int bias_of(Type type) {
 }
 
 static const Expr *bits_of(Ir *ir, const Expr *x) {
-    return U64(make_bitcast(ir, x->type == SCH_F32 ? SCH_U32 : SCH_U64, x));
+    return U64(make_bitcast(ir, stored_type(x->type), x));
 }
 
 static const Expr *float_from(Ir *ir, Type type, const Expr *bits) {
-    return make_bitcast(ir, type, make_cast(ir, type == SCH_F32 ? SCH_U32 : SCH_U64, bits));
+    return make_bitcast(ir, type, make_cast(ir, stored_type(type), bits));
 }
 
 static const Expr *sign_of(Ir *ir, const Expr *x) {

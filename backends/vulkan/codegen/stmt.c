@@ -31,8 +31,7 @@ static void write_serial_loop(Shader *sh, const Stmt *s) {
     Spirv *m = sh->m;
     bool diverges = shader_note_divergence(sh, s);
     SpvId was_active = sh->is_active;
-    Pointer counter = spirv_local(m, TYPE_INDEX);
-    spirv_store(m, counter, evaluate(sh, s->exprs[0], diverges));
+    Pointer counter = spirv_local(m, TYPE_INDEX, evaluate(sh, s->exprs[0], diverges));
     SpvId end = evaluate(sh, s->exprs[1], diverges);
 
     SpvId loop = spirv_loop(m), value = spirv_load(m, counter);
@@ -47,7 +46,7 @@ static void write_serial_loop(Shader *sh, const Stmt *s) {
 }
 
 static void write_branches(Shader *sh, SpvId condition, const Stmt *then, const Stmt *otherwise) {
-    SpvId branch = spirv_if(sh->m, condition);
+    SpvId branch = spirv_if(sh->m, condition, WITH_ELSE);
     write_scope(sh, then, NULL, 0);
     spirv_else(sh->m, branch);
     write_scope(sh, otherwise, NULL, 0);

@@ -107,8 +107,9 @@ static SpvId new_variable(Spirv *m, SpvStorageClass storage, SpvId type) {
     return id;
 }
 
-Pointer spirv_local(Spirv *m, Type type) {
+Pointer spirv_local(Spirv *m, Type type, SpvId value) {
     SpvId id = new_variable(m, SpvStorageClassFunction, scalar_type(m, type));
+    DO(m, SpvOpStore, id, value);
     return (Pointer){id, type, SpvStorageClassFunction, .is_shared = false};
 }
 
@@ -186,7 +187,6 @@ static SpvId declare_push_constants(Spirv *m) {
 }
 
 SpvId spirv_pushed_word(Spirv *m, int position) {
-    m->pushed = m->pushed ? m->pushed : declare_push_constants(m);
     Pointer words = {m->pushed, SCH_U64, SpvStorageClassPushConstant, .is_shared = false};
     return spirv_load(m, spirv_field(m, words, (size_t)position * sizeof(uint64_t)));
 }
@@ -207,10 +207,11 @@ static void jump(Spirv *m, SpvId target, SpvId next) {
     DO(m, SpvOpLabel, next);
 }
 
-SpvId spirv_if(Spirv *m, SpvId condition) {
+SpvId spirv_if(Spirv *m, SpvId condition, IfForm form) {
     SpvId branch = new_labels(m, LABELS_OF_IF);
     DO(m, SpvOpSelectionMerge, branch + AFTER_IF, SpvSelectionControlMaskNone);
-    DO(m, SpvOpBranchConditional, condition, branch + THEN, branch + ELSE);
+    DO(m, SpvOpBranchConditional, condition, branch + THEN,
+       branch + (form == WITH_ELSE ? ELSE : AFTER_IF));
     DO(m, SpvOpLabel, branch + THEN);
     return branch;
 }
@@ -250,6 +251,7 @@ Spirv spirv_start(Arena *arena) {
     spirv_require(&m, SpvCapabilityInt64);
     spirv_require(&m, SpvCapabilityPhysicalStorageBufferAddresses);
     spirv_require(&m, SpvCapabilityVulkanMemoryModel);
+    m.pushed = declare_push_constants(&m);
     return m;
 }
 
@@ -287,8 +289,7 @@ Words spirv_finish(Spirv *m, int threads, bool keeps_subnormals) {
     SpvId signature = DECLARE_TYPE(m, SpvOpTypeFunction, nothing);
     SpvId entry = new_labels(m, 1);
 
-    uint32_t header[SPIRV_HEADER_WORDS] = {SpvMagicNumber, VERSION_1_5, 0, m->last_id + 1, 0};
-    add_words(m, &all, header, COUNT(header));
+    add_words(m, &all, WORDS(SpvMagicNumber, VERSION_1_5, 0, m->last_id + 1, 0)); // the header
     add_words(m, &all, m->capabilities.items, m->capabilities.count);
     add_named(m, &all, WORDS(SpvOpExtInstImport, GLSL_INSTRUCTIONS), "GLSL.std.450", (Words){0});
     ADD(m, &all, SpvOpMemoryModel, SpvAddressingModelPhysicalStorageBuffer64, SpvMemoryModelVulkan);

@@ -27,7 +27,7 @@ typedef struct Spirv {
     Words capabilities, decorations, declarations, locals, code;
     Words globals;         // the ids of those variables
     Map declared;          // the ids of types and constants, by their words as text
-    SpvId pushed;          // the block of push constants, once it is used
+    SpvId pushed;          // the block of push constants
     uint32_t float_widths; // 32, 64, their sum or 0: the floats that it uses
 } Spirv;
 
@@ -70,8 +70,8 @@ static inline bool is_global(Pointer pointer) {
     return pointer.storage == SpvStorageClassPhysicalStorageBuffer;
 }
 
-// A thread's own scalar.
-Pointer spirv_local(Spirv *m, Type type);
+// A thread's own scalar, which is set here.
+Pointer spirv_local(Spirv *m, Type type, SpvId value);
 Pointer spirv_array(Spirv *m, SpvStorageClass storage, Type type, uint32_t length);
 Pointer spirv_global_array(Type type, SpvId address);
 // The position has 64 bits in global memory, and otherwise 32.
@@ -86,8 +86,9 @@ SpvId spirv_built_in(Spirv *m, SpvBuiltIn which, bool is_vector);
 // Reads one of the 64-bit push constants.
 SpvId spirv_pushed_word(Spirv *m, int position);
 
-// Both return what the functions after them take. Every `if` has its `else`.
-SpvId spirv_if(Spirv *m, SpvId condition);
+typedef enum IfForm { WITHOUT_ELSE, WITH_ELSE } IfForm;
+// Both return what the functions after them take.
+SpvId spirv_if(Spirv *m, SpvId condition, IfForm form);
 void spirv_else(Spirv *m, SpvId branch);
 void spirv_end_if(Spirv *m, SpvId branch);
 SpvId spirv_loop(Spirv *m);
