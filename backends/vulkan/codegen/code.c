@@ -24,7 +24,9 @@ const Gpu vulkan_gpus[] = {GPU("vulkan", 32, 64) VULKAN_SHARED_SIZES(SIZED_GPU){
 
 static void append_bytes(Arena *arena, Bytes *to, const void *bytes, size_t count) {
     for (size_t i = 0; i < count; i++)
-        APPEND(arena, to, ((const char *)bytes)[i]);
+        APPEND(arena, to, 0);
+    if (count)
+        memcpy(to->items + to->count - count, bytes, count);
 }
 
 // For spirv-dis and spirv-val. The file is named after its contents, so compiles may share a
