@@ -52,20 +52,20 @@ SpvId shader_resize(Shader *sh, SpvId value, Type from, Type to) {
     return VALUE(sh->m, op, to, value);
 }
 
-static SpvId bool_to_integer(Shader *sh, Type type, SpvId value) {
-    SpvId one = spirv_constant(sh->m, type, 1);
+static SpvId bool_to_number(Shader *sh, Type type, SpvId value) {
+    SpvId one = spirv_constant(sh->m, type, is_float(type) ? round_float(type, 1) : 1);
     return choose(sh, type, value, one, spirv_constant(sh->m, type, 0));
 }
 
 // Comparisons
 
-static SpvId compare(Shader *sh, Op op, Type type, SpvId a, SpvId b) {
+SpvId shader_compare(Shader *sh, Op op, Type type, SpvId a, SpvId b) {
     if (is_float(type))
         return spirv_exactly(sh->m, apply(sh, op, type, a, b));
     if (type == SCH_BOOL) {
         type = SCH_U32;
-        a = bool_to_integer(sh, type, a);
-        b = bool_to_integer(sh, type, b);
+        a = bool_to_number(sh, type, a);
+        b = bool_to_number(sh, type, b);
     }
     // Mesa 22's optimiser gets a signed comparison wrong if one side turns out to be a widened i32
     // and the other a constant. Flipping both signs gives the same order without a sign.
@@ -77,16 +77,12 @@ static SpvId compare(Shader *sh, Op op, Type type, SpvId a, SpvId b) {
     return apply(sh, op, type, a, b);
 }
 
-SpvId shader_less(Shader *sh, Type type, SpvId a, SpvId b) {
-    return compare(sh, OP_LT, type, a, b);
-}
-
 static SpvId compare_with_zero(Shader *sh, Op op, Type type, SpvId a) {
-    return compare(sh, op, type, a, spirv_constant(sh->m, type, 0));
+    return shader_compare(sh, op, type, a, spirv_constant(sh->m, type, 0));
 }
 
 static SpvId extreme(Shader *sh, Op op, Type type, SpvId a, SpvId b) {
-    SpvId takes_first = op == OP_MIN ? shader_less(sh, type, a, b) : shader_less(sh, type, b, a);
+    SpvId takes_first = shader_compare(sh, OP_LT, type, op == OP_MIN ? a : b, op == OP_MIN ? b : a);
     return choose(sh, type, takes_first, a, b);
 }
 
@@ -99,7 +95,7 @@ Type stored_type(Type type) {
 SpvId shader_to_bits(Shader *sh, Type type, SpvId value) {
     if (is_native_float(type))
         return VALUE(sh->m, SpvOpBitcast, stored_type(type), value);
-    return type == SCH_BOOL ? bool_to_integer(sh, SCH_U8, value) : value;
+    return type == SCH_BOOL ? bool_to_number(sh, SCH_U8, value) : value;
 }
 
 SpvId shader_from_bits(Shader *sh, Type type, SpvId bits) {
@@ -108,20 +104,24 @@ SpvId shader_from_bits(Shader *sh, Type type, SpvId bits) {
     return type == SCH_BOOL ? compare_with_zero(sh, OP_NE, SCH_U8, bits) : bits;
 }
 
+// Lavapipe may round a small negative number to a zero that has no sign.
+static SpvId keep_sign(Shader *sh, Type type, SpvId rounded, SpvId a) {
+    Type word = stored_type(type);
+    a = with_constant(sh, OP_AND, word, shader_to_bits(sh, type, a), round_float(type, -0.0));
+    return shader_from_bits(sh, type, apply(sh, OP_OR, word, shader_to_bits(sh, type, rounded), a));
+}
+
 // Truncates and saturates. NaN passes none of the tests, and so gives 0.
 static SpvId float_to_integer(Shader *sh, Type to, Type from, SpvId a) {
     Interval range = interval_of_type(to);
     Type wide = type_bits(to) < 32 ? SCH_I32 : to;
     SpvId least = spirv_constant(sh->m, from, round_float(from, (double)range.lo));
     SpvId beyond = spirv_constant(sh->m, from, round_float(from, (double)(range.hi + 1)));
-    SpvId is_above = compare(sh, OP_LE, from, beyond, a),
-          is_below = shader_less(sh, from, a, least);
-    SpvId reaches_least = compare(sh, OP_LE, from, least, a);
-    SpvId fits = apply(sh, OP_AND, SCH_BOOL, reaches_least, shader_less(sh, from, a, beyond));
-    SpvId safe = choose(sh, from, fits, a, spirv_constant(sh->m, from, 0));
+    SpvId is_above = shader_compare(sh, OP_LE, from, beyond, a);
+    SpvId safe = choose(sh, from, shader_compare(sh, OP_LT, from, a, beyond),
+                        extreme(sh, OP_MAX, from, a, least), spirv_constant(sh->m, from, 0));
     SpvId result = VALUE(sh->m, is_signed(wide) ? SpvOpConvertFToS : SpvOpConvertFToU, wide, safe);
     result = shader_resize(sh, result, wide, to);
-    result = choose(sh, to, is_below, spirv_constant(sh->m, to, (Bits)range.lo), result);
     return choose(sh, to, is_above, spirv_constant(sh->m, to, (Bits)range.hi), result);
 }
 
@@ -132,10 +132,8 @@ static SpvId convert(Shader *sh, Type to, const Expr *source, SpvId a) {
     if (is_float(from))
         return is_float(to) ? VALUE(sh->m, SpvOpFConvert, to, a)
                             : float_to_integer(sh, to, from, a);
-    if (from == SCH_BOOL) {
-        a = bool_to_integer(sh, SCH_U32, a);
-        from = SCH_U32;
-    }
+    if (from == SCH_BOOL)
+        return bool_to_number(sh, to, a);
     if (!is_float(to))
         return shader_resize(sh, a, from, to);
     if (fits_in_32_bits(source)) {
@@ -234,13 +232,18 @@ SpvId shader_operator(Shader *sh, const Expr *e, const SpvId *args) {
         [OP_ROUND] = GLSLstd450RoundEven, [OP_TRUNC] = GLSLstd450Trunc, [OP_SQRT] = GLSLstd450Sqrt};
     Type type = e->args[0]->type;
     SpvId a = args[0], b = args[1];
-    if (is_float(type) && float_functions[e->op])
-        return VALUE(sh->m, SpvOpExtInst, type, GLSL_INSTRUCTIONS, float_functions[e->op], a);
+    if (is_float(type) && float_functions[e->op]) {
+        SpvId value =
+            VALUE(sh->m, SpvOpExtInst, type, GLSL_INSTRUCTIONS, float_functions[e->op], a);
+        return e->op == OP_ABS || e->op == OP_SQRT ? value : keep_sign(sh, type, value, a);
+    }
     if (is_comparison(e->op) && type == TYPE_INDEX && fits_in_32_bits(e->args[0]) &&
         fits_in_32_bits(e->args[1])) {
         a = shader_resize(sh, a, type, SCH_I32);
-        return compare(sh, e->op, SCH_I32, a, shader_resize(sh, b, type, SCH_I32));
+        return shader_compare(sh, e->op, SCH_I32, a, shader_resize(sh, b, type, SCH_I32));
     }
+    if (is_comparison(e->op))
+        return shader_compare(sh, e->op, type, a, b);
     switch (e->op) {
     case OP_DIV:
     case OP_MOD:
@@ -269,6 +272,6 @@ SpvId shader_operator(Shader *sh, const Expr *e, const SpvId *args) {
     case OP_BITCAST:
         return shader_from_bits(sh, e->type, shader_to_bits(sh, type, a));
     default:
-        return is_comparison(e->op) ? compare(sh, e->op, type, a, b) : apply(sh, e->op, type, a, b);
+        return apply(sh, e->op, type, a, b);
     }
 }

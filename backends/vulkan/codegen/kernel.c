@@ -54,7 +54,7 @@ static void test_loop_budget(Shader *sh) {
     Pointer counter = spirv_local(m, SCH_U64, spirv_constant(m, SCH_U64, 0));
 
     SpvId loop = spirv_loop(m), done = spirv_load(m, counter);
-    spirv_leave_loop_unless(m, loop, shader_less(sh, SCH_U64, done, length));
+    spirv_leave_loop_unless(m, loop, shader_compare(sh, OP_LT, SCH_U64, done, length));
     spirv_store(m, counter, VALUE(m, SpvOpIAdd, SCH_U64, done, one));
     spirv_end_loop(m, loop);
 

@@ -27,7 +27,7 @@ void shader_number_threads(Shader *sh) {
     SpvId lane = spirv_built_in(m, SpvBuiltInSubgroupLocalInvocationId, false);
     SpvId first = VALUE(m, SpvOpIMul, SCH_U32, subgroup, sh->subgroup_lanes);
     SpvId uses_subgroups =
-        shader_less(sh, SCH_U32, spirv_constant(m, SCH_U32, 1), sh->subgroup_lanes);
+        shader_compare(sh, OP_LT, SCH_U32, spirv_constant(m, SCH_U32, 1), sh->subgroup_lanes);
     SpvId by_subgroup = VALUE(m, SpvOpIAdd, SCH_U32, first, lane);
     sh->thread = VALUE(m, SpvOpSelect, SCH_U32, uses_subgroups, by_subgroup, sh->thread);
 
@@ -74,7 +74,8 @@ SpvId shader_any_thread(Shader *sh, SpvId condition) {
 static SpvId shuffle_word(Shader *sh, SpvId word, SpvId partner, SpvId distance) {
     Spirv *m = sh->m;
     Pointer result = spirv_local(m, SCH_U32, word);
-    SpvId branch = spirv_if(m, shader_less(sh, SCH_U32, distance, sh->subgroup_lanes), WITH_ELSE);
+    SpvId branch =
+        spirv_if(m, shader_compare(sh, OP_LT, SCH_U32, distance, sh->subgroup_lanes), WITH_ELSE);
     SpvId lane = VALUE(m, SpvOpUMod, SCH_U32, partner, sh->subgroup_lanes);
     SpvId scope = spirv_constant(m, SCH_U32, SpvScopeSubgroup);
     spirv_store(m, result, VALUE(m, SpvOpGroupNonUniformShuffle, SCH_U32, scope, word, lane));

@@ -185,8 +185,8 @@ void shader_barrier(Shader *sh) {
 void shader_check(Shader *sh, const Expr *e, const SpvId *args) {
     Spirv *m = sh->m;
     SpvId zero = spirv_constant(m, SCH_U32, 0);
-    SpvId is_below = shader_less(sh, e->type, args[0], args[1]);
-    SpvId is_above = shader_less(sh, e->type, args[2], args[0]);
+    SpvId is_below = shader_compare(sh, OP_LT, e->type, args[0], args[1]);
+    SpvId is_above = shader_compare(sh, OP_LT, e->type, args[2], args[0]);
     SpvId failure =
         spirv_if(m, VALUE(m, SpvOpLogicalOr, SCH_BOOL, is_below, is_above), WITHOUT_ELSE);
     SpvId number =

@@ -72,7 +72,7 @@ void shader_forget_loads(Shader *sh, int count);
 
 // arithmetic.c
 SpvId shader_operator(Shader *sh, const Expr *e, const SpvId *args);
-SpvId shader_less(Shader *sh, Type type, SpvId a, SpvId b);
+SpvId shader_compare(Shader *sh, Op op, Type type, SpvId a, SpvId b);
 // Truncates an integer, or extends it as its type says.
 SpvId shader_resize(Shader *sh, SpvId value, Type from, Type to);
 // Between a value and the integer that memory holds for it.

@@ -35,7 +35,7 @@ static void write_serial_loop(Shader *sh, const Stmt *s) {
     SpvId end = evaluate(sh, s->exprs[1], diverges);
 
     SpvId loop = spirv_loop(m), value = spirv_load(m, counter);
-    SpvId has_more = shader_less(sh, TYPE_INDEX, value, end);
+    SpvId has_more = shader_compare(sh, OP_LT, TYPE_INDEX, value, end);
     spirv_leave_loop_unless(m, loop, diverges ? shader_any_thread(sh, has_more) : has_more);
     sh->is_active = diverges ? has_more : was_active;
     write_scope(sh, s->children[0], s->variable, value);
@@ -69,16 +69,12 @@ static void write_if(Shader *sh, const Stmt *s) {
     sh->is_active = was_active;
 }
 
-static void write_for_active_threads(Shader *sh, const Stmt *s) {
-    SpvId is_active = sh->is_active;
-    sh->is_active = 0;
-    write_branches(sh, is_active, s, &empty_stmt);
-    sh->is_active = is_active;
-}
-
 void shader_stmt(Shader *sh, const Stmt *s) {
-    if (sh->is_active && !is_empty(s) && !contains(s, is_shuffle)) {
-        write_for_active_threads(sh, s);
+    SpvId is_active = sh->is_active;
+    if (is_active && !is_empty(s) && !contains(s, is_shuffle)) { // idle threads skip it
+        sh->is_active = 0;
+        write_branches(sh, is_active, s, &empty_stmt);
+        sh->is_active = is_active;
         return;
     }
     int known = sh->known.count;
