@@ -80,7 +80,7 @@ bool is_permutation(const Codegen *cg, const Access *access, int64_t *lane_at) {
     return __builtin_popcountll(filled) == cg->lanes;
 }
 
-static const Expr *neighbour(const Codegen *cg, const Access *access, int offset) {
+const Expr *neighbour(const Codegen *cg, const Access *access, int offset) {
     const Expr *index = index_offset(cg->ir, access->index, offset);
     return make_load(cg->ir, access->buffer, &index, 1);
 }

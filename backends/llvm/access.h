@@ -43,6 +43,8 @@ LLVMValueRef advance(const Codegen *cg, const Access *access, LLVMValueRef addre
 const Expr *terms_from(Ir *ir, const Expr *index, int depth);
 // Finds, if the lanes fill their span, which lane is at each offset.
 bool is_permutation(const Codegen *cg, const Access *access, int64_t *lane_at);
+// The load of the element that is so many further on.
+const Expr *neighbour(const Codegen *cg, const Access *access, int offset);
 // The group around the access, among the loads that are keys of `siblings`.
 AccessGroup find_group(Codegen *cg, const Access *access, const Map *siblings);
 
@@ -71,6 +73,9 @@ LLVMValueRef permute_entries(Codegen *cg, const Access *access, LLVMValueRef add
 
 // load.c. Ignores the mask, and needs a span.
 LLVMValueRef load_and_shuffle(Codegen *cg, const Access *access);
+
+// window.c. If it pays, puts the loads at small offsets from this one in Routine.loaded_early.
+void load_window(Codegen *cg, const Access *access);
 
 // shuffle.c. `b` may be NULL.
 LLVMValueRef shuffle(const Codegen *cg, LLVMValueRef a, LLVMValueRef b, const int64_t *picks,

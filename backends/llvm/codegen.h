@@ -28,8 +28,9 @@ typedef struct Routine {
     LIST(const void *) value_keys; // oldest first
     // Expressions that read mutable memory; good only within one statement.
     Map fleeting;
-    bool is_aside;              // then all values go in `values`, to be forgotten soon
-    Map siblings, loaded_early; // the loads of the present store, and some of their values
+    bool is_aside;                       // then all values go in `values`, to be forgotten soon
+    Map siblings, loaded_early;          // the loads of the present store, and some of their values
+    int vector_loads, vector_operations; // of that store
 } Routine;
 
 typedef struct Codegen {

@@ -88,6 +88,8 @@ static void load_group(Codegen *cg, const AccessGroup *group, LLVMValueRef *valu
 // Leaves the group's other members for their turn.
 static LLVMValueRef load_with_neighbours(Codegen *cg, const Expr *load, const Access *access) {
     Map *siblings = &cg->routine->siblings, *loaded = &cg->routine->loaded_early;
+    if (map_get(siblings, load) && !map_get(loaded, load))
+        load_window(cg, access);
     AccessGroup group = map_get(loaded, load) ? (AccessGroup){0} : find_group(cg, access, siblings);
     LLVMValueRef values[MAX_GROUP];
     if (group.count)

@@ -44,11 +44,22 @@ static void store_group(Codegen *cg, const AccessGroup *group, const Map *values
                     slice(cg, vectors[lane % count], lane - lane % count, 1, count));
 }
 
+static void count_vector_work(Codegen *cg, const Expr *e, Map *seen) {
+    if (!(e->flags & HAS_LANE) || !map_add(cg->ir->arena, seen, e))
+        return;
+    *(e->op == OP_LOAD ? &cg->routine->vector_loads : &cg->routine->vector_operations) += 1;
+    for (int i = 0; e->op != OP_LOAD && i < e->count; i++)
+        count_vector_work(cg, e->args[i], seen);
+}
+
 static void note_siblings(Codegen *cg, const Stmt *store) {
     ReadList reads = {0};
-    Map seen = {0};
-    for (int i = 1; i < store->expr_count; i += 2)
+    Map seen = {0}, counted = {0};
+    cg->routine->vector_loads = cg->routine->vector_operations = 0;
+    for (int i = 1; i < store->expr_count; i += 2) {
         collect_reads(cg->ir, store->exprs[i], &seen, &reads);
+        count_vector_work(cg, store->exprs[i], &counted);
+    }
     for (int i = 0; i < reads.count; i++)
         if (!reads.items[i].guard)
             map_add(cg->ir->arena, &cg->routine->siblings, reads.items[i].load);

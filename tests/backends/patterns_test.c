@@ -113,6 +113,12 @@ static const struct {
      "f.update(0).vectorize(x, 64)", "N=1; N=63; N=130", "vpinsrb", 0, 0},
     {"x86-64-v3", ROW("u8", "u8((i32(a(x)) + b(x)) / (i32(b(x)) + 1))"), "f.vectorize(x, 8)",
      "N=50", "vdivps", 1, 2},
+    // Seven taps come from two loads.
+    {"x86-64-v4", "size N\ninput a: f32[N + 6]\nf(x) = max(a(x + i) for i in 0..7)\noutput f[N]",
+     "f.expand().vectorize(x, 16)", "N=1; N=16; N=130", "vperm", 4, 6},
+    // Only the ends of a row take a remainder.
+    {"x86-64-v4", ROW("f32", "a((x + 1) % N) + b((x + N - 1) % N)"), "f.vectorize(x, 16)",
+     "N=1; N=2; N=17; N=18; N=130", "vinsertps", 0, 0},
     // A scan takes three steps for eight lanes, and one more for what came before.
     {"x86-64-v3",
      "input a: u8[N]\nrecurrence f(x in 0..N): i32 else 0\nf(x) = f(x - 1) + a(x)\noutput f[N]", "",
