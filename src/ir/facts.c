@@ -113,8 +113,11 @@ static Wide bound_by_structure(Search *search, const Sum *rest, const Expr *atom
         return bound_with(search, *rest, divisor, atom->args[0], coefficient, slack, goal);
     }
     if (atom->op == OP_MOD && coefficient < 0 && !is_constant(atom->args[1]) &&
-        atom->args[1]->range.lo >= 0) // the divisor may be 0
-        return bound_with(search, *rest, 1, atom->args[1], coefficient, 0, goal);
+        atom->args[1]->range.lo >= 0) { // less than the divisor, unless that is 0
+        bool is_less = bound_with(search, (Sum){0}, 1, atom->args[1], 1, 0, 1) >= 1;
+        return bound_with(search, *rest, 1, atom->args[1], coefficient, is_less ? -coefficient : 0,
+                          goal);
+    }
     return NO_BOUND;
 }
 

@@ -32,7 +32,8 @@ static const Pass whole_passes[] = {
 };
 
 static const Pass unit_passes[] = {
-    {"sink", sink_vector_loops, FOR_ALL},     // so that no later pass meets a loop inside a vector
+    {"sink", sink_vector_loops, FOR_ALL}, // so that no later pass meets a loop inside a vector
+    {"wraps", mark_wraps, FOR_CPU},
     {"tiles", separate_whole_tiles, FOR_ALL}, // before anything is duplicated
     {"pad", pad_edge_tiles, FOR_ALL},
     {"unswitch", unswitch_reductions, FOR_CPU},

@@ -38,6 +38,7 @@ const Stmt *specialize_strides(Lowering *lw, const Stmt *s);
 const Stmt *sink_vector_loops(Lowering *lw, const Stmt *s);
 const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s);
 const Stmt *pad_edge_tiles(Lowering *lw, const Stmt *s);
+const Stmt *mark_wraps(Lowering *lw, const Stmt *s);
 const Stmt *unswitch_reductions(Lowering *lw, const Stmt *s);
 const Stmt *carry_in_registers(Lowering *lw, const Stmt *s);
 const Stmt *pipeline_copies(Lowering *lw, const Stmt *s);

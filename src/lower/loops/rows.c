@@ -113,27 +113,70 @@ static int64_t lane_count(const Stmt *row) {
     return (int64_t)row->loop.lanes->range.hi + 1;
 }
 
+const Expr *holds_a_vector(Ir *ir, const Stmt *row, Range interior) {
+    return make_binary(ir, OP_LE, index_offset(ir, interior.begin, lane_count(row)), interior.end);
+}
+
 Range at_least_a_vector(Ir *ir, const Stmt *row, Range interior) {
-    const Expr *is_long =
-        make_binary(ir, OP_LE, index_offset(ir, interior.begin, lane_count(row)), interior.end);
+    const Expr *is_long = holds_a_vector(ir, row, interior);
     return (Range){interior.begin, make_select(ir, is_long, interior.end, interior.begin)};
 }
 
-const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const Stmt *body) {
+// `body` for the vector that begins at `first`, which may use the variable of the loop around it.
+static const Stmt *one_vector(Lowering *lw, const Stmt *row, const Expr *first, const Stmt *body) {
+    Ir *ir = lw->ir;
+    const Expr *point = row->variable;
+    const Expr *start = make_variable(ir, format(ir->arena, "%s.start", point->symbol->name),
+                                      point->depth + 1, point->range);
+    body = substitute_stmt(ir, body, point, index_add(ir, start, row->loop.lanes));
+    body = make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, row->loop.lanes, index_constant(ir, 0),
+                     index_constant(ir, lane_count(row)), body);
+    return make_let(ir, start, first, sink_vector_loops(lw, body));
+}
+
+static const Expr *new_counter(Ir *ir, const Stmt *row) {
+    const Expr *point = row->variable;
+    return make_variable(ir, point->symbol->name, point->depth,
+                         (Interval){0, wide_max(1, point->range.hi / lane_count(row))});
+}
+
+static const Stmt *count_to(Ir *ir, const Expr *counter, const Expr *end, const Stmt *body) {
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, counter, index_constant(ir, 0), end,
+                     body);
+}
+
+const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const Stmt *body,
+                          bool is_masked) {
     Ir *ir = lw->ir;
     int64_t lanes = lane_count(row);
-    const Expr *point = row->variable, *zero = index_constant(ir, 0);
-    const char *name = point->symbol->name;
-    const Expr *tile =
-        make_variable(ir, name, point->depth, (Interval){0, point->range.hi / lanes});
-    const Expr *start =
-        make_variable(ir, format(ir->arena, "%s.start", name), point->depth + 1, point->range);
-    body = substitute_stmt(ir, body, point, index_add(ir, start, row->loop.lanes));
-    body = sink_vector_loops(lw, make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, row->loop.lanes,
-                                           zero, index_constant(ir, lanes), body));
-    const Expr *last = index_offset(ir, interior.end, -lanes);
-    body = make_let(ir, start,
-                    index_min(ir, index_combine(ir, interior.begin, 1, tile, lanes), last), body);
-    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, tile, zero,
-                     index_div_up(ir, index_sub(ir, interior.end, interior.begin), lanes), body);
+    const Expr *tile = new_counter(ir, row);
+    const Expr *first = index_combine(ir, interior.begin, 1, tile, lanes);
+    if (is_masked)
+        body = make_if(ir, make_binary(ir, OP_LT, row->variable, interior.end), body, &empty_stmt);
+    else
+        first = index_min(ir, first, index_offset(ir, interior.end, -lanes));
+    return count_to(ir, tile, index_div_up(ir, index_sub(ir, interior.end, interior.begin), lanes),
+                    one_vector(lw, row, first, body));
+}
+
+const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior, const Stmt *body) {
+    Ir *ir = lw->ir;
+    int64_t lanes = lane_count(row), stride;
+    const Expr *origin;
+    if (body->kind != STMT_STORE || !body->store.is_repeatable ||
+        !split_linear(ir, body->exprs[0]->args[0], row->variable, &stride, &origin) ||
+        stride != 1 || origin->flags & (HAS_LOAD | HAS_CHECK))
+        return vectorize_row(lw, row, interior, body, false);
+    const Expr *side = new_counter(ir, row), *tile = new_counter(ir, row);
+    const Expr *at_end = make_select(ir, make_binary(ir, OP_LT, side, index_constant(ir, 1)),
+                                     interior.begin, index_offset(ir, interior.end, -lanes));
+    const Expr *width = index_constant(ir, lanes);
+    const Expr *second = index_sub(ir, index_offset(ir, interior.begin, lanes),
+                                   index_mod(ir, index_add(ir, origin, interior.begin), width));
+    const Expr *between =
+        index_div(ir, index_sub(ir, index_offset(ir, interior.end, -1), second), width);
+    return make_pair(
+        ir, count_to(ir, side, index_constant(ir, 2), one_vector(lw, row, at_end, body)),
+        count_to(ir, tile, between,
+                 one_vector(lw, row, index_combine(ir, second, 1, tile, lanes), body)));
 }

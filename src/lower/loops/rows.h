@@ -20,7 +20,12 @@ const Stmt *open_rows(Lowering *lw, const Stmt *s);
 
 // `interior`, or an empty range if it is shorter than a vector.
 Range at_least_a_vector(Ir *ir, const Stmt *row, Range interior);
-// Runs `body` over such a range, in vectors.
-const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const Stmt *body);
+const Expr *holds_a_vector(Ir *ir, const Stmt *row, Range interior);
+// Runs `body` over such a range, in vectors; or over any range, if they are masked.
+const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const Stmt *body,
+                          bool is_masked);
+// For a range that holds a vector. A recurrence gets one at each end, and between them a loop whose
+// stores are aligned, as are then the next step's loads from straight above.
+const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior, const Stmt *body);
 
 #endif

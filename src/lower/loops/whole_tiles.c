@@ -366,19 +366,21 @@ static ExprList solvable(Ir *ir, const Stmt *row, ExprList conditions, ExprList 
     return kept;
 }
 
-// The vectors of a row. One at the border of a grid keeps its guards, but is vector code too.
+// The vectors of a row. One at the border of a grid keeps its guards, but is vector code too. With
+// masks, that code also serves an interior that is shorter than a vector.
 static const Stmt *row_interior(Finder *finder, const Stmt *row, Range whole, const Stmt *body,
-                                ExprList of_row) {
+                                ExprList of_row, bool is_masked) {
     Lowering *lw = finder->lw;
-    const Stmt *at_border = vectorize_row(lw, row, whole, body);
-    const Expr *is_inside = make_bool(lw->ir, true);
+    const Stmt *at_border = vectorize_row(lw, row, whole, body, is_masked);
+    if (!of_row.count)
+        return at_border;
+    const Expr *is_inside = holds_a_vector(lw->ir, row, whole);
     for (int i = 0; i < of_row.count; i++)
         is_inside =
             make_binary(lw->ir, OP_AND, is_inside, make_nonnegative(lw->ir, of_row.items[i]));
-    return of_row.count ? make_if(lw->ir, is_inside,
-                                  vectorize_row(lw, row, whole, version(finder, row, body, of_row)),
-                                  at_border)
-                        : at_border;
+    return make_if(lw->ir, is_inside,
+                   vectorize_row_aligned(lw, row, whole, version(finder, row, body, of_row)),
+                   at_border);
 }
 
 // `s` is the outermost loop of a stage in a kernel, and no condition depends on it.
@@ -433,11 +435,13 @@ static const Stmt *separate(void *pass, const Stmt *s) {
 
     if (whole.begin != begin)
         whole.begin = simplify(facts, index_max(ir, index_min(ir, whole.begin, end), begin));
-    whole = s->loop.lanes ? at_least_a_vector(ir, s, whole)
-                          : (Range){whole.begin, index_max(ir, whole.end, whole.begin)};
+    bool is_masked = of_row.count && can_mask(finder->lw, whole_body, s->variable);
+    whole = s->loop.lanes && !is_masked
+                ? at_least_a_vector(ir, s, whole)
+                : (Range){whole.begin, index_max(ir, whole.end, whole.begin)};
     whole.end = simplify(facts, make_select(ir, unsolved, whole.end, whole.begin));
     const Stmt *middle = s->loop.lanes
-                             ? row_interior(finder, s, whole, whole_body, of_row)
+                             ? row_interior(finder, s, whole, whole_body, of_row, is_masked)
                              : make_loop(ir, s, s->variable, whole.begin, whole.end, whole_body);
     return split_range(ir, s, whole, middle, edge_body);
 }
