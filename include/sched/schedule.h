@@ -347,6 +347,19 @@ SCH_API SchStage sch_polyphase_fn(SchWhere where, SchStage func, const char *var
 SCH_API SchStage sch_presum_fn(SchWhere where, SchStage stage, const char *name);
 #define sch_presum(stage, name) sch_presum_fn(SCH_HERE, stage, name)
 
+// Keeps only the reduction variable `var` of a window. The rest of the reduction moves to a new
+// Func, which neighbouring windows share, and whose pure stage it returns.
+//
+//     for j, i: f(y, x) += a(y + j, x + i)    =>    for i: g(y, x) += a(y, x + i)
+//                                                   for j: f(y, x) += g(y + j, x)
+SCH_API SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const char *name);
+#define sch_separate(stage, var, name) sch_separate_fn(SCH_HERE, stage, SCH_NAME_(var), name)
+
+// Moves a Func of integers to a new one, of the narrowest type that is proved to hold its values,
+// and returns that one's pure stage.
+SCH_API SchStage sch_narrow_fn(SchWhere where, SchStage func, const char *name);
+#define sch_narrow(func, name) sch_narrow_fn(SCH_HERE, func, name)
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

@@ -191,21 +191,6 @@ static int add_cast(Writer *writer, Type type, Type from, int a) {
                                             .count = 1});
 }
 
-// What the update adds to the Func's one integer, or takes the minimum or maximum with; or NULL.
-static const Expr *reduced_term(Ir *ir, const Stage *update) {
-    const Function *function = update->function;
-    const Expr *value = update->values.items[0];
-    if (function->members.count > 1 || !is_integer(value->type) ||
-        (value->op != OP_ADD && value->op != OP_MIN && value->op != OP_MAX))
-        return NULL;
-    const Expr *old =
-        make_load(ir, function->members.items[0], update->indices.items, function->rank);
-    const Expr *term = value->args[value->args[0] == old];
-    Map inside = {0};
-    collect(ir, term, OP_LOAD, &inside, &(ExprList){0});
-    return value->args[value->args[0] != old] == old && !map_get(&inside, old) ? term : NULL;
-}
-
 // `start` is the interval before the update. Any number of its iterations may have run.
 static int reduction_interval(Scope *inside, const Expr *term, int start) {
     Writer *writer = inside->writer;

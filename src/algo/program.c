@@ -124,6 +124,20 @@ bool keeps_to_its_point(Ir *ir, const Function *function) {
     return true;
 }
 
+const Expr *reduced_term(Ir *ir, const Stage *update) {
+    const Function *function = update->function;
+    const Expr *value = update->values.items[0];
+    if (function->members.count > 1 || !is_integer(value->type) ||
+        (value->op != OP_ADD && value->op != OP_MIN && value->op != OP_MAX))
+        return NULL;
+    const Expr *old =
+        make_load(ir, function->members.items[0], update->indices.items, function->rank);
+    const Expr *term = value->args[value->args[0] == old];
+    Map inside = {0};
+    collect(ir, term, OP_LOAD, &inside, &(ExprList){0});
+    return value->args[value->args[0] != old] == old && !map_get(&inside, old) ? term : NULL;
+}
+
 ExprList stage_loads(Ir *ir, const Stage *stage) {
     return collect_in_stage(ir, stage, OP_LOAD, &(Map){0});
 }

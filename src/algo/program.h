@@ -172,6 +172,8 @@ static inline bool is_pure_stage(const Stage *stage) {
 
 // Whether each of its stages writes and reads the Func only at the point of its pure variables.
 bool keeps_to_its_point(Ir *ir, const Function *function);
+// What the update adds to the Func's one integer, or takes the minimum or maximum with; or NULL.
+const Expr *reduced_term(Ir *ir, const Stage *update);
 
 // "f" or "f.update(0)".
 const char *stage_name(Arena *arena, const Stage *stage);

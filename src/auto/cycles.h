@@ -1,4 +1,4 @@
-// What recurrences.c and recurrence_tiles.c share.
+// What the files that schedule recurrences share.
 
 #ifndef AUTO_CYCLES_H
 #define AUTO_CYCLES_H
@@ -16,6 +16,22 @@ typedef struct Cycle {
     NodeList formulas; // the pure Funcs
 } Cycle;
 
+static inline const Def *only_recurrence(const Cycle *cycle) {
+    return cycle->recurrences.items[0]->defs.items[0];
+}
+
+static inline const char *axis_name(const Def *def, int axis) {
+    return def->axes.items[axis].name;
+}
+
+static inline double axis_extent(const Def *def, int axis) {
+    return span_length(def->axes.items[axis].extent.span);
+}
+
+static inline const char *inner_name(Loops *loops, const char *outer) {
+    return new_loop_name(loops, format(loops->graph->arena, "%si", outer));
+}
+
 // The axes of a recurrence that carry no dependence, in the order in which they are written.
 VariableSet find_free_axes(const Graph *graph, const Def *def);
 // Whether each of its reads of the cycle is of one element or of neighbouring ones, along the axis.
@@ -28,8 +44,18 @@ int recurrence_lanes(const Machine *machine, const Def *def);
 // on.
 void put_threads(const Cycle *cycle, Loops *loops, int axis, int first_inside, int points_per_turn);
 
-// In recurrence_tiles.c. Each is for a cycle with one recurrence. It adds a schedule for the whole
-// cycle, if that would pay and the dependences allow it, and returns whether it did.
+// Runs the tiles of each anti-diagonal in parallel. Returns the inner of the two loops.
+const char *put_wavefront(const Cycle *cycle, Loops *loops, const char *outer, const char *inner,
+                          bool pays);
+// Adds the directives, between two more texts. Returns false if the schedule would not compile.
+bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char *after);
+
+// Whether it is a table whose sums cover the rows so far, as in solving for many right sides.
+bool has_blocks_of_products(const Cycle *cycle);
+
+// In recurrence_tiles.c and recurrence_tables.c. Each is for a cycle with one recurrence. It adds a
+// schedule for the whole cycle, if that would pay and the dependences allow it, and returns whether
+// it did.
 bool separate_problems(const Cycle *cycle);
 bool vectorize_across_problems(const Cycle *cycle);
 bool block_factorization(const Cycle *cycle);

@@ -140,7 +140,8 @@ static bool try_inlining(Graph *graph, Node *node, bool is_forced) {
 }
 
 static bool consider_inlining(Graph *graph, Node *node, bool only_if_trivial) {
-    bool is_required = node->must_inline || node->helper_kind == HELPER_CHUNK_TURNS;
+    bool is_required = node->must_inline || node->helper_kind == HELPER_CHUNK_TURNS ||
+                       node->helper_kind == HELPER_WIDENED;
     if (node->is_inlined || !(is_required || may_inline(graph, node)))
         return false;
     int64_t choice = is_required ? 1 : chosen(graph->scheduler, node->name, "inline", -1);

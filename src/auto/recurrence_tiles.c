@@ -1,5 +1,5 @@
-// Schedules that take a recurrence's points in another order than the written one. The dependence
-// test has the last word on each.
+// Schedules that take the steps of a recurrence in another order than the written one. The
+// dependence test has the last word on each.
 
 #include "auto/block_cost.h"
 #include "auto/cycles.h"
@@ -9,143 +9,9 @@
 
 enum {
     STEEPEST_SKEW = 3,
-    WORTH_BLOCKING = 96,     // the extent of a table
-    WORTH_A_WAVEFRONT = 256, // likewise, for threads
     ROWS_AT_ONCE = 4,
-    CORNER = 4, // the side of the squares in which a block of a factorization is finished
+    PARTS_PER_THREAD = 4, // along each axis of a wavefront
 };
-
-static const Def *only_recurrence(const Cycle *cycle) {
-    return cycle->recurrences.items[0]->defs.items[0];
-}
-
-static const char *axis_name(const Def *def, int axis) {
-    return def->axes.items[axis].name;
-}
-
-static double axis_extent(const Def *def, int axis) {
-    return span_length(def->axes.items[axis].extent.span);
-}
-
-static const char *inner_name(Loops *loops, const char *outer) {
-    return new_loop_name(loops, format(loops->graph->arena, "%si", outer));
-}
-
-// Runs the tiles of each anti-diagonal in parallel. Returns the inner of the two loops.
-static const char *put_wavefront(const Cycle *cycle, Loops *loops, const char *outer,
-                                 const char *inner, bool pays) {
-    if (cycle->machine->threads == 1 || !pays)
-        return inner;
-    put_directive(loops, "skew(%s, %s, 1).reorder(%s, %s).parallel(%s)", inner, outer, inner, outer,
-                  outer);
-    return outer;
-}
-
-static bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char *after) {
-    Text text = {.arena = cycle->graph->arena};
-    text_add(&text, "%s", before);
-    finish_loops(loops, &text);
-    text_add(&text, "%s", after);
-    return try_checked_directives(cycle->graph->scheduler, text_string(&text));
-}
-
-// The one sum of a table whose every point has a long one, or NULL.
-static const Def *sum_of_table(const Cycle *cycle) {
-    const Def *def = only_recurrence(cycle);
-    const Def *sum = cycle->sums.count == 1 ? LAST(cycle->sums.items[0]->defs) : NULL;
-    return sum && def->axes.count == 2 && sum->node->defs.count == 2 && sum->node->rank == 2 &&
-                   sum->axes.count == 3 && is_pointwise(sum) &&
-                   fmin(axis_extent(def, 0), axis_extent(def, 1)) >= WORTH_BLOCKING
-               ? sum
-               : NULL;
-}
-
-// A register tile for a copy of the sum. With lanes along the terms, it is a tile of dot products.
-static const char *write_product(const Cycle *cycle, const Def *sum, const char *name, int rows,
-                                 int columns, bool has_lanes_along_terms, int chunk) {
-    Loops loops = start_loops(cycle->graph, sum);
-    const char *i = axis_name(sum, 0), *j = axis_name(sum, 1), *k = axis_name(sum, 2);
-    const char *row = inner_name(&loops, i), *column = inner_name(&loops, j),
-               *term = inner_name(&loops, k);
-    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", i, j, row, column, rows, columns);
-    if (has_lanes_along_terms)
-        put_directive(
-            &loops, "split(%s, %s, %s, %d).reorder(%s, %s, %s, %s).vectorize(%s).unroll(%s)", k, k,
-            term, vector_lanes(cycle->machine, sum), k, row, column, term, term, column);
-    else if (chunk)
-        put_directive(&loops, "split(%s, %s, %s, %d).reorder(%s, %s, %s, %s, %s, %s).vectorize(%s)",
-                      k, k, term, chunk, k, j, i, term, row, column, column);
-    else
-        put_directive(&loops, "reorder(%s, %s, %s).vectorize(%s)", k, row, column, column);
-    return format(cycle->graph->arena, "%s.update(0)%s.unroll(%s)\n", name,
-                  text_string(&loops.directives), row);
-}
-
-static const char *new_part(const Cycle *cycle, const Def *sum, const char *suffix) {
-    return free_func_name(cycle->graph->scheduler,
-                          format(cycle->graph->arena, "%s_%s", sum->node->name, suffix));
-}
-
-// What a block takes from the finished ones is a matrix product, and nearly all the work.
-bool block_factorization(const Cycle *cycle) {
-    enum { ROWS = 6, DOT_ROWS = 4, CHUNK = 64 };
-    const Def *def = only_recurrence(cycle), *sum = sum_of_table(cycle);
-    bool has_dots = sum && sum->can_sum_in_lanes && is_contiguous(sum, 2);
-    if (!sum || (!has_dots && !is_contiguous(sum, 1)))
-        return false;
-    Arena *arena = cycle->graph->arena;
-    int registers = cycle->machine->target.vector_registers,
-        lanes = vector_lanes(cycle->machine, sum);
-    int columns = has_dots ? registers * 3 / 16 : lanes * registers / 8;
-    int size = has_dots ? 24 * (registers / 16) : columns > 32 ? 3 * columns : 96;
-    size = (int)DECIDE(cycle->graph->scheduler, def->name, "block", size, 0, 24, 48, 96, 192);
-    if (!size)
-        return false;
-
-    const char *far = new_part(cycle, sum, "far"), *near = new_part(cycle, sum, "near");
-    const char *i = axis_name(def, 0), *j = axis_name(def, 1), *k = axis_name(sum, 2);
-    Loops loops = start_loops(cycle->graph, def);
-    const char *row = inner_name(&loops, i), *column = inner_name(&loops, j);
-    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", i, j, row, column, size, size);
-    const char *block = put_wavefront(cycle, &loops, i, j, axis_extent(def, 0) >= 4 * size);
-    Text before = {.arena = arena}, after = {.arena = arena};
-    text_add(&before, "%s.peel(%s, %d, %s)\n", sum->name, k, size, far);
-    text_add(&after, "%s.compute_at(%s, %s).vectorize(%s, %d)\n%s", far, def->name, block,
-             axis_name(sum, 1), lanes,
-             write_product(cycle, sum, far, has_dots ? DOT_ROWS : ROWS, columns, has_dots, CHUNK));
-    if (has_dots) {
-        put_directive(&loops, "reorder(%s, %s)", column, row);
-        text_add(&before, "%s.vectorize(%s, %d)\n", sum->name, k, lanes);
-    } else {
-        const char *y = inner_name(&loops, row), *x = inner_name(&loops, column);
-        text_add(&before, "%s.peel(%s, %d, %s)\n", sum->name, k, CORNER, near);
-        put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d).unroll(%s).unroll(%s)", row, column, y,
-                      x, CORNER, CORNER, y, x);
-        text_add(&after, "%s.compute_at(%s, %s).vectorize(%s, %d)\n%s", near, def->name, column,
-                 axis_name(sum, 1), CORNER,
-                 write_product(cycle, sum, near, CORNER, CORNER, false, 0));
-    }
-    return try_loops(cycle, &loops, text_string(&before), text_string(&after));
-}
-
-// Neighbouring points read much the same rows and columns, and a tile keeps those in the cache.
-bool tile_table(const Cycle *cycle) {
-    enum { ROWS = 32 };
-    const Def *def = only_recurrence(cycle), *sum = sum_of_table(cycle);
-    if (!sum || !DECIDE(cycle->graph->scheduler, def->name, "in_tiles", true, 0, 1))
-        return false;
-    const char *i = axis_name(def, 0), *j = axis_name(def, 1);
-    Loops loops = start_loops(cycle->graph, def);
-    const char *row = inner_name(&loops, i), *column = inner_name(&loops, j);
-    put_directive(&loops, "tile(%s, %s, %s, %s, %d, %d)", i, j, row, column, ROWS,
-                  CACHE_LINE_BYTES / def->node->bytes + (def->node->bytes > CACHE_LINE_BYTES));
-    put_wavefront(cycle, &loops, i, j, axis_extent(def, 0) >= WORTH_A_WAVEFRONT);
-    const char *lanes = sum->can_sum_in_lanes
-                            ? format(cycle->graph->arena, "%s.vectorize(%s, %d)\n", sum->name,
-                                     axis_name(sum, 2), vector_lanes(cycle->machine, sum))
-                            : "";
-    return try_loops(cycle, &loops, "", lanes);
-}
 
 // How far along the axis it reads itself; or INFINITY unless at constant distances.
 static double reach(const Def *def, int axis) {
@@ -318,6 +184,33 @@ static void put_staggered_rows(Loops *loops, const char *rows, const char *colum
     put_directive(loops, "reorder(%s, %s).unroll(%s)", columns, row, row);
 }
 
+// Where several steps of a few whole rows or planes fit in the cache, only the sweep is cut, and
+// only for threads.
+static bool tile_whole_slices(const Cycle *cycle, int steps, double slope) {
+    const Def *def = only_recurrence(cycle);
+    int threads = cycle->machine->threads;
+    const char *t = axis_name(def, 0), *sweep = axis_name(def, 1);
+    Loops loops = start_loops(cycle->graph, def);
+    const char *step = inner_name(&loops, t), *inside = inner_name(&loops, sweep);
+    if (slope > 0)
+        put_directive(&loops, "skew(%s, %s, %.0f)", sweep, t, slope);
+    if (threads == 1) {
+        put_directive(&loops, "split(%s, %s, %s, %d).reorder(%s, %s)", t, t, step, steps, sweep,
+                      step);
+    } else {
+        steps = (int)fmin(steps, ceil(axis_extent(def, 0) / (PARTS_PER_THREAD * threads)));
+        double size = ceil(fmin(axis_extent(def, 1), 0x1p20) / (PARTS_PER_THREAD * threads));
+        put_directive(&loops, "tile(%s, %s, %s, %s, %d, %.0f).reorder(%s, %s)", t, sweep, step,
+                      inside, steps, size, inside, step);
+        put_wavefront(cycle, &loops, t, sweep, true);
+    }
+    put_directive(&loops, "vectorize(%s, %d)", LAST(def->axes).name,
+                  recurrence_lanes(cycle->machine, def));
+    put_directive(&loops, "align_storage(%s, %d)", LAST(def->axes).name,
+                  vector_lanes(cycle->machine, def));
+    return try_loops(cycle, &loops, "", "");
+}
+
 // A strip takes several steps while it is in the cache. It is swept along the first axis of space
 // and cut along the second, or along the only one.
 bool tile_in_time(const Cycle *cycle) {
@@ -352,6 +245,8 @@ bool tile_in_time(const Cycle *cycle) {
     double room = cut == last && cut == 1 ? machine->l1_bytes / 2 : machine->l2_bytes / 3;
     double parts = ceil(axis_extent(def, cut) /
                         fmax(2 * ROWS_AT_ONCE, room / (copies * slices * slice_bytes)));
+    if (parts == 1 && cut == 2)
+        return tile_whole_slices(cycle, steps, slope);
     int unit = cut == last ? 2 * vector_lanes(machine, def) : ROWS_AT_ONCE;
     int size =
         unit * (int)ceil(fmin(axis_extent(def, cut), 0x1p20) /
@@ -371,8 +266,9 @@ bool tile_in_time(const Cycle *cycle) {
     else if (machine->threads > 1) // one row of tiles has no wavefront to share
         return false;
     if (has_lanes)
-        put_directive(&loops, "vectorize(%s, %d)", cut == last ? inside : axis_name(def, last),
-                      recurrence_lanes(machine, def));
+        put_directive(&loops, "vectorize(%s, %d).align_storage(%s, %d)",
+                      cut == last ? inside : axis_name(def, last), recurrence_lanes(machine, def),
+                      axis_name(def, last), vector_lanes(machine, def));
     else
         put_staggered_rows(&loops, inside, axis_name(def, last),
                            (int)fmin(reach(def, last), STEEPEST_SKEW) + 1);

@@ -1,6 +1,6 @@
 // Schedules the cycles of recurrences. A sum that needs only earlier steps is computed a step at a
 // time, and is then planned like any other. Of the rest, a cycle gets the first order in
-// recurrence_tiles.c that suits it, or else lanes and threads on the loops as they are written.
+// cycles.h that suits it, or else lanes and threads on the loops as they are written.
 
 #include "auto/cycles.h"
 #include "auto/steps.h"
@@ -59,6 +59,8 @@ static bool place_at_step(const Cycle *cycle, const Node *sum) {
     Graph *graph = cycle->graph;
     const Def *reader = NULL;
     int readers = 0;
+    if (has_blocks_of_products(cycle))
+        return false;
     for (int i = 0; sum->rank > 1 && !sum->is_placed_by_user && i < cycle->recurrences.count; i++) {
         const Def *def = cycle->recurrences.items[i]->defs.items[0];
         Span steps = def->axes.items[0].extent.span, own = sum->dims[0].span;
@@ -173,6 +175,23 @@ void put_threads(const Cycle *cycle, Loops *loops, int axis, int first_inside,
             fmax(1, floor(fmin(shared->trips, 0x1p30) / points_per_turn / (4 * threads))));
 }
 
+const char *put_wavefront(const Cycle *cycle, Loops *loops, const char *outer, const char *inner,
+                          bool pays) {
+    if (cycle->machine->threads == 1 || !pays)
+        return inner;
+    put_directive(loops, "skew(%s, %s, 1).reorder(%s, %s).parallel(%s)", inner, outer, inner, outer,
+                  outer);
+    return outer;
+}
+
+bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char *after) {
+    Text text = {.arena = cycle->graph->arena};
+    text_add(&text, "%s", before);
+    finish_loops(loops, &text);
+    text_add(&text, "%s", after);
+    return try_checked_directives(cycle->graph->scheduler, text_string(&text));
+}
+
 static void put_gpu_tiles(const Cycle *cycle, Loops *loops, VariableSet free_axes) {
     const LoopAxis *axes = loops->def->axes.items;
     int first = __builtin_ctzll(free_axes), last = loops->def->axes.count - 1;
@@ -277,7 +296,7 @@ static bool write_as_written(const Cycle *cycle, const Def *def, VariableSet fre
     }
     if (has_lanes)
         put_directive(&loops, "vectorize(%s, %d)", LAST(def->axes).name, lanes);
-    if (has_lanes && ambition < PLAIN && last > 1 && is_intermediate(def->node))
+    if (has_lanes && ambition < PLAIN && last > 0 && is_intermediate(def->node))
         put_directive(&loops, "align_storage(%s, %d)", LAST(def->axes).name,
                       vector_lanes(machine, def));
     if (ambition != WITH_STRIPS)

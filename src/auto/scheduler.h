@@ -26,6 +26,7 @@ typedef enum HelperKind {
     HELPER_LANES,        // of one that is for vectors
     HELPER_COPY,         // of a sum's operand
     HELPER_WRITTEN_BACK, // what `cache_write` leaves behind
+    HELPER_WIDENED,      // what `narrow` leaves behind, unless that is an output
 } HelperKind;
 
 // A schedule that the compiler refuses is planned again, with fewer kinds of directive.

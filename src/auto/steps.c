@@ -2,7 +2,7 @@
 
 #include "auto/steps.h"
 
-enum { MOST_ONLINE_GROUPS = 16 };
+enum { MOST_REPEATS = 16 };
 
 static Graph *plan_storage(Graph *graph) {
     inline_funcs(graph, true);
@@ -20,6 +20,15 @@ static Graph *after(Graph *graph, bool (*rewrite_funcs)(Graph *graph)) {
     return graph->scheduler->restriction < RESTRICT_TO_ROOT && rewrite_funcs(graph)
                ? build_graph(graph->scheduler)
                : graph;
+}
+
+static Graph *after_repeating(Graph *graph, bool (*rewrite_funcs)(Graph *graph)) {
+    Graph *before = NULL;
+    for (int i = 0; i < MOST_REPEATS && graph != before; i++) {
+        before = graph;
+        graph = after(graph, rewrite_funcs);
+    }
+    return graph;
 }
 
 static const char *join_rewrites(Arena *arena, RewriteList rewrites, const Graph *planned) {
@@ -70,14 +79,11 @@ static Graph *plan_for_cpu(Graph *graph) {
 
 Graph *plan_once(Scheduler *scheduler) {
     Graph *graph = after(after(build_graph(scheduler), presum_scatters), separate_phases);
-    graph = after(after(graph, tabulate_parts), expand_short_sums);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
-    for (int i = 0; !is_gpu && i < MOST_ONLINE_GROUPS; i++) {
-        Graph *before = graph;
-        graph = after(graph, group_reductions_online);
-        if (graph == before)
-            break;
-    }
+    graph = is_gpu ? graph : after_repeating(graph, separate_windows);
+    graph = after(after(graph, tabulate_parts), expand_short_sums);
+    if (!is_gpu)
+        graph = after_repeating(after(graph, narrow_integers), group_reductions_online);
     graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu)
                    : after(graph, clone_vast_funcs);
     graph = after(after(after(graph, join_reductions), join_outputs), join_recurrences);

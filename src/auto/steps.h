@@ -16,7 +16,9 @@ bool keep_updates_in_cache(Graph *graph);
 // Nothing yet says how it is computed.
 bool is_untouched(const Node *node);
 
-// In transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
+// In windows.c, transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
+bool separate_windows(Graph *graph);
+bool narrow_integers(Graph *graph);
 bool presum_scatters(Graph *graph);
 bool separate_phases(Graph *graph);
 bool tabulate_parts(Graph *graph);

@@ -44,6 +44,8 @@ typedef enum DirectiveKind {
     DIRECTIVE_TABULATE,  // new_func; loops: its variables
     DIRECTIVE_POLYPHASE, // loops: the variable, the new one; factors[0]; new_func
     DIRECTIVE_PRESUM,    // new_func
+    DIRECTIVE_SEPARATE,  // one loop; new_func
+    DIRECTIVE_NARROW,    // new_func
     DIRECTIVE_RFACTOR,   // loops: the loop, the new variable; new_func
     DIRECTIVE_ONLINE,    // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,

@@ -292,6 +292,14 @@ SchStage sch_presum_fn(SchWhere where, SchStage stage, const char *name) {
     return ADD(stage, DIRECTIVE_PRESUM, .new_func = name);
 }
 
+SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const char *name) {
+    return ADD(stage, DIRECTIVE_SEPARATE, .new_func = name, LOOPS(var));
+}
+
+SchStage sch_narrow_fn(SchWhere where, SchStage func, const char *name) {
+    return ADD(func, DIRECTIVE_NARROW, .new_func = name);
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

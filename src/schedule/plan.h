@@ -154,6 +154,8 @@ void apply_join(Plan *plan, const Directive *directive);
 void apply_tabulate(Plan *plan, const Directive *directive);
 void apply_polyphase(Plan *plan, const Directive *directive);
 void apply_presum(Plan *plan, const Directive *directive);
+void apply_separate(Plan *plan, const Directive *directive);
+void apply_narrow(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 
@@ -181,6 +183,9 @@ enum { MOST_EXPANDED_TERMS = 256 };
 Hazard why_not_expanded(Plan *plan, const Function *function);
 Hazard why_not_phased(Plan *plan, const Function *function, int dimension);
 Hazard why_not_presummed(Plan *plan, Stage *stage);
+Hazard why_not_narrowed(Plan *plan, const Function *function);
+// What `narrow` would give such a Func. It may be its own.
+Type narrowed_type(Plan *plan, const Function *function);
 // The value that `op` leaves every other unchanged by.
 const Expr *reduction_identity(Ir *ir, Op op, Type type);
 

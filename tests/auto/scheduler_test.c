@@ -107,6 +107,13 @@
     "input a: i32[32, _]\ninput w: i32[32, 8, 4]\nf(c, x) = sum(a(k, (x - i) / 2) * w(k, c, i) " \
     "for k in 0..32, i in 0..4 if (x - i) % 2 == 0)\noutput f[8, N]"
 
+#define MEAN                                                                                       \
+    "input a: u8[H + 14, W + 14]\nf(y, x) = sum(i32(a(y + j, x + i)) for j in 0..15, i in 0..15) " \
+    "/ 225\noutput f[H, W]"
+#define SOLVE                                                                               \
+    "input L: i32[N, N]\ninput B: i32[N, M]\nrecurrence X(i in 0..N, j in 0..M): i32 else " \
+    "0\nX(i, j) = B(i, j) - sum(L(i, k) * X(k, j) for k in 0..i)\noutput X[N, M]"
+
 typedef struct Request {
     const char *algorithm, *schedule, *target;
     SchSetting estimate;
@@ -192,6 +199,11 @@ static const struct {
     {{.algorithm = PATHS}, {"vectorize(n", "split_storage(n"}, NULL, "N=37"},
     {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
     {{.algorithm = BOX}, {"unroll(j)"}, NULL, "H=19 W=37"},
+    {{.algorithm = MEAN},
+     {"separate(j, f_sum_j)", "f_sum_j.narrow(", "f_sum.narrow("},
+     NULL,
+     "H=9 W=70"},
+    {{.algorithm = SOLVE}, {"peel(k"}, NULL, "N=101 M=37"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},
     {{.algorithm = WEIGHTED, ESTIMATE("D", 64)},
@@ -224,7 +236,7 @@ static const struct {
      "H=3 W=70 C=3; H=3 W=70 C=5; H=2 W=9 C=1"},
     {{.algorithm = RAGGED}, {"y.update(0)"}, "update(0).vectorize(i", "M=20 Z=90"},
     {{.algorithm = HEAT, ESTIMATE("T", 100)},
-     {"skew(y, t, 1)", "tile(t, x", "parallel(t)"},
+     {"skew(y, t, 1)", "tile(t, y", "parallel(t)"},
      NULL,
      "N=21 T=35"},
     {{.algorithm = DISTANCE}, {"skew(j, i, 1).reorder(j, i).vectorize(i"}, NULL, "M=40 N=23"},

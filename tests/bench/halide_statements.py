@@ -426,6 +426,8 @@ def our_own_directives_are_absent() -> None:
         "tabulate",
         "polyphase",
         "presum",
+        "separate",
+        "narrow",
         "split_storage",
         "tensorize",
     ):

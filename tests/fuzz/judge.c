@@ -6,6 +6,7 @@
 #include "fuzz/reductions.h"
 #include "fuzz/stencil_chains.h"
 #include "fuzz/tiled_products.h"
+#include "fuzz/windows.h"
 #include "support/emulator.h"
 #include "support/gpu.h"
 
@@ -27,6 +28,7 @@ enum { WAITING_PER_BUSY_SECOND = 10 };
 enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
+    PERCENT_OF_WINDOWS = 5,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
     PERCENT_OF_TILED_PRODUCTS = 10
@@ -198,6 +200,19 @@ static void generate_and_compare(Judgement *judgement) {
         write_pixel_kernel(&arena, &dice, c);
         arena_free(&arena);
         compare(judgement);
+        return;
+    }
+    if (!is_gpu_target(c->target) && chance(&dice, PERCENT_OF_WINDOWS)) {
+        write_windows(&arena, &dice, c);
+        arena_free(&arena);
+        c->is_automatic = judgement->origin != ORIGIN_RANDOM;
+        count_features(c->schedule, judgement->tried);
+        if (c->is_automatic) {
+            *c->schedule = '\0';
+            compare_automatic(judgement);
+        } else {
+            compare_without_refused_lines(judgement);
+        }
         return;
     }
     RandomAlgorithm algorithm = random_kind_of_algorithm(&arena, &dice, c);

@@ -42,6 +42,11 @@ static const char *presum(Scheduler *s) {
                : NULL;
 }
 
+static const char *separate(Scheduler *s) {
+    const char *name = presum(s);
+    return name ? format(s->arena, "%s, %s", LAST(present_loops(s)), name) : NULL;
+}
+
 // With its sister, with the other recurrences, or with any Func at all.
 static const char *join_arguments(Scheduler *s) {
     NameList others = {0};
@@ -84,6 +89,8 @@ void reshape_stage(Scheduler *s) {
             add_line(s, s->update, "polyphase", polyphase(s));
         else if (chance(s->dice, 8))
             add_line(s, s->update, "presum", presum(s));
+        else if (chance(s->dice, 4))
+            add_line(s, s->update, "separate", separate(s));
         else if (chance(s->dice, 3))
             add_line(s, s->update, "tabulate", tabulate_arguments(s));
     } else if (chance(s->dice, is_brother ? 90 : is_recurrence(s) ? 15 : 1)) {
@@ -92,5 +99,7 @@ void reshape_stage(Scheduler *s) {
         add_line(s, SCH_PURE, "tabulate", tabulate_arguments(s));
     } else if (chance(s->dice, 25)) {
         add_line(s, SCH_PURE, "expand", expand_arguments(s));
+    } else if (!is_recurrence(s) && chance(s->dice, 5)) {
+        add_line(s, SCH_PURE, "narrow", new_name(s, "narrowed"));
     }
 }

@@ -36,7 +36,18 @@
     "input a: i32[M, N]\nf(x) = 1\nf(2 * x + i) += a(k, x) * i32(i) for k in 0..M, x in 0..N, i " \
     "in 0..3 if a(k, x) > 0\noutput f[N]"
 
+#define WINDOW(reduction) "input a: u8[M + 8, N + 8]\nf(y, x) = " reduction "\noutput f[M, N]"
+#define BOX WINDOW("sum(i32(a(y + j, x + i)) for j in 0..5, i in 0..4)")
+#define WEIGHED WINDOW("sum(i32(j - 2) * i32(a(y + 2 * j, x + i)) for j in 0..4, i in 0..N % 3)")
+
 static const Trial trials[] = {
+    CASE(BOX, "f.update(0).separate(j, g)\ng.expand().compute_at(f.update(0), y).store_root()",
+         AROUND_4_BY_4),
+    CASE(BOX, "f.update(0).separate(i, g)\ng.update(0).separate(j, h)\nh.compute_root()",
+         AROUND_4_BY_4),
+    CASE(WEIGHED, "f.update(0).separate(j, g)\ng.narrow(n)\nf.narrow(m)", AROUND_4_BY_4),
+    CASE(WINDOW("max(i32(a(y - j, x + i)) for j in -3..20, i in 0..3 if y - j >= 0)"),
+         "f.update(0).separate(j, g)", AROUND_4_BY_4),
     CASE(BY_IF, "f.polyphase(x, p, 2, g)", AROUND_4_BY_4),
     CASE(BY_IF,
          "f.polyphase(x, p, 2, g)\ng.update(0).split(x, x, xi, 4, pad).reorder(i, k, "
@@ -95,6 +106,12 @@ static const struct {
     {BY_IF, "f.polyphase(x, k, 2, g)", "it already has a variable of the new one's name"},
     {SCATTER, "f.presum(g)",
      "it is no +=, *=, min= or max= with a variable that its left side lacks"},
+    {WINDOW("sum(i32(a(y + j, x + i)) * i32(a(j, i)) for j in 0..5, i in 0..4)"),
+     "f.update(0).separate(j, g)", "its term does not depend on that variable only as a(y + j)"},
+    {WINDOW("sum(f32(a(y + j, x + i)) * f32(j) for j in 0..5, i in 0..4)"),
+     "f.update(0).separate(j, g)", "a float sum without its weight could overflow"},
+    {BOX, "f.update(0).separate(y, g)", "that is no reduction variable"},
+    {WAVES, "f.narrow(g)", "it is no formula, sum, minimum or maximum of one integer"},
     {SYSTEM("u(s, y + 1)"), "u.join(g, v)", "that may be at a later 'x'"},
 };
 
@@ -121,6 +138,26 @@ START_TEST(a_condition_leaves_the_loops_that_do_not_change_it)
 }
 END_TEST
 
+// 257 bytes are the most that 16 bits can add.
+static const struct {
+    const char *algorithm, *storage;
+} narrowings[] = {
+    {WINDOW("sum(i32(a(y, x) | 255) for i in 0..257)"), "allocate g: u16"},
+    {WINDOW("sum(i32(a(y, x) | 255) for i in 0..258)"), "allocate g: i32"},
+    {WINDOW("sum(i64(a(y, x)) - 128 for i in 0..256)"), "allocate g: i16"},
+    {WINDOW("sum(i32(a(y, x) > 9) for i in 0..N)"), "allocate g: i32"},
+    {WINDOW("i32(a(y, x)) / 2 - 100"), "allocate g: i8"},
+};
+
+START_TEST(narrow_takes_the_least_type_that_holds_every_value)
+{
+    Trial trial = CASE(narrowings[_i].algorithm, "f.narrow(g)\ng.compute_root()", "M=3 N=5");
+    const char *nest = describe_loops(&trial, "loops");
+    ck_assert_msg(strstr(nest, narrowings[_i].storage), "%s", nest);
+    expect_agreement(trial);
+}
+END_TEST
+
 START_TEST(the_c_functions_give_the_same_directives)
 {
     static const char algorithm[] = "input a: i32[N, 3]\ns(i) = sum(a(i, c) for c in 0..3)\nt(i) = "
@@ -143,5 +180,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_rewrite_changes_no_value, 0, COUNT(trials));
     tcase_add_loop_test(tests, a_rewrite_is_refused_with_the_reason, 0, COUNT(refusals));
     tcase_add_loop_test(tests, a_condition_leaves_the_loops_that_do_not_change_it, 0, 2);
+    tcase_add_loop_test(tests, narrow_takes_the_least_type_that_holds_every_value, 0,
+                        COUNT(narrowings));
     tcase_add_test(tests, the_c_functions_give_the_same_directives);
 }

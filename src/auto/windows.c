@@ -1,0 +1,99 @@
+// Makes cheaper the sums and extremes over windows, and those of small integers.
+
+#include "auto/steps.h"
+#include "schedule/rewrites/separate.h"
+#include <stdlib.h>
+
+enum {
+    FEWEST_TERMS = 16,
+    SHORTEST_AXIS = 3,
+    WORTH_SHARING = 5, // operations of a term
+    LONGEST_PLAIN_PRODUCT = 16,
+};
+
+static bool may_reshape(const Graph *graph, const Node *node) {
+    return is_untouched(node) && !node->helper_kind && !node->function->cycle &&
+           !node->is_constant && !is_restricted(graph, node, RESTRICT_TO_ROOT);
+}
+
+// What is left for the new Func is other taps, or else a term that is dear.
+static bool is_worth_separating(const Def *def, const Separation *how) {
+    double taps = def->axes.items[how->tap].trips, others = summed_trips(def) / taps;
+    double points = def->axes.items[how->dimension].trips;
+    double covered = points + (taps - 1) * (double)llabs(how->dilation);
+    if (taps < SHORTEST_AXIS || 2 * covered > points * taps)
+        return false;
+    return others > 1 ? others >= SHORTEST_AXIS && taps * others >= FEWEST_TERMS
+                      : !how->weight && def->body.operations > WORTH_SHARING;
+}
+
+static bool separate_window(Graph *graph, const Def *def) {
+    Scheduler *scheduler = graph->scheduler;
+    for (int a = def->node->rank; a < def->axes.count; a++) {
+        Separation how = {.tap = a};
+        if (why_not_separated(graph->plan, def->stage, &how).note ||
+            !is_worth_separating(def, &how))
+            continue;
+        const char *tap = def->axes.items[a].name;
+        return DECIDE(scheduler, def->name, "separates", true, 0, 1) &&
+               try_directives(scheduler,
+                              format(graph->arena, "%s.separate(%s, %s)", def->name, tap,
+                                     free_func_name(scheduler, format(graph->arena, "%s_%s",
+                                                                      def->node->name, tap))));
+    }
+    return false;
+}
+
+bool separate_windows(Graph *graph) {
+    bool has_changed = false;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (may_reshape(graph, node) && node->defs.count == 2 && is_pointwise(node->defs.items[1]))
+            has_changed |= separate_window(graph, node->defs.items[1]);
+    }
+    return has_changed;
+}
+
+static bool is_read_again(const Node *node) {
+    double reads = 0;
+    for (int u = 0; u < node->users.count; u++)
+        for (int i = 0; i < node->users.items[u]->body.reads.count; i++)
+            reads += node->users.items[u]->body.reads.items[i].node == node
+                         ? node->users.items[u]->points
+                         : 0;
+    return reads > 2 * node->points;
+}
+
+// A formula is computed in narrow lanes as it is, so it gains only if it is likely to be stored. A
+// long sum of products is left to the dot-product instructions.
+static bool gains_by_narrowing(const Graph *graph, const Node *node) {
+    if (node->defs.count == 1)
+        return is_intermediate(node) && node->defs.items[0]->body.reads.count > 1 &&
+               is_read_again(node);
+    const Def *sum = LAST(node->defs);
+    return reduced_term(graph->ir, sum->stage)->op != OP_MUL ||
+           summed_trips(sum) <= LONGEST_PLAIN_PRODUCT;
+}
+
+bool narrow_integers(Graph *graph) {
+    Scheduler *scheduler = graph->scheduler;
+    Text text = {.arena = graph->arena};
+    NodeList narrowed = {0};
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        if (!may_reshape(graph, node) || why_not_narrowed(graph->plan, node->function).note ||
+            !gains_by_narrowing(graph, node) ||
+            type_bits(narrowed_type(graph->plan, node->function)) == 8 * node->bytes ||
+            !DECIDE(scheduler, node->name, "narrows", true, 0, 1))
+            continue;
+        text_add(&text, "%s.narrow(%s)\n", node->name,
+                 free_func_name(scheduler, format(graph->arena, "%s_narrow", node->name)));
+        APPEND(graph->arena, &narrowed, node);
+    }
+    if (!text.length || !try_directives(scheduler, text_string(&text)))
+        return false;
+    for (int i = 0; i < narrowed.count; i++)
+        if (is_intermediate(narrowed.items[i]) && !narrowed.items[i]->function->is_passed)
+            set_helper_kind(scheduler, narrowed.items[i]->name, HELPER_WIDENED);
+    return true;
+}

@@ -1,0 +1,20 @@
+// What `separate` would make of a window, for the scheduler to weigh.
+
+#ifndef SCHEDULE_REWRITES_SEPARATE_H
+#define SCHEDULE_REWRITES_SEPARATE_H
+
+#include "schedule/plan.h"
+
+typedef struct Separation {
+    int tap;       // the reduction variable, which the caller gives
+    int dimension; // whose variable only appears as itself plus `dilation` times the tap
+    int64_t dilation;
+    const Expr *weight;    // the factor of the term that stays with the tap; or NULL
+    ExprList values;       // of the stage, without the tap and the weight
+    const Expr *condition; // likewise; or NULL
+} Separation;
+
+// `note` is NULL if the directive may be given, and `how` is then filled in.
+Hazard why_not_separated(Plan *plan, Stage *stage, Separation *how);
+
+#endif
