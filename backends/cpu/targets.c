@@ -67,8 +67,9 @@ static Target describe(const char *features) {
         target.vector_registers = 32;
         target.narrowest_masked_bits = 8;
         target.permutes_bytes = has_feature(features, "+avx512vbmi");
+        target.has_bf16_dot_products = has_feature(features, "+avx512bf16");
         // The CPUs that have both came after those whose microcode slows gathers down for safety.
-        target.has_fast_gathers = target.permutes_bytes && has_feature(features, "+avx512bf16");
+        target.has_fast_gathers = target.permutes_bytes && target.has_bf16_dot_products;
         target.dot_products = has_feature(features, "+avx512vnni") ? DOT_VNNI : DOT_AVX2;
     }
     return target;

@@ -1,4 +1,4 @@
-// Dot products. Each operand is emitted as a vector with several elements for each i32 lane, one
+// Dot products. Each operand is emitted as a vector with several elements for each 32-bit lane, one
 // for each of a group of steps, and the target's instruction sums a group's products.
 
 #include "llvm/integers.h"
@@ -173,12 +173,61 @@ static LLVMValueRef emit_dot2(Codegen *cg, const Expr *e, int steps, LLVMValueRe
     return sum;
 }
 
+static LLVMValueRef dot_bf16_natively(const Codegen *cg, LLVMValueRef sum,
+                                      const Operands *operands) {
+    static const char *const names[] = {"llvm.x86.avx512bf16.dpbf16ps.128",
+                                        "llvm.x86.avx512bf16.dpbf16ps.256",
+                                        "llvm.x86.avx512bf16.dpbf16ps.512"};
+    const LLVMValueRef *values = operands->values;
+    LLVMTypeRef type =
+        LLVMVectorType(LLVMBFloatTypeInContext(cg->context), (unsigned)lane_count(values[0]));
+    LLVMValueRef args[] = {sum, LLVMBuildBitCast(cg->builder, values[0], type, ""),
+                           LLVMBuildBitCast(cg->builder, values[1], type, "")};
+    return call_intrinsic(cg, names[bits_of(values[0]) / 256], NULL, 0, args, 3);
+}
+
+// A bf16 is the upper half of an f32, so a mask widens the odd step and a shift the even one.
+static LLVMValueRef dot_bf16_by_widening(const Codegen *cg, LLVMValueRef sum,
+                                         const Operands *operands) {
+    LLVMBuilderRef builder = cg->builder;
+    for (int odd = 1; odd >= 0; odd--) {
+        LLVMValueRef args[] = {NULL, NULL, sum};
+        for (int side = 0; side < 2; side++) {
+            LLVMValueRef pairs = viewed_as(cg, 32, operands->values[side]);
+            LLVMValueRef bits =
+                odd ? LLVMBuildAnd(builder, pairs, constant_like(pairs, -0x10000), "")
+                    : LLVMBuildShl(builder, pairs, constant_like(pairs, 16), "");
+            args[side] = LLVMBuildBitCast(builder, bits, LLVMTypeOf(sum), "");
+        }
+        sum = cg->target.has_fma
+                  ? call_simple_intrinsic(cg, "llvm.fma", args, 3)
+                  : LLVMBuildFAdd(builder, sum, LLVMBuildFMul(builder, args[0], args[1], ""), "");
+    }
+    return sum;
+}
+
+static LLVMValueRef emit_dot_bf16(Codegen *cg, const Expr *e, int steps, LLVMValueRef sum) {
+    if (!sum) {
+        LLVMValueRef nothing = broadcast(cg, emit_expr(cg, make_float(cg->ir, SCH_F32, -0.0)));
+        sum = slice(cg, nothing, 0, 1, register_lanes(cg));
+    }
+    for (int first = 0; first < steps; first += 2) {
+        Operands operands =
+            emit_operands(cg, e->args, (Type[]){SCH_I16, SCH_I16}, e->args[2], first);
+        sum = cg->target.has_bf16_dot_products ? dot_bf16_natively(cg, sum, &operands)
+                                               : dot_bf16_by_widening(cg, sum, &operands);
+    }
+    return sum;
+}
+
 static int steps_of(const Expr *e) {
     return (int)e->args[2]->range.hi + 1;
 }
 
 static LLVMValueRef emit_dot_from(Codegen *cg, const Expr *e, LLVMValueRef start) {
-    LLVMValueRef sums = (e->op == OP_DOT4 ? emit_dot4 : emit_dot2)(cg, e, steps_of(e), start);
+    LLVMValueRef sums = (e->op == OP_DOT4     ? emit_dot4
+                         : e->type == SCH_F32 ? emit_dot_bf16
+                                              : emit_dot2)(cg, e, steps_of(e), start);
     return slice(cg, sums, 0, 1, cg->lanes);
 }
 
@@ -186,9 +235,14 @@ LLVMValueRef emit_dot_product(Codegen *cg, const Expr *e) {
     return emit_dot_from(cg, e, NULL);
 }
 
-// A longer chain of instructions starts from zero, so that it need not wait for the one before.
+// A longer chain of integer instructions starts from zero, so that it need not wait for the one
+// before. Floats always go on from the sum so far, as they do in an edge tile.
+static bool continues_sum(const Expr *e) {
+    return e->op == OP_DOT4 ? steps_of(e) == 4 : e->op == OP_DOT2 && e->type == SCH_F32;
+}
+
 LLVMValueRef emit_dot_step(Codegen *cg, const Expr *sum) {
-    if (sum->op != OP_ADD || sum->args[1]->op != OP_DOT4 || steps_of(sum->args[1]) != 4)
+    if (sum->op != OP_ADD || !continues_sum(sum->args[1]))
         return NULL;
     LLVMValueRef start = broadcast(cg, emit_expr(cg, sum->args[0]));
     return emit_dot_from(cg, sum->args[1], slice(cg, start, 0, 1, register_lanes(cg)));

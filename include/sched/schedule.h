@@ -138,7 +138,7 @@ SCH_API void sch_parallel_fn(SchWhere where, SchStage stage, const char *loop, S
 
 typedef enum SchInstruction {
     SCH_DOT4 = 1, // adds four products of 8-bit integers to each i32 lane
-    SCH_DOT2,     // adds two products of 16-bit signed integers
+    SCH_DOT2,     // adds two products of i16 to i32; or in the fast mode, of bf16 to f32
     SCH_MMA,      // a warp's tensor cores add a 16 x 16 by 16 x 8 product of f16 or bf16 to f32
     SCH_FRAGMENT, // gives each lane of a warp the elements that SCH_MMA keeps in it
 } SchInstruction;

@@ -245,6 +245,8 @@ const Expr *refold(Ir *ir, const Expr *e, const Expr *const *args) {
     case OP_LOAD:
     case OP_LOOKUP:
     case OP_CALL:
+    case OP_DOT4:
+    case OP_DOT2:
         return with_args(ir, e, args);
     case OP_TRACE:
         return is_constant_value(args[TRACE_CONDITION], false) ? args[TRACE_VALUE]

@@ -39,6 +39,7 @@ typedef struct Target {
     bool converts_to_nearest; // LLVM rounds a vector of f32 to i32 in one instruction
     bool permutes_bytes;      // across a whole register
     bool has_fast_gathers;    // they are no slower than a load for each lane
+    bool has_bf16_dot_products;
     DotProducts dot_products;
     const Gpu *gpu; // or NULL; with one, the rest describes what the CPU and the GPU both have
 } Target;

@@ -26,7 +26,8 @@ typedef enum Op {
     OP_CAST, OP_BITCAST,
 
     // (a, b, step): the i32 sum of a * b over the whole range of the variable `step`. Only the last
-    // passes and the back ends meet them. The operands fit in 8 bits, or in i16.
+    // passes and the back ends meet them. The operands fit in 8 bits, or in i16. An f32 OP_DOT2
+    // takes the encodings of bf16, as i16, and its sum may be regrouped with what it is added to.
     OP_DOT4, OP_DOT2,
 
     OP_LOG2,

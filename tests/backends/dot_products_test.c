@@ -1,5 +1,5 @@
 // tensorize with dot4 and dot2: exact on every target that can run here, and the right instructions
-// on all of them.
+// on all of them. Sums of bf16 are exact when their numbers are small.
 
 #include "backends/assembly.h"
 #include "lower/cases.h"
@@ -29,12 +29,15 @@ static const char *const word_sums[] = {
 static const char *const running_targets[] = {"host", "x86-64", "x86-64-v2", "aarch64",
                                               "aarch64+dotprod"};
 
+static const char *runnable(const char *target) {
+    bool is_missing = needs_emulator(target) ? emulator_obstacle() != NULL
+                                             : *target == 'x' && !needs_emulator("aarch64");
+    return is_missing ? "host" : target;
+}
+
 START_TEST(sums_are_exact)
 {
-    const char *target = running_targets[_i];
-    if (needs_emulator(target) ? emulator_obstacle() != NULL
-                               : *target == 'x' && !needs_emulator("aarch64"))
-        target = "host";
+    const char *target = runnable(running_targets[_i]);
     Trial trial = {
         .values = "N=16 K=64; N=19 K=21", .target = target, .layouts = LAYOUT_BEFORE_GUARD};
     for (int i = 0; i < COUNT(byte_sums) + COUNT(word_sums); i++) {
@@ -42,6 +45,94 @@ START_TEST(sums_are_exact)
         trial.schedule = i < COUNT(byte_sums) ? TILE("dot4") : TILE("dot2");
         expect_agreement(trial);
     }
+}
+END_TEST
+
+#define FLOAT_DOT(type, b_shape, a, b)                  \
+    "input a: " type "[K]\ninput b: " type b_shape "\n" \
+    "c(n) = sum(f32(" a ") * f32(" b ") for k in 0..K)\noutput c[N]"
+#define BF16_DOT FLOAT_DOT("bf16", "[N, K]", "a(k)", "b(n, k)")
+
+static const char *const bf16_sums[] = {
+    BF16_DOT,
+    FLOAT_DOT("bf16", "[K, N]", "a(k)", "-b(k, n)"),
+    FLOAT_DOT("bf16", "[K / 2 + 1, 2 * N]", "a(k)", "b(k / 2, 2 * n + k % 2)"),
+    FLOAT_DOT("f32", "[N, K]", "bf16(a(k) * 37 + 1)", "bf16(b(n, k) - 3)"), // which rounds
+    FLOAT_DOT("bf16", "[N, K]", "bf16(1.5)", "b(n, k) + a(k)"),
+};
+
+START_TEST(sums_of_bf16_are_right)
+{
+    static const char *const schedules[] = {
+        TILE("dot2"), "c.update(0).tile(n, k, ni, ki, 19, 2).tensorize(dot2, ni, ki)"};
+    Trial trial = {.values = "N=38 K=64; N=21 K=21",
+                   .target = runnable(running_targets[_i]),
+                   .is_repro = true,
+                   .is_fast = true,
+                   .layouts = LAYOUT_BEFORE_GUARD};
+    for (int i = 0; i < COUNT(bf16_sums) * COUNT(schedules); i++) {
+        trial.algorithm = bf16_sums[i / COUNT(schedules)];
+        trial.schedule = schedules[i % COUNT(schedules)];
+        expect_agreement(trial);
+    }
+}
+END_TEST
+
+// In the written order, 2^24 + 1 would round to 2^24, and the sum would be 0. The last lanes are in
+// an edge tile.
+START_TEST(the_odd_step_of_a_pair_is_added_first_in_every_tile)
+{
+    enum { N = 11, K = 8, ONE = 0x3F80, HUGE = 0x4B80, MINUS_HUGE = 0xCB80 };
+    uint16_t a[K] = {HUGE, 0, ONE, MINUS_HUGE}, b[N * K];
+    for (int i = 0; i < N * K; i++)
+        b[i] = ONE;
+    SchContext *context = sch_context_new();
+    SchSchedule *schedule = parse_texts(context, BF16_DOT, TILE("dot2"));
+    SchOptions options = SCH_DEFAULT_OPTIONS;
+    options.math = SCH_MATH_FAST;
+    options.target = _i && needs_emulator("aarch64") ? "x86-64" : "host";
+    kernel = sch_compile(schedule, &options);
+    call = sch_call_new(kernel);
+    float c[N];
+    sch_bind_dense(call, "a", a, SCH_BF16, K);
+    sch_bind_dense(call, "b", b, SCH_BF16, N, K);
+    sch_bind_dense(call, "c", c, SCH_F32, N);
+    ck_assert_int_eq(sch_run(call), SCH_OK);
+    for (int n = 0; n < N; n++)
+        ck_assert_float_eq(c[n], 1);
+    sch_call_free(call);
+    sch_kernel_free(kernel);
+    sch_schedule_free(schedule);
+    sch_context_free(context);
+}
+END_TEST
+
+// A tile of 4 rows by 2 vectors, with each lane's pairs adjacent.
+static const char *loop_of_bf16_tile(const char *target, const char *instruction) {
+    math = SCH_MATH_FAST;
+    show_assembly(target,
+                  "input a: bf16[4, 512]\ninput b: bf16[256, 64]\n"
+                  "c(m, n) = sum(f32(a(m, k)) * f32(b(k / 2, 2 * n + k % 2)) for k in 0..512)\n"
+                  "output c[4, 32]",
+                  "c.update(0).tile(n, k, ni, pair, 2 * vec, 2).reorder(n, k, m, ni, pair)"
+                  ".split(m, m, mi, 4).reorder(m, k, mi).unroll(mi).tensorize(dot2, ni, pair)");
+    return busiest_loop(instruction);
+}
+
+START_TEST(a_tile_of_bf16_is_only_loads_and_dot_products)
+{
+    const char *loop = loop_of_bf16_tile("x86-64-v4+bf16", "vdpbf16ps");
+    ck_assert_msg(count_lines(loop, "vdpbf16ps", "zmm") == 8, "%s", loop);
+    ck_assert_msg(count(loop, "\tv") <= 8 + 4 + 2 && !strstr(loop, "rsp"), "%s", loop);
+}
+END_TEST
+
+// Besides its load, each of the 6 operands takes a mask and a shift.
+START_TEST(without_the_instruction_a_tile_of_bf16_needs_no_shuffles)
+{
+    const char *loop = loop_of_bf16_tile(_i ? "x86-64-v4" : "x86-64-v3", "vfmadd");
+    ck_assert_msg(count(loop, "vfmadd") == 16, "%s", loop);
+    ck_assert_msg(count(loop, "\tv") <= 16 + 3 * 6 && !strstr(loop, "rsp"), "%s", loop);
 }
 END_TEST
 
@@ -75,6 +166,14 @@ static const struct {
     {PLAIN("i8", "i8"), "c.update(0).tile(n, k, ni, ki, 8, 8).tensorize(dot4, ki, ni)",
      "help: name a pure loop for the lanes"},
     {PLAIN("i8", "i8"), TILE("dot3"), "dot4"},
+    {BF16_DOT, TILE("dot2"),
+     "note: the instruction for bf16 flushes subnormal operands and sums to zero\n"
+     "  help: accept that with the fast math mode"},
+    {BF16_DOT, TILE("dot4"), "note: its update is not a plain i32 sum of products"},
+    {FLOAT_DOT("f16", "[N, K]", "a(k)", "b(n, k)"), TILE("dot2"),
+     "note: f32(a(k)) may not fit in bf16\n  help: round it in the algorithm"},
+    {"input b: bf16[N, K]\nc(n) = sum(b(n, k) * b(0, k) for k in 0..K)\noutput c[N]", TILE("dot2"),
+     "note: its update is not a plain f32 sum of products"},
 };
 
 START_TEST(a_refusal_names_its_cause)
@@ -102,6 +201,10 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, free_assembly);
     tcase_add_loop_test(tests, sums_are_exact, 0, COUNT(running_targets));
+    tcase_add_loop_test(tests, sums_of_bf16_are_right, 0, COUNT(running_targets));
+    tcase_add_loop_test(tests, the_odd_step_of_a_pair_is_added_first_in_every_tile, 0, 2);
+    tcase_add_test(tests, a_tile_of_bf16_is_only_loads_and_dot_products);
+    tcase_add_loop_test(tests, without_the_instruction_a_tile_of_bf16_needs_no_shuffles, 0, 2);
     tcase_add_loop_test(tests, each_target_gets_its_instruction, 0, COUNT(instructions));
     tcase_add_loop_test(tests, a_refusal_names_its_cause, 0, COUNT(refusals));
     tcase_add_test(tests, c_and_text_say_the_same);

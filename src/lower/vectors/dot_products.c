@@ -5,21 +5,42 @@
 //         acc(lane) += A(k) * B(lane, k)
 //
 // It runs when vectors have the machine's width. The masked vectors of an edge tile keep the loop.
+//
+// dot2 also sums products of bf16 in f32. That instruction is two multiply-adds, of which the odd
+// step's comes first, and it takes every subnormal number for 0. Only the fast mode allows that.
 
 #include "lower/nest/tree.h"
 
 enum { MOST_PRODUCTS = 256 };
 
-static bool fits(SchInstruction instruction, const Expr *e) {
+// If an f32 is known to equal a bf16, the encoding of that as an i16; or NULL. Once the pass
+// `expand` has run, a cast from bf16 is a shift.
+static const Expr *bf16_encoding(Ir *ir, const Expr *e) {
+    enum { DROPPED_BITS = 16 };
+    if (e->op == OP_CAST && e->args[0]->type == SCH_BF16)
+        return make_bitcast(ir, SCH_I16, e->args[0]);
+    if (is_constant(e) && e->value % (1 << DROPPED_BITS) == 0)
+        return make_integer(ir, SCH_I16, (int16_t)(e->value >> DROPPED_BITS));
+    const Expr *bits = e->op == OP_BITCAST ? e->args[0] : NULL;
+    return bits && bits->op == OP_SHL && is_constant_value(bits->args[1], DROPPED_BITS)
+               ? make_cast(ir, SCH_I16, bits->args[0])
+               : NULL;
+}
+
+static bool fits(Ir *ir, SchInstruction instruction, const Expr *e) {
+    if (e->type == SCH_F32)
+        return instruction == SCH_DOT2 && bf16_encoding(ir, e);
     if (instruction == SCH_DOT2)
         return interval_contains(interval_of_type(SCH_I16), e->range);
     return interval_contains(interval_of_type(SCH_I8), e->range) ||
            interval_contains(interval_of_type(SCH_U8), e->range);
 }
 
-// The a * b of target + a * b, or NULL.
+// If the value is target + a * b, an expression whose first two operands are a and b; or NULL.
 static const Expr *added_product(const Expr *target, const Expr *value) {
-    if (value->type != SCH_I32 || value->op != OP_ADD ||
+    if (value->type == SCH_F32 && value->op == OP_FMA && value->args[2] == target)
+        return value;
+    if ((value->type != SCH_I32 && value->type != SCH_F32) || value->op != OP_ADD ||
         (value->args[0] != target && value->args[1] != target))
         return NULL;
     const Expr *term = value->args[value->args[0] == target];
@@ -32,21 +53,33 @@ static _Noreturn void refuse_dot_product(Ir *ir, const StagePlan *plan, const Di
          stage_name(ir->arena, plan->stage), instruction_name(directive->instruction), note, help);
 }
 
-static void check_value(Ir *ir, const StagePlan *plan, const Directive *directive) {
+static void check_value(Ir *ir, const StagePlan *plan, const Directive *directive, SchMath math) {
     const Stage *stage = plan->stage;
+    bool is_of_floats =
+        directive->instruction == SCH_DOT2 && is_float(stage->values.items[0]->type);
     const Expr *target = stage_target(ir, stage, 0);
     const Expr *product = added_product(target, stage->values.items[0]);
     if (!product || stage->values.count > 1 || !plan->merges || stage->condition || plan->atomic ||
-        product->flags & HAS_CHECK)
-        refuse_dot_product(ir, plan, directive, "its update is not a plain i32 sum of products",
-                           "write f(..) += i32(a) * b, without if, checked or atomic");
+        product->flags & HAS_CHECK || is_float(product->type) != is_of_floats)
+        refuse_dot_product(ir, plan, directive,
+                           format(ir->arena, "its update is not a plain %s sum of products",
+                                  is_of_floats ? "f32" : "i32"),
+                           format(ir->arena, "write f(..) += %s, without if, checked or atomic",
+                                  is_of_floats ? "f32(a) * f32(b)" : "i32(a) * b"));
+    const char *operand_types = is_of_floats                         ? "bf16"
+                                : directive->instruction == SCH_DOT4 ? "i8 or u8"
+                                                                     : "i16";
     for (int i = 0; i < 2; i++)
-        if (!fits(directive->instruction, product->args[i]))
+        if (!fits(ir, directive->instruction, product->args[i]))
             refuse_dot_product(ir, plan, directive,
                                format(ir->arena, "%s may not fit in %s",
-                                      show_expr(ir->arena, product->args[i]),
-                                      directive->instruction == SCH_DOT4 ? "i8 or u8" : "i16"),
-                               "give it a narrower type, or clamp it");
+                                      show_expr(ir->arena, product->args[i]), operand_types),
+                               is_of_floats ? "round it in the algorithm, as in f32(bf16(a))"
+                                            : "give it a narrower type, or clamp it");
+    if (is_of_floats && math != SCH_MATH_FAST)
+        refuse_dot_product(ir, plan, directive,
+                           "the instruction for bf16 flushes subnormal operands and sums to zero",
+                           "accept that with the fast math mode, or vectorize and unroll instead");
 }
 
 // Refuses a stage that the instruction of its loop at `position` cannot compute.
@@ -55,7 +88,7 @@ static void check_dot_product(const Domain *domain, int position) {
     const StagePlan *plan = domain->plan;
     const Loop *steps = plan->loops.items[position];
     const Directive *directive = steps->kind_directive;
-    check_value(ir, plan, directive);
+    check_value(ir, plan, directive, domain->regions->lw->plan->math);
     VariableSet addressing = addressing_variables(ir, plan->stage);
     if (steps->variables & addressing)
         refuse_dot_product(ir, plan, directive,
@@ -101,6 +134,26 @@ typedef struct Mapper {
     LIST(Where) mapped;
 } Mapper;
 
+static bool stores_floats(const Stmt *s) {
+    bool found = s->kind == STMT_STORE && is_float(s->exprs[0]->type);
+    for (int i = 0; i < s->child_count; i++)
+        found |= stores_floats(s->children[i]);
+    return found;
+}
+
+// Floats are added in the instruction's order, so that the size of a tile changes no rounding.
+static const Stmt *keep_loop(Ir *ir, const Stmt *loop, const Stmt *body) {
+    const Expr *step = loop->variable;
+    if (stores_floats(body)) {
+        const Expr *two = index_constant(ir, 2);
+        const Expr *first = index_scale(ir, index_div(ir, step, two), 2);
+        const Expr *other = index_add(ir, first, index_mod(ir, index_offset(ir, step, 1), two));
+        body = substitute_stmt(ir, body, step, other);
+    }
+    return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, step, loop->exprs[0], loop->exprs[1],
+                     body);
+}
+
 // `s` is one statement of the loop's body. They update different elements, so each can be done
 // whole in its turn.
 static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s) {
@@ -117,17 +170,18 @@ static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s
     const Stmt *store = is_loop(s, LOOP_VECTOR) ? s->children[0] : NULL;
     const Expr *product =
         store && store->kind == STMT_STORE ? added_product(store->exprs[0], store->exprs[1]) : NULL;
-    if (!product || !(product->flags & HAS_LANE) ||
-        !fits(loop->loop.instruction, product->args[0]) ||
-        !fits(loop->loop.instruction, product->args[1])) {
+    if (!product || !((product->args[0]->flags | product->args[1]->flags) & HAS_LANE) ||
+        !fits(ir, loop->loop.instruction, product->args[0]) ||
+        !fits(ir, loop->loop.instruction, product->args[1])) {
         APPEND(ir->arena, &mapper->kept, loop);
-        return make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, loop->variable, loop->exprs[0],
-                         loop->exprs[1], s);
+        return keep_loop(ir, loop, s);
     }
     APPEND(ir->arena, &mapper->mapped, loop->where);
     const Expr *args[] = {product->args[0], product->args[1], loop->variable};
-    const Expr *sum = make_raw(ir, loop->loop.instruction == SCH_DOT4 ? OP_DOT4 : OP_DOT2, SCH_I32,
-                               args, COUNT(args));
+    for (int i = 0; i < 2 && product->type == SCH_F32; i++)
+        args[i] = bf16_encoding(ir, args[i]);
+    const Expr *sum = make_raw(ir, loop->loop.instruction == SCH_DOT4 ? OP_DOT4 : OP_DOT2,
+                               product->type, args, COUNT(args));
     return with_body(
         ir, s, make_store(ir, store->exprs[0], make_binary(ir, OP_ADD, store->exprs[0], sum)));
 }
