@@ -384,6 +384,22 @@ static void write_dot_product(Writer *w) {
              PICK(g->dice, ranges));
 }
 
+// A sum for dot products of bf16. With wild floats only the refusal keeps its bits, since they have
+// subnormals and show the order of a sum. Otherwise an operand has all eight bits of a bf16.
+static void write_bf16_dot_product(Writer *w) {
+    static const char *const ranges[] = {"0..4", "0..8", "-3..9", "0..N", "0..2 * K"};
+    Grammar *g = &w->g;
+    const char *at = begin_pattern(w, "dotbf", SCH_F32);
+    APPEND(g->arena, &g->variables, "r");
+    g->reduction_count = 1;
+    g->trips = TRIPS_OF_A_RANGE;
+    const char *a = random_value(g, g->keeps_floats_exact ? SCH_U8 : SCH_BF16);
+    const char *b = g->keeps_floats_exact ? format(g->arena, "%s - 3", small_number(g))
+                                          : random_value(g, SCH_BF16);
+    text_add(&w->text, "%s(%s) = sum(f32(bf16(%s)) * f32(bf16(%s)) for r in %s)\n", g->self->name,
+             at, a, b, PICK(g->dice, ranges));
+}
+
 // A sum over one half of a matrix.
 static void write_triangle(Writer *w) {
     static const char *const ranges[] = {"0..y + 1", "y..N", "y - @c..y + @k", "y / 2..y"};
@@ -578,6 +594,8 @@ RandomAlgorithm random_algorithm(Arena *arena, Dice *dice, bool keeps_floats_exa
             write_group(&w);
         else if (chance(dice, keeps_floats_exact ? 12 : 0))
             write_matrix_product(&w);
+        else if (chance(dice, keeps_floats_exact ? 30 : 2))
+            write_bf16_dot_product(&w);
         else if (chance(dice, g->favours_floats ? 20 : 0))
             write_scaled(&w);
         else if (chance(dice, g->has_acting_checks ? 25 : 0))

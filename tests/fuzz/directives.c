@@ -291,8 +291,10 @@ const char *tensorize(Scheduler *s) {
         strcmp(LAST(loops), "r") != 0)
         return NULL;
     const char *pure = loops.items[roll(s->dice, loops.count - 1)];
-    const char *lanes = new_bounded_loop(s), *steps = new_bounded_loop(s);
-    int width = pick_factor(s, MOST_LANES / s->lanes < 8 ? 2 : 8);
+    bool is_bf16 = strncmp(s->func, "dotbf", strlen("dotbf")) == 0;
+    const char *lanes = is_bf16 ? new_name(s, "pairs") : new_bounded_loop(s),
+               *steps = new_bounded_loop(s);
+    int width = pick_factor(s, MOST_LANES / s->lanes < 8 ? 2 : is_bf16 ? 16 : 8);
     add_line(s, s->update, "tile",
              format(s->arena, "%s, r, %s, %s, %d, %d", pure, lanes, steps, width, 4));
     NameList order = {0};
@@ -302,7 +304,9 @@ const char *tensorize(Scheduler *s) {
              format(s->arena, "%s, %s, %s", join_names(s->arena, order), lanes, steps));
     s->lanes *= width;
     s->copies *= 4;
-    return format(s->arena, "%s, %s, %s", chance(s->dice, 70) ? "dot4" : "dot2", lanes, steps);
+    s->c->is_fast |= is_bf16 && s->c->is_repro && !s->c->has_wild_floats;
+    return format(s->arena, "%s, %s, %s", !is_bf16 && chance(s->dice, 70) ? "dot4" : "dot2", lanes,
+                  steps);
 }
 
 static const char *peel(Scheduler *s) {
@@ -404,26 +408,35 @@ static const struct Directive {
     {"swizzle_storage", PHASE_GPU, 0, false, NULL},
 };
 
-_Static_assert(COUNT(directives) + COUNT(tails) <= MOST_FEATURES, "counts must have room");
+// The last feature is a use of tensorize, which is known by the name of its loop.
+enum { FEATURE_BF16_DOT = COUNT(directives) + COUNT(tails) };
+
+_Static_assert(FEATURE_BF16_DOT + 1 <= MOST_FEATURES, "counts must have room");
 
 int feature_count(void) {
-    return COUNT(directives) + COUNT(tails);
+    return FEATURE_BF16_DOT + 1;
 }
 
 const char *feature_name(int feature) {
+    if (feature == FEATURE_BF16_DOT)
+        return "dot2 of bf16";
     return feature < COUNT(directives) ? directives[feature].name
                                        : tails[feature - COUNT(directives)];
 }
 
 bool feature_suits(int feature, bool is_gpu) {
     const char *name = feature_name(feature);
+    if (feature == FEATURE_BF16_DOT)
+        return !is_gpu;
     return is_gpu ? strcmp(name, "compute_ahead") != 0 && strcmp(name, "prefetch") != 0 &&
                         strcmp(name, "parallel") != 0 && strcmp(name, "trace") != 0
                   : feature >= COUNT(directives) || directives[feature].phase != PHASE_GPU;
 }
 
 void count_features(const char *schedule, int *counts) {
-    for (int i = 0; i < feature_count(); i++) {
+    for (const char *at = schedule; (at = strstr(at, "(dot2, pairs")); at++)
+        counts[FEATURE_BF16_DOT]++;
+    for (int i = 0; i < FEATURE_BF16_DOT; i++) {
         char word[32];
         snprintf(word, sizeof word, i < COUNT(directives) ? ".%s(" : " %s)", feature_name(i));
         for (const char *at = schedule; (at = strstr(at, word)); at++)

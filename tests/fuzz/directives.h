@@ -31,7 +31,7 @@ const char *pick_reduction_loop(Scheduler *s);
 void add_gpu_loops(Scheduler *s, GpuScope scope);
 void add_gpu_storage(Scheduler *s);
 
-// What the report counts: each directive, and then each tail.
+// What the report counts: each directive, each tail, and dot products of bf16.
 enum { MOST_FEATURES = 56 };
 int feature_count(void);
 const char *feature_name(int feature);

@@ -1,5 +1,6 @@
 #include "fuzz/judge.h"
 
+#include "fuzz/bf16_products.h"
 #include "fuzz/directives.h"
 #include "fuzz/gradients.h"
 #include "fuzz/pixel_kernels.h"
@@ -29,6 +30,7 @@ enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
     PERCENT_OF_WINDOWS = 5,
+    PERCENT_OF_BF16_PRODUCTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
     PERCENT_OF_TILED_PRODUCTS = 10
@@ -187,6 +189,14 @@ static void generate_and_compare(Judgement *judgement) {
         write_tiled_product(&arena, &dice, c);
         arena_free(&arena);
         compare(judgement);
+        return;
+    }
+    if (!is_gpu_target(c->target) && judgement->origin == ORIGIN_RANDOM &&
+        chance(&dice, PERCENT_OF_BF16_PRODUCTS)) {
+        write_bf16_product(&arena, &dice, c);
+        count_features(c->schedule, judgement->tried);
+        arena_free(&arena);
+        compare_without_refused_lines(judgement);
         return;
     }
     if (judgement->origin == ORIGIN_RANDOM && chance(&dice, PERCENT_OF_STENCIL_CHAINS)) {
