@@ -354,6 +354,8 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
         i += flag.took_next;
     }
     options->chat |= options->system != NULL;
+    if (!options->model.gpu && options->model.scheduling != SCHEDULING_AUTOMATIC)
+        options->model.format = format_for_this_cpu(options->model.format);
     if (options->help)
         return true;
     return given.for_training ? complete_training(options, &given, error)

@@ -14,7 +14,8 @@ typedef struct Model {
 const char *model_open(Model **result, const char *folder, int format, int threads,
                        int scheduling) {
     Model *m = *result = allocate(1, sizeof *m);
-    ModelOptions options = {folder, (Format)format, 0, threads, (Scheduling)scheduling, false};
+    ModelOptions options = {
+        folder, format_for_this_cpu((Format)format), 0, threads, (Scheduling)scheduling, false};
     return session_open(&m->session, &options, &m->error) ? NULL : m->error.text;
 }
 

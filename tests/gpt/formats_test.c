@@ -29,6 +29,24 @@ START_TEST(each_format_gives_the_logits_of_its_rounded_weights)
 }
 END_TEST
 
+// The reference does not round its activations, which moves a logit about as far as rounding the
+// weights does. The model's inner width is odd, so the last pair is padded.
+START_TEST(pairs_of_bf16_also_round_the_activations)
+{
+    const float *wanted = expected_logits("bf16_logits");
+    Session *session = open_session(FORMAT_BF16_PAIRS, _i, 2);
+    run_sequence(session, 2, TINY_CONTEXT - 1);
+    float error = 0;
+    for (int i = 0; i < 2 * TINY_VOCABULARY; i++) {
+        ck_assert(isfinite(logits_at(TINY_CONTEXT - 2)[i]));
+        error = fmaxf(error, fabsf(logits_at(TINY_CONTEXT - 2)[i] - wanted[i]));
+    }
+    ck_assert_float_gt(error, 1e-3f);
+    ck_assert_float_lt(error, 0.05f);
+    close_session(session);
+}
+END_TEST
+
 START_TEST(a_block_has_the_size_of_ggufs)
 {
     const MatrixShape shape = {64, 32};
@@ -90,7 +108,8 @@ END_TEST
 void add_tests(TCase *tests) {
     use_tiny_model(tests);
     tcase_add_loop_test(tests, each_format_gives_the_logits_of_its_rounded_weights, FORMAT_F16,
-                        FORMAT_COUNT);
+                        FORMAT_Q4 + 1);
+    tcase_add_loop_test(tests, pairs_of_bf16_also_round_the_activations, 0, 2);
     tcase_add_test(tests, a_block_has_the_size_of_ggufs);
     tcase_add_test(tests, weights_are_converted_once_and_again_after_any_change);
     tcase_add_test(tests, a_cache_that_cannot_be_written_costs_only_the_conversion);

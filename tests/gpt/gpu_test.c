@@ -112,5 +112,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, llama_gives_the_reference_logits);
     tcase_add_test(tests, decoding_replays_a_graph_for_each_group_of_keys);
     tcase_add_loop_test(tests, quantized_weights_give_the_logits_of_their_rounded_values, FORMAT_Q8,
-                        FORMAT_COUNT);
+                        FORMAT_Q4 + 1);
 }

@@ -44,7 +44,7 @@ static char *store_tuning(Format format, int threads, void (*spoil)(KernelTuning
     return path;
 }
 
-static const Format formats[] = {FORMAT_F32, FORMAT_Q8};
+static const Format formats[] = {FORMAT_F32, FORMAT_Q8, FORMAT_BF16_PAIRS};
 
 START_TEST(tuned_kernels_give_the_same_bits_from_the_same_weights)
 {
@@ -62,6 +62,16 @@ START_TEST(tuned_kernels_give_the_same_bits_from_the_same_weights)
         close_session(session);
         free(store_tuning(formats[_i], 2, NULL));
     }
+}
+END_TEST
+
+START_TEST(pairs_of_bf16_take_the_tuning_of_plain_bf16)
+{
+    free(store_tuning(FORMAT_BF16, 2, NULL));
+    Session *session = open_session(FORMAT_BF16_PAIRS, true, 2);
+    ck_assert_int_eq(kernels_count_tuned(session->kernels), 3);
+    ck_assert_int_eq(kernels_count_stale(session->kernels), 2); // the two linear ones
+    close_session(session);
 }
 END_TEST
 
@@ -90,7 +100,7 @@ static const struct {
     void (*spoil)(KernelTuning *);
     const char *contents, *warning;
 } faults[] = {
-    {change_schedule, NULL, "it does not fit 1 of the kernels\ntuned kernels: 2\n"},
+    {change_schedule, NULL, "it does not fit 1 of the kernels\ntuned kernels: 3\n"},
     {change_value, NULL, "it does not fit 1 of the kernels\ntuned kernels: 2\n"},
     {NULL, "{\"version\": 1, \"kern", ".json"},
     {NULL, "{\"version\": 1, \"kernels\": {\"decode/logits\": 7}}", "is damaged"},
@@ -137,6 +147,7 @@ void add_tests(TCase *tests) {
     use_tiny_model(tests);
     tcase_add_loop_test(tests, tuned_kernels_give_the_same_bits_from_the_same_weights, 0,
                         (int)COUNT_OF(formats));
+    tcase_add_test(tests, pairs_of_bf16_take_the_tuning_of_plain_bf16);
     tcase_add_test(tests, each_shape_format_and_thread_count_has_its_own_file);
     tcase_add_loop_test(tests, a_stale_or_damaged_file_costs_a_warning, 0, (int)COUNT_OF(faults));
     tcase_add_test(tests, tuning_replaces_the_file_and_goes_on_to_the_prompt);

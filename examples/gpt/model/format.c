@@ -6,11 +6,19 @@
 static const struct {
     const char *name;
     SchType type;
-} formats[FORMAT_COUNT] = {
-    {"f32", SCH_F32}, {"f16", SCH_F16}, {"bf16", SCH_BF16}, {"q8", SCH_I8}, {"q4", SCH_U8}};
+} formats[FORMAT_COUNT] = {{"f32", SCH_F32}, {"f16", SCH_F16}, {"bf16", SCH_BF16},
+                           {"q8", SCH_I8},   {"q4", SCH_U8},   {"bf16", SCH_BF16}};
 
 const char *format_name(Format format) {
     return formats[format].name;
+}
+
+Format format_for_this_cpu(Format format) {
+#ifdef __x86_64__
+    if (format == FORMAT_BF16 && __builtin_cpu_supports("avx512bf16"))
+        return FORMAT_BF16_PAIRS;
+#endif
+    return format;
 }
 
 float largest_weight(Format format) {
@@ -20,6 +28,7 @@ float largest_weight(Format format) {
     case FORMAT_F16:
         return largest_f16;
     case FORMAT_BF16:
+    case FORMAT_BF16_PAIRS:
         return largest_bf16;
     case FORMAT_Q8:
         return largest_step * INT8_MAX;
@@ -48,6 +57,8 @@ static int elements_in_block(Format format) {
 static Layout layout_of(Format format, MatrixShape shape) {
     Layout layout = {.panels = (shape.outputs + PANEL_ROWS - 1) / PANEL_ROWS,
                      .elements = (int64_t)shape.inputs * PANEL_ROWS};
+    if (format == FORMAT_BF16_PAIRS)
+        layout.elements = (int64_t)paired_inputs(shape) * PANEL_ROWS;
     if (is_quantized(format)) {
         layout.elements = (int64_t)block_count(shape) * elements_in_block(format);
         layout.scales = (int64_t)block_count(shape) * PANEL_ROWS;
@@ -88,7 +99,9 @@ void declare_packed(SchContext *c, Format format, MatrixShape shape) {
     sch_input(c, "packed", formats[format].type, layout.panels, layout.elements);
     sch_formula(c, "let R = %d", PANEL_ROWS);
     if (!is_quantized(format)) {
-        sch_formula(c, "weight(n, k) = f32(packed(n / R, k * R + n %% R))");
+        sch_formula(c, format == FORMAT_BF16_PAIRS
+                           ? "weight(n, k) = f32(packed(n / R, (k / 2 * R + n %% R) * 2 + k %% 2))"
+                           : "weight(n, k) = f32(packed(n / R, k * R + n %% R))");
         return;
     }
 
@@ -156,7 +169,7 @@ SchPipeline define_packing(SchContext *c, Format format, SchType source_type, bo
                sch_cast(SCH_F32, sch_at(source, is_transposed ? k : n, is_transposed ? n : k)));
     sch_pad_constant(sch_at(weight, n, k), wide, 0, N, K);
 
-    int run = format == FORMAT_Q4 ? 4 : format == FORMAT_Q8 ? 2 : 1;
+    int run = format == FORMAT_Q4 ? 4 : format == FORMAT_Q8 || format == FORMAT_BF16_PAIRS ? 2 : 1;
     SchExpr row = sch_add(sch_mul(p, PANEL_ROWS), sch_mod(sch_div(i, run), PANEL_ROWS));
     SchExpr column = sch_add(sch_mul(sch_div(i, run * PANEL_ROWS), format == FORMAT_Q4 ? 8 : run),
                              sch_mod(i, run));
@@ -165,7 +178,8 @@ SchPipeline define_packing(SchContext *c, Format format, SchType source_type, bo
     if (!is_quantized(format)) {
         sch_define(sch_at(packed, p, i),
                    sch_cast(formats[format].type, sch_at(weight, row, column)));
-        sch_output(pipeline, packed, panels, sch_mul(K, PANEL_ROWS));
+        SchExpr runs = sch_div(sch_add(K, run - 1), run);
+        sch_output(pipeline, packed, panels, sch_mul(runs, run * PANEL_ROWS));
         return pipeline;
     }
 

@@ -3,6 +3,7 @@
 // from front to back. Rows and blocks are padded with zeros.
 //
 //     f32, f16, bf16   one input of each row at a time
+//     bf16 in pairs    two of each row
 //     q8               two of each row, as i8
 //     q4               eight of each row in four bytes: the first four in the low halves, plus 8
 //
@@ -21,6 +22,7 @@ typedef enum Format {
     FORMAT_BF16,
     FORMAT_Q8,
     FORMAT_Q4,
+    FORMAT_BF16_PAIRS, // what bf16 becomes on a CPU that has dot products for it
     FORMAT_COUNT
 } Format;
 
@@ -30,7 +32,11 @@ typedef struct MatrixShape {
     int outputs, inputs;
 } MatrixShape;
 
+// As the user knows it, which is the same for both kinds of bf16.
 const char *format_name(Format format);
+
+// The form in which this machine's CPU should hold weights of that format.
+Format format_for_this_cpu(Format format);
 
 static inline bool is_quantized(Format format) {
     return format == FORMAT_Q8 || format == FORMAT_Q4;
@@ -38,6 +44,11 @@ static inline bool is_quantized(Format format) {
 
 static inline int block_count(MatrixShape shape) {
     return (shape.inputs + BLOCK_INPUTS - 1) / BLOCK_INPUTS;
+}
+
+// With the padding that makes whole pairs.
+static inline int paired_inputs(MatrixShape shape) {
+    return (shape.inputs + 1) / 2 * 2;
 }
 
 // The greatest magnitude that a weight may have. A greater one could be stored as infinite.

@@ -38,16 +38,20 @@ static Phase serving_phase(const Kernels *kernels, Operation operation, Phase ph
     return kernels->scheduling != SCHEDULING_NONE && has_two ? phase : PHASE_PREFILL;
 }
 
-// Gives the tuned values, unless they are stale. Returns how many settings that makes.
+// Gives the tuned values, if the schedule still has those choices. Returns how many settings that
+// makes.
 static int set_knobs(Kernels *kernels, const KernelTuning *tuning, SchSchedule *schedule,
                      SchSetting *settings) {
     if (tuning->count == 0)
         return 0;
-    bool fits = tuning_fits(tuning, schedule);
-    atomic_fetch_add(fits ? &kernels->tuned_count : &kernels->stale_count, 1);
-    for (int i = 0; fits && i < tuning->count; i++)
+    TuningFit fit = tuning_fit(tuning, schedule);
+    atomic_fetch_add(&kernels->stale_count, fit != TUNING_IS_CURRENT);
+    if (fit == TUNING_IS_UNUSABLE)
+        return 0;
+    atomic_fetch_add(&kernels->tuned_count, 1);
+    for (int i = 0; i < tuning->count; i++)
         settings[i] = (SchSetting){tuning->knobs[i].name, SCH_OPERAND(tuning->knobs[i].value)};
-    return fits ? tuning->count : 0;
+    return tuning->count;
 }
 
 // For a prompt of some length, or for one token after such a prompt. It frees the empty schedule.
@@ -82,6 +86,7 @@ static void compile(Kernels *kernels, Operation operation, Phase phase) {
     SchSetting settings[MOST_KNOBS + 1];
     SchOptions options = SCH_DEFAULT_OPTIONS;
     options.target = kernels->gpu ? kernels->gpu : "host";
+    options.math = math_of_operation(kernels->format, operation);
     if (kernels->gpu && strcmp(kernels->gpu, "vulkan") == 0)
         options.math = SCH_MATH_FAST; // the only mode of a device that flushes subnormals
     options.settings = settings;

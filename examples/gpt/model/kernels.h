@@ -21,7 +21,7 @@ bool kernels_add_the_rest(Kernels *kernels, Error *error);
 // May be called without finishing.
 void kernels_free(Kernels *kernels);
 
-// Once finished: how many took their tuning, and how many did without one that does not fit them.
+// Once finished: how many took their tuning, and how many have one for another schedule.
 int kernels_count_tuned(const Kernels *kernels);
 int kernels_count_stale(const Kernels *kernels);
 

@@ -161,7 +161,15 @@ static void define_positions(SchContext *c, Form form) {
                        "def if_seen(t, p, z, masked) = z");
 }
 
-// Quantized weights
+// Narrow operands, for dot-product instructions
+
+// The same product as `linear`, with x rounded like the weights.
+static void bf16_linear(SchContext *c, MatrixShape shape) {
+    sch_formula(c, shape.inputs % 2 ? "rounded(t, k) = bf16(select(k < K, x(t, min(k, K - 1)), 0))"
+                                    : "rounded(t, k) = bf16(x(t, k))");
+    sch_formula(c, "product(t, n) = sum(f32(rounded(t, k)) * weight(n, k) for k in 0..%d)",
+                paired_inputs(shape));
+}
 
 // Rounds x in blocks like the weights': x(t, B * b + i) is about step(t, b) * level(t, b, i). The
 // levels are as fine as the dot product allows: 16 bits against q8, and 8 against q4.
@@ -245,6 +253,8 @@ static void define_linear(SchContext *c, SchPipeline pipeline, const Config *con
         linear_in_parts(c, format);
     else if (is_quantized(format))
         quantized_linear(c, format, shape);
+    else if (format == FORMAT_BF16_PAIRS)
+        bf16_linear(c, shape);
     else
         linear(c);
     sch_formula(c, model_has_bias(config, operation) ? "def affine(t, n) = product(t, n) + bias(n)"

@@ -60,6 +60,18 @@ static SchStage sum_in_blocks(SchSchedule *s) {
     return update_of(s, "partial");
 }
 
+// Gives each tile of y a product of its own.
+static SchStage tile_outputs(SchSchedule *s, SchExpr outputs, SchExpr tokens, SchExpr width) {
+    SchStage y = sch_stage(s, "y");
+    sch_split(y, "n", "group", "n", outputs);
+    sch_tile(y, "t", "n", "ti", "ni", tokens, width, SCH_TAIL_PAD);
+    sch_reorder(y, "group", "t", "n", "ti", "ni");
+    sch_vectorize(y, "ni");
+    sch_parallel(y, "group");
+    sch_compute_at(sch_stage(s, "product"), y, "n");
+    return y;
+}
+
 //     parallel group:                      64 outputs, whose panels stay in the L2 cache
 //         for t:                           6 tokens
 //             for n:                       one tile's outputs
@@ -68,15 +80,10 @@ static SchStage sum_in_blocks(SchSchedule *s) {
 //                     product += partial
 //                 y = product + bias ...
 static void schedule_float_prefill(SchSchedule *s, Format format) {
-    SchStage y = sch_stage(s, "y");
-    sch_split(y, "n", "group", "n", sch_knob(s, "outputs", 64, 32, 128, 256));
+    SchExpr outputs = sch_knob(s, "outputs", 64, 32, 128, 256);
     SchExpr tokens = has_avx512() ? sch_knob(s, "tokens", 8, 3, 4, 5, 6, 12)
                                   : sch_knob(s, "tokens", 6, 3, 4, 5, 8, 12);
-    sch_tile(y, "t", "n", "ti", "ni", tokens, tile_width(s), SCH_TAIL_PAD);
-    sch_reorder(y, "group", "t", "n", "ti", "ni");
-    sch_vectorize(y, "ni");
-    sch_parallel(y, "group");
-    sch_compute_at(sch_stage(s, "product"), y, "n");
+    SchStage y = tile_outputs(s, outputs, tokens, tile_width(s));
     SchStage sum = sum_in_blocks(s);
     if (has_avx512()) { // which has registers to spare for widening the weights as they are used
         sch_unroll(sum, "k", 4);
@@ -122,6 +129,40 @@ static void schedule_float_decode(SchSchedule *s, Format format) {
         sch_prefetch(sum, sch_stage(s, "packed"), "k", sch_knob(s, "weights_ahead", 128, 32, 64));
 }
 
+// Makes each step of a sum over k a dot product of two inputs, for a whole tile.
+static void sum_in_pairs(SchStage sum) {
+    sch_split(sum, "k", "k", "pair", 2);
+    sch_reorder(sum, "k", "t", "n", "pair");
+    sch_unroll(sum, "t");
+    sch_tensorize(sum, SCH_DOT2, "n", "pair");
+}
+
+// Rounding x has cost more than any order of the sum could, so that needs no blocks.
+static void schedule_bf16_pairs(SchSchedule *s, Phase phase) {
+    SchStage rounded = sch_stage(s, "rounded"), product = sch_stage(s, "product"),
+             sum = update_of(s, "product"), packed = sch_stage(s, "packed");
+    sch_compute_root(rounded);
+    sch_vectorize(rounded, "k", vectors(s, 2));
+    sch_parallel(rounded, "t", 16);
+    if (phase == PHASE_PREFILL) {
+        SchExpr outputs = sch_knob(s, "outputs", 64, 32, 128, 256);
+        SchExpr tokens = sch_knob(s, "tokens", 8, 3, 4, 5, 6, 12);
+        tile_outputs(s, outputs, tokens, tile_width(s));
+    } else {
+        stream_panels(s, FORMAT_BF16_PAIRS);
+    }
+    sch_unroll(product, "t");
+    sch_vectorize(product, "n");
+    sum_in_pairs(sum);
+    if (phase == PHASE_PREFILL) {
+        sch_unroll(sum, "k", 2);
+        sch_prefetch(sum, packed, "k", 32);
+    } else {
+        sch_unroll(sum, "k", sch_knob(s, "steps", 2, 1, 4));
+        sch_prefetch(sum, packed, "k", sch_knob(s, "weights_ahead", 64, 32, 128));
+    }
+}
+
 static void schedule_rounding(SchSchedule *s, Format format) {
     SchStage level = sch_stage(s, "level"), sums[] = {update_of(s, "peak"), {0}};
     sch_compute_root(level);
@@ -161,24 +202,17 @@ static void schedule_q4_prefill(SchSchedule *s) {
 
 // Like a product of floats, with a pair of inputs at each step.
 static void schedule_q8_prefill(SchSchedule *s) {
-    SchStage y = sch_stage(s, "y"), dot = sch_stage(s, "dot"), sum = update_of(s, "dot");
-    sch_split(y, "n", "group", "n", sch_knob(s, "outputs", 64, 32, 128, 256));
+    SchStage dot = sch_stage(s, "dot"), sum = update_of(s, "dot");
+    SchExpr outputs = sch_knob(s, "outputs", 64, 32, 128, 256);
     SchExpr tokens = has_avx512() ? sch_knob(s, "tokens", 8, 2, 3, 4, 5, 6, 12)
                                   : sch_knob(s, "tokens", 5, 2, 3, 4, 6, 8, 12);
-    sch_tile(y, "t", "n", "ti", "ni", tokens, tile_width(s), SCH_TAIL_PAD);
-    sch_reorder(y, "group", "t", "n", "ti", "ni");
-    sch_vectorize(y, "ni");
-    sch_parallel(y, "group");
-    sch_compute_at(sch_stage(s, "product"), y, "n");
+    tile_outputs(s, outputs, tokens, tile_width(s));
     sum_in_tiles(s, "product", "block", "t", "n");
 
     sch_compute_at(dot, update_of(s, "product"), "block");
     sch_unroll(dot, "t");
     sch_vectorize(dot, "n");
-    sch_split(sum, "k", "k", "pair", 2);
-    sch_reorder(sum, "k", "t", "n", "pair");
-    sch_unroll(sum, "t");
-    sch_tensorize(sum, SCH_DOT2, "n", "pair");
+    sum_in_pairs(sum);
 }
 
 static void schedule_quantized_decode(SchSchedule *s, Format format) {
@@ -187,12 +221,16 @@ static void schedule_quantized_decode(SchSchedule *s, Format format) {
     tensorize_dot(s, format, "block");
     sch_prefetch(update_of(s, "product"), sch_stage(s, "scales"), "block",
                  sch_knob(s, "scales_ahead", 8, 4, 16));
-    SchExpr ahead = reads_one_panel(format) ? sch_knob(s, "weights_ahead", 16, 1, 4, 8, 32)
+    SchExpr ahead = reads_one_panel(format) ? sch_knob(s, "weights_ahead", 16, 1, 2, 4, 8, 32)
                                             : sch_knob(s, "weights_ahead", 1, 2, 4, 8);
     sch_prefetch(update_of(s, "dot"), sch_stage(s, "packed"), "b", ahead);
 }
 
 static void schedule_linear(SchSchedule *s, Format format, Phase phase) {
+    if (format == FORMAT_BF16_PAIRS) {
+        schedule_bf16_pairs(s, phase);
+        return;
+    }
     if (!is_quantized(format)) {
         (phase == PHASE_PREFILL ? schedule_float_prefill : schedule_float_decode)(s, format);
         return;
@@ -330,6 +368,10 @@ static void schedule_loss(SchSchedule *s) {
 
 bool schedule_depends_on_phase(Operation operation) {
     return is_linear(operation) || operation == OPERATION_ATTEND;
+}
+
+SchMath math_of_operation(Format format, Operation operation) {
+    return format == FORMAT_BF16_PAIRS && is_linear(operation) ? SCH_MATH_FAST : SCH_MATH_REPRO;
 }
 
 void schedule_operation(SchSchedule *s, const Config *config, Format format, Operation operation,

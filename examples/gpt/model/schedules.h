@@ -7,6 +7,8 @@
 
 // Whether the operation has a schedule of its own for decoding.
 bool schedule_depends_on_phase(Operation operation);
+// The mode to compile it in. Dot products of bf16 flush subnormals, which only the fast one allows.
+SchMath math_of_operation(Format format, Operation operation);
 
 void schedule_operation(SchSchedule *schedule, const Config *config, Format format,
                         Operation operation, Phase phase);

@@ -124,6 +124,7 @@ static bool tune_kernel(Tuner *t, Operation operation, Phase phase, double secon
     schedule_operation(schedule, config, t->options->format, operation, phase);
     SchSetting one_token = {"T", SCH_OPERAND(1)};
     SchOptions options = SCH_DEFAULT_OPTIONS;
+    options.math = math_of_operation(t->options->format, operation);
     options.settings = &one_token;
     options.setting_count = phase == PHASE_DECODE ? 1 : 0;
 

@@ -77,13 +77,13 @@ static bool has_choice(const char *text, const Knob *wanted) {
     return false;
 }
 
-bool tuning_fits(const KernelTuning *tuning, SchSchedule *schedule) {
+TuningFit tuning_fit(const KernelTuning *tuning, SchSchedule *schedule) {
     char *text = sch_print_schedule(schedule);
-    bool fits = text && fingerprint_of(text) == tuning->fingerprint;
+    bool fits = text, is_current = fingerprint_of(text) == tuning->fingerprint;
     for (int i = 0; fits && i < tuning->count; i++)
         fits = has_choice(text, &tuning->knobs[i]);
     sch_text_free(text);
-    return fits;
+    return !fits ? TUNING_IS_UNUSABLE : is_current ? TUNING_IS_CURRENT : TUNING_IS_OLD;
 }
 
 // Files

@@ -29,8 +29,14 @@ const char *kernel_name(Operation operation, Phase phase);
 
 // The defaults of the knobs in `tuned_text`, which is what sch_tune made of the schedule.
 KernelTuning read_tuned_knobs(SchSchedule *schedule, const char *tuned_text);
-// Whether it was made for this schedule, and gives each knob one of its choices.
-bool tuning_fits(const KernelTuning *tuning, SchSchedule *schedule);
+
+typedef enum TuningFit {
+    TUNING_IS_CURRENT,
+    TUNING_IS_OLD,      // made for another schedule, but each value is one of this one's choices
+    TUNING_IS_UNUSABLE, // some value is not
+} TuningFit;
+
+TuningFit tuning_fit(const KernelTuning *tuning, SchSchedule *schedule);
 
 // In the folder of the weight cache; NULL if that is turned off. Release it with free.
 char *tuning_path(const Config *config, Format format, int threads);

@@ -185,7 +185,8 @@ bool weights_load(Weights *weights, const Config *config, const char *folder, Fo
                   const char *cache_folder, int threads, Error *error) {
     *weights = (Weights){.format = format};
     Checkpoint checkpoint;
-    char *path = cache_folder ? image_path(cache_folder, folder, format_name(format)) : NULL;
+    const char *layout = format == FORMAT_BF16_PAIRS ? "bf16-pairs" : format_name(format);
+    char *path = cache_folder ? image_path(cache_folder, folder, layout) : NULL;
     bool ok = checkpoint_open(&checkpoint, &weights->parameters, config, folder, error);
     if (ok && !fill_image(weights, &checkpoint, path, threads, error)) {
         error_locate(error, folder);
