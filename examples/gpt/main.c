@@ -152,6 +152,17 @@ static bool prepare_generator(Program *p) {
            generation_config_apply(&p->generator, options->model.folder, options->chat, &p->error);
 }
 
+// Compiling starts before the tokenizer is loaded, so a prompt is measured in bytes. A chat
+// template would add dozens of tokens.
+static Purpose purpose_of(const Options *options) {
+    enum { SHORT_PROMPT_BYTES = 64 };
+    if (!options->prompt || options->interactive || options->logits_path ||
+        options->perplexity_path || !options->kv_cache)
+        return PURPOSE_ANY;
+    return !options->chat && strlen(options->prompt) <= SHORT_PROMPT_BYTES ? PURPOSE_SHORT_PROMPT
+                                                                           : PURPOSE_PROMPT;
+}
+
 static bool run(Program *p) {
     const Options *options = &p->options;
     if (options->training.text_path)
@@ -166,12 +177,9 @@ static bool run(Program *p) {
             return true;
         p->start = now();
     }
-    bool is_one_prompt = options->prompt && !options->interactive && !options->logits_path &&
-                         !options->perplexity_path;
     if ((options->chat &&
          !conversation_open(&p->conversation, options->model.folder, options->system, &p->error)) ||
-        !(is_one_prompt ? session_open_for_prompt : session_open)(&p->session, &options->model,
-                                                                  &p->error))
+        !session_open_for(&p->session, &options->model, purpose_of(options), &p->error))
         return false;
     const Weights *weights = &p->session.weights;
     if (*weights->cache_problem.text)

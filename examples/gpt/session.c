@@ -15,14 +15,15 @@ static bool choose_context(Config *config, int wanted, Error *error) {
 
 static bool load_files(Session *s, const ModelOptions *options, Error *error) {
     char *cache_folder = default_cache_folder();
-    bool ok = weights_load(&s->weights, &s->config, options->folder, options->format, cache_folder,
-                           options->threads, error);
+    bool ok = (s->lacks_kernels || options->gpu ? weights_map : weights_load)(
+        &s->weights, &s->config, options->folder, options->format, cache_folder, options->threads,
+        error);
     free(cache_folder);
     s->tokenizer = ok ? tokenizer_load(options->folder, s->config.vocabulary, error) : NULL;
     return s->tokenizer != NULL;
 }
 
-static void start_kernels(Session *s, const ModelOptions *options) {
+static void start_kernels(Session *s, const ModelOptions *options, Purpose purpose) {
     bool is_tunable = options->scheduling == SCHEDULING_BY_HAND && !options->gpu;
     char *path = is_tunable ? tuning_path(&s->config, options->format, options->threads) : NULL;
     Tuning tuning;
@@ -31,17 +32,16 @@ static void start_kernels(Session *s, const ModelOptions *options) {
     s->lacks_kernels &= !path || access(path, F_OK) != 0;
     free(path);
     s->kernels = kernels_start(&s->config, options->format, options->scheduling, options->gpu,
-                               options->threads, &tuning, s->lacks_kernels);
+                               options->threads, &tuning, s->lacks_kernels ? purpose : PURPOSE_ANY);
 }
 
-static bool open_session(Session *s, const ModelOptions *options, bool is_for_prompt,
-                         Error *error) {
-    *s = (Session){.threads = options->threads, .lacks_kernels = is_for_prompt};
+bool session_open_for(Session *s, const ModelOptions *options, Purpose purpose, Error *error) {
+    *s = (Session){.threads = options->threads, .lacks_kernels = purpose != PURPOSE_ANY};
     double start = now();
     if (!config_load(&s->config, options->folder, error) ||
         !choose_context(&s->config, options->context, error))
         return false;
-    start_kernels(s, options);
+    start_kernels(s, options, purpose);
     if (!load_files(s, options, error))
         return false;
     s->load_seconds = now() - start;
@@ -63,17 +63,14 @@ static bool open_session(Session *s, const ModelOptions *options, bool is_for_pr
 }
 
 bool session_open(Session *s, const ModelOptions *options, Error *error) {
-    return open_session(s, options, false, error);
-}
-
-bool session_open_for_prompt(Session *s, const ModelOptions *options, Error *error) {
-    return open_session(s, options, true, error);
+    return session_open_for(s, options, PURPOSE_ANY, error);
 }
 
 bool session_complete(Session *s, Error *error) {
     if (!s->lacks_kernels)
         return true;
-    if (!kernels_add_the_rest(s->kernels, error))
+    if (!kernels_add_decoding(s->kernels, error) ||
+        (!kernels_gpu(s->kernels) && !image_unmap(&s->weights.image, s->threads, error)))
         return false;
     forward_take_kernels(s->forward, s->kernels, s->threads);
     s->cached_count -= s->cached_count == s->config.context;

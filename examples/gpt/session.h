@@ -36,8 +36,9 @@ typedef struct Session {
 // Close it whether or not this succeeds.
 bool session_open(Session *session, const ModelOptions *options, Error *error);
 // The same, but it can only predict, and is slow at decoding, until session_complete. So the first
-// token need not wait for the other kernels.
-bool session_open_for_prompt(Session *session, const ModelOptions *options, Error *error);
+// token need not wait for the other kernels, nor for a copy of the weights. After a short prompt,
+// any later prefill stays slow.
+bool session_open_for(Session *session, const ModelOptions *options, Purpose purpose, Error *error);
 bool session_complete(Session *session, Error *error);
 void session_close(Session *session);
 

@@ -83,10 +83,17 @@ START_TEST(any_number_of_threads_reads_and_checks_every_piece)
     ck_assert(image_read(&read, path, 7, _i));
     ck_assert(memcmp(read.bytes, written.bytes, SIZE) == 0);
 
+    ck_assert(!image_map(&read, path, 8, _i) && image_map(&read, path, 7, _i) && read.is_mapped);
+    const char *address = read.bytes;
+    ck_assert(memcmp(address, written.bytes, SIZE) == 0);
+    ck_assert(image_unmap(&read, _i, &error) && !read.is_mapped && read.bytes == address);
+    ck_assert(memcmp(address, written.bytes, SIZE) == 0);
+
     Text file = read_whole_file(path);
     ((char *)file.bytes)[SIZE - 1] ^= 1;
     write_whole_file(path, file);
     ck_assert(!image_read(&read, path, 7, _i));
+    ck_assert(!image_map(&read, path, 7, _i) && !read.is_mapped);
     ((char *)file.bytes)[SIZE - 1] ^= 1;
     // The same pieces in another order.
     memcpy((char *)file.bytes, written.bytes + HALF, HALF);

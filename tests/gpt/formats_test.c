@@ -47,6 +47,30 @@ START_TEST(pairs_of_bf16_also_round_the_activations)
 }
 END_TEST
 
+// The weights are mapped from the file that the first session stores, and copied before decoding.
+// Only attention's rounding differs, which can move a rounded activation by a level.
+START_TEST(the_kernels_for_a_short_prompt_give_the_same_logits)
+{
+    enum { PROMPT = 5 };
+    const float tolerances[FORMAT_COUNT] = {1e-4f, 1e-4f, 1e-4f, 1e-3f, 0.05f, 0.02f};
+    Session *whole = open_session((Format)_i, true, 2), quick;
+    run_sequence(whole, 2, TINY_CONTEXT);
+    close_session(whole);
+    ModelOptions options = {model_folder(), (Format)_i, 0, 2, SCHEDULING_BY_HAND, NULL};
+    Error error;
+    ck_assert_msg(session_open_for(&quick, &options, PURPOSE_SHORT_PROMPT, &error), "%s",
+                  error.text);
+    for (int count = PROMPT, run_count; count <= PROMPT + 1; count++) {
+        ck_assert_int_eq(quick.weights.image.is_mapped, count == PROMPT);
+        ck_assert(session_predict(&quick, sequence, count, &run_count, &error));
+        for (int i = 0; i < TINY_VOCABULARY; i++)
+            ck_assert_float_eq_tol(quick.logits[i], logits_at(count - 1)[i], tolerances[_i]);
+        ck_assert_msg(session_complete(&quick, &error), "%s", error.text);
+    }
+    session_close(&quick);
+}
+END_TEST
+
 START_TEST(a_block_has_the_size_of_ggufs)
 {
     const MatrixShape shape = {64, 32};
@@ -110,6 +134,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, each_format_gives_the_logits_of_its_rounded_weights, FORMAT_F16,
                         FORMAT_Q4 + 1);
     tcase_add_loop_test(tests, pairs_of_bf16_also_round_the_activations, 0, 2);
+    tcase_add_loop_test(tests, the_kernels_for_a_short_prompt_give_the_same_logits, 0,
+                        FORMAT_COUNT);
     tcase_add_test(tests, a_block_has_the_size_of_ggufs);
     tcase_add_test(tests, weights_are_converted_once_and_again_after_any_change);
     tcase_add_test(tests, a_cache_that_cannot_be_written_costs_only_the_conversion);

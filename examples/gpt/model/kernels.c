@@ -16,8 +16,9 @@ struct Kernels {
     Config config;
     Format format;
     Scheduling scheduling;
-    const char *gpu;    // its target, or NULL
-    bool is_for_prompt; // only those that the first token needs are wanted so far
+    const char *gpu; // its target, or NULL
+    Purpose purpose;
+    bool decodes; // those for decoding are wanted
     int threads;
     Tuning tuning;
     atomic_int tuned_count, stale_count;
@@ -80,6 +81,9 @@ static void compile(Kernels *kernels, Operation operation, Phase phase) {
     if (has_gpu_forms(kernels))
         schedule_operation_on_gpu(schedule, &kernels->config, kernels->format, operation, phase,
                                   has_tensor_cores);
+    else if (kernels->scheduling == SCHEDULING_BY_HAND && phase == PHASE_PREFILL &&
+             kernels->purpose == PURPOSE_SHORT_PROMPT)
+        schedule_for_few_tokens(schedule, &kernels->config, kernels->format, operation);
     else if (kernels->scheduling == SCHEDULING_BY_HAND)
         schedule_operation(schedule, &kernels->config, kernels->format, operation, phase);
 
@@ -112,10 +116,12 @@ static bool is_wanted(const Kernels *kernels, Operation operation, Phase phase) 
     if (!model_has(&kernels->config, operation) ||
         serving_phase(kernels, operation, phase) != phase)
         return false;
+    if (kernels->purpose == PURPOSE_ANY)
+        return true;
     // A prompt needs the logits of one token alone.
     Phase first = operation == OPERATION_LOGITS ? PHASE_DECODE : PHASE_PREFILL;
-    return !kernels->is_for_prompt ||
-           (operation != OPERATION_LOSS && phase == serving_phase(kernels, operation, first));
+    return operation != OPERATION_LOSS && (phase == serving_phase(kernels, operation, first) ||
+                                           (phase == PHASE_DECODE && kernels->decodes));
 }
 
 static void *take_jobs(void *argument) {
@@ -143,7 +149,7 @@ static void join_helpers(Kernels *kernels) {
 }
 
 Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, const char *gpu,
-                       int threads, const Tuning *tuning, bool is_for_prompt) {
+                       int threads, const Tuning *tuning, Purpose purpose) {
     Kernels *kernels = allocate(1, sizeof *kernels);
     kernels->config = *config;
     kernels->scheduling = scheduling;
@@ -155,7 +161,8 @@ Kernels *kernels_start(const Config *config, Format format, Scheduling schedulin
     atomic_init(&kernels->stale_count, 0);
     atomic_init(&kernels->next_job, 0);
     kernels->threads = threads;
-    kernels->is_for_prompt = is_for_prompt;
+    kernels->purpose = purpose;
+    kernels->decodes = purpose == PURPOSE_ANY;
     start_helpers(kernels);
     return kernels;
 }
@@ -170,8 +177,8 @@ bool kernels_finish(Kernels *kernels, Error *error) {
     return true;
 }
 
-bool kernels_add_the_rest(Kernels *kernels, Error *error) {
-    kernels->is_for_prompt = false;
+bool kernels_add_decoding(Kernels *kernels, Error *error) {
+    kernels->decodes = true;
     start_helpers(kernels);
     return kernels_finish(kernels, error);
 }
@@ -200,7 +207,7 @@ const char *kernels_gpu(const Kernels *kernels) {
 }
 
 bool kernels_decode_by_graph(const Kernels *kernels) {
-    return has_gpu_forms(kernels) && !kernels->is_for_prompt;
+    return has_gpu_forms(kernels) && kernels->decodes;
 }
 
 const SchKernel *kernels_get(const Kernels *kernels, Operation operation, Phase phase) {

@@ -9,15 +9,22 @@ typedef struct Kernels Kernels;
 
 typedef enum Scheduling { SCHEDULING_BY_HAND, SCHEDULING_AUTOMATIC, SCHEDULING_NONE } Scheduling;
 
+// What the kernels will be asked to run first.
+typedef enum Purpose {
+    PURPOSE_ANY,
+    PURPOSE_PROMPT,       // one prompt, for the token after it
+    PURPOSE_SHORT_PROMPT, // the same, with so few tokens that compiling takes longer than running
+} Purpose;
+
 // Starts compiling on `threads` - 1 other threads and returns, so that the caller can load the
 // rest of the model meanwhile.
-// `tuning` may be NULL. `is_for_prompt` leaves out all that the token after a prompt does not need.
+// `tuning` may be NULL. What the purpose does not need is left out.
 Kernels *kernels_start(const Config *config, Format format, Scheduling scheduling, const char *gpu,
-                       int threads, const Tuning *tuning, bool is_for_prompt);
+                       int threads, const Tuning *tuning, Purpose purpose);
 // Joins in the work until all of it is done.
 bool kernels_finish(Kernels *kernels, Error *error);
-// Compiles what `is_for_prompt` left out.
-bool kernels_add_the_rest(Kernels *kernels, Error *error);
+// After the prompt, compiles those for decoding.
+bool kernels_add_decoding(Kernels *kernels, Error *error);
 // May be called without finishing.
 void kernels_free(Kernels *kernels);
 

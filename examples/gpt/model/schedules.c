@@ -346,6 +346,20 @@ static void schedule_attend_decode(SchSchedule *s) {
     sch_vectorize(update_of(s, "merged_mixed"), "d");
 }
 
+// With few keys, only the loops over a head's width need vectors. Those have no ragged ends, which
+// are most of the other schedules' code.
+static void schedule_attend_few_tokens(SchSchedule *s) {
+    SchStage y = sch_stage(s, "y"), mixed = update_of(s, "mixed");
+    sch_reorder(y, "h", "t");
+    sch_parallel(y, "h");
+    const char *steps[] = {"query", "dot", "highest", "share", "total", "mixed"};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        sch_compute_at(sch_stage(s, steps[i]), y, "t");
+    sch_vectorize(update_of(s, "dot"), "k", sch_vec(s));
+    sch_reorder(mixed, "j", "d");
+    sch_vectorize(mixed, "d", sch_vec(s));
+}
+
 // The rest
 
 static void schedule_norm(SchSchedule *s, const Config *config) {
@@ -393,6 +407,23 @@ void schedule_operation(SchSchedule *s, const Config *config, Format format, Ope
     default:
         schedule_linear(s, format, phase);
     }
+}
+
+// A linear layer has decoding's schedule, but each task takes its weights through all the tokens
+// while they are in the cache.
+void schedule_for_few_tokens(SchSchedule *s, const Config *config, Format format,
+                             Operation operation) {
+    if (operation == OPERATION_ATTEND) {
+        schedule_attend_few_tokens(s);
+        schedule_cache_updates(s, config);
+        return;
+    }
+    schedule_operation(s, config, format, operation, PHASE_DECODE);
+    if (!is_linear(operation))
+        return;
+    SchStage y = sch_stage(s, "y");
+    sch_reorder(y, "n", "t", "ni");
+    sch_compute_at(sch_stage(s, "product"), y, "t");
 }
 
 void schedule_packing(SchSchedule *s, Format format) {

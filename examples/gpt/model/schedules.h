@@ -15,6 +15,10 @@ void schedule_operation(SchSchedule *schedule, const Config *config, Format form
 // For model_define_for_gpu or, in a prefill without tensor cores, for model_define.
 void schedule_operation_on_gpu(SchSchedule *s, const Config *config, Format format,
                                Operation operation, Phase phase, bool has_tensor_cores);
+// Takes any number of tokens. It is slow for many, or late in a long context, but much quicker to
+// compile.
+void schedule_for_few_tokens(SchSchedule *s, const Config *config, Format format,
+                             Operation operation);
 void schedule_packing(SchSchedule *schedule, Format format);
 
 #endif

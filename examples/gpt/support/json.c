@@ -8,16 +8,25 @@
 
 enum { LARGEST_JSON_BYTES = 1 << 30 };
 
-// Returns a new reference. Whole numbers that a double holds exactly become integers.
-static json_t *with_integers(json_t *value) {
-    double number = json_real_value(value);
-    if (json_is_real(value) && number == trunc(number) && fabs(number) < 0x1p53)
-        return json_integer((json_int_t)number);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        json_array_set_new(value, i, with_integers(json_array_get(value, i)));
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        json_object_iter_set_new(value, at, with_integers(json_object_iter_value(at)));
-    return json_incref(value);
+// Whole numbers that a double holds exactly become integers. Returns what should replace the value,
+// or NULL if it stays.
+static json_t *make_integers(json_t *value) {
+    if (json_is_real(value)) {
+        double number = json_real_value(value);
+        bool is_whole = number == trunc(number) && fabs(number) < 0x1p53;
+        return is_whole ? json_integer((json_int_t)number) : NULL;
+    }
+    for (size_t i = 0; json_is_array(value) && i < json_array_size(value); i++) {
+        json_t *integer = make_integers(json_array_get(value, i));
+        if (integer)
+            json_array_set_new(value, i, integer);
+    }
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        json_t *integer = make_integers(json_object_iter_value(at));
+        if (integer)
+            json_object_iter_set_new(value, at, integer);
+    }
+    return NULL;
 }
 
 // Python writes float("inf") as Infinity, which is not JSON. It becomes a number as large, in
@@ -27,7 +36,7 @@ static void replace_infinities(TextBuffer *text) {
     bool is_in_string = false;
     for (size_t i = 0; i < text->length; i++) {
         char *at = text->bytes + i;
-        if (!is_in_string && strncmp(at, word, strlen(word)) == 0)
+        if (!is_in_string && *at == *word && strncmp(at, word, strlen(word)) == 0)
             memcpy(at, number, sizeof number - 1);
         is_in_string ^= *at == '"';
         i += is_in_string && *at == '\\';
@@ -51,9 +60,12 @@ json_t *read_json_file(const char *path, Error *error) {
                   problem.column, problem.text);
     else if (!json_is_object(parsed))
         error_set(error, "expected a JSON object");
-    json_t *root = json_is_object(parsed) ? with_integers(parsed) : NULL;
-    json_decref(parsed);
-    return root;
+    if (!json_is_object(parsed)) {
+        json_decref(parsed);
+        return NULL;
+    }
+    make_integers(parsed);
+    return parsed;
 }
 
 json_t *read_optional_json(const char *folder, const char *name, Error *error) {

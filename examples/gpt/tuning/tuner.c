@@ -212,7 +212,7 @@ static bool confirm_tuning(Tuner *t, double deadline) {
     bool ok = true;
     for (int i = 0; ok && i < 2; i++) {
         kernels[i] = kernels_start(&s->config, t->options->format, true, false, t->options->threads,
-                                   i ? &t->tuning : NULL, false);
+                                   i ? &t->tuning : NULL, PURPOSE_ANY);
         ok = kernels_finish(kernels[i], t->error) &&
              (models[i] =
                   forward_new(&s->config, &s->weights, kernels[i], t->options->threads, t->error));

@@ -23,19 +23,27 @@ typedef struct Trailer {
     uint64_t checksum;    // of the image
 } Trailer;
 
-bool image_allocate(Image *image, size_t size, Error *error) {
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+// In place of what is at `address`, unless that is NULL.
+static bool allocate_at(Image *image, char *address, size_t size, Error *error) {
+    void *bytes = mmap(address, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
     if (bytes == MAP_FAILED)
         return FAIL(error, "cannot get %zu bytes for the weights: %s", size, strerror(errno));
     // Decoding streams several percent faster from huge pages than from a mapped file.
     madvise(bytes, size, MADV_HUGEPAGE);
-    *image = (Image){bytes, size};
+    *image = (Image){.bytes = bytes, .size = size};
     return true;
+}
+
+bool image_allocate(Image *image, size_t size, Error *error) {
+    return allocate_at(image, NULL, size, error);
 }
 
 void image_free(Image *image) {
     if (image->bytes)
         munmap(image->bytes, image->size);
+    if (image->is_mapped)
+        close(image->file);
 }
 
 char *default_cache_folder(void) {
@@ -91,8 +99,8 @@ static void *read_pieces(void *closure) {
     for (size_t piece = reader->first_piece; piece < reader->end_piece && !reader->has_failed;
          piece++) {
         size_t offset = piece * PIECE_BYTES, size = piece_size(image, piece);
-        reader->has_failed =
-            pread(reader->file, image->bytes + offset, size, (off_t)offset) != (ssize_t)size;
+        reader->has_failed = !image->is_mapped && pread(reader->file, image->bytes + offset, size,
+                                                        (off_t)offset) != (ssize_t)size;
         reader->checksum += hash_piece(image, piece);
     }
     return NULL;
@@ -123,19 +131,66 @@ static bool read_checked(int file, const Image *image, uint64_t checksum, int th
     return !has_failed && found == checksum;
 }
 
-bool image_read(Image *image, const char *path, uint64_t fingerprint, int threads) {
+// Fails unless the file has the image's size.
+static bool read_trailer(int file, const Image *image, Trailer *trailer) {
+    Trailer stored[2] = {0}; // the second shows a file that is too long
+    bool fits = pread(file, stored, sizeof stored, (off_t)image->size) == sizeof *stored;
+    *trailer = stored[0];
+    return fits;
+}
+
+// Returns -1 unless the file has this fingerprint.
+static int open_image(const Image *image, const char *path, uint64_t fingerprint,
+                      Trailer *trailer) {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0 || (read_trailer(file, image, trailer) && trailer->fingerprint == fingerprint))
+        return file;
+    close(file);
+    return -1;
+}
+
+bool image_read(Image *image, const char *path, uint64_t fingerprint, int threads) {
+    Trailer trailer;
+    int file = open_image(image, path, fingerprint, &trailer);
     if (file < 0)
         return false;
-    Trailer stored[2]; // the second shows a file that is too long
-    bool fits = pread(file, stored, sizeof stored, (off_t)image->size) == sizeof *stored &&
-                stored->fingerprint == fingerprint;
-    bool ok = fits && read_checked(file, image, stored->checksum, threads);
-    // Converting leaves the padding between parts as it finds it.
-    if (fits && !ok)
+    bool ok = read_checked(file, image, trailer.checksum, threads);
+    if (!ok) // Converting leaves the padding between parts as it finds it.
         memset(image->bytes, 0, image->size);
     close(file);
     return ok;
+}
+
+// A file is only ever replaced, by renaming, so its pages stay as they were checked.
+bool image_map(Image *image, const char *path, uint64_t fingerprint, int threads) {
+    Trailer trailer;
+    int file = open_image(image, path, fingerprint, &trailer);
+    if (file < 0)
+        return false;
+    void *bytes = mmap(NULL, image->size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED) {
+        close(file);
+        return image_read(image, path, fingerprint, threads);
+    }
+    Image mapped = {.bytes = bytes, .size = image->size, .is_mapped = true, .file = file};
+    bool ok = read_checked(file, &mapped, trailer.checksum, threads);
+    image_free(ok ? image : &mapped);
+    if (ok)
+        *image = mapped;
+    return ok;
+}
+
+bool image_unmap(Image *image, int threads, Error *error) {
+    if (!image->is_mapped)
+        return true;
+    int file = image->file;
+    if (!allocate_at(image, image->bytes, image->size, error))
+        return false;
+    Trailer trailer;
+    bool ok =
+        read_trailer(file, image, &trailer) && read_checked(file, image, trailer.checksum, threads);
+    close(file);
+    return ok || FAIL(error, "the file of converted weights changed while it was in use");
 }
 
 void make_parent_folders(const char *path) {

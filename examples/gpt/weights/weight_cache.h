@@ -10,6 +10,8 @@
 typedef struct Image {
     char *bytes;
     size_t size;
+    bool is_mapped; // from `file`, which is then open
+    int file;
 } Image;
 
 bool image_allocate(Image *image, size_t size, Error *error);
@@ -25,6 +27,12 @@ void make_parent_folders(const char *path);
 // Fills the image, if the file was written with this fingerprint and size and has not changed
 // since. Otherwise it stays zero. 0 threads means one for each CPU.
 bool image_read(Image *image, const char *path, uint64_t fingerprint, int threads);
+// The same, but the file's own pages take the place of the image's, and are read-only. That saves
+// clearing and filling memory. Decoding streams faster once image_unmap has made the copy after
+// all.
+bool image_map(Image *image, const char *path, uint64_t fingerprint, int threads);
+// The bytes keep their address. After a failure they can only be freed.
+bool image_unmap(Image *image, int threads, Error *error);
 // The file appears whole or not at all.
 bool image_write(const Image *image, const char *path, uint64_t fingerprint, Error *error);
 

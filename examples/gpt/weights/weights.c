@@ -164,16 +164,16 @@ static void place_parts(Weights *weights, const Checkpoint *checkpoint) {
         weights->parameters.unembedding.weight = weights->parameters.embedding;
 }
 
-static bool fill_image(Weights *weights, const Checkpoint *checkpoint, const char *path,
+static bool fill_image(Weights *weights, const Checkpoint *checkpoint, const char *path, bool maps,
                        int threads, Error *error) {
     size_t size = 0;
     for (size_t i = 0; i < checkpoint->part_count; i++)
         size += part_bytes(&checkpoint->parts[i], weights->format);
     if (!image_allocate(&weights->image, size, error))
         return false;
+    weights->was_cached = path && (maps ? image_map : image_read)(&weights->image, path,
+                                                                  fingerprint(checkpoint), threads);
     place_parts(weights, checkpoint);
-    weights->was_cached =
-        path && image_read(&weights->image, path, fingerprint(checkpoint), threads);
     if (!weights->was_cached && !convert_all(checkpoint, weights, threads, error))
         return false;
     if (!weights->was_cached && path)
@@ -181,20 +181,30 @@ static bool fill_image(Weights *weights, const Checkpoint *checkpoint, const cha
     return true;
 }
 
-bool weights_load(Weights *weights, const Config *config, const char *folder, Format format,
-                  const char *cache_folder, int threads, Error *error) {
+static bool load(Weights *weights, const Config *config, const char *folder, Format format,
+                 const char *cache_folder, bool maps, int threads, Error *error) {
     *weights = (Weights){.format = format};
     Checkpoint checkpoint;
     const char *layout = format == FORMAT_BF16_PAIRS ? "bf16-pairs" : format_name(format);
     char *path = cache_folder ? image_path(cache_folder, folder, layout) : NULL;
     bool ok = checkpoint_open(&checkpoint, &weights->parameters, config, folder, error);
-    if (ok && !fill_image(weights, &checkpoint, path, threads, error)) {
+    if (ok && !fill_image(weights, &checkpoint, path, maps, threads, error)) {
         error_locate(error, folder);
         ok = false;
     }
     checkpoint_close(&checkpoint);
     free(path);
     return ok;
+}
+
+bool weights_load(Weights *weights, const Config *config, const char *folder, Format format,
+                  const char *cache_folder, int threads, Error *error) {
+    return load(weights, config, folder, format, cache_folder, false, threads, error);
+}
+
+bool weights_map(Weights *weights, const Config *config, const char *folder, Format format,
+                 const char *cache_folder, int threads, Error *error) {
+    return load(weights, config, folder, format, cache_folder, true, threads, error);
 }
 
 void weights_free(Weights *weights) {

@@ -18,6 +18,9 @@ typedef struct Weights {
 // With a NULL `cache_folder`, nothing is stored. Free the weights whether or not it succeeds.
 bool weights_load(Weights *weights, const Config *config, const char *folder, Format format,
                   const char *cache_folder, int threads, Error *error);
+// The same, but a cached image is mapped, as by image_map.
+bool weights_map(Weights *weights, const Config *config, const char *folder, Format format,
+                 const char *cache_folder, int threads, Error *error);
 void weights_free(Weights *weights);
 
 #endif
