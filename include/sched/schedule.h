@@ -360,6 +360,13 @@ SCH_API SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var
 SCH_API SchStage sch_narrow_fn(SchWhere where, SchStage func, const char *name);
 #define sch_narrow(func, name) sch_narrow_fn(SCH_HERE, func, name)
 
+// Moves a reduction that is symmetric in two variables to a new Func, whose pure stage it returns.
+// That one's loops skip the tiles in which every `column` is beyond every `row`.
+SCH_API SchStage sch_mirror_fn(SchWhere where, SchStage func, const char *row, const char *column,
+                               const char *name);
+#define sch_mirror(func, row, column, name) \
+    sch_mirror_fn(SCH_HERE, func, SCH_NAME_(row), SCH_NAME_(column), name)
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

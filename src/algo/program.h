@@ -51,6 +51,11 @@ typedef struct Stage {
     int shared; // of a recurrence: how many of its first variables its host's loops set
 } Stage;
 
+// The points whose index `column` is at most their index `row`. The two are equal for no triangle.
+typedef struct Triangle {
+    int row, column;
+} Triangle;
+
 // An input, or a Func with its stages.
 typedef struct Function {
     int id; // its position in Program.functions, and Buffer.func
@@ -71,6 +76,7 @@ typedef struct Function {
     bool is_passed;   // to a C function, so it is always stored, and as a plain array
     int footprint_id; // of the Func whose footprint the entry checks find for it, or -1
     const struct Function *joined_into; // the tuple that has taken its place; or NULL
+    Triangle triangle; // from mirror: no value outside it is used, so loops may skip those
 
     // See analysis/cycles.h.
     int cycle; // the same for Funcs that read one another, from 1; or 0
@@ -157,6 +163,10 @@ static inline Function *loaded_function(const Program *program, const Expr *load
 static inline bool has_updates(const Function *function) {
     return function->role == SCH_ROLE_STATE || function->is_recurrence || function->is_snapshot ||
            function->stages.count > 1;
+}
+
+static inline bool has_triangle(const Function *function) {
+    return function->triangle.row != function->triangle.column;
 }
 
 // Whether the interpreter evaluates it only where it is read.

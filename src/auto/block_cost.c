@@ -69,6 +69,10 @@ double access_stride(const LinearAccess *access, int axis) {
     return stride_within(access, axis, INFINITY);
 }
 
+bool is_window_along(const LinearAccess *access, int lanes, int tap) {
+    return access_stride(access, lanes) == 1 && fabs(access_stride(access, tap)) == 1;
+}
+
 bool can_pack_for(const LinearAccess *read, const RegisterTile *block) {
     return read->node->is_operand && read->node->users.count == 1 &&
            block->interleaved == NO_AXIS && block->inner_sum != NO_AXIS &&
@@ -167,6 +171,10 @@ static double adjacent_copies(const Pricing *pricing, const LinearAccess *access
 static double distinct_share(const Pricing *pricing, const LinearAccess *access) {
     const RegisterTile *block = pricing->block;
     double share = 1;
+    if (block->far_taps && is_window_along(access, block->lanes, block->inner_sum)) {
+        double vectors = vector_share(pricing, pricing->def->node->bytes) * pricing->lanes;
+        share = (vectors + block->far_taps - 1) / (vectors * block->far_taps);
+    }
     for (int d = 0; block->unrolled_sums && !block->fuses_rows && d < access->node->rank; d++) {
         const Coordinate *coordinate = access->coordinates[d];
         VariableSet rows = coordinate->uses & pricing->copied,
@@ -303,8 +311,9 @@ static void price_read(Pricing *pricing, const LinearAccess *read) {
             node->order[node->rank - 1] != dimension_along(read, block->lanes))
             pricing->arithmetic += costs->transposed_move * node->points / pricing->def->points;
     } else {
-        double cycles = block->dot_steps ? dotted_cycles(pricing, read)
-                                         : vector_cycles(pricing, read, costs->load);
+        double cycles = block->dot_steps && node != pricing->def->node
+                            ? dotted_cycles(pricing, read)
+                            : vector_cycles(pricing, read, costs->load);
         pricing->moves += often * cycles;
         if (node != pricing->def->node && is_reused(pricing, node) &&
             block->inner_sum != block->lanes &&
@@ -338,8 +347,11 @@ static double dot_cycles(const Pricing *pricing) {
 
 // The processor starts on the next block's sums before it has finished a short one.
 static double unhidden_share(const Pricing *pricing) {
-    enum { OPERATIONS_IN_FLIGHT = 100 };
-    double operations = pricing->terms * pricing->copies * pricing->body->operations;
+    enum { OPERATIONS_IN_FLIGHT = 100, OPERATIONS_OF_A_DOT = 3 };
+    int dot_steps = pricing->block->dot_steps;
+    double operations =
+        pricing->terms * pricing->copies *
+        (dot_steps ? (double)OPERATIONS_OF_A_DOT / dot_steps : pricing->body->operations);
     return pricing->summed ? operations / (operations + OPERATIONS_IN_FLIGHT) : 1;
 }
 
@@ -396,9 +408,11 @@ static double loop_cycles(const Pricing *pricing) {
     loop = block->inner_sum != NO_AXIS && !block->unrolled_sums ? block->inner_sum : loop;
     if (loop != NO_AXIS && !block->is_streaming)
         trips = axes[loop].trips / (loop == block->lanes ? block->width : 1);
+    if (block->unrolls_dots)
+        return pricing->costs->loop_step / points / trips;
     double start = trips > 0 ? pricing->costs->loop_start / fmax(1, trips) : 0;
     // A loop of a few turns is predicted.
-    return (pricing->costs->loop_step / block->steps +
+    return (pricing->costs->loop_step / fmax(block->steps, block->dot_steps) +
             start * fmin(1, trips / WORTH_PACKING + 0.2)) /
            points;
 }
@@ -465,19 +479,37 @@ static double fresh_share(const Pricing *pricing, const LinearAccess *read) {
     return share;
 }
 
+// For each point. Where a block spans several of a caller's panels, and reads them only once, the
+// prefetcher has to find each anew. Taken one at a time they would be a single stream.
+static double panel_restarts(const Pricing *pricing, const LinearAccess *read) {
+    enum { BYTES_UNTIL_PREFETCHED = 4096, FEW_USES = 4 };
+    const Node *node = read->node;
+    const RegisterTile *block = pricing->block;
+    if (node->defs.count || !node->rank || block->lanes == NO_AXIS ||
+        pricing->def->points > FEW_USES * node->points)
+        return 0;
+    double period = read->coordinates[0]->periods[block->lanes];
+    if (period <= 1 || period >= block->width)
+        return 0;
+    double panel_bytes = node_bytes(node) / span_length(node->dims[0].span);
+    return node_bytes(node) / pricing->def->points * pricing->costs->per_memory_byte *
+           fmin(1, BYTES_UNTIL_PREFETCHED / panel_bytes) * (1 - period / block->width);
+}
+
 double block_waiting(const Machine *machine, const Def *def, const Body *body,
                      const RegisterTile *block) {
     Pricing pricing = start_pricing(machine, def, body, block);
-    double bytes = 0;
+    double bytes = 0, restarts = 0;
     for (int i = 0; pricing.summed && i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
+        restarts += panel_restarts(&pricing, read);
         if (read->node != def->node && block->inner_sum != NO_AXIS &&
             read->uses >> block->inner_sum & 1)
             bytes += frequency(&pricing, read->uses) * fresh_share(&pricing, read) * read->bytes;
     }
     double touched = bytes * pricing.lanes * pricing.copies * pricing.terms;
     touched /= pricing.summed & pricing.in_lanes ? pricing.lanes : 1;
-    return bytes * cycles_per_byte(machine, fmin(4 * touched, machine->l2_bytes / 2));
+    return restarts + bytes * cycles_per_byte(machine, fmin(4 * touched, machine->l2_bytes / 2));
 }
 
 double registers_needed(const Machine *machine, const Def *def, const Body *body,
@@ -486,6 +518,7 @@ double registers_needed(const Machine *machine, const Def *def, const Body *body
     int members = def->node->function->members.count;
     double vectors = vector_share(&pricing, (double)def->node->bytes / members) * pricing.lanes;
     double sums = vectors * members * pricing.copies, held = 0, passing = 1;
+    sums *= sum_around(def) ? 2 : 1;
     // Copies are written out with the first axis outermost, so what follows that one is soon dead.
     VariableSet outermost = pricing.copied & -pricing.copied;
     for (int i = 0; i < body->reads.count; i++) {

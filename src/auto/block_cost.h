@@ -14,6 +14,8 @@ int dimension_along(const LinearAccess *access, int axis);
 bool is_uniform(const LinearAccess *access, int axis, double lanes);
 // Whether it looks up a buffer that stays in registers.
 bool is_table(const Machine *machine, const LinearAccess *access);
+// Whether a step of the tap moves it by one lane, as in a(x + k).
+bool is_window_along(const LinearAccess *access, int lanes, int tap);
 // Whether it reads a Func that will be laid out to suit this block's lanes.
 bool can_pack_for(const LinearAccess *read, const RegisterTile *block);
 

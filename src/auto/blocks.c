@@ -16,6 +16,8 @@ enum {
     WORTH_SHARING = 5, // operations
     LARGE_BODY = 80,
     SHORT_SUM = 7,
+    FAR_TAPS = 4,
+    MOST_UNROLLED_DOTS = 8,
     LONGEST_SHARED_TAP = 16,
     MOST_UNROLLED_OPERATIONS = 400,
 };
@@ -197,6 +199,24 @@ static int find_shared_tap(const Def *def, const Body *body, const RegisterTile 
     return NO_AXIS;
 }
 
+// A tap that is a whole vector further along a window loads what the next vector of lanes did.
+// Returns how many such to take together, or 0.
+static int count_far_taps(const Machine *machine, const Def *def, const Body *body,
+                          const RegisterTile *block) {
+    int tap = block->inner_sum, lanes = machine->vector_bytes / def->node->bytes;
+    if (block->lanes == NO_AXIS || block->lanes == tap || block->interleaved != NO_AXIS ||
+        block->unrolled_sums || block->dot_steps || block->is_streaming || !may_reorder_sums(def) ||
+        def->node->function->members.count > 1 || block->width < FAR_TAPS * lanes ||
+        2 * block->width * block->row_count * block->layer_count >=
+            machine->target.vector_registers * lanes * 5 / 4)
+        return 0;
+    double vectors = def->axes.items[tap].trips / lanes;
+    for (int i = 0; vectors > 1.5 && i < body->reads.count; i++)
+        if (is_window_along(&body->reads.items[i], block->lanes, tap))
+            return vectors > 2.5 ? FAR_TAPS : 2;
+    return 0;
+}
+
 // The longest sum goes innermost. Short ones there are written out, and a long one in part.
 static void plan_sums(const Graph *graph, const Def *def, const Body *body, RegisterTile *block) {
     const LoopAxis *axes = def->axes.items;
@@ -208,12 +228,19 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
     }
     block->unrolled_sums = 0;
     block->steps = 1;
+    block->far_taps = 0;
     block->inner_sum = last != NO_AXIS && is_summed(&axes[last]) ? last : NO_AXIS;
     if (block->inner_sum == NO_AXIS)
         return;
     bool merges_lanes = block->lanes != NO_AXIS && is_summed(&axes[block->lanes]);
     if (may_reorder_sums(def) && (merges_lanes || axes[longest].trips > SHORT_SUM))
         block->inner_sum = merges_lanes ? block->lanes : longest;
+
+    // Written out, dot products share what they unpack from one byte.
+    Extent inner = axes[block->inner_sum].extent;
+    block->unrolls_dots = inner.is_fixed && !inner.is_guessed &&
+                          body->phased >> block->inner_sum & 1 && !is_careful(graph, def->node) &&
+                          span_length(inner.span) <= MOST_UNROLLED_DOTS * block->dot_steps;
 
     double operations = written_operations(&graph->scheduler->machine, def, body, block);
     for (int a = last; block->inner_sum == last && !block->dot_steps && a >= 0; a--) {
@@ -235,6 +262,11 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
         block->inner_sum = tap;
         block->unrolled_sums = axis_bit(tap);
     }
+    block->far_taps = is_careful(graph, def->node)
+                          ? 0
+                          : count_far_taps(&graph->scheduler->machine, def, body, block);
+    if (block->far_taps)
+        return;
     bool pays = block->is_register_tile || block->is_streaming || block->lanes == NO_AXIS;
     for (int a = 0; a < def->axes.count; a++) // each end of such a range has code of its own
         pays &= !axes[a].is_dependent || !block->is_register_tile;
@@ -247,7 +279,8 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
 bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterTile *block) {
     const Machine *machine = &graph->scheduler->machine;
     plan_sums(graph, def, body, block);
-    double extents[MAX_AXES], code = written_operations(machine, def, body, block) * block->steps;
+    double extents[MAX_AXES],
+        code = written_operations(machine, def, body, block) * fmax(block->steps, block->far_taps);
     for (int a = 0; a < def->axes.count; a++) {
         extents[a] = def->axes.items[a].trips;
         code *= block->unrolled_sums >> a & 1 ? extents[a] : 1;
@@ -434,8 +467,8 @@ static void settle_block(Graph *graph, Def *def) {
             DECIDE(scheduler, def->name, "streams", should_stream(&scheduler->machine, def), 0, 1);
     price_block(graph, def, &def->body, block);
     if (block->inner_sum != NO_AXIS && block->inner_sum != block->lanes && !block->unrolled_sums &&
-        !block->dot_steps && def->axes.items[block->inner_sum].trips >= LONG_REDUCTION &&
-        !is_summed(lanes)) {
+        !block->dot_steps && !block->far_taps &&
+        def->axes.items[block->inner_sum].trips >= LONG_REDUCTION && !is_summed(lanes)) {
         block->steps = (int)DECIDE(scheduler, def->name, "unroll", block->steps, 1, 2, 4, 8);
         block->cycles = block_cycles(&scheduler->machine, def, &def->body, block);
     }

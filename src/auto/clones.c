@@ -7,6 +7,8 @@
 #include <math.h>
 
 enum { VAST_BYTES = 32 << 20, VAST_RATIO = 32, MOST_CLONES = 16, LONGEST_SUM = 256 };
+enum { SPREAD_RATIO = 8, CHEAP_OPERATIONS = 8 };
+static const double shrunken_share = 0.6;
 
 typedef struct Vastness {
     bool is_vast;
@@ -109,6 +111,40 @@ bool clone_vast_funcs(Graph *graph) {
         if (cloner.text.length && cloner.clones <= MOST_CLONES &&
             DECIDE(graph->scheduler, node->name, "clones", true, 0, 1))
             has_changed |= try_directives(graph->scheduler, text_string(&cloner.text));
+    }
+    return has_changed;
+}
+
+// Whether it is quicker to compute again than to fetch from memory, as a lookup of a row is.
+static bool is_cheap_spread(const Node *node) {
+    const Body *body = &node->defs.items[0]->body;
+    bool is = node->defs.count == 1 && is_intermediate(node) && is_untouched(node) &&
+              !node->helper_kind && !node->function->cycle && !node->is_constant &&
+              node_bytes(node) >= VAST_BYTES && body->operations <= CHEAP_OPERATIONS;
+    for (int i = 0; is && i < body->reads.count; i++)
+        is = SPREAD_RATIO * node_bytes(body->reads.items[i].node) <= node_bytes(node);
+    return is;
+}
+
+// A reader that shrinks the Func, as the next level of a pyramid does, seldom shares its tiles with
+// one that does not.
+bool clone_spread_funcs(Graph *graph) {
+    bool has_changed = false;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (node->users.count != 2 || !node->defs.count || !is_cheap_spread(node))
+            continue;
+        const Def *first = node->users.items[0], *second = node->users.items[1];
+        const Node *smaller = (first->points < second->points ? first : second)->node;
+        if (fmin(first->points, second->points) >
+                shrunken_share * fmax(first->points, second->points) ||
+            first->node == second->node || smaller->function->cycle ||
+            !DECIDE(graph->scheduler, node->name, "cloned", true, 0, 1))
+            continue;
+        const char *name = free_func_name(
+            graph->scheduler, format(graph->arena, "%s_for_%s", node->name, smaller->name));
+        has_changed |= try_directives(graph->scheduler, format(graph->arena, "%s.clone_in(%s, %s)",
+                                                               node->name, smaller->name, name));
     }
     return has_changed;
 }

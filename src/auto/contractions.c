@@ -97,6 +97,11 @@ static void consider_rows(Search *search, RegisterTile tile) {
 static void find_row_axes(Search *search, const RegisterTile *start) {
     const Def *def = search->def;
     VariableSet taken = axis_bit(start->lanes) | axis_bit(start->interleaved) | start->unrolled;
+    const Def *around = sum_around(def);
+    for (int d = 0; around && is_pointwise(def) && d < def->node->rank; d++) {
+        int axis = host_axis(around, def->node, d);
+        taken |= axis != NO_AXIS && !around->axes.items[axis].is_free ? axis_bit(d) : 0;
+    }
     for (int a = def->axes.count; a-- > 0 && search->row_axis_count < MOST_ROW_AXES;)
         if (def->axes.items[a].is_free && may_be_in_block(def, a) && !(taken >> a & 1) &&
             search->body->write.uses >> a & 1)

@@ -192,9 +192,9 @@ static void define_node(Graph *graph, Node *node, Plan *plan) {
                new_def(graph, node, stage_plan(plan, function->stages.items[k]), plan));
 
     const FunctionPlan *own = function_plan(plan, function);
-    node->stays_at_root = function->is_pinned || node->helper_kind == HELPER_CHUNK_TASKS ||
-                          node->helper_kind == HELPER_WRITTEN_BACK ||
-                          node->helper_kind == HELPER_PARTIAL;
+    node->stays_at_root =
+        function->is_pinned || has_triangle(function) || node->helper_kind == HELPER_CHUNK_TASKS ||
+        node->helper_kind == HELPER_WRITTEN_BACK || node->helper_kind == HELPER_PARTIAL;
     node->is_placed = own->compute;
     node->is_placed_by_user = is_users(graph, own->compute);
     node->is_nested = own->compute && (own->compute->kind == DIRECTIVE_COMPUTE_AT ||

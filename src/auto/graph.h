@@ -110,7 +110,9 @@ typedef struct RegisterTile {
     int inner_sum, steps;      // the innermost summed axis, and how many of its steps are unrolled
     VariableSet unrolled_sums; // whole
     int dot_steps;             // that one dot-product instruction takes; or 0
-    bool is_streaming;         // the sums run outside the lanes' loop
+    int far_taps;      // of a long window, a vector apart, that are unrolled to share loads; or 0
+    bool unrolls_dots; // all those of the innermost sum
+    bool is_streaming; // the sums run outside the lanes' loop
 
     double cycles;       // for each point of a whole block
     double whole_cycles; // for each point of the definition, with what its edges and its code waste

@@ -4,6 +4,9 @@
 #include "auto/block_cost.h"
 #include "auto/steps.h"
 
+// The results of a longer one can be added up in memory, at little cost.
+enum { LONGEST_INNER_SUM = 64 };
+
 int host_axis(const Def *host, const Node *member, int dimension) {
     const Coordinate *shared = NULL;
     for (int i = 0; i < host->body.reads.count; i++) {
@@ -23,6 +26,18 @@ bool hosts_blocks(const Def *def) {
             def->body.reads.items[i].node != def->node)
             return true;
     return false;
+}
+
+const Def *sum_around(const Def *def) {
+    const Node *node = def->node;
+    const Def *user = node->users.count == 1 ? node->users.items[0] : NULL;
+    if (!user || summed_trips(def) > LONGEST_INNER_SUM || !is_intermediate(node) ||
+        node->helper_kind || user->points > node->points || !accumulates(user, &user->body))
+        return NULL;
+    for (int d = 0; d < node->rank; d++)
+        if (host_axis(user, node, d) == NO_AXIS && span_length(node->dims[d].span) > 1)
+            return NULL;
+    return user;
 }
 
 static bool may_host(const Def *host) {
@@ -140,7 +155,7 @@ static void try_nesting(Graph *graph, Node *node, Def *host) {
     node->place = PLACE_BLOCK;
     node->host = host;
     host->block = block;
-    host->outer_axes = mapped_set(host, node, sum->outer_axes);
+    host->outer_axes = mapped_set(host, node, sum->outer_axes) & (axis_bit(host->node->rank) - 1);
 }
 
 void nest_in_blocks(Graph *graph) {

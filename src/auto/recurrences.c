@@ -286,7 +286,8 @@ static bool write_as_written(const Cycle *cycle, const Def *def, VariableSet fre
     bool has_lanes = free_axes >> last & 1 && LAST(def->axes).trips >= lanes / 2.0 &&
                      (transposes || is_contiguous(def, last));
     for (int i = 0; i < cycle->sums.count; i++)
-        has_lanes &= !sums_in_lanes(cycle, cycle->sums.items[i]);
+        has_lanes &=
+            cycle->sums.items[i]->rank <= last || !sums_in_lanes(cycle, cycle->sums.items[i]);
     if (ambition == WITH_STRIPS) {
         if (machine->threads == 1 || first != last || last <= def->stage->shared ||
             LAST(def->axes).trips < 2 * CACHE_LINE_BYTES * machine->threads ||

@@ -215,6 +215,7 @@ static double def_cycles(const Machine *machine, const Def *def, const Span *spa
                     ? 1
                     : ceil(extents[a] / unit_of(def, a));
     }
+    points /= has_triangle(def->node->function) ? 2 : 1;
     bool has_rows = def->node->place != PLACE_BLOCK && block->lanes != NO_AXIS &&
                     extents[block->lanes] > block->width && !def->outer_axes;
     return points * block->cycles * block_waste(machine, def, block, extents) +
@@ -469,8 +470,26 @@ static double tile_cycles(const Survey *survey, double tiles) {
     return cycles * (1 + 0.002 * log2(1 + member_bytes / machine->l1_bytes)) + machine->costs.task;
 }
 
+// A range of the average length, within what the earlier axes of the tile allow.
+static Span usual_range(const Graph *graph, const Def *def, const Span *tile, int axis) {
+    Span spans[MAX_AXES];
+    for (int a = 0; a < def->axes.count; a++)
+        spans[a] = a < axis ? tile[a] : def->axes.items[a].extent.span;
+    bound_dependent_axes(graph, def, spans);
+    return (Span){spans[axis].lo, spans[axis].lo + ceil(def->axes.items[axis].trips) - 1};
+}
+
+// How far along the axis the typical tile lies. A causal range is well under way there. It is off
+// the diagonal of a square, where f(i, j) and f(j, i) would seem to be one tile.
+static double typical_position(const TileGroup *group, int axis) {
+    const LoopAxis *axes = group->anchor->axes.items;
+    for (int a = 0; a < axis; a++)
+        if (span_length(axes[a].extent.span) == span_length(axes[axis].extent.span))
+            return 0.3;
+    return 0.6;
+}
+
 void survey_group(Graph *graph, TileGroup *group) {
-    static const double position = 0.6; // so that a causal range is well under way
     Survey survey = {graph, group, &graph->scheduler->machine, graph->reached, .rows = 1};
     survey.reached.count = 0;
     graph->surveys++;
@@ -480,8 +499,11 @@ void survey_group(Graph *graph, TileGroup *group) {
     int row = row_axis(group);
     for (int a = 0; a < anchor->axes.count; a++) {
         Span whole = anchor->axes.items[a].extent.span;
-        double extent = tile_extent(group, a), count = span_length(whole) / extent;
-        double lo = whole.lo + extent * floor(fmin(count * position, count - 1));
+        if (anchor->axes.items[a].is_dependent && is_cut(group, a))
+            whole = usual_range(graph, anchor, tile, a);
+        double extent = fmin(tile_extent(group, a), span_length(whole)),
+               count = span_length(whole) / extent;
+        double lo = whole.lo + extent * floor(fmin(count * typical_position(group, a), count - 1));
         live[a] = tile[a] = (Span){lo, lo + extent - 1};
         tiles *= ceil(count);
         // A last tile that is short costs its whole blocks.

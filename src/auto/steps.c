@@ -85,9 +85,9 @@ Graph *plan_once(Scheduler *scheduler) {
     if (!is_gpu)
         graph = after_repeating(after(graph, narrow_integers), group_reductions_online);
     graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu)
-                   : after(graph, clone_vast_funcs);
+                   : after(after(graph, clone_vast_funcs), clone_spread_funcs);
     graph = after(after(after(graph, join_reductions), join_outputs), join_recurrences);
-    graph = after(graph, factor_long_reductions);
+    graph = after(is_gpu ? graph : after(graph, mirror_symmetric_sums), factor_long_reductions);
     if (!is_gpu)
         return plan_for_cpu(graph);
     Graph *staged = after(plan_storage(graph), stage_inputs_for_gpu);

@@ -16,13 +16,15 @@ bool keep_updates_in_cache(Graph *graph);
 // Nothing yet says how it is computed.
 bool is_untouched(const Node *node);
 
-// In windows.c, transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
+// In windows.c, symmetry.c, transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
 bool separate_windows(Graph *graph);
 bool narrow_integers(Graph *graph);
+bool mirror_symmetric_sums(Graph *graph);
 bool presum_scatters(Graph *graph);
 bool separate_phases(Graph *graph);
 bool tabulate_parts(Graph *graph);
 bool clone_vast_funcs(Graph *graph);
+bool clone_spread_funcs(Graph *graph);
 bool join_reductions(Graph *graph);
 bool join_outputs(Graph *graph);
 bool join_recurrences(Graph *graph);
@@ -115,6 +117,9 @@ void nest_in_blocks(Graph *graph);
 // The axis of `host` that the member's dimension follows in all its reads, or NO_AXIS.
 int host_axis(const Def *host, const Node *member, int dimension);
 bool hosts_blocks(const Def *def);
+// The reduction that takes each result of this short one as a term, as when a quantized product
+// scales each block; or NULL. The two then share the registers.
+const Def *sum_around(const Def *def);
 
 // In groups.c.
 void form_groups(Graph *graph);

@@ -20,6 +20,7 @@ typedef struct Nest {
     const char *tiles[MAX_AXES], *middle[MAX_AXES], *inner[MAX_AXES];
     bool needs_kind[MAX_AXES]; // its inner loop is yet to be vectorized or unrolled
     const char *chunks;        // or NULL
+    const char *near_taps;     // those of a window that lie within one vector; or NULL
 } Nest;
 
 static const char *show_count(const Nest *nest, int axis, double count) {
@@ -220,6 +221,15 @@ static void cut_block(Nest *nest) {
     }
 }
 
+static void cut_far_taps(Nest *nest) {
+    int a = nest->block.inner_sum;
+    int lanes = nest->loops.graph->scheduler->machine.vector_bytes / nest->def->node->bytes;
+    nest->near_taps = split_off(&nest->loops, nest->middle[a], stem(nest, a, "v"),
+                                show_count(nest, a, lanes), NULL);
+    nest->inner[a] = split_off_as(&nest->loops, "unroll", nest->middle[a],
+                                  show_count(nest, a, nest->block.far_taps));
+}
+
 // A host's sums stay loops, since its members are computed inside them.
 static void cut_sums(Nest *nest) {
     RegisterTile *block = &nest->block;
@@ -229,6 +239,8 @@ static void cut_sums(Nest *nest) {
     else if (block->dot_steps)
         nest->inner[a] = split_off(&nest->loops, nest->middle[a], stem(nest, a, "d"),
                                    show_count(nest, a, block->dot_steps), NULL);
+    else if (block->far_taps)
+        cut_far_taps(nest);
     else if (block->steps > 1 && a != block->lanes)
         nest->inner[a] = split_off_as(&nest->loops, "unroll", nest->middle[a],
                                       show_count(nest, a, block->steps));
@@ -250,6 +262,7 @@ static int arrange_loops(Nest *nest) {
     append_name(nest, &order, def->sites.chunk = nest->chunks);
     for (int i = 0; i < def->axes.count; i++)
         append_name(nest, &order, nest->middle[nest->order[i]]);
+    append_name(nest, &order, nest->near_taps);
     def->sites.block = order.count ? LAST(order) : NULL;
     VariableSet in_lanes = axis_bit(block->lanes) | axis_bit(block->interleaved);
     int dotted = block->dot_steps ? block->inner_sum : NO_AXIS;
@@ -268,6 +281,8 @@ static int arrange_loops(Nest *nest) {
             put_directive(&nest->loops,
                           def->axes.items[a].extent.is_guessed ? "unroll(%s, %.0f)" : "unroll(%s)",
                           nest->middle[a], def->axes.items[a].trips);
+        if (a == dotted && block->unrolls_dots && !nest->chunks)
+            put_directive(&nest->loops, "unroll(%s)", nest->middle[a]);
         if (is_dot_lanes(nest, a))
             put_directive(&nest->loops, "tensorize(dot%d, %s, %s)", block->dot_steps,
                           nest->inner[a], nest->inner[dotted]);

@@ -46,6 +46,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_PRESUM,    // new_func
     DIRECTIVE_SEPARATE,  // one loop; new_func
     DIRECTIVE_NARROW,    // new_func
+    DIRECTIVE_MIRROR,    // two loops; new_func
     DIRECTIVE_RFACTOR,   // loops: the loop, the new variable; new_func
     DIRECTIVE_ONLINE,    // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,

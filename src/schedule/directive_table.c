@@ -67,6 +67,8 @@ static const DirectiveInfo directives[] = {
     [DIRECTIVE_SEPARATE] = {"separate", "variable, name",
         {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_separate},
     [DIRECTIVE_NARROW] = {"narrow", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_narrow},
+    [DIRECTIVE_MIRROR] = {"mirror", "row, column, name",
+        {LOOP, LOOP, ARGUMENT_NEW_FUNC}, 3, .apply = apply_mirror},
     [DIRECTIVE_RFACTOR] = {"rfactor", "loop, variable, name",
         {LOOP, NEW_LOOP, ARGUMENT_NEW_FUNC}, 3, .apply = apply_rfactor},
     [DIRECTIVE_ONLINE] = {"online", "loop, chunk, size, name[, other_reduction, ...]",

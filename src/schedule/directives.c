@@ -300,6 +300,11 @@ SchStage sch_narrow_fn(SchWhere where, SchStage func, const char *name) {
     return ADD(func, DIRECTIVE_NARROW, .new_func = name);
 }
 
+SchStage sch_mirror_fn(SchWhere where, SchStage func, const char *row, const char *column,
+                       const char *name) {
+    return ADD(func, DIRECTIVE_MIRROR, .new_func = name, LOOPS(row, column));
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

@@ -156,6 +156,7 @@ void apply_polyphase(Plan *plan, const Directive *directive);
 void apply_presum(Plan *plan, const Directive *directive);
 void apply_separate(Plan *plan, const Directive *directive);
 void apply_narrow(Plan *plan, const Directive *directive);
+void apply_mirror(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 
@@ -183,6 +184,7 @@ enum { MOST_EXPANDED_TERMS = 256 };
 Hazard why_not_expanded(Plan *plan, const Function *function);
 Hazard why_not_phased(Plan *plan, const Function *function, int dimension);
 Hazard why_not_presummed(Plan *plan, Stage *stage);
+Hazard why_not_mirrored(Plan *plan, const Function *function, int first, int second);
 Hazard why_not_narrowed(Plan *plan, const Function *function);
 // What `narrow` would give such a Func. It may be its own.
 Type narrowed_type(Plan *plan, const Function *function);

@@ -114,6 +114,15 @@
     "input L: i32[N, N]\ninput B: i32[N, M]\nrecurrence X(i in 0..N, j in 0..M): i32 else " \
     "0\nX(i, j) = B(i, j) - sum(L(i, k) * X(k, j) for k in 0..i)\noutput X[N, M]"
 
+#define GRAM "input a: i32[N, K]\nf(i, j) = sum(a(i, k) * a(j, k) for k in 0..K)\noutput f[N, N]"
+#define BOTH_WAYS                                                                       \
+    "input a: i32[N, K]\ninput b: i32[N, K]\np(i, j) = sum(a(i, k) * b(j, k) for k in " \
+    "0..K)\nf(i, j) = p(i, j) + p(j, i)\noutput f[N, N]"
+#define BLOCKS                                                                                    \
+    "input a: i8[T, 256]\ninput w: u8[4, 4096]\ninput s: i32[8, 64]\nd(b, t, n) = sum(i32(w(n / " \
+    "16, (8 * b + k / 4) * 64 + n % 16 * 4 + k % 4)) * i32(a(t, 32 * b + k)) for k in "           \
+    "0..32)\nf(t, n) = sum(d(b, t, n) * s(b, n) for b in 0..8)\noutput f[T, 64]"
+
 typedef struct Request {
     const char *algorithm, *schedule, *target;
     SchSetting estimate;
@@ -203,6 +212,15 @@ static const struct {
      {"separate(j, f_sum_j)", "f_sum_j.narrow(", "f_sum.narrow("},
      NULL,
      "H=9 W=70"},
+    {{.algorithm = GRAM}, {"f.mirror(i, j, f_half)"}, "f_half.compute_at", "N=53 K=5"},
+    {{.algorithm = BOTH_WAYS}, {"p.update(0)"}, "p.compute_at", "N=19 K=5"},
+    {{.algorithm = BLOCKS}, {"d.compute_at(f", "tensorize(dot4"}, NULL, "T=7"},
+    {{.algorithm = "size N\ninput h: i32[K]\ninput a: i32[N + K]\nf(t) = sum(a(t + k) * h(k) for k "
+                   "in 0..K)\noutput f[N]",
+      .threads = 1},
+     {"split(k, k, kv, 8).unroll(k, 4)"},
+     NULL,
+     "N=70 K=37"},
     {{.algorithm = SOLVE}, {"peel(k"}, NULL, "N=101 M=37"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},

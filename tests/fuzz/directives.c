@@ -361,7 +361,7 @@ static const struct Directive {
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
     {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
-    // reshapes.c adds these seven, and windows.c the last two.
+    // reshapes.c, windows.c and symmetric_sums.c add these eight.
     {"expand", PHASE_REWRITE, 0, false, NULL},
     {"join", PHASE_REWRITE, 0, false, NULL},
     {"tabulate", PHASE_REWRITE, 0, true, NULL},
@@ -369,6 +369,7 @@ static const struct Directive {
     {"presum", PHASE_REWRITE, 0, true, NULL},
     {"separate", PHASE_REWRITE, 0, true, NULL},
     {"narrow", PHASE_REWRITE, 0, false, NULL},
+    {"mirror", PHASE_REWRITE, 0, false, NULL},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

@@ -40,7 +40,15 @@
 #define BOX WINDOW("sum(i32(a(y + j, x + i)) for j in 0..5, i in 0..4)")
 #define WEIGHED WINDOW("sum(i32(j - 2) * i32(a(y + 2 * j, x + i)) for j in 0..4, i in 0..N % 3)")
 
+#define PAIRS(term, shape) \
+    "input a: f32[N, M]\nf(i, j) = sum(" term " for k in 0..M)\noutput f[" shape "]"
+
 static const Trial trials[] = {
+    CASE(PAIRS("a(i, k) * a(j, k)", "N, N"),
+         "f.mirror(i, j, g)\ng.update(0).tile(i, j, ii, ji, 3, 4).reorder(j, i, k, ii, "
+         "ji).unroll(ii).vectorize(ji)",
+         AROUND_4_BY_4),
+    CASE(PAIRS("abs(a(i, k) - a(j, k))", "N, N"), "f.mirror(j, i, g)", AROUND_4_BY_4),
     CASE(BOX, "f.update(0).separate(j, g)\ng.expand().compute_at(f.update(0), y).store_root()",
          AROUND_4_BY_4),
     CASE(BOX, "f.update(0).separate(i, g)\ng.update(0).separate(j, h)\nh.compute_root()",
@@ -111,6 +119,12 @@ static const struct {
     {WINDOW("sum(f32(a(y + j, x + i)) * f32(j) for j in 0..5, i in 0..4)"),
      "f.update(0).separate(j, g)", "a float sum without its weight could overflow"},
     {BOX, "f.update(0).separate(y, g)", "that is no reduction variable"},
+    {PAIRS("a(i, k) * a(0, k) * a(j, k)", "N, N"), "f.mirror(i, j, g)",
+     "exchanging them could change its value"},
+    {PAIRS("min(a(i, k), a(j, k))", "N, N"), "f.mirror(i, j, g)",
+     "exchanging them could change its value"},
+    {PAIRS("a(i, k) * a(j, k)", "N, N / 2"), "f.mirror(i, j, g)",
+     "not plainly needed over the same range"},
     {WAVES, "f.narrow(g)", "it is no formula, sum, minimum or maximum of one integer"},
     {SYSTEM("u(s, y + 1)"), "u.join(g, v)", "that may be at a later 'x'"},
 };
@@ -158,6 +172,15 @@ START_TEST(narrow_takes_the_least_type_that_holds_every_value)
 }
 END_TEST
 
+START_TEST(a_mirrored_sum_skips_half_its_points)
+{
+    Trial trial = {.algorithm = PAIRS("a(i, k) * a(j, k)", "N, N"),
+                   .schedule = "f.mirror(i, j, g)"};
+    const char *nest = describe_loops(&trial, "loops");
+    ck_assert_msg(strstr(nest, "for j in 0..i + 1"), "%s", nest);
+}
+END_TEST
+
 START_TEST(the_c_functions_give_the_same_directives)
 {
     static const char algorithm[] = "input a: i32[N, 3]\ns(i) = sum(a(i, c) for c in 0..3)\nt(i) = "
@@ -182,5 +205,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_condition_leaves_the_loops_that_do_not_change_it, 0, 2);
     tcase_add_loop_test(tests, narrow_takes_the_least_type_that_holds_every_value, 0,
                         COUNT(narrowings));
+    tcase_add_test(tests, a_mirrored_sum_skips_half_its_points);
     tcase_add_test(tests, the_c_functions_give_the_same_directives);
 }

@@ -424,6 +424,20 @@ static const Expr *best_slack(Domain *domain, const Expr *slack, int position) {
     return slack && slack->depth <= domain->loops[position].variable->depth ? slack : NULL;
 }
 
+// Skips the iterations that lie wholly outside the Func's triangle. The rest need no guard.
+static void keep_to_triangle(Domain *domain, int position, Range *range) {
+    Ir *ir = domain_ir(domain);
+    const Stage *stage = domain->plan->stage;
+    Triangle triangle = stage->function->triangle;
+    if (!has_triangle(stage->function))
+        return;
+    const Expr *below = index_sub(ir, fold(ir, stage->indices.items[triangle.row]),
+                                  fold(ir, stage->indices.items[triangle.column]));
+    const Expr *slack = best_slack(domain, in_loops(domain, below), position);
+    if (slack)
+        solve_for(ir, slack, domain->loops[position].variable, &range->begin, &range->end);
+}
+
 Range tighten_loop(Domain *domain, int position) {
     Ir *ir = domain_ir(domain);
     const DomainLoop *loop = &domain->loops[position];
@@ -439,6 +453,7 @@ Range tighten_loop(Domain *domain, int position) {
         if (is_solved && slack == constraint->slack)
             constraint->enforced_at = position + 1;
     }
+    keep_to_triangle(domain, position, &range);
     const Facts *facts = &domain->regions->lw->facts;
     return (Range){simplify(facts, range.begin), simplify(facts, range.end)};
 }
