@@ -518,7 +518,7 @@ double registers_needed(const Machine *machine, const Def *def, const Body *body
     int members = def->node->function->members.count;
     double vectors = vector_share(&pricing, (double)def->node->bytes / members) * pricing.lanes;
     double sums = vectors * members * pricing.copies, held = 0, passing = 1;
-    sums *= sum_around(def) ? 2 : 1;
+    sums *= block->dot_steps && sum_around(def) ? 2 : 1;
     // Copies are written out with the first axis outermost, so what follows that one is soon dead.
     VariableSet outermost = pricing.copied & -pricing.copied;
     for (int i = 0; i < body->reads.count; i++) {

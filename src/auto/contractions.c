@@ -30,6 +30,11 @@ static bool consider(Search *search, RegisterTile tile) {
     tile.is_register_tile = tile.rows != NO_AXIS;
     if (!price_block(search->graph, search->def, search->body, &tile))
         return false;
+    const Machine *machine = &search->graph->scheduler->machine;
+    if (search->count && !tile.is_register_tile && search->def->node->function->members.count > 1 &&
+        registers_needed(machine, search->def, search->body, &tile) >
+            machine->target.vector_registers)
+        return false;
     int at = search->count < FINALISTS ? search->count++ : FINALISTS;
     for (; at > 0 && tile.whole_cycles < search->best[at - 1].whole_cycles; at--)
         if (at < FINALISTS)
@@ -93,21 +98,6 @@ static void consider_rows(Search *search, RegisterTile tile) {
     }
 }
 
-// An axis is worth rows if they share a load, or if the lanes alone cannot hide the latency.
-static void find_row_axes(Search *search, const RegisterTile *start) {
-    const Def *def = search->def;
-    VariableSet taken = axis_bit(start->lanes) | axis_bit(start->interleaved) | start->unrolled;
-    const Def *around = sum_around(def);
-    for (int d = 0; around && is_pointwise(def) && d < def->node->rank; d++) {
-        int axis = host_axis(around, def->node, d);
-        taken |= axis != NO_AXIS && !around->axes.items[axis].is_free ? axis_bit(d) : 0;
-    }
-    for (int a = def->axes.count; a-- > 0 && search->row_axis_count < MOST_ROW_AXES;)
-        if (def->axes.items[a].is_free && may_be_in_block(def, a) && !(taken >> a & 1) &&
-            search->body->write.uses >> a & 1)
-            search->row_axes[search->row_axis_count++] = a;
-}
-
 static bool fits_in(Type type, const Expr *e) {
     return interval_contains(interval_of_type(type), e->range);
 }
@@ -134,6 +124,21 @@ static int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
         steps = own < steps ? own : steps;
     }
     return steps;
+}
+
+// An axis is worth rows if they share a load, or if the lanes alone cannot hide the latency.
+static void find_row_axes(Search *search, const RegisterTile *start) {
+    const Def *def = search->def;
+    VariableSet taken = axis_bit(start->lanes) | axis_bit(start->interleaved) | start->unrolled;
+    const Def *around = dot_steps_of(search->graph, def, search->body) ? sum_around(def) : NULL;
+    for (int d = 0; around && is_pointwise(def) && d < def->node->rank; d++) {
+        int axis = host_axis(around, def->node, d);
+        taken |= axis != NO_AXIS && !around->axes.items[axis].is_free ? axis_bit(d) : 0;
+    }
+    for (int a = def->axes.count; a-- > 0 && search->row_axis_count < MOST_ROW_AXES;)
+        if (def->axes.items[a].is_free && may_be_in_block(def, a) && !(taken >> a & 1) &&
+            search->body->write.uses >> a & 1)
+            search->row_axes[search->row_axis_count++] = a;
 }
 
 static bool is_read_in_chunks(const Node *node) {

@@ -295,6 +295,37 @@ bool vectorize_wavefronts(const Cycle *cycle) {
     return false;
 }
 
+static bool is_previous_point(const Def *def, const Expr *e) {
+    bool is = e->op == OP_LOAD && e->buffer->func == def->node->function->id;
+    for (int d = 0; is && d < e->count - 1; d++)
+        is = e->args[d] == def->axes.items[d].symbol;
+    return is;
+}
+
+// Whether the expression reads an earlier point of the row through anything but `op`. A select with
+// a guarded load only tells the recurrence's domain from its outside.
+static bool mixes_previous_point(Arena *arena, const Def *def, const Expr *e, Op op, bool is_mixed,
+                                 Map seen[2]) {
+    if (!(e->flags & HAS_MUTABLE_LOAD) || !map_add(arena, &seen[is_mixed], e))
+        return false;
+    if (is_previous_point(def, e))
+        return is_mixed;
+    bool passes = e->op == op || (op == OP_ADD && e->op == OP_SUB) || e->op == OP_GUARDED ||
+                  (e->op == OP_SELECT && e->args[1]->op == OP_GUARDED);
+    bool mixes = false;
+    for (int i = 0; i < e->count && !mixes; i++)
+        mixes = mixes_previous_point(arena, def, e->args[i], op, is_mixed || !passes, seen);
+    return mixes;
+}
+
+// Lowering vectorizes a running sum or extreme of integers, if its row is left alone.
+static bool is_integer_scan(const Cycle *cycle, const Def *def) {
+    const Expr *value = LAST(def->body.roots);
+    return is_integer(value->type) && def->stage->values.count == 1 &&
+           !mixes_previous_point(cycle->graph->arena, def, value,
+                                 value->op == OP_SUB ? OP_ADD : value->op, false, (Map[2]){0});
+}
+
 // Where each point of a row waits for the one before.
 bool interleave_rows(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
@@ -303,8 +334,8 @@ bool interleave_rows(const Cycle *cycle) {
     if (last < 1 || cycle->sums.count || free_axes >> last & 1 ||
         def->axes.items[last].is_dependent || axis_extent(def, last - 1) < 2 * ROWS_AT_ONCE ||
         axis_extent(def, last) < 8 * ROWS_AT_ONCE ||
-        !DECIDE(cycle->graph->scheduler, def->name, "interleaves",
-                is_float(def->stage->values.items[0]->type), 0, 1))
+        !DECIDE(cycle->graph->scheduler, def->name, "interleaves", !is_integer_scan(cycle, def), 0,
+                1))
         return false;
     double lag = free_axes >> (last - 1) & 1 ? 0 : reach(def, last) + 1;
     if (lag > STEEPEST_SKEW + 1)

@@ -20,28 +20,36 @@ static bool may_reshape(const Graph *graph, const Node *node) {
 static bool is_worth_separating(const Def *def, const Separation *how) {
     double taps = def->axes.items[how->tap].trips, others = summed_trips(def) / taps;
     double points = def->axes.items[how->dimension].trips;
-    double covered = points + (taps - 1) * (double)llabs(how->dilation);
+    double covered = points * (double)how->stride + (taps - 1) * (double)llabs(how->dilation);
     if (taps < SHORTEST_AXIS || 2 * covered > points * taps)
         return false;
     return others > 1 ? others >= SHORTEST_AXIS && taps * others >= FEWEST_TERMS
                       : !how->weight && def->body.operations > WORTH_SHARING;
 }
 
-static bool separate_window(Graph *graph, const Def *def) {
-    Scheduler *scheduler = graph->scheduler;
+// The first axis that pays, so that the new Func can slide; or the last strided one, so that its
+// loads are dense. Otherwise NO_AXIS.
+static int choose_tap(Graph *graph, const Def *def) {
+    int tap = NO_AXIS;
     for (int a = def->node->rank; a < def->axes.count; a++) {
         Separation how = {.tap = a};
-        if (why_not_separated(graph->plan, def->stage, &how).note ||
-            !is_worth_separating(def, &how))
-            continue;
-        const char *tap = def->axes.items[a].name;
-        return DECIDE(scheduler, def->name, "separates", true, 0, 1) &&
-               try_directives(scheduler,
-                              format(graph->arena, "%s.separate(%s, %s)", def->name, tap,
-                                     free_func_name(scheduler, format(graph->arena, "%s_%s",
-                                                                      def->node->name, tap))));
+        if (!why_not_separated(graph->plan, def->stage, &how).note &&
+            is_worth_separating(def, &how) && (tap == NO_AXIS || how.stride > 1))
+            tap = a;
     }
-    return false;
+    return tap;
+}
+
+static bool separate_window(Graph *graph, const Def *def) {
+    Scheduler *scheduler = graph->scheduler;
+    int axis = choose_tap(graph, def);
+    if (axis == NO_AXIS || !DECIDE(scheduler, def->name, "separates", true, 0, 1))
+        return false;
+    const char *tap = def->axes.items[axis].name;
+    const char *name =
+        free_func_name(scheduler, format(graph->arena, "%s_%s", def->node->name, tap));
+    return try_directives(scheduler,
+                          format(graph->arena, "%s.separate(%s, %s)", def->name, tap, name));
 }
 
 bool separate_windows(Graph *graph) {

@@ -21,7 +21,7 @@ static void write_source(Window *window) {
     text_add(&window->algorithm, "input a: %s[M, N]\ninput w: %s[3]\nrequire M > 0 && N > 0\n",
              type, type);
     if (chance(window->dice, 25))
-        text_add(&window->algorithm, "input p: %s[-9..M + 9, -9..N + 30]\n", type);
+        text_add(&window->algorithm, "input p: %s[-9..2 * M + 9, -9..3 * N + 30]\n", type);
     else
         text_add(&window->algorithm, "p(y, x) %s\n", PICK(window->dice, sources));
 }
@@ -47,8 +47,9 @@ static const char *write_term(Window *window) {
 }
 
 static void write_reduction(Window *window) {
-    static const char *const rows[] = {"y + j", "y + j", "y - j", "y + 2 * j"};
-    static const char *const columns[] = {"x + i", "x + i", "x + i", "x - i + 9", "x + 2 * i"};
+    static const char *const rows[] = {"y + j", "y + j", "y - j", "y + 2 * j", "2 * y + j"};
+    static const char *const columns[] = {"x + i",     "x + i",     "x + i",
+                                          "x - i + 9", "x + 2 * i", "3 * x + i"};
     static const char *const operators[] = {"sum", "sum", "sum", "min", "max"};
     static const char *const ends[] = {"2", "3", "4", "4", "M % 4"};
     Dice *dice = window->dice;

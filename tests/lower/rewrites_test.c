@@ -53,6 +53,9 @@ static const Trial trials[] = {
          AROUND_4_BY_4),
     CASE(BOX, "f.update(0).separate(i, g)\ng.update(0).separate(j, h)\nh.compute_root()",
          AROUND_4_BY_4),
+    CASE("input a: u8[2 * M + 3, N + 3]\nf(y, x) = max(a(2 * y + j, x + i) for j in 0..5, i in "
+         "0..4)\noutput f[M, N]",
+         "f.update(0).separate(j, g)", AROUND_4_BY_4),
     CASE(WEIGHED, "f.update(0).separate(j, g)\ng.narrow(n)\nf.narrow(m)", AROUND_4_BY_4),
     CASE(WINDOW("max(i32(a(y - j, x + i)) for j in -3..20, i in 0..3 if y - j >= 0)"),
          "f.update(0).separate(j, g)", AROUND_4_BY_4),

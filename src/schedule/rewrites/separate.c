@@ -8,7 +8,7 @@
 #include "algo/translate.h"
 #include "analysis/derived.h"
 
-// Follows what happens to an expression when the tap takes a step, and the point steps back by as
+// Follows what happens to an expression when the tap goes forwards, and the point back by as
 // much. Each Drift is a change modulo 2^64, or unknown.
 typedef struct Drift {
     uint64_t step;
@@ -16,9 +16,9 @@ typedef struct Drift {
 } Drift;
 
 typedef struct Shifter {
-    Rewriter without_tap; // puts the tap at 0
+    Rewriter without_tap; // leaves the point to stand for both
     const Expr *point, *tap;
-    int64_t dilation;
+    const Separation *how;
     Map drifts;
 } Shifter;
 
@@ -26,10 +26,16 @@ static Shifter start_shifting(Ir *ir, const Stage *stage, const Separation *how)
     Shifter shifter = {{.ir = ir, .form = REWRITE_RAW},
                        stage->variables.items[how->dimension].symbol,
                        stage->variables.items[how->tap].symbol,
-                       .dilation = how->dilation};
-    map_put(ir->arena, &shifter.without_tap.done, shifter.tap, index_constant(ir, 0));
-    for (int k = 0; k < stage->values.count; k++)
-        map_put(ir->arena, &shifter.drifts, stage_target(ir, stage, k), NEW(ir->arena, Drift));
+                       .how = how};
+    const Expr *zero = index_constant(ir, 0);
+    Map *replaced = &shifter.without_tap.done;
+    map_put(ir->arena, replaced, shifter.tap, how->stride == 1 ? zero : shifter.point);
+    map_put(ir->arena, replaced, shifter.point, how->stride == 1 ? shifter.point : zero);
+    for (int k = 0; k < stage->values.count; k++) {
+        const Expr *target = stage_target(ir, stage, k);
+        map_put(ir->arena, replaced, target, target);
+        map_put(ir->arena, &shifter.drifts, target, NEW(ir->arena, Drift));
+    }
     return shifter;
 }
 
@@ -48,8 +54,8 @@ static bool is_linear_in(const Expr *e, int operand, uint64_t *scale) {
 
 static Drift drift_of(Shifter *shifter, const Expr *e) {
     if (e->op == OP_SYMBOL || !(e->flags & HAS_VARIABLE))
-        return (Drift){e == shifter->tap     ? 1
-                       : e == shifter->point ? -(uint64_t)shifter->dilation
+        return (Drift){e == shifter->tap     ? (uint64_t)shifter->how->stride
+                       : e == shifter->point ? -(uint64_t)shifter->how->dilation
                                              : 0,
                        false};
     const Drift *known = map_get(&shifter->drifts, e);
@@ -67,7 +73,7 @@ static Drift drift_of(Shifter *shifter, const Expr *e) {
     return drift;
 }
 
-// The expression for the window whose tap is at the point itself; or NULL if that would be another.
+// The expression in terms of the sum of point and tap alone; or NULL if it depends on more.
 static const Expr *shifted(Shifter *shifter, const Expr *e) {
     Drift drift = drift_of(shifter, e);
     return drift.is_unknown || drift.step ? NULL : rewrite(&shifter->without_tap, e);
@@ -146,11 +152,13 @@ static bool find_window(Ir *ir, const Stage *stage, Separation *how) {
             for (int d = 0; d < stage->function->rank; d++) {
                 if (tried >> d & 1 ||
                     !split_linear(ir, index, stage->variables.items[d].symbol, &per_point, &rest) ||
-                    !per_point || per_tap % per_point)
+                    !per_point ||
+                    (per_tap % per_point && (per_point % per_tap || per_point / per_tap < 0)))
                     continue;
                 tried |= (VariableSet)1 << d;
                 how->dimension = d;
-                how->dilation = per_tap / per_point;
+                how->stride = per_tap % per_point ? per_point / per_tap : 1;
+                how->dilation = per_tap % per_point ? 1 : per_tap / per_point;
                 if (shift_terms(ir, stage, how))
                     return true;
             }
@@ -201,8 +209,9 @@ static Bounds covered_bounds(Ir *ir, const Stage *stage, const Separation *how) 
     if (!point.lo)
         return point;
     bool rises = how->dilation > 0;
-    return (Bounds){index_combine(ir, point.lo, 1, rises ? tap.lo : tap.hi, how->dilation),
-                    index_combine(ir, point.hi, 1, rises ? tap.hi : tap.lo, how->dilation)};
+    return (Bounds){
+        index_combine(ir, point.lo, how->stride, rises ? tap.lo : tap.hi, how->dilation),
+        index_combine(ir, point.hi, how->stride, rises ? tap.hi : tap.lo, how->dilation)};
 }
 
 // With no other tap, the new Func is one term, and has no update.
@@ -274,7 +283,7 @@ static Stage draft_outer_stage(Plan *plan, Stage *stage, const Separation *how,
             add_stage_variable(ir, &draft, stage->variables.items[v],
                                footprint_bounds(stage->footprint, v));
     const Expr **at = COPY_ARRAY(ir->arena, const Expr *, stage->indices.items, inner->rank);
-    at[how->dimension] = index_combine(ir, at[how->dimension], 1,
+    at[how->dimension] = index_combine(ir, at[how->dimension], how->stride,
                                        stage->variables.items[how->tap].symbol, how->dilation);
     for (int k = 0; k < stage->values.count; k++) {
         const Expr *part =

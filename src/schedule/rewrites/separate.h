@@ -6,9 +6,10 @@
 #include "schedule/plan.h"
 
 typedef struct Separation {
-    int tap;       // the reduction variable, which the caller gives
-    int dimension; // whose variable only appears as itself plus `dilation` times the tap
-    int64_t dilation;
+    int tap; // the reduction variable, which the caller gives
+    // The two only appear as stride * point + dilation * tap. One of those factors is 1.
+    int dimension; // of the point
+    int64_t stride, dilation;
     const Expr *weight;    // the factor of the term that stays with the tap; or NULL
     ExprList values;       // of the stage, without the tap and the weight
     const Expr *condition; // likewise; or NULL
