@@ -354,7 +354,7 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
         i += flag.took_next;
     }
     options->chat |= options->system != NULL;
-    if (!options->model.gpu && options->model.scheduling != SCHEDULING_AUTOMATIC)
+    if (!options->model.gpu)
         options->model.format = format_for_this_cpu(options->model.format);
     if (options->help)
         return true;

@@ -102,13 +102,27 @@ static bool fits_in(Type type, const Expr *e) {
     return interval_contains(interval_of_type(type), e->range);
 }
 
+static bool is_from_bf16(const Expr *e) {
+    return e->op == OP_CAST && e->args[0]->type == SCH_BF16;
+}
+
+// Only the fast mode allows the instruction, which flushes subnormals.
+static bool has_bf16_products(const Graph *graph, const Def *def, const Expr *sum) {
+    return graph->scheduler->machine.target.has_bf16_dot_products &&
+           graph->plan->math == SCH_MATH_FAST && sum->op == OP_FMA && sum->type == SCH_F32 &&
+           is_from_bf16(sum->args[0]) && is_from_bf16(sum->args[1]) &&
+           sum->args[2]->op == OP_LOAD && sum->args[2]->buffer->func == def->node->function->id;
+}
+
 // How many steps of the sum one dot-product instruction could take; or 0.
 static int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
     const Expr *sum = body->roots.items[def->node->rank];
-    if (body->roots.count != def->node->rank + 1 || sum->type != SCH_I32 || sum->op != OP_ADD ||
-        !def->can_regroup || !is_pointwise(def) || def->node->helper_kind ||
-        sum->flags & (HAS_CHECK | HAS_GUARD) || is_careful(graph, def->node))
+    if (body->roots.count != def->node->rank + 1 || !def->can_regroup || !is_pointwise(def) ||
+        def->node->helper_kind || sum->flags & (HAS_CHECK | HAS_GUARD) ||
+        is_careful(graph, def->node))
         return 0;
+    if (sum->type != SCH_I32 || sum->op != OP_ADD)
+        return has_bf16_products(graph, def, sum) ? 2 : 0;
     bool is_second =
         sum->args[0]->op == OP_LOAD && sum->args[0]->buffer->func == def->node->function->id;
     const Expr *product = sum->args[is_second], *target = sum->args[!is_second];

@@ -577,7 +577,8 @@ static void refuse_regrouping(Comparison *comparison, const char *target) {
 static void draw_page(Comparison *comparison, const char *target) {
     SchOptions options = make_options(comparison, target, false);
     char *page = sch_show_html(comparison->schedule, &options, NULL, 0);
-    if (!page)
+    // The page counts a run with estimated sizes, which the entry checks may refuse.
+    if (!page && !strstr(sch_schedule_error(comparison->schedule), "would stop"))
         conclude(comparison, OUTCOME_DIFFERENT, sch_schedule_error(comparison->schedule));
     sch_text_free(page);
 }
