@@ -30,7 +30,7 @@ enum { WAITING_PER_BUSY_SECOND = 10 };
 enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
-    PERCENT_OF_WINDOWS_AND_PAIRS = 8,
+    PERCENT_OF_WINDOWS_AND_PAIRS = 10,
     PERCENT_OF_BF16_PRODUCTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
@@ -214,7 +214,7 @@ static void generate_and_compare(Judgement *judgement) {
         return;
     }
     if (!is_gpu_target(c->target) && chance(&dice, PERCENT_OF_WINDOWS_AND_PAIRS)) {
-        (chance(&dice, 60) ? write_windows : write_symmetric_sum)(&arena, &dice, c);
+        (chance(&dice, 50) ? write_windows : write_symmetric_sum)(&arena, &dice, c);
         arena_free(&arena);
         c->is_automatic = judgement->origin != ORIGIN_RANDOM;
         count_features(c->schedule, judgement->tried);

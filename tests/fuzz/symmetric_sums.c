@@ -5,21 +5,22 @@ enum { RUNS = 4 };
 
 static void write_algorithm(Dice *dice, Text *text) {
     static const char *const types[] = {"f32", "f64", "i32", "i8", "u16"};
-    static const char *const terms[] = {"a(i, k) * a(j, k)",
-                                        "b(k, i) * a(j, k)",
+    static const char *const terms[] = {"a(i, k) * a(j, k)", "b(k, i) * a(j, k)",
                                         "(a(i, k) - a(j, k)) * (a(i, k) - a(j, k))",
-                                        "abs(a(i, k) - b(k, j))",
-                                        "min(a(i, k), a(j, k)) + a(0, k)",
-                                        "a(i, k) * a(j, k) * a(0, k)",
-                                        "a(i, k) * a(0, k) * a(j, k)",
-                                        "(a(i, k) - a(j, k)) * (a(i, k) + a(j, k))"};
+                                        "a(i, k) * a(j, k) * a(0, k)", "a(i, k) + a(j, k)"};
+    static const char *const doubtful_terms[] = {
+        "abs(a(i, k) - b(k, j))", "min(a(i, k), a(j, k)) + a(0, k)", "a(i, k) * a(0, k) * a(j, k)",
+        "(a(i, k) - a(j, k)) * (a(i, k) + a(j, k))"};
     static const char *const operators[] = {"sum", "sum", "sum", "max"};
-    static const char *const conditions[] = {"", "", "", " if a(i, k) != a(j, k)", " if k <= i"};
+    static const char *const conditions[] = {
+        "", "", "", "", "", "", " if a(i, k) != a(j, k)", " if k <= i"};
     static const char *const readers[] = {
         "f(i, j)\noutput out[N, N]",           "f(i, j) + f(j, j)\noutput out[N, N]",
         "f(j, i) + a(i, 0)\noutput out[N, N]", "f(i, j)\noutput out[1..N, 1..N]",
+        "f(i, j)\noutput out[N, N]",           "f(i, j)\noutput out[N, N]",
         "f(i, j)\noutput out[N, N]",           "f(i, j)\noutput out[N, N / 2]"};
-    const char *type = PICK(dice, types), *op = PICK(dice, operators), *term = PICK(dice, terms);
+    const char *type = PICK(dice, types), *op = PICK(dice, operators);
+    const char *term = chance(dice, 75) ? PICK(dice, terms) : PICK(dice, doubtful_terms);
     const char *condition = PICK(dice, conditions);
     text_add(text, "input a: %s[N, K]\nrequire N > 0 && K > 0\nb(k, i) = a(i, k)\n", type);
     text_add(text, "f(i, j) = %s(%s for k in 0..K%s)\n", op, term, condition);

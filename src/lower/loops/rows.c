@@ -122,21 +122,26 @@ Range at_least_a_vector(Ir *ir, const Stmt *row, Range interior) {
     return (Range){interior.begin, make_select(ir, is_long, interior.end, interior.begin)};
 }
 
-// `body` for the vector that begins at `first`, which may use the variable of the loop around it.
+static const Stmt *vector_from(Lowering *lw, const Stmt *row, const Expr *first, const Stmt *body) {
+    Ir *ir = lw->ir;
+    body = substitute_stmt(ir, body, row->variable, index_add(ir, first, row->loop.lanes));
+    return sink_vector_loops(lw, make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, row->loop.lanes,
+                                           index_constant(ir, 0),
+                                           index_constant(ir, lane_count(row)), body));
+}
+
+// The same, where `first` is worth a name. It may use the variable of the loop around it.
 static const Stmt *one_vector(Lowering *lw, const Stmt *row, const Expr *first, const Stmt *body) {
     Ir *ir = lw->ir;
     const Expr *point = row->variable;
     const Expr *start = make_variable(ir, format(ir->arena, "%s.start", point->symbol->name),
                                       point->depth + 1, point->range);
-    body = substitute_stmt(ir, body, point, index_add(ir, start, row->loop.lanes));
-    body = make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, row->loop.lanes, index_constant(ir, 0),
-                     index_constant(ir, lane_count(row)), body);
-    return make_let(ir, start, first, sink_vector_loops(lw, body));
+    return make_let(ir, start, first, vector_from(lw, row, start, body));
 }
 
-static const Expr *new_counter(Ir *ir, const Stmt *row) {
+static const Expr *new_counter(Ir *ir, const Stmt *row, int nesting) {
     const Expr *point = row->variable;
-    return make_variable(ir, point->symbol->name, point->depth,
+    return make_variable(ir, point->symbol->name, point->depth + nesting,
                          (Interval){0, wide_max(1, point->range.hi / lane_count(row))});
 }
 
@@ -149,7 +154,7 @@ const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const S
                           bool is_masked) {
     Ir *ir = lw->ir;
     int64_t lanes = lane_count(row);
-    const Expr *tile = new_counter(ir, row);
+    const Expr *tile = new_counter(ir, row, 0);
     const Expr *first = index_combine(ir, interior.begin, 1, tile, lanes);
     if (is_masked)
         body = make_if(ir, make_binary(ir, OP_LT, row->variable, interior.end), body, &empty_stmt);
@@ -167,16 +172,20 @@ const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior,
         !split_linear(ir, body->exprs[0]->args[0], row->variable, &stride, &origin) ||
         stride != 1 || origin->flags & (HAS_LOAD | HAS_CHECK))
         return vectorize_row(lw, row, interior, body, false);
-    const Expr *side = new_counter(ir, row), *tile = new_counter(ir, row);
-    const Expr *at_end = make_select(ir, make_binary(ir, OP_LT, side, index_constant(ir, 1)),
-                                     interior.begin, index_offset(ir, interior.end, -lanes));
-    const Expr *width = index_constant(ir, lanes);
+    const Expr *width = index_constant(ir, lanes), *tile = new_counter(ir, row, 1);
     const Expr *second = index_sub(ir, index_offset(ir, interior.begin, lanes),
                                    index_mod(ir, index_add(ir, origin, interior.begin), width));
     const Expr *between =
         index_div(ir, index_sub(ir, index_offset(ir, interior.end, -1), second), width);
-    return make_pair(
-        ir, count_to(ir, side, index_constant(ir, 2), one_vector(lw, row, at_end, body)),
-        count_to(ir, tile, between,
-                 one_vector(lw, row, index_combine(ir, second, 1, tile, lanes), body)));
+    const Stmt *middle = count_to(
+        ir, tile, between, vector_from(lw, row, index_combine(ir, second, 1, tile, lanes), body));
+
+    // The last comes last. Sooner, it would wait for the stores that ended the step before.
+    const Expr *side = make_variable(ir, "end", row->variable->depth, (Interval){0, 1});
+    const Expr *is_first = make_binary(ir, OP_LT, side, index_constant(ir, 1));
+    const Expr *at_end =
+        make_select(ir, is_first, interior.begin, index_offset(ir, interior.end, -lanes));
+    return count_to(ir, side, index_constant(ir, 2),
+                    make_pair(ir, one_vector(lw, row, at_end, body),
+                              make_if(ir, is_first, middle, &empty_stmt)));
 }
