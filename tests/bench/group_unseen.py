@@ -1,4 +1,4 @@
-"""Ten algorithms from other fields, with automatic schedules, against the best of Numba and SciPy.
+"""Ten algorithms from other fields, with automatic schedules, against Numba and library routines.
 
 They were first scheduled after the scheduler was last changed. To keep that true, replace any of
 them that leads to a change.
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numba
 import numpy as np
 import scipy
@@ -34,61 +35,112 @@ def integers(end: int, *shape: int, dtype: type = np.int32) -> Array:
     return RANDOM.integers(0, end, shape).astype(dtype)
 
 
+def liquid() -> dict[str, Array]:
+    """Atoms near the points of a lattice, each with its 64 nearest."""
+    lattice = np.indices((32, 32, 32)).reshape(3, -1).T
+    position = (lattice + 0.4 + 0.2 * RANDOM.random(lattice.shape)) * 34 / 32
+    _, nearest = scipy.spatial.KDTree(position, boxsize=34).query(position, 65)
+    neighbour = np.sort(nearest[:, 1:]).astype(np.int32)
+    return {"position": position.astype(np.float32), "neighbour": neighbour}
+
+
+def surfaces(*shape: int) -> dict[str, Array]:
+    normal = floats(*shape, 3) - np.array([0.5, 0.5, 0], np.float32)
+    return {
+        "position": 4 * floats(*shape, 3) - np.array([2, 2, 6], np.float32),
+        "normal": normal / np.linalg.norm(normal, axis=-1, keepdims=True),
+        "albedo": floats(*shape, 3),
+        "roughness": 0.2 + 0.8 * floats(*shape),
+        "metal": floats(*shape),
+        "lamp": np.array([1, 2, 0], np.float32),
+    }
+
+
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "haversine": lambda: {"here": floats(1000, 2), "there": floats(1500, 2)},
-    "skinning": lambda: {
-        "vertex": floats(300_000, 3),
-        "weight": floats(300_000, 4),
-        "bone": integers(60, 300_000, 4),
-        "pose": floats(60, 3, 4),
+    "binomial": lambda: {
+        "spot": RANDOM.uniform(80, 120, 1000),
+        "strike": RANDOM.uniform(80, 120, 1000),
+        "years": RANDOM.uniform(0.25, 2, 1000),
+        "volatility": RANDOM.uniform(0.1, 0.5, 1000),
     },
-    "periodogram": lambda: {
-        "time": 100 * RANDOM.random(1000),
-        "signal": RANDOM.normal(size=1000),
-        "frequency": np.linspace(0.1, 20, 2000),
+    "forces": liquid,
+    "tomography": lambda: {
+        "sinogram": floats(180, 368) - 0.5,
+        "angle": np.linspace(0, np.pi, 180, endpoint=False, dtype=np.float32),
     },
-    "alignment": lambda: {
-        "reads": integers(4, 128, 100, dtype=np.uint8),
-        "genome": integers(4, 2000, dtype=np.uint8),
+    "semblance": lambda: {"trace": floats(100, 120, 500) - 0.5},
+    "viterbi": lambda: {"soft": integers(256, 256, 1000, 2, dtype=np.uint8)},
+    "mixture": lambda: {
+        "sample": RANDOM.normal(size=(30_000, 16)),
+        "weight": RANDOM.dirichlet(np.ones(10)),
+        "mean": RANDOM.normal(size=(10, 16)),
+        "root": np.eye(16) + np.triu(RANDOM.uniform(-0.2, 0.2, (10, 16, 16))),
     },
-    "reaction": lambda: {"food": floats(900, 1200), "eater": floats(900, 1200) / 4},
-    "drawdown": lambda: {"price": 1 + floats(2500, 3000)},
-    "elements": lambda: {
-        "field": RANDOM.random((2000, 3, 8, 8, 8)),
-        "slope": RANDOM.random((8, 8)),
+    "resample": lambda: {
+        "sound": floats(2, 441_000) - 0.5,
+        "taps": 160 * scipy.signal.firwin(32 * 160, 1 / 160).astype(np.float32),
     },
-    "forest": lambda: {
-        "sample": floats(10_000, 30),
-        "feature": integers(30, 100, 63),
-        "threshold": floats(100, 63),
-        "leaf": floats(100, 64),
-    },
-    "beams": lambda: {"sound": floats(48, 8000), "delay": integers(65, 360, 48)},
-    "kinship": lambda: {"genotype": integers(3, 300, 5000, dtype=np.uint8)},
+    "shading": lambda: surfaces(720, 1280),
+    "kmers": lambda: {"genome": integers(4, 4_600_000, dtype=np.uint8)},
+    "stereo": lambda: {side: integers(256, 480, 752, dtype=np.uint8) for side in ("left", "right")},
 }
 
 
-def haversine_by_numpy(here: Array, there: Array, dst: Array) -> None:
-    north, east = (np.sin((there[:, k] - here[:, k, None]) / 2) for k in range(2))
-    half = north * north + np.outer(np.cos(here[:, 0]), np.cos(there[:, 0])) * east * east
-    np.multiply(12742, np.arcsin(np.sqrt(np.minimum(half, 1))), out=dst)
+def tomography_by_opencv(sinogram: Array, angle: Array, dst: Array) -> None:
+    """Each projection is smeared across the slice by a warp."""
+    dst.fill(0)
+    middle, flags = len(dst) // 2, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    for row, c, s in zip(sinogram, np.cos(angle), np.sin(angle), strict=True):
+        warp = np.array([[c, s, len(row) // 2 - middle * (c + s)], [0, 0, 0]])
+        dst += cv2.warpAffine(np.stack([row, row]), warp, dst.shape, flags=flags)
+    dst *= np.pi / len(angle)
 
 
-def elements_by_products(field: Array, slope: Array, dst: Array) -> None:
-    np.matmul(slope, field[:, 1], out=dst)
-    dst += (slope @ field[:, 0].reshape(-1, 8, 64)).reshape(dst.shape)
-    dst += (field[:, 2].reshape(-1, 64, 8) @ slope.T).reshape(dst.shape)
+def semblance_by_scipy(trace: Array, dst: Array) -> None:
+    mean = scipy.ndimage.uniform_filter
+    coherent, energy = mean(mean(trace, (3, 3, 1)) ** 2, (1, 1, 9)), mean(trace**2, (3, 3, 9))
+    np.divide(coherent[1:-1, 1:-1, 4:-4], energy[1:-1, 1:-1, 4:-4], out=dst)
 
 
-def kinship_by_scipy(genotype: Array, dst: Array) -> None:
-    distance = scipy.spatial.distance
-    dst[:] = distance.squareform(distance.pdist(genotype, "cityblock"))
+def mixture_by_products(sample: Array, weight: Array, mean: Array, root: Array, dst: Array) -> None:
+    joint = np.empty((len(weight), len(sample)))
+    for k, factor in enumerate(root):
+        white = sample @ factor
+        white -= mean[k] @ factor
+        scale = np.log(weight[k]) + np.log(factor.diagonal() / np.sqrt(2 * np.pi)).sum()
+        joint[k] = scale - np.einsum("nj,nj->n", white, white) / 2
+    top = joint.max(0)
+    dst[:] = top + np.log(np.exp(joint - top).sum(0))
 
 
-ROUTINES: dict[str, Callable[..., None]] = {
-    "haversine": haversine_by_numpy,
-    "elements": elements_by_products,
-    "kinship": kinship_by_scipy,
+def resample_by_scipy(sound: Array, taps: Array, dst: Array) -> None:
+    dst[:] = scipy.signal.upfirdn(taps, sound, 160, 147)[:, : dst.shape[1]]
+
+
+def kmers_by_numpy(genome: Array, dst: Array) -> None:
+    word: Array = genome.astype(np.uint16)
+    for length in (1, 2, 4):
+        word = word[:-length] << 2 * length | word[length:]
+    dst[:] = np.bincount(word, minlength=len(dst))
+
+
+def stereo_by_opencv(left: Array, right: Array, dst: Array) -> None:
+    """StereoBM filters its images first, so it gives another answer."""
+    best = np.full(dst.shape, 2**32 - 1, np.uint32)
+    for d in range(64):
+        difference = cv2.absdiff(left[:, 63:], right[:, 63 - d : right.shape[1] - d])
+        block = cv2.boxFilter(difference, cv2.CV_32S, (9, 9), normalize=False)
+        np.minimum(best, block[4:-4, 4:-4].view(np.uint32) << 6 | d, out=best)
+    dst[:] = best & 63
+
+
+ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
+    "tomography": (f"OpenCV {cv2.__version__}", tomography_by_opencv),
+    "semblance": (f"SciPy {scipy.__version__}", semblance_by_scipy),
+    "mixture": (f"NumPy {np.__version__}", mixture_by_products),
+    "resample": (f"SciPy {scipy.__version__}", resample_by_scipy),
+    "kmers": (f"NumPy {np.__version__}", kmers_by_numpy),
+    "stereo": (f"OpenCV {cv2.__version__}", stereo_by_opencv),
 }
 
 
@@ -97,10 +149,10 @@ def unseen_row(threads: int, name: str) -> Row:
     kernel = libsched.compile((FOLDER / f"{name}.algo").read_text(), threads=threads)
     expected = kernel(**inputs)
     dst = copy_array(expected)
-    functions = {f"Numba {numba.__version__}": LOOPS[name], "NumPy and SciPy": ROUTINES.get(name)}
-    peers = [
-        Candidate(peer, partial(f, *inputs.values(), dst)) for peer, f in functions.items() if f
-    ]
+    functions = [(f"Numba {numba.__version__}", LOOPS[name])]
+    if name in ROUTINES:
+        functions.append(ROUTINES[name])
+    peers = [Candidate(peer, partial(f, *inputs.values(), dst)) for peer, f in functions]
     for peer in peers:
         run_afresh(peer, dst)
         is_close = np.abs(dst.astype(float) - expected) <= TOLERANCE * np.abs(expected).max()
@@ -113,6 +165,7 @@ def unseen_row(threads: int, name: str) -> Row:
 
 def run(setup: Setup, threads: int) -> Iterator[Row]:
     numba.set_num_threads(threads)
+    cv2.setNumThreads(threads)
     threadpoolctl.threadpool_limits(threads)
     for name in filter(setup.wants, INPUTS):
         yield unseen_row(threads, name)

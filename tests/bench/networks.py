@@ -21,7 +21,7 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
-TRANSFORMERS = ("vit", "minilm", "whisper")
+TRANSFORMERS = ("vit", "minilm", "whisper", "swin", "t5")
 ATTENTION_OPSET = 23  # the first with that operator
 
 
@@ -92,21 +92,29 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-def convnext() -> tuple[Any, Inputs]:
-    config = transformers.ConvNextConfig(layer_scale_init_value=0.1, num_labels=1000)
-    return transformers.ConvNextForImageClassification(config), image()
-
-
-def regnet() -> tuple[Any, Inputs]:
-    config = transformers.RegNetConfig(
-        depths=[1, 3, 8, 2], hidden_sizes=[64, 128, 320, 768], groups_width=16, num_labels=1000
+def efficientnet_b0() -> tuple[Any, Inputs]:
+    config = transformers.EfficientNetConfig(
+        width_coefficient=1.0, depth_coefficient=1.0, hidden_dim=1280, num_labels=1000
     )
-    return settled(transformers.RegNetForImageClassification(config), image())
+    model = transformers.EfficientNetForImageClassification(config)
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):  # whose scales would start near 0
+            layer.reset_parameters()
+    return settled(model, image())
 
 
-def wav2vec2() -> tuple[Any, Inputs]:
-    config = transformers.Wav2Vec2Config(num_hidden_layers=4)
-    return transformers.Wav2Vec2ForCTC(config), {"input_values": torch.randn(1, 32000)}
+def swin_tiny() -> tuple[Any, Inputs]:
+    model = transformers.SwinForImageClassification(transformers.SwinConfig(num_labels=1000))
+    for name, weights in model.named_parameters():
+        if "relative_position_bias" in name:  # which would start as 0, and be optimized away
+            weights.normal_(std=0.02)
+    return model, image()
+
+
+def t5_small_encoder() -> tuple[Any, Inputs]:
+    model = transformers.T5EncoderModel(transformers.T5Config())
+    tokens = torch.randint(model.config.vocab_size, (1, TOKENS))
+    return model, {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -117,9 +125,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "convnext": convnext,
-    "regnet": regnet,
-    "wav2vec2": wav2vec2,
+    "efficientnet": efficientnet_b0,
+    "swin": swin_tiny,
+    "t5": t5_small_encoder,
 }
 
 
