@@ -110,7 +110,6 @@ int power_of_two_up_to(double n) {
     return n < 2 ? 1 : 1 << (31 - __builtin_clz((unsigned)fmin(n, 0x1p30)));
 }
 
-// Enough lanes to fill a register with the narrowest elements.
 int odd_period(const Body *body, int lanes) {
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
@@ -125,6 +124,16 @@ int odd_period(const Body *body, int lanes) {
     return 1;
 }
 
+// Two vectors hide the latency of a math function, and use a whole load of a(x / 2).
+static bool gains_by_pairs(const Body *body, int lanes) {
+    bool gains = body->calls_math;
+    for (int i = 0; i < body->reads.count; i++)
+        for (int d = 0; d < body->reads.items[i].node->rank; d++)
+            gains |= body->reads.items[i].coordinates[d]->periods[lanes] == 2;
+    return gains;
+}
+
+// Enough lanes to fill a register with the narrowest elements.
 static int choose_width(const Machine *machine, const Def *def, const Body *body,
                         const RegisterTile *block) {
     int members = def->node->function->members.count, own_bytes = def->node->bytes / members;
@@ -153,6 +162,10 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
         width /= copies;
     }
     double trips = def->axes.items[block->lanes].trips;
+    if (!gathers && !block->unrolled && block->rows == NO_AXIS && block->interleaved == NO_AXIS &&
+        body->operations <= LARGE_BODY && trips >= 8 * one_vector &&
+        gains_by_pairs(body, block->lanes))
+        width = fmax(width, 2 * one_vector);
     int period = block->interleaved == NO_AXIS ? odd_period(body, block->lanes) : 1;
     if (period > 1 && body->operations <= LARGE_BODY && trips >= 4 * period * machine->vec)
         return period * (int)fmin(machine->vec, one_vector);

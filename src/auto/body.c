@@ -244,6 +244,7 @@ static void read_expression(Reader *reader, const Expr *e) {
         return;
     }
     reader->body.operations++;
+    reader->body.calls_math |= is_math_function(e->op);
     reader->body.calls_the_host |= e->op == OP_CALL || e->op == OP_TRACE;
     if (e->op == OP_LOAD) {
         APPEND(arena, &reader->body.reads,
