@@ -50,6 +50,9 @@ const char *put_wavefront(const Cycle *cycle, Loops *loops, const char *outer, c
 // Adds the directives, between two more texts. Returns false if the schedule would not compile.
 bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char *after);
 
+// Where each point of a row waits for the one before, but the rows are separate problems: the axis
+// that is worth lanes. Otherwise NO_AXIS.
+int axis_across_problems(const Cycle *cycle);
 // Whether it is a table whose sums cover the rows so far, as in solving for many right sides.
 bool has_blocks_of_products(const Cycle *cycle);
 

@@ -27,13 +27,13 @@ static double reach(const Def *def, int axis) {
 }
 
 // Then its storage folds to a few steps or wavefronts.
-static bool is_read_only_at_the_end(const Node *node) {
+static bool is_read_only_at_the_end(const Node *node, int dimension) {
     bool is = is_intermediate(node);
     for (int u = 0; u < node->users.count; u++) {
         const Def *user = node->users.items[u];
         for (int i = 0; i < user->body.reads.count; i++)
             is &= user->body.reads.items[i].node != node ||
-                  !user->body.reads.items[i].coordinates[0]->uses;
+                  !user->body.reads.items[i].coordinates[dimension]->uses;
     }
     return is;
 }
@@ -56,7 +56,7 @@ static VariableSet independent_axes(const Cycle *cycle, const Def *def) {
 // runs.
 static bool streams_along_last_axis(const Def *def) {
     VariableSet both = axis_bit(0) | axis_bit(def->axes.count - 1);
-    bool does = !is_read_only_at_the_end(def->node);
+    bool does = !is_read_only_at_the_end(def->node, 0);
     for (int i = 0; i < def->body.reads.count; i++)
         does |= def->body.reads.items[i].node != def->node &&
                 (def->body.reads.items[i].uses & both) == both;
@@ -116,7 +116,10 @@ bool separate_problems(const Cycle *cycle) {
 
 // The elements that each lane has to load or store by itself, for one point.
 static double lane_moves(const Def *def, int axis) {
-    double moves = is_read_only_at_the_end(def->node) ? 0 : 2;
+    double moves = is_read_only_at_the_end(def->node, 0) ||
+                           is_read_only_at_the_end(def->node, def->axes.count - 1)
+                       ? 0
+                       : 2;
     for (int i = 0; i < def->body.reads.count; i++) {
         const LinearAccess *read = &def->body.reads.items[i];
         moves += read->node != def->node && read->uses >> (def->axes.count - 1) & 1 &&
@@ -134,23 +137,33 @@ static double inner_instructions(const Def *def) {
     return count;
 }
 
-// Where each point of a row waits for the one before, but the rows are separate problems. Its
-// storage then keeps the lanes together.
-bool vectorize_across_problems(const Cycle *cycle) {
+int axis_across_problems(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
-    Arena *arena = cycle->graph->arena;
     int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
     VariableSet independent = independent_axes(cycle, def);
     if (!independent || has_sums_at_steps(cycle) || cycle->sums.count ||
         find_free_axes(cycle->graph, def) >> last & 1)
-        return false;
+        return NO_AXIS;
     int axis = 63 - __builtin_clzll(independent);
     const Costs *costs = &cycle->machine->costs;
     double moves = lane_moves(def, axis), alone = inner_instructions(def) * costs->operation;
     if (2 * axis_extent(def, axis) <= lanes ||
         !DECIDE(cycle->graph->scheduler, def->name, "across",
                 moves * (costs->lane_move + costs->part_line) + alone / lanes < alone, 0, 1))
+        return NO_AXIS;
+    return axis;
+}
+
+// Its storage keeps the lanes together.
+bool vectorize_across_problems(const Cycle *cycle) {
+    const Def *def = only_recurrence(cycle);
+    Arena *arena = cycle->graph->arena;
+    int axis = axis_across_problems(cycle), last = def->axes.count - 1,
+        lanes = vector_lanes(cycle->machine, def);
+    if (axis == NO_AXIS)
         return false;
+    VariableSet independent = independent_axes(cycle, def);
+    double moves = lane_moves(def, axis);
     // More vectors hide a step's latency, as long as every thread has some. Rows that are read a
     // lane at a time would evict one another.
     int width = lanes * power_of_two_up_to(
@@ -217,7 +230,7 @@ bool tile_in_time(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
     const Machine *machine = cycle->machine;
     int last = def->axes.count - 1;
-    if (last < 1 || cycle->sums.count || !is_read_only_at_the_end(def->node) ||
+    if (last < 1 || cycle->sums.count || !is_read_only_at_the_end(def->node, 0) ||
         !is_contiguous(def, last))
         return false;
     bool has_lanes = find_free_axes(cycle->graph, def) >> last & 1;
@@ -280,7 +293,7 @@ bool vectorize_wavefronts(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
     int lanes = vector_lanes(cycle->machine, def);
     if (def->axes.count != 2 || cycle->sums.count || find_free_axes(cycle->graph, def) ||
-        !is_read_only_at_the_end(def->node) ||
+        !is_read_only_at_the_end(def->node, 0) ||
         fmin(axis_extent(def, 0), axis_extent(def, 1)) < 2 * lanes ||
         !DECIDE(cycle->graph->scheduler, def->name, "wavefronts", true, 0, 1))
         return false;

@@ -334,6 +334,19 @@ static void schedule_cycle(const Cycle *cycle) {
         try_checked_directives(graph->scheduler, text_string(&text));
 }
 
+void foresee_layouts_of_cycles(Graph *graph) {
+    CycleList cycles = find_cycles(graph);
+    for (int i = 0; i < cycles.count; i++) {
+        Node *node = cycles.items[i].recurrences.items[0];
+        int axis = cycles.items[i].recurrences.count == 1 && is_intermediate(node) &&
+                           !is_restricted(graph, node, RESTRICT_TO_STORAGE)
+                       ? axis_across_problems(&cycles.items[i])
+                       : NO_AXIS;
+        for (int d = axis; axis != NO_AXIS && d < node->rank; d++)
+            node->order[d] = d + 1 < node->rank ? d + 1 : axis;
+    }
+}
+
 void schedule_cycles(Graph *graph) {
     CycleList cycles = find_cycles(graph);
     for (int i = 0; i < cycles.count; i++)

@@ -55,6 +55,7 @@ static RewriteList apply_rewrites(Scheduler *scheduler, RewriteList rewrites) {
 
 static Graph *plan_loops(Graph *graph) {
     mark_operands(graph);
+    foresee_layouts_of_cycles(graph);
     choose_blocks(plan_storage(graph));
     form_groups(graph);
     return graph;

@@ -138,6 +138,8 @@ Graph *fuse_attention_for_gpu(Graph *graph);
 // that the other steps leave alone.
 bool place_sums_at_steps(Graph *graph);
 void schedule_cycles(Graph *graph);
+// So that the Funcs which read them can be planned first.
+void foresee_layouts_of_cycles(Graph *graph);
 
 // In shares.c.
 void weigh_decisions(Graph *graph);

@@ -355,7 +355,8 @@ static const char *split_storage(Loops *loops, const char *dimension, const char
 }
 
 static void add_layout(Loops *loops, const Node *node) {
-    if (!node->panel && !node->dot_steps && has_natural_order(node))
+    if (node->function->is_recurrence ||
+        (!node->panel && !node->dot_steps && has_natural_order(node)))
         return;
     Arena *arena = loops->graph->arena;
     const LoopAxis *dims = node->defs.items[0]->axes.items;

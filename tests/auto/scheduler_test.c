@@ -221,6 +221,12 @@ static const struct {
      {"split(k, k, kv, 8).unroll(k, 4)"},
      NULL,
      "N=70 K=37"},
+    {{.algorithm = "input x: i32[N]\nrecurrence b(i in 0..N, k in 0..20): i32 else 1\nb(i, k) = "
+                   "x(i) * b(i, k - 1) - b(i, k - 2)\nf(i) = b(i, 19)\noutput f[N]",
+      .threads = 1},
+     {"b.vectorize(i, 32)", "f.vectorize(i"},
+     NULL,
+     "N=70"},
     {{.algorithm = SOLVE}, {"peel(k"}, NULL, "N=101 M=37"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},

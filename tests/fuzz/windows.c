@@ -70,11 +70,14 @@ static void write_steps(Window *window) {
     static const char *const orders[] = {"", "", ".align_storage(x, 16)", ".parallel(y)"};
     Dice *dice = window->dice;
     int border = roll(dice, 2);
-    text_add(&window->algorithm,
-             "recurrence u(t in 0..3, y in 0..M, x in %d..N - %d): %s else f(y, x)\n"
-             "u(t, y, x) = u(t - 1, y, %s) - u(t - 1, y - 1, x) + u(t - 1, y, x + 1)\n"
-             "out(y, x) = u(2, y, x)\n",
-             border, border, window->type, PICK(dice, lefts));
+    bool is_chequered = chance(dice, 30);
+    text_add(
+        &window->algorithm,
+        "recurrence u(t in 0..3, y in 0..M, x in %d..N - %d): %s else f(y, x)\n"
+        "u(t, y, x) = u(t - 1, y, %s) - u(t - 1, y - 1, x) + select(%s, u(t - 1, y, x + 1), 1)\n"
+        "out(y, x) = u(2, y, x)\n",
+        border, border, window->type, PICK(dice, lefts),
+        is_chequered ? "(x + y + t) % 2 == 0" : "true");
     int lanes = 4 << roll(dice, 4);
     text_add(&window->schedule, "u.vectorize(x, %d)%s\n", lanes, PICK(dice, orders));
 }

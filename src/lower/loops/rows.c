@@ -20,8 +20,9 @@ typedef struct Row {
     Map seen;
 } Row;
 
-// A select in an index is a boundary too, and its first arm is the interior.
-static void survey(Row *row, const Expr *e) {
+// A select in an index is a boundary too, and its first arm is the interior. A recurrence gains
+// more by an interior than it loses on a condition such as x % 2 == 0.
+static void survey(Row *row, const Expr *e, bool in_index) {
     if (!(e->flags & HAS_DECISION) || !map_add(row->ir->arena, &row->seen, e) ||
         !uses(row->ir, e, row->point))
         return;
@@ -29,10 +30,11 @@ static void survey(Row *row, const Expr *e) {
     bool is_coordinate = e->type == TYPE_INDEX && !(e->flags & HAS_LOAD);
     if (is_coordinate) {
         row->is_clamped |= e->op == OP_MIN || e->op == OP_MAX || e->op == OP_SELECT;
-        row->needs_alignment |= e->op == OP_DIV || e->op == OP_MOD;
+        row->needs_alignment |=
+            (e->op == OP_DIV || e->op == OP_MOD) && (in_index || !row->is_recurrence);
     }
     for (int i = 0; i < e->count - (is_coordinate && e->op == OP_SELECT); i++)
-        survey(row, e->args[i]);
+        survey(row, e->args[i], in_index || e->op == OP_LOAD);
 }
 
 static bool narrow_range(Row *row, const Expr *guard) {
@@ -53,19 +55,18 @@ static const Stmt *for_one_point(Row *row, const Stmt *s) {
     if (s == row->vector)
         return for_one_point(row, s->children[0]);
     Stmt moved = *s;
+    row->is_recurrence = s->kind == STMT_STORE && s->store.is_repeatable;
     const Expr **exprs = NEW_ARRAY(ir->arena, const Expr *, s->expr_count);
     for (int i = 0; i < s->expr_count; i++) {
         exprs[i] = rewrite(&row->to_points.rewriter, s->exprs[i]);
         if (uses(ir, exprs[i], row->tile))
             return NULL;
         if (s->kind == STMT_STORE)
-            survey(row, exprs[i]);
+            survey(row, exprs[i], false);
     }
     moved.exprs = exprs;
-    if (s->kind == STMT_STORE) {
-        row->is_recurrence = s->store.is_repeatable;
+    if (s->kind == STMT_STORE)
         return make_stmt(ir, &moved);
-    }
     const Stmt *body = for_one_point(row, s->children[0]);
     if (body && is_guard(s) && uses(ir, exprs[0], row->point))
         return narrow_range(row, exprs[0]) ? body : NULL;
