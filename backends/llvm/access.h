@@ -66,6 +66,12 @@ LLVMValueRef gather_lanes(Codegen *cg, const Access *access, LLVMTypeRef type);
 // Loads `count` elements from each as one word, of 64 bits at most.
 void gather_neighbours(Codegen *cg, const Access *first, int count, LLVMValueRef *values);
 
+// near_gather.c. The last calls `gather_anywhere` for vectors whose lanes turn out not to be near.
+typedef LLVMValueRef Gatherer(Codegen *cg, const Access *access, LLVMTypeRef type);
+bool may_be_near(Codegen *cg, const Access *access);
+LLVMValueRef gather_if_far(Codegen *cg, const Access *access, LLVMTypeRef type,
+                           Gatherer *gather_anywhere);
+
 // permute.c. Of a table of `count` entries at `address`; the access needs no buffer. A position
 // outside it gives any value.
 LLVMValueRef permute_entries(Codegen *cg, const Access *access, LLVMValueRef address, int count,

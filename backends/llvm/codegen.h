@@ -117,6 +117,15 @@ LLVMValueRef divide_integers(Codegen *cg, const Expr *e, LLVMValueRef a, LLVMVal
 LLVMValueRef emit_narrowed(Codegen *cg, const Expr *e);
 
 // expr.c
+// These two go around what runs in a side block or under another mask, so that none of its values
+// is used again.
+typedef struct Aside {
+    int known;
+    bool was_aside;
+    Map siblings;
+} Aside;
+Aside step_aside(Codegen *cg);
+void step_back(Codegen *cg, Aside before);
 LLVMValueRef emit_expr(Codegen *cg, const Expr *e);
 // The value that `e` was given, while that still holds; or NULL.
 LLVMValueRef recall(const Codegen *cg, const Expr *e);

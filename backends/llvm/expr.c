@@ -180,19 +180,24 @@ static void emit_check(Codegen *cg, const Expr *e, LLVMValueRef *args) {
     LLVMPositionBuilderAtEnd(builder, next);
 }
 
-// For what runs in a side block or under another mask, so that none of its values may be used
-// again.
-static LLVMValueRef emit_aside(Codegen *cg, const Expr *e) {
+Aside step_aside(Codegen *cg) {
     Routine *routine = cg->routine;
-    int known = routine->value_keys.count;
-    bool was_aside = routine->is_aside;
-    Map siblings = routine->siblings;
+    Aside before = {routine->value_keys.count, routine->is_aside, routine->siblings};
     routine->is_aside = true;
     routine->siblings = (Map){0};
+    return before;
+}
+
+void step_back(Codegen *cg, Aside before) {
+    cg->routine->siblings = before.siblings;
+    cg->routine->is_aside = before.was_aside;
+    forget_since(cg, before.known);
+}
+
+static LLVMValueRef emit_aside(Codegen *cg, const Expr *e) {
+    Aside aside = step_aside(cg);
     LLVMValueRef value = emit_expr(cg, e);
-    routine->siblings = siblings;
-    routine->is_aside = was_aside;
-    forget_since(cg, known);
+    step_back(cg, aside);
     return value;
 }
 

@@ -74,7 +74,7 @@ static bool suits_gather(const Codegen *cg, const Access *access, int bits) {
            term_atom(varying, 0)->op != OP_MUL;
 }
 
-LLVMValueRef gather_lanes(Codegen *cg, const Access *access, LLVMTypeRef type) {
+static LLVMValueRef gather_anywhere(Codegen *cg, const Access *access, LLVMTypeRef type) {
     Ir *ir = cg->ir;
     present_probe(cg)->gathered = owner_of(access->buffer)->func;
     Access words = *access;
@@ -102,6 +102,11 @@ LLVMValueRef gather_lanes(Codegen *cg, const Access *access, LLVMTypeRef type) {
                                         plain_load(cg, &words, lane_address(cg, access, lane), 0),
                                         constant_i32(cg, lane), "");
     return result;
+}
+
+LLVMValueRef gather_lanes(Codegen *cg, const Access *access, LLVMTypeRef type) {
+    return may_be_near(cg, access) ? gather_if_far(cg, access, type, gather_anywhere)
+                                   : gather_anywhere(cg, access, type);
 }
 
 void gather_neighbours(Codegen *cg, const Access *first, int count, LLVMValueRef *values) {

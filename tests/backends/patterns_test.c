@@ -113,6 +113,12 @@ static const struct {
      "f.update(0).vectorize(x, 64)", "N=1; N=63; N=130", "vpinsrb", 0, 0},
     {"x86-64-v3", ROW("u8", "u8((i32(a(x)) + b(x)) / (i32(b(x)) + 1))"), "f.vectorize(x, 8)",
      "N=50", "vdivps", 1, 2},
+    // A resize permutes two loads, unless it shrinks too much or runs backwards.
+    {"x86-64-v4+bf16",
+     "param s: f32\ninput a: u8[W]\nrequire W > 0\nf(x) = a(clamp(i32(f32(x) * s) + 60, 0, min(W - "
+     "1, 999)))\noutput f[N]",
+     "f.vectorize(x, 16)", "N=50 W=400 s=0.4; s=1.5; s=8.4; s=8.6; s=-1; s=0; W=70 s=1", "2b\t", 1,
+     2},
     // Seven taps come from two loads.
     {"x86-64-v4", "size N\ninput a: f32[N + 6]\nf(x) = max(a(x + i) for i in 0..7)\noutput f[N]",
      "f.expand().vectorize(x, 16)", "N=1; N=16; N=130", "vperm", 4, 6},

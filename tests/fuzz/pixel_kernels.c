@@ -75,6 +75,8 @@ static const char *write_place(const Kernel *kernel, const char *variable) {
 static const char *write_gather(const Kernel *kernel) {
     Dice *dice = kernel->dice;
     const char *column = write_place(kernel, "x"), *row = write_place(kernel, "y");
+    if (chance(dice, 40)) // as in a resize, whose lanes may be near
+        column = format(kernel->arena, "i32(floor(f32(x) * %.1f - s))", 0.3 * (1 + roll(dice, 12)));
     bool is_padded = chance(dice, 60);
     Text text = {.arena = kernel->arena};
     for (int tap = 0, taps = 1 + roll(dice, 4); tap < taps; tap++)
