@@ -337,12 +337,20 @@ static void price_work(Pricing *pricing, const Work *work) {
     pricing->arithmetic += often * cycles * filled;
 }
 
+// How many multiplications one dot product takes. Without an instruction for it, bytes are widened
+// in two halves, unless their products are so small that pairs of them fit in 16 bits.
+static double multiplies_of_a_dot(const Pricing *pricing) {
+    const Expr *sum = LAST(pricing->body->roots), *product = sum->args[sum->args[0]->op == OP_LOAD];
+    bool pairs_fit = interval_contains((Interval){INT16_MIN / 2, INT16_MAX / 2}, product->range);
+    return pairs_fit ? 1 : pricing->block->dot_steps / 2.0;
+}
+
 // Of one vector of sums, for the steps that an instruction takes.
 static double dot_cycles(const Pricing *pricing) {
     DotProducts kind = pricing->machine->target.dot_products;
     if (kind == DOT_VNNI || kind == DOT_NEON_DOTPROD)
         return multiply_add;
-    return pricing->block->dot_steps / 2.0 * (multiply_add + pricing->costs->operation / 2);
+    return multiplies_of_a_dot(pricing) * (multiply_add + pricing->costs->operation / 2);
 }
 
 // The processor starts on the next block's sums before it has finished a short one.
@@ -537,7 +545,7 @@ double registers_needed(const Machine *machine, const Def *def, const Body *body
     // Without an instruction for it, a product needs a register of its own, and bytes are widened.
     DotProducts kind = machine->target.dot_products;
     if (block->dot_steps && kind != DOT_VNNI && kind != DOT_NEON_DOTPROD)
-        return sums + (held + passing) * block->dot_steps / 2 + 1;
+        return sums + (held + passing) * multiplies_of_a_dot(&pricing) + 1;
     // A long formula has constants and values in progress.
     double formula = 0;
     for (int i = 0; i < body->work.count; i++)
@@ -553,6 +561,16 @@ static double rounded_up(double extent, double unit) {
     return ceil(extent / unit) * unit / extent;
 }
 
+// Whether the target lacks masks for something that its lanes load or store.
+static bool lacks_masks(const Machine *machine, const Def *def, int lanes) {
+    int narrowest = def->node->bytes;
+    for (int i = 0; i < def->body.reads.count; i++)
+        if (def->body.reads.items[i].uses >> lanes & 1 &&
+            def->body.reads.items[i].bytes < narrowest)
+            narrowest = def->body.reads.items[i].bytes;
+    return 8 * narrowest < machine->target.narrowest_masked_bits;
+}
+
 double block_waste(const Machine *machine, const Def *def, const RegisterTile *block,
                    const double *extents) {
     double waste = 1;
@@ -562,6 +580,9 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
                           ? block->width
                           : fmin(block->width, 2 * machine->vec);
         waste = rounded_up(extents[block->lanes], unit);
+        // Without masks, a row that is shorter than its block is scalar code.
+        if (extents[block->lanes] < block->width && lacks_masks(machine, def, block->lanes))
+            waste = fmax(waste, block->width / 4.0);
         // The last step of a sum in lanes also has to keep the surplus out of it.
         if (waste > 1 && is_summed(&def->axes.items[block->lanes]))
             waste += unit / extents[block->lanes];

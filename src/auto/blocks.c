@@ -249,11 +249,12 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
     if (may_reorder_sums(def) && (merges_lanes || axes[longest].trips > SHORT_SUM))
         block->inner_sum = merges_lanes ? block->lanes : longest;
 
-    // Written out, dot products share what they unpack from one byte.
+    // Taken whole, dot products share what they unpack from one byte, and may add up in 16 bits.
     Extent inner = axes[block->inner_sum].extent;
     block->unrolls_dots = inner.is_fixed && !inner.is_guessed &&
                           body->phased >> block->inner_sum & 1 && !is_careful(graph, def->node) &&
-                          span_length(inner.span) <= MOST_UNROLLED_DOTS * block->dot_steps;
+                          span_length(inner.span) <= MOST_UNROLLED_DOTS * block->dot_steps &&
+                          fmod(span_length(inner.span), block->dot_steps) == 0;
 
     double operations = written_operations(&graph->scheduler->machine, def, body, block);
     for (int a = last; block->inner_sum == last && !block->dot_steps && a >= 0; a--) {

@@ -31,7 +31,8 @@ static bool consider(Search *search, RegisterTile tile) {
     if (!price_block(search->graph, search->def, search->body, &tile))
         return false;
     const Machine *machine = &search->graph->scheduler->machine;
-    if (search->count && !tile.is_register_tile && search->def->node->function->members.count > 1 &&
+    if (search->count && !tile.is_register_tile &&
+        (tile.dot_steps || search->def->node->function->members.count > 1) &&
         registers_needed(machine, search->def, search->body, &tile) >
             machine->target.vector_registers)
         return false;

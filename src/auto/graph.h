@@ -112,7 +112,7 @@ typedef struct RegisterTile {
     VariableSet unrolled_sums; // whole
     int dot_steps;             // that one dot-product instruction takes; or 0
     int far_taps;      // of a long window, a vector apart, that are unrolled to share loads; or 0
-    bool unrolls_dots; // all those of the innermost sum
+    bool unrolls_dots; // one tensorize takes the whole of the innermost sum
     bool is_streaming; // the sums run outside the lanes' loop
 
     double cycles;       // for each point of a whole block

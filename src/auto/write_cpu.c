@@ -236,6 +236,8 @@ static void cut_sums(Nest *nest) {
     int a = block->inner_sum;
     if (hosts_blocks(nest->def) || nest->def->node->helper_kind == HELPER_MERGE)
         block->unrolled_sums = 0;
+    else if (block->unrolls_dots && !nest->chunks)
+        take_whole(nest, a, "unroll", nest->def->axes.items[a].trips);
     else if (block->dot_steps)
         nest->inner[a] = split_off(&nest->loops, nest->middle[a], stem(nest, a, "d"),
                                    show_count(nest, a, block->dot_steps), NULL);
@@ -281,12 +283,10 @@ static int arrange_loops(Nest *nest) {
             put_directive(&nest->loops,
                           def->axes.items[a].extent.is_guessed ? "unroll(%s, %.0f)" : "unroll(%s)",
                           nest->middle[a], def->axes.items[a].trips);
-        if (a == dotted && block->unrolls_dots && !nest->chunks)
-            put_directive(&nest->loops, "unroll(%s)", nest->middle[a]);
         if (is_dot_lanes(nest, a))
             put_directive(&nest->loops, "tensorize(dot%d, %s, %s)", block->dot_steps,
                           nest->inner[a], nest->inner[dotted]);
-        else if (nest->needs_kind[a])
+        else if (nest->needs_kind[a] && a != dotted)
             put_directive(&nest->loops, "%s(%s)", in_lanes >> a & 1 ? "vectorize" : "unroll",
                           nest->inner[a]);
     }
