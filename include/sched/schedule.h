@@ -347,6 +347,12 @@ SCH_API SchStage sch_polyphase_fn(SchWhere where, SchStage func, const char *var
 SCH_API SchStage sch_presum_fn(SchWhere where, SchStage stage, const char *name);
 #define sch_presum(stage, name) sch_presum_fn(SCH_HERE, stage, name)
 
+// Makes the reduction variable `var` count from the start of its window.
+//
+//     for j in y..y + 5: f(y) += a(j)    =>    for j in 0..5: f(y) += a(y + j)
+SCH_API SchStage sch_rebase_fn(SchWhere where, SchStage stage, const char *var);
+#define sch_rebase(stage, var) sch_rebase_fn(SCH_HERE, stage, SCH_NAME_(var))
+
 // Keeps only the reduction variable `var` of a window. The rest of the reduction moves to a new
 // Func, which neighbouring windows share, and whose pure stage it returns.
 //

@@ -81,7 +81,7 @@ static Graph *plan_for_cpu(Graph *graph) {
 Graph *plan_once(Scheduler *scheduler) {
     Graph *graph = after(after(build_graph(scheduler), presum_scatters), separate_phases);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
-    graph = is_gpu ? graph : after_repeating(graph, separate_windows);
+    graph = is_gpu ? graph : after_repeating(after(graph, rebase_windows), separate_windows);
     graph = after(after(graph, tabulate_parts), expand_short_sums);
     if (!is_gpu)
         graph = after_repeating(after(graph, narrow_integers), group_reductions_online);

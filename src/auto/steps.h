@@ -17,6 +17,7 @@ bool keep_updates_in_cache(Graph *graph);
 bool is_untouched(const Node *node);
 
 // In windows.c, symmetry.c, transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
+bool rebase_windows(Graph *graph);
 bool separate_windows(Graph *graph);
 bool narrow_integers(Graph *graph);
 bool mirror_symmetric_sums(Graph *graph);

@@ -7,6 +7,7 @@
 enum {
     FEWEST_TERMS = 16,
     SHORTEST_AXIS = 3,
+    LONGEST_WINDOW = 32,
     WORTH_SHARING = 5, // operations of a term
     LONGEST_PLAIN_PRODUCT = 16,
 };
@@ -14,6 +15,34 @@ enum {
 static bool may_reshape(const Graph *graph, const Node *node) {
     return is_untouched(node) && !node->helper_kind && !node->function->cycle &&
            !node->is_constant && !is_restricted(graph, node, RESTRICT_TO_ROOT);
+}
+
+// Whether the points of a tile would share most of what the variable alone selects, as the queries
+// of attention share its keys. That is a product, and its tiles need the range as it is.
+static bool is_band_of_a_product(const Def *def, int axis) {
+    for (int a = 0; a < def->node->rank; a++)
+        for (int i = 0; def->axes.items[a].trips > NARROW && i < def->body.reads.count; i++) {
+            VariableSet uses = def->body.reads.items[i].uses;
+            if (uses >> axis & 1 && uses >> a & 1 && def->axes.items[axis].trips > LONGEST_WINDOW)
+                return true;
+        }
+    return false;
+}
+
+bool rebase_windows(Graph *graph) {
+    Text text = {.arena = graph->arena};
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        for (int k = 1; may_reshape(graph, node) && k < node->defs.count; k++) {
+            const Def *def = node->defs.items[k];
+            for (int a = node->rank; a < def->axes.count; a++)
+                if (def->axes.items[a].is_dependent && !is_band_of_a_product(def, a) &&
+                    !why_not_rebased(graph->plan, def->stage, a).note &&
+                    DECIDE(graph->scheduler, def->name, "rebases", true, 0, 1))
+                    text_add(&text, "%s.rebase(%s)\n", def->name, def->axes.items[a].name);
+        }
+    }
+    return text.length && try_directives(graph->scheduler, text_string(&text));
 }
 
 // What is left for the new Func is other taps, or else a term that is dear.
@@ -24,7 +53,8 @@ static bool is_worth_separating(const Def *def, const Separation *how) {
     if (taps < SHORTEST_AXIS || 2 * covered > points * taps)
         return false;
     return others > 1 ? others >= SHORTEST_AXIS && taps * others >= FEWEST_TERMS
-                      : !how->weight && def->body.operations > WORTH_SHARING;
+                      : !how->weight && def->body.operations >
+                                            WORTH_SHARING * def->node->function->members.count;
 }
 
 // The first axis that pays, so that the new Func can slide; or the last strided one, so that its

@@ -44,6 +44,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_TABULATE,  // new_func; loops: its variables
     DIRECTIVE_POLYPHASE, // loops: the variable, the new one; factors[0]; new_func
     DIRECTIVE_PRESUM,    // new_func
+    DIRECTIVE_REBASE,    // one loop
     DIRECTIVE_SEPARATE,  // one loop; new_func
     DIRECTIVE_NARROW,    // new_func
     DIRECTIVE_MIRROR,    // two loops; new_func

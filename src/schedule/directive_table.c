@@ -64,6 +64,7 @@ static const DirectiveInfo directives[] = {
     [DIRECTIVE_POLYPHASE] = {"polyphase", "variable, phase, period, name",
         {LOOP, NEW_LOOP, FACTOR, ARGUMENT_NEW_FUNC}, 4, .apply = apply_polyphase},
     [DIRECTIVE_PRESUM] = {"presum", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_presum},
+    [DIRECTIVE_REBASE] = {"rebase", "variable", {LOOP}, 1, .apply = apply_rebase},
     [DIRECTIVE_SEPARATE] = {"separate", "variable, name",
         {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_separate},
     [DIRECTIVE_NARROW] = {"narrow", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_narrow},

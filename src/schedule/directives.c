@@ -292,6 +292,10 @@ SchStage sch_presum_fn(SchWhere where, SchStage stage, const char *name) {
     return ADD(stage, DIRECTIVE_PRESUM, .new_func = name);
 }
 
+SchStage sch_rebase_fn(SchWhere where, SchStage stage, const char *var) {
+    return ADD(stage, DIRECTIVE_REBASE, LOOPS(var));
+}
+
 SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const char *name) {
     return ADD(stage, DIRECTIVE_SEPARATE, .new_func = name, LOOPS(var));
 }

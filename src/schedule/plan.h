@@ -154,6 +154,7 @@ void apply_join(Plan *plan, const Directive *directive);
 void apply_tabulate(Plan *plan, const Directive *directive);
 void apply_polyphase(Plan *plan, const Directive *directive);
 void apply_presum(Plan *plan, const Directive *directive);
+void apply_rebase(Plan *plan, const Directive *directive);
 void apply_separate(Plan *plan, const Directive *directive);
 void apply_narrow(Plan *plan, const Directive *directive);
 void apply_mirror(Plan *plan, const Directive *directive);
@@ -184,6 +185,9 @@ enum { MOST_EXPANDED_TERMS = 256 };
 Hazard why_not_expanded(Plan *plan, const Function *function);
 Hazard why_not_phased(Plan *plan, const Function *function, int dimension);
 Hazard why_not_presummed(Plan *plan, Stage *stage);
+Hazard why_not_rebased(Plan *plan, Stage *stage, int v);
+// The variable's range without its clipping, if that has one length at every point; or NULL ends.
+Range moving_window(Ir *ir, const Stage *stage, int v);
 Hazard why_not_mirrored(Plan *plan, const Function *function, int first, int second);
 Hazard why_not_narrowed(Plan *plan, const Function *function);
 // What `narrow` would give such a Func. It may be its own.

@@ -227,6 +227,16 @@ static const struct {
      {"b.vectorize(i, 32)", "f.vectorize(i"},
      NULL,
      "N=70"},
+    {{.algorithm = "input a: i32[H + 4, W + 4]\nf(y, x) = sum(a(j, i) for j in y..y + 5, i in x..x "
+                   "+ 5)\noutput f[H, W]"},
+     {"rebase(j)", "separate(j"},
+     NULL,
+     "H=9 W=40"},
+    {{.algorithm = "input a: i32[H + 8, W + 8]\nf(y, x) = {0, 0}\nf(y, x) += {a(y + j, x + i), "
+                   "i32(j) * a(y + j, x + i)} for j in 0..9, i in 0..9\noutput f[H, W]"},
+     {"separate(i, f_i)"},
+     "f_i2",
+     "H=3 W=40"},
     {{.algorithm = SOLVE}, {"peel(k"}, NULL, "N=101 M=37"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},

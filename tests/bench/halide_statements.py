@@ -426,6 +426,7 @@ def our_own_directives_are_absent() -> None:
         "tabulate",
         "polyphase",
         "presum",
+        "rebase",
         "separate",
         "narrow",
         "mirror",

@@ -361,12 +361,13 @@ static const struct Directive {
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
     {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
-    // reshapes.c, windows.c and symmetric_sums.c add these eight.
+    // reshapes.c, windows.c and symmetric_sums.c add these nine.
     {"expand", PHASE_REWRITE, 0, false, NULL},
     {"join", PHASE_REWRITE, 0, false, NULL},
     {"tabulate", PHASE_REWRITE, 0, true, NULL},
     {"polyphase", PHASE_REWRITE, 0, true, NULL},
     {"presum", PHASE_REWRITE, 0, true, NULL},
+    {"rebase", PHASE_REWRITE, 0, true, NULL},
     {"separate", PHASE_REWRITE, 0, true, NULL},
     {"narrow", PHASE_REWRITE, 0, false, NULL},
     {"mirror", PHASE_REWRITE, 0, false, NULL},

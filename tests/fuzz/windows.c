@@ -20,8 +20,8 @@ static void write_source(Window *window) {
     const char *type = window->element;
     text_add(&window->algorithm, "input a: %s[M, N]\ninput w: %s[3]\nrequire M > 0 && N > 0\n",
              type, type);
-    if (chance(window->dice, 25))
-        text_add(&window->algorithm, "input p: %s[-9..2 * M + 9, -9..3 * N + 30]\n", type);
+    if (chance(window->dice, 35)) // the harness makes it just large enough
+        text_add(&window->algorithm, "input p: %s[_, _]\n", type);
     else
         text_add(&window->algorithm, "p(y, x) %s\n", PICK(window->dice, sources));
 }
@@ -44,6 +44,25 @@ static const char *write_term(Window *window) {
     default:
         return tap;
     }
+}
+
+// The window's ranges move with the point, and may be clipped.
+static void write_moving_ranges(Window *window) {
+    static const char *const rows[] = {"y..y + 3", "max(y - 2, 0)..min(y + 2, M)",
+                                       "reversed(y - 1..y + 2)", "y - M % 3..y + 1",
+                                       "max(y, 4)..y + 2"};
+    static const char *const columns[] = {"x - 1..x + 4", "max(x - 3, 0)..min(x + 4, N)",
+                                          "2 * x..min(2 * x + 3, N)"};
+    Dice *dice = window->dice;
+    window->row = "j";
+    window->column = "i";
+    const char *term = write_term(window), *row = PICK(dice, rows), *column = PICK(dice, columns);
+    bool is_filtered = chance(dice, 20);
+    text_add(&window->algorithm, "f(y, x) = %s(%s for j in %s, i in %s%s)\n",
+             chance(dice, 70) ? "sum" : "max", term, row, column,
+             is_filtered ? " if p(j, i) > 1" : "");
+    text_add(&window->schedule, "f.update(0).rebase(i)\n%s",
+             chance(dice, 85) ? "f.update(0).rebase(j)\n" : "");
 }
 
 static void write_reduction(Window *window) {
@@ -121,7 +140,7 @@ void write_windows(Arena *arena, Dice *dice, Case *c) {
                      .type = types[kind][1],
                      .is_float = *types[kind][0] == 'f'};
     write_source(&window);
-    write_reduction(&window);
+    (chance(dice, 35) ? write_moving_ranges : write_reduction)(&window);
     reshape(&window, "f", chance(dice, 60) ? "ji" : "ij");
     if (chance(dice, 25))
         write_steps(&window);

@@ -56,6 +56,14 @@ static const Trial trials[] = {
     CASE("input a: u8[2 * M + 3, N + 3]\nf(y, x) = max(a(2 * y + j, x + i) for j in 0..5, i in "
          "0..4)\noutput f[M, N]",
          "f.update(0).separate(j, g)", AROUND_4_BY_4),
+    CASE(
+        "input a: i32[M, N]\nf(y, x) = sum(a(j, i) for j in max(y - 2, 0)..min(y + 3, M), i in "
+        "max(x - 1, 0)..min(x + 2, N))\noutput f[M, N]",
+        "f.update(0).rebase(j).rebase(i).separate(j, g)\ng.expand().compute_root().vectorize(x, 4)",
+        AROUND_4_BY_4),
+    CASE("input a: i32[M, N]\nf(y, x) = sum(a(clamp(y + j, 0, M - 1), (x + i) % N) for j in -2..3, "
+         "i in 0..3)\noutput f[M, N]",
+         "f.update(0).separate(j, g)", "M=1 N=1; M=5 N=9"),
     CASE(WEIGHED, "f.update(0).separate(j, g)\ng.narrow(n)\nf.narrow(m)", AROUND_4_BY_4),
     CASE(WINDOW("max(i32(a(y - j, x + i)) for j in -3..20, i in 0..3 if y - j >= 0)"),
          "f.update(0).separate(j, g)", AROUND_4_BY_4),
@@ -121,6 +129,9 @@ static const struct {
      "f.update(0).separate(j, g)", "its term does not depend on that variable only as a(y + j)"},
     {WINDOW("sum(f32(a(y + j, x + i)) * f32(j) for j in 0..5, i in 0..4)"),
      "f.update(0).separate(j, g)", "a float sum without its weight could overflow"},
+    {"input a: i32[N]\nf(x) = sum(a(3 * x + i) for i in 0..2 if 3 * x + i < N)\noutput f[N]",
+     "f.update(0).separate(i, g)", "its window has gaps"},
+    {BOX, "f.update(0).rebase(j)", "that is not a window that moves"},
     {BOX, "f.update(0).separate(y, g)", "that is no reduction variable"},
     {PAIRS("a(i, k) * a(0, k) * a(j, k)", "N, N"), "f.mirror(i, j, g)",
      "exchanging them could change its value"},

@@ -29,8 +29,24 @@ static const Expr *usual_value(const Facts *facts, const Expr *remainder) {
     return NULL;
 }
 
+// Padding at a place that comes from values, as in a warp, seldom has to divide.
+static const Expr *with_rare_remainder(Ir *ir, const Expr *padding) {
+    ExprList remainders = {0}, loads = {0};
+    Map tested = {0};
+    collect(ir, padding->args[2], OP_MOD, &(Map){0}, &remainders);
+    collect(ir, padding->args[0], OP_LOAD, &tested, &(ExprList){0});
+    collect(ir, padding->args[2], OP_LOAD, &tested, &loads);
+    if (!remainders.count || loads.count || padding->flags & (HAS_CHECK | HAS_GUARD) ||
+        is_rare_select(padding))
+        return padding;
+    return make_rare_select(ir, make_unary(ir, OP_NOT, padding->args[0]), padding->args[2],
+                            padding->args[1]);
+}
+
 static const Expr *skip_others(Rewriter *rewriter, const Expr *e) {
     bool is_padding = e->op == OP_SELECT && e->type == TYPE_INDEX;
+    if (is_padding && e->flags & HAS_LOAD)
+        return with_rare_remainder(rewriter->ir, e);
     return is_padding || !(e->flags & HAS_DECISION) ||
                    !uses(rewriter->ir, e, ((Unwrapper *)rewriter)->moving)
                ? e

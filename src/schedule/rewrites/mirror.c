@@ -77,7 +77,7 @@ Hazard why_not_mirrored(Plan *plan, const Function *function, int first, int sec
         !keeps_to_its_point(ir, function) || first == second || first >= function->rank ||
         second >= function->rank)
         return (Hazard){"those are not two pure variables of a reduction that keeps to one point",
-                        "give mirror to a sum such as f(i, j) = sum(a(i, k) * a(j, k) ...)"};
+                        "name the sum itself, which is f_sum if it is only part of f's formula"};
     if (function->reaches_check || function->is_pinned)
         return (Hazard){"it has a checked", "check the value in a Func of its own"};
     for (int k = 0; k < function->stages.count; k++) {
@@ -85,8 +85,9 @@ Hazard why_not_mirrored(Plan *plan, const Function *function, int first, int sec
         if (stage_plan(plan, stage)->first_directive || stage->is_derived || stage->guards.count)
             return (Hazard){"its loops have been changed", "give mirror first"};
         if (!is_symmetric(plan->program, stage, first, second))
-            return (Hazard){"exchanging them could change its value",
-                            "its terms must be the same but for the order of two operands"};
+            return (Hazard){
+                "exchanging them could change its value",
+                "only two operands may change places, as in w(k) * (a(i, k) * a(j, k))"};
     }
     // Until a compile there are no footprints.
     const Bounds *box =

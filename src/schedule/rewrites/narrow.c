@@ -12,7 +12,7 @@ Hazard why_not_narrowed(Plan *plan, const Function *function) {
     Ir *ir = plan->program->ir;
     if (!function->stages.count || function->role == SCH_ROLE_STATE || function->is_snapshot ||
         !is_integer(function->members.items[0]->type) || !has_value_range(ir, function))
-        return (Hazard){"it is no formula, sum, minimum or maximum of one integer",
+        return (Hazard){"it is no formula, sum, minimum or maximum of one integer at each point",
                         "give it a narrower type in the algorithm"};
     if (function->reaches_check || function->is_pinned)
         return (Hazard){"it has a checked", "check the value in a Func of its own"};

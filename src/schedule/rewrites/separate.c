@@ -164,7 +164,30 @@ static bool find_window(Ir *ir, const Stage *stage, Separation *how) {
             }
         }
     }
+    // The sum may also be inside a clamp, or only in the condition.
+    bool is_used = stage->condition && uses(ir, stage->condition, tap);
+    for (int i = 0; i < loads.count; i++)
+        is_used |= uses(ir, loads.items[i], tap);
+    for (int d = 0; is_used && d < stage->function->rank; d++) {
+        for (int dilation = -1; dilation <= 1; dilation += 2) {
+            *how = (Separation){how->tap, d, .stride = 1, .dilation = dilation};
+            if (shift_terms(ir, stage, how))
+                return true;
+        }
+    }
     return false;
+}
+
+// The new Func also has the points between a stride's or a dilation's taps. The entry checks cover
+// those too, unless a condition has let them stop at the last real one.
+static bool may_leave_footprint(Ir *ir, const Stage *stage, const Separation *how) {
+    Range taps = stage->variables.items[how->tap].range;
+    Wide fewest = index_sub(ir, fold(ir, taps.end), fold(ir, taps.begin))->range.lo;
+    bool has_gaps =
+        how->dilation > 1 || how->dilation < -1 || (how->stride > 1 && fewest < how->stride);
+    return has_gaps && (stage->condition || stage->has_narrowed_footprints ||
+                        collect_in_stage(ir, stage, OP_GUARDED, &(Map){0}).count ||
+                        collect_in_stage(ir, stage, OP_SELECT, &(Map){0}).count);
 }
 
 static Hazard why_not_regrouped(Plan *plan, Stage *stage, const Separation *how) {
@@ -173,6 +196,9 @@ static Hazard why_not_regrouped(Plan *plan, Stage *stage, const Separation *how)
         Hazard hazard = regrouping_hazard(stage_plan(plan, stage)->merges[k], type, false);
         if (plan->math == SCH_MATH_STRICT && is_float(type))
             return (Hazard){"it would regroup a float reduction", "use the repro mode"};
+        if (how->weight && how->condition && is_float(type))
+            return (Hazard){"its weight would also meet the terms that its condition skips",
+                            "write the two passes as Funcs"};
         if (!hazard.note && how->weight && is_float(type))
             hazard = (Hazard){"a float sum without its weight could overflow or underflow",
                               "write the two passes as Funcs, or use the fast math mode"};
@@ -195,10 +221,14 @@ Hazard why_not_separated(Plan *plan, Stage *stage, Separation *how) {
         return (Hazard){"it has a checked", "check the value in a Func of its own"};
     for (int v = function->rank; v < stage->variables.count; v++)
         if (is_dependent(&stage->variables.items[v]))
-            return (Hazard){"a range of it is not fixed", "put the range's limits in an if"};
+            return (Hazard){"a range of it is not fixed",
+                            "give rebase first, or put the range's limits in an if"};
     if (!find_window(ir, stage, how))
         return (Hazard){"its term does not depend on that variable only as a(y + j) does on j",
-                        "only a weight that uses no other reduction variable may differ"};
+                        "use it only in one sum with a pure variable, or in a weight of its own"};
+    if (plan->has_factors && may_leave_footprint(ir, stage, how))
+        return (Hazard){"its window has gaps, and a condition",
+                        "put the condition in a Func of its own"};
     return why_not_regrouped(plan, stage, how);
 }
 
