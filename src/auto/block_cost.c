@@ -171,7 +171,8 @@ static double adjacent_copies(const Pricing *pricing, const LinearAccess *access
 static double distinct_share(const Pricing *pricing, const LinearAccess *access) {
     const RegisterTile *block = pricing->block;
     double share = 1;
-    if (block->far_taps && is_window_along(access, block->lanes, block->inner_sum)) {
+    if (block->far_taps && block->lanes != NO_AXIS && block->inner_sum != NO_AXIS &&
+        is_window_along(access, block->lanes, block->inner_sum)) {
         double vectors = vector_share(pricing, pricing->def->node->bytes) * pricing->lanes;
         share = (vectors + block->far_taps - 1) / (vectors * block->far_taps);
     }
