@@ -226,6 +226,10 @@ static bool factor_reduction(Graph *graph, Def *def) {
         parts = fmax(parts, fmin(pieces, def->axes.items[def->node->rank].trips));
         tasks = 0;
     }
+    // Each part of a large histogram has to be cleared and merged.
+    while (!machine->target.gpu && parts >= 2 * machine->threads && machine->threads > 1 &&
+           16 * parts * def->node->points > def->points)
+        parts /= 2;
     if (def->points < WORTH_THREADS || tasks >= wanted_tasks(machine) ||
         16 * parts * def->node->points > def->points)
         return false;

@@ -32,6 +32,20 @@ static bool is_early(const Decision *decision) {
     return false;
 }
 
+// The prediction leaves out recurrences and the user's loops, but a plan may move work into them.
+static double unpredicted_milliseconds(const Graph *graph) {
+    double cycles = 0;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        for (int k = 0; is_stored(node) && k < node->defs.count; k++) {
+            const Def *def = node->defs.items[k];
+            cycles += def->is_claimed ? def->points * def->block.cycles : 0;
+        }
+    }
+    const Machine *machine = &graph->scheduler->machine;
+    return cycles / machine->threads / machine->costs.gigahertz / 1e6;
+}
+
 static void plan_candidate(void *closure) {
     Candidate *candidate = closure;
     Scheduler scheduler = *candidate->start;
@@ -40,7 +54,8 @@ static void plan_candidate(void *closure) {
     scheduler.choices = candidate->choices;
     Graph *graph = plan_once(&scheduler);
     weigh_decisions(graph);
-    candidate->milliseconds = predicted_milliseconds(graph, scheduler.machine.costs);
+    candidate->milliseconds =
+        predicted_milliseconds(graph, scheduler.machine.costs) + unpredicted_milliseconds(graph);
     for (int i = 0; i < scheduler.decisions.count; i++) { // the prediction leaves out recurrences
         const Node *node = find_node(graph, scheduler.decision_funcs.items[i]);
         if (node && node->function->cycle && !node->is_per_step)

@@ -121,6 +121,10 @@ static const Example examples[] = {
     {"tanh(A) + erf(A)", "f32 -inf", NULL, "f32 -2"},
     {"f16(sin(A) - cos(A))", "f32 2", NULL, "f16 1.32519531"},
     {"pow(A, B)", "f64 2", "f64 10", "f64 1024"},
+    {"pow(A, 2)", "f64 -3", NULL, "f64 9"},
+    {"pow(A, 5)", "f32 -1.5", NULL, "f32 -7.59375"},
+    {"pow(A, 3)", "f32 -0.0", NULL, "f32 -0"},
+    {"pow(A, 15)", "f32 -1e30", NULL, "f32 -inf"},
 
     // Casts
     {"i8(A)", "f32 -300.5", NULL, "i8 -128"},

@@ -237,6 +237,12 @@ static const struct {
      {"separate(i, f_i)"},
      "f_i2",
      "H=3 W=40"},
+    {{.algorithm =
+          "input a: f32[N]\ng(k) = exp(sin(f32(k)))\nrecurrence v(t in 0..256, j in 0..N): f32 "
+          "else a(j)\nv(t, j) = max(v(t - 1, j), g(j - t))\nf(j) = v(255, j)\noutput f[N]"},
+     {"g.compute_root()"},
+     NULL,
+     "N=9"},
     {{.algorithm = SOLVE}, {"peel(k"}, NULL, "N=101 M=37"},
     {{.algorithm = HISTOGRAM}, {"rfactor(y", "reorder_storage(part, v)"}, NULL, "H=70 W=9"},
     {{.algorithm = ARGMAX}, {"rfactor(ki, lane", "vectorize(lane"}, NULL, "N=99; N=0"},

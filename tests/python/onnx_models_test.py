@@ -136,6 +136,15 @@ class LayersTest(unittest.TestCase):
         for shape in (1, 2, 8, 9), (2, 2, 7, 12):
             assert_as_reference(prepared, model, x=floats(*shape))
 
+    def test_a_pool_skips_the_taps_beyond_the_image(self):
+        node = "y = AveragePool<kernel_shape = [90, 90], strides = [90, 90], ceil_mode = 1>(x)"
+        prepared, x = (
+            prepare(parse(f"(float[1, 2, 3, 4] x) => (y) {{ {node} }}")),
+            floats(1, 2, 3, 4),
+        )
+        assert_outputs(prepared.run([x]), [x.mean((2, 3), keepdims=True)])
+        self.assertIn("k0 in 0..3, k1 in 0..4", prepared.kernel.algorithm)
+
     def test_a_transposed_convolution_reads_no_tap_past_the_last(self):
         node = "y = ConvTranspose<strides = [3, 3], dilations = [2, 1]>(x, w)"
         model = parse(f"(float[1, 2, H, W] x) => (y) {{ {node} }}", w=floats(2, 3, 4, 3))

@@ -41,6 +41,14 @@ class Window:
     def position(self, place: Integer, tap: Integer) -> Integer:
         return place * self.stride + tap * self.dilation - self.before
 
+    @property
+    def taps_before_the_end(self) -> Integer:
+        """Any later ones are beyond the input, wherever the window is."""
+        reach = self.extent + self.before
+        if isinstance(reach, int) and isinstance(self.taps, int):
+            return max(1, min(self.taps, -(-reach // self.dilation)))
+        return self.taps
+
     def share_padding(self, total: Integer, is_less_before: bool) -> None:
         self.before = total // 2 if is_less_before else total - total // 2
         self.after = total - self.before
@@ -185,7 +193,7 @@ def pool(b: Builder, reduction: str, source: Tensor, windows: Sequence[Window]) 
         reduction,
         [*source.shape[:2], *(w.count for w in windows)],
         source.type,
-        [w.taps for w in windows],
+        [w.taps_before_the_end for w in windows],
         lambda i, k: source(*i[:2], *positions(windows, i[2:], k)),
     )
 
