@@ -31,12 +31,27 @@ static int split_varying(Codegen *cg, const Access *access, const Expr **offset)
     return (int)scale;
 }
 
+// Whether the lanes may lie in different rows, as those of a rotated image do.
+static bool crosses_rows(const Expr *offset) {
+    if (is_float(offset->type))
+        return false;
+    if (offset->op == OP_MUL)
+        return offset->args[0]->op != OP_CONSTANT && offset->args[1]->op != OP_CONSTANT;
+    if (offset->op != OP_SUM && offset->op != OP_ADD && offset->op != OP_CAST)
+        return false;
+    for (int i = 0; i < offset->count; i++)
+        if (crosses_rows(offset->args[i]) ||
+            (offset->op == OP_SUM && offset->coefficients[i] > REACH))
+            return true;
+    return false;
+}
+
 bool may_be_near(Codegen *cg, const Access *access) {
     if (!cg->target.permutes_bytes || access->span || cg->lanes % GATHERED_LANES)
         return false;
     const Expr *offset;
     split_varying(cg, access, &offset);
-    return fits_in_32_bits(offset) && follows_only_the_row(cg, offset);
+    return fits_in_32_bits(offset) && !crosses_rows(offset) && follows_only_the_row(cg, offset);
 }
 
 // The lanes whose words fill a register make a group, which has its own loads.
