@@ -64,8 +64,8 @@ START_TEST(so_do_the_models)
     for (Operation operation = 0; operation < OPERATION_COUNT; operation++) {
         for (Phase phase = 0; phase < PHASE_COUNT && model_has(&config, operation); phase++) {
             SchContext *context = sch_context_new();
-            SchSchedule *schedule =
-                sch_schedule_new(model_define_for_gpu(context, &config, format, operation, phase));
+            SchSchedule *schedule = sch_schedule_new(
+                model_define_for_gpu(context, &config, format, operation, phase, false));
             schedule_operation_on_gpu(schedule, &config, format, operation, phase, true);
             expect_no_spills(context, schedule, SCH_MATH_REPRO, phase == PHASE_DECODE);
         }

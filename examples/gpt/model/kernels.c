@@ -74,10 +74,11 @@ static SchSchedule *choose_schedule(const Kernels *kernels, SchSchedule *empty,
 static void compile(Kernels *kernels, Operation operation, Phase phase) {
     SchContext *context = sch_context_new();
     bool has_tensor_cores = kernels->gpu && strcmp(kernels->gpu, "cuda") == 0;
+    bool is_plain = !has_gpu_forms(kernels) || (!has_tensor_cores && phase == PHASE_PREFILL);
     SchSchedule *schedule = sch_schedule_new(
-        has_gpu_forms(kernels) && (has_tensor_cores || phase == PHASE_DECODE)
-            ? model_define_for_gpu(context, &kernels->config, kernels->format, operation, phase)
-            : model_define(context, &kernels->config, kernels->format, operation));
+        kernels->gpu ? model_define_for_gpu(context, &kernels->config, kernels->format, operation,
+                                            phase, is_plain)
+                     : model_define(context, &kernels->config, kernels->format, operation));
     if (has_gpu_forms(kernels))
         schedule_operation_on_gpu(schedule, &kernels->config, kernels->format, operation, phase,
                                   has_tensor_cores);

@@ -31,7 +31,13 @@ bool model_has_bias(const Config *config, Operation operation) {
     return is_linear(operation) && operation != OPERATION_LOGITS && config->mlp_bias;
 }
 
-typedef enum Form { FORM_PLAIN, FORM_FOR_TENSOR_CORES, FORM_FOR_GRAPHS, FORM_FOR_TRAINING } Form;
+typedef enum Form {
+    FORM_PLAIN,
+    FORM_PLAIN_ON_GPU,
+    FORM_FOR_TENSOR_CORES,
+    FORM_FOR_GRAPHS,
+    FORM_FOR_TRAINING
+} Form;
 
 // GPT-2's block. For each layer, forward.c runs these as
 //
@@ -41,11 +47,11 @@ typedef enum Form { FORM_PLAIN, FORM_FOR_TENSOR_CORES, FORM_FOR_GRAPHS, FORM_FOR
 // The variable t counts tokens, h heads, and p and j places in the context.
 
 static SchFunc layer_norm(SchContext *c) {
-    return sch_formula(c, "total(t) = sum(x(t, k) for k in 0..D)\n"
+    return sch_formula(c, "total(t) = sum(wide(x(t, k)) for k in 0..D)\n"
                           "centred(t, d) = x(t, d) - total(t) / D\n"
                           "squares(t) = sum(centred(t, k) * centred(t, k) for k in 0..D)\n"
-                          "y(t, d) = (centred(t, d) * (1 / sqrt(squares(t) / D + epsilon))\n"
-                          "           * gain(d) + bias(d))");
+                          "y(t, d) = f32(centred(t, d) * (1 / sqrt(squares(t) / D + epsilon))\n"
+                          "              * gain(d) + bias(d))");
 }
 
 static void linear(SchContext *c) {
@@ -232,7 +238,10 @@ static void define_embed(SchContext *c, SchPipeline pipeline, const Config *conf
     sch_output(pipeline, y, sch_find_scalar(c, "T"), config->width);
 }
 
-static void define_norm(SchContext *c, SchPipeline pipeline, const Config *config) {
+// An error in a row's scale moves all its elements one way, and on long prompts GPT-2's attention
+// magnifies that most. In f64 it also does not depend on how many lanes share the sums.
+static void define_norm(SchContext *c, SchPipeline pipeline, const Config *config, Form form) {
+    sch_formula(c, "def wide(z) = %s(z)", form == FORM_PLAIN ? "f64" : "f32");
     sch_formula(c, "let epsilon = %g", config->epsilon);
     sch_formula(c, "input x: f32[T, D]\ninput gain: f32[D]\ninput bias: f32[D]");
     SchFunc y = config->family == FAMILY_GPT2 ? layer_norm(c) : rms_norm(c);
@@ -309,7 +318,7 @@ static SchPipeline define(SchContext *c, const Config *config, Format format, Op
     if (operation == OPERATION_EMBED)
         define_embed(c, pipeline, config, format, form);
     else if (operation == OPERATION_NORM)
-        define_norm(c, pipeline, config);
+        define_norm(c, pipeline, config, form);
     else if (operation == OPERATION_ATTEND)
         define_attend(c, pipeline, config, form);
     else if (operation == OPERATION_LOSS)
@@ -324,9 +333,11 @@ SchPipeline model_define(SchContext *c, const Config *config, Format format, Ope
 }
 
 SchPipeline model_define_for_gpu(SchContext *c, const Config *config, Format format,
-                                 Operation operation, Phase phase) {
+                                 Operation operation, Phase phase, bool is_plain) {
     return define(c, config, format, operation,
-                  phase == PHASE_PREFILL ? FORM_FOR_TENSOR_CORES : FORM_FOR_GRAPHS);
+                  is_plain                 ? FORM_PLAIN_ON_GPU
+                  : phase == PHASE_PREFILL ? FORM_FOR_TENSOR_CORES
+                                           : FORM_FOR_GRAPHS);
 }
 
 SchPipeline model_define_for_training(SchContext *c, const Config *config, Operation operation,

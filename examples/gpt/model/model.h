@@ -49,11 +49,12 @@ bool model_has_bias(const Config *config, Operation operation);
 
 // Builds the operation in a context of its own.
 SchPipeline model_define(SchContext *c, const Config *config, Format format, Operation operation);
-// The same, with two differences. A prefill's products have bf16 operands, for tensor cores. And
-// decoding can be replayed as a graph: the input `step` holds the token and its position, and the
-// parameter `limit` is the end of that position's group of keys.
+// The same, with a layer norm in f32. Unless it is plain, there are two more differences. A
+// prefill's products have bf16 operands, for tensor cores. And decoding can be replayed as a graph:
+// the input `step` holds the token and its position, and the parameter `limit` is the end of that
+// position's group of keys.
 SchPipeline model_define_for_gpu(SchContext *c, const Config *config, Format format,
-                                 Operation operation, Phase phase);
+                                 Operation operation, Phase phase, bool is_plain);
 
 // The same in f32, for training on a fixed number of tokens, with these differences:
 //

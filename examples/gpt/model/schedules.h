@@ -12,7 +12,7 @@ SchMath math_of_operation(Format format, Operation operation);
 
 void schedule_operation(SchSchedule *schedule, const Config *config, Format format,
                         Operation operation, Phase phase);
-// For model_define_for_gpu or, in a prefill without tensor cores, for model_define.
+// For model_define_for_gpu, which is plain in a prefill without tensor cores.
 void schedule_operation_on_gpu(SchSchedule *s, const Config *config, Format format,
                                Operation operation, Phase phase, bool has_tensor_cores);
 // Takes any number of tokens. It is slow for many, or late in a long context, but much quicker to
