@@ -373,6 +373,34 @@ SCH_API SchStage sch_mirror_fn(SchWhere where, SchStage func, const char *row, c
 #define sch_mirror(func, row, column, name) \
     sch_mirror_fn(SCH_HERE, func, SCH_NAME_(row), SCH_NAME_(column), name)
 
+// Makes an update whose terms count only where pure `variable` equals a key, as in a sum by groups,
+// visit just that point. The stage then has no loop over the variable.
+SCH_API SchStage sch_scatter_fn(SchWhere where, SchStage stage, const char *variable);
+#define sch_scatter(stage, variable) sch_scatter_fn(SCH_HERE, stage, SCH_NAME_(variable))
+
+// Moves a reduction over a range that grows with the point, such as k in 0..i + 1, to a new Func
+// that scans it once. Returns that one's pure stage.
+SCH_API SchStage sch_running_fn(SchWhere where, SchStage stage, const char *variable,
+                                const char *name);
+#define sch_running(stage, variable, name) \
+    sch_running_fn(SCH_HERE, stage, SCH_NAME_(variable), name)
+
+// Moves a dear part of the stage's formula to a new Func of its keys: one integer with a short
+// range, or sums of variables such as i - j. Returns that one's pure stage.
+SCH_API SchStage sch_lookup_fn(SchWhere where, SchStage stage, const char *name);
+#define sch_lookup(stage, name) sch_lookup_fn(SCH_HERE, stage, name)
+
+// Computes a Func that reads a recurrence right after each step, which `variable` counts, so that
+// earlier steps need not be kept. Its values go to a new recurrence, whose stage it returns.
+SCH_API SchStage sch_record_fn(SchWhere where, SchStage func, const char *variable,
+                               const char *name);
+#define sch_record(func, variable, name) sch_record_fn(SCH_HERE, func, SCH_NAME_(variable), name)
+
+// Lets a sum of products skip the terms in which one factor is a padding of zeros. A sum of floats
+// gains small Funcs, whose names begin with `name`, for weights that are not finite.
+SCH_API SchStage sch_trim_fn(SchWhere where, SchStage stage, const char *name);
+#define sch_trim(stage, name) sch_trim_fn(SCH_HERE, stage, name)
+
 // Parallel reductions
 
 // Makes reduction loop `loop` the pure variable `var`, the last index, of a new Func of partial

@@ -32,6 +32,18 @@ static bool is_extreme(const Program *program, const Expr *e) {
     return update == OP_MAX || update == OP_MIN;
 }
 
+// Whether `e` reads the recurrence that is being defined.
+static bool reads_earlier_points(const Translator *translator, const Expr *e) {
+    const Function *own = map_get_name(&translator->program->functions_by_name, translator->func);
+    ExprList loads = {0};
+    if (own && own->is_recurrence)
+        collect(translator->program->ir, e, OP_LOAD, &(Map){0}, &loads);
+    for (int i = 0; i < loads.count; i++)
+        if (loads.items[i]->buffer->func == own->id)
+            return true;
+    return false;
+}
+
 const Expr *choose_multiply_add(const Translator *translator, const Term *term,
                                 const Expr *const *operands) {
     Ir *ir = translator->program->ir;
@@ -45,6 +57,11 @@ const Expr *choose_multiply_add(const Translator *translator, const Term *term,
     int side = is_fusable_product(translator, term->args[1], type);
     if (!is_fusable_product(translator, term->args[side], type))
         return NULL;
+    // Each step of a recurrence then waits for one operation, and not for two.
+    if (side && is_fusable_product(translator, term->args[0], type) &&
+        reads_earlier_points(translator, operands[0]) &&
+        !reads_earlier_points(translator, operands[1]))
+        side = 0;
     const Expr *product = operands[side], *other = operands[!side];
     if (term->op == SCH_ADD)
         return raw_multiply_add(ir, product, other);

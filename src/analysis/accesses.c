@@ -22,6 +22,26 @@ ExprList stage_loads_of(Ir *ir, const Stage *stage, const Function *function) {
     return those_of(ir, stage_loads(ir, stage), function);
 }
 
+bool only_reads_its_target(Ir *ir, const Stage *stage) {
+    ExprList loads = stage_loads_of(ir, stage, stage->function);
+    for (int i = 0; i < loads.count; i++)
+        if (loads.items[i] != stage_target(ir, stage, loads.items[i]->buffer->member))
+            return false;
+    return true;
+}
+
+bool has_call_or_trace(Ir *ir, const Expr *e) {
+    ExprList found = {0};
+    collect(ir, e, OP_CALL, &(Map){0}, &found);
+    collect(ir, e, OP_TRACE, &(Map){0}, &found);
+    return found.count > 0;
+}
+
+bool stage_has_effects(Ir *ir, const Stage *stage) {
+    return collect_in_stage(ir, stage, OP_CALL, &(Map){0}).count ||
+           collect_in_stage(ir, stage, OP_TRACE, &(Map){0}).count;
+}
+
 FunctionList producers_of(const Program *program, const Function *function) {
     Arena *arena = program->ir->arena;
     FunctionList producers = {0};

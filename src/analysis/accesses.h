@@ -17,6 +17,11 @@ bool reads_function(Ir *ir, const Expr *e, const Function *function);
 ExprList stage_loads_of(Ir *ir, const Stage *stage, const Function *function);
 // What it writes of one member of its Func, as a load.
 const Expr *stage_target(Ir *ir, const Stage *stage, int member);
+// Whether it reads its own Func nowhere else.
+bool only_reads_its_target(Ir *ir, const Stage *stage);
+// Whether it prints, or calls a C function.
+bool has_call_or_trace(Ir *ir, const Expr *e);
+bool stage_has_effects(Ir *ir, const Stage *stage);
 // The other Funcs that its stages read, each once.
 FunctionList producers_of(const Program *program, const Function *function);
 

@@ -197,6 +197,42 @@ void check_lone_recurrence(Program *program, Function *function) {
     order_cycle(&(Ordering){.program = program, .members = {function}, .count = 1});
 }
 
+// The range of its first variable, which means nothing in a run that does not need the stage.
+static Range range_if_live(Ir *ir, const Stage *stage, Range otherwise) {
+    Range range = stage->variables.items[0].range;
+    const Expr *is_live = stage->footprint.is_live;
+    return (Range){make_select(ir, is_live, fold(ir, range.begin), otherwise.begin),
+                   make_select(ir, is_live, fold(ir, range.end), otherwise.end)};
+}
+
+Function *add_last_turn(Program *program, Function *last, Function *guest) {
+    Ir *ir = program->ir;
+    Stage *earlier = last->stages.items[0], *later = guest->stages.items[0];
+    Function *host = last;
+    if (!last->is_host) {
+        host = add_host(&(Ordering){program, {last}, .count = 1}, 1, 1, NULL);
+        APPEND(ir->arena, &program->order, host);
+        last->host = host;
+        earlier->shared = 1;
+    }
+    guest->host = host;
+    if (!later->footprint.is_live)
+        return host;
+    Range own = earlier->variables.items[0].range, added = later->variables.items[0].range;
+    Range first = range_if_live(ir, earlier, added),
+          second = range_if_live(ir, later, (Range){fold(ir, own.begin), fold(ir, own.end)});
+    Range hull = {index_min(ir, first.begin, second.begin), index_max(ir, first.end, second.end)};
+    Stage *turns = host->stages.items[0];
+    Bounds bounds = {hull.begin, index_offset(ir, hull.end, -1)};
+    turns->footprint = (Region){
+        COPY_ARRAY(ir->arena, Bounds, &bounds, 1),
+        .is_live = make_binary(ir, OP_OR, earlier->footprint.is_live, later->footprint.is_live)};
+    turns->variables.items[0].range = hull;
+    if (host != last)
+        host->required = host->stored = turns->footprint;
+    return host;
+}
+
 // It is computed a part at a time, and some schedules compute more than is read.
 static void check_ordinary_func(Ir *ir, const Function *function) {
     if (!has_updates(function))

@@ -29,5 +29,9 @@ CycleReads find_cycle_reads(const Program *program, const Iteration *reader, int
 void order_cycles(Program *program);
 // The same refusals, for a new recurrence that is the only one of its cycle.
 void check_lone_recurrence(Program *program, Function *function);
+// Lets a new recurrence take the last turn at each value of a cycle's first variable. `last` is the
+// cycle's only recurrence, or its outermost host. Returns that host, which may be new, and is then
+// last in the program's order.
+Function *add_last_turn(Program *program, Function *last, Function *guest);
 
 #endif

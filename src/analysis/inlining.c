@@ -123,3 +123,27 @@ WrittenOut write_out(const Program *program, const Expr *e, const bool *is_wante
     const Expr *value = rewrite(start_inlining(&writing.inliner), e);
     return (WrittenOut){value, writing.checks, writing.inliner.too_large};
 }
+
+const Expr *written_out_call(const Program *program, const Expr *e) {
+    const Function *callee = e->op == OP_LOAD ? loaded_function(program, e) : NULL;
+    if (!callee || !is_lazy(callee) || callee->cycle || callee->reaches_check ||
+        callee->stages.items[0]->guards.count)
+        return NULL;
+    const Stage *definition = callee->stages.items[0];
+    Rewriter at_call = {.ir = program->ir, .form = REWRITE_RAW};
+    for (int d = 0; d < callee->rank; d++)
+        map_put(program->ir->arena, &at_call.done, definition->variables.items[d].symbol,
+                e->args[d]);
+    return rewrite(&at_call, definition->values.items[e->buffer->member]);
+}
+
+IndexFolder index_folder(Ir *ir, const Stage *stage) {
+    IndexFolder folder = {{.ir = ir, .form = REWRITE_FOLDING_ALL}, {.ir = ir, .form = REWRITE_RAW}};
+    for (int v = 0; v < stage->variables.count; v++) {
+        const Expr *own = stage->variables.items[v].symbol;
+        const Expr *index = make_variable(ir, own->symbol->name, 1, interval_of_indices());
+        map_put(ir->arena, &folder.fold.done, own, index);
+        map_put(ir->arena, &folder.restore.done, index, own);
+    }
+    return folder;
+}

@@ -39,5 +39,15 @@ typedef struct WrittenOut {
 // Inlines into one expression, to analyse it. `is_wanted`, by Function.id, says which pure Funcs;
 // NULL takes them all.
 WrittenOut write_out(const Program *program, const Expr *e, const bool *is_wanted);
+// The raw formula of the pure Func that `e` reads, at those indices, with no further inlining. It
+// is NULL if `e` is anything else, or if the Func is in a cycle or reaches a `checked`.
+const Expr *written_out_call(const Program *program, const Expr *e);
+
+// Arithmetic on a stage's variables folds only once they are known to be indices. The first
+// rewriter puts such symbols in their place, and folds. The second takes them out again.
+typedef struct IndexFolder {
+    Rewriter fold, restore;
+} IndexFolder;
+IndexFolder index_folder(Ir *ir, const Stage *stage);
 
 #endif

@@ -192,10 +192,19 @@ static double distinct_share(const Pricing *pricing, const LinearAccess *access)
     return share;
 }
 
-bool is_table(const Machine *machine, const LinearAccess *access) {
+double table_entries(const Machine *machine, const LinearAccess *access, int lanes) {
     const Node *node = access->node;
-    return node->rank == 1 && node->dims[0].is_fixed && access->coordinates[0]->is_opaque &&
-           node->points <= longest_permuted_table(&machine->target, 8 * access->bytes);
+    if (!node->rank)
+        return 0;
+    int last = node->order[node->rank - 1];
+    double entries = span_length(node->dims[last].span);
+    bool is = node->dims[last].is_fixed && access->coordinates[last]->is_opaque &&
+              entries <= longest_permuted_table(&machine->target, 8 * access->bytes) &&
+              (node->rank == 1 || (is_intermediate(node) && access->coordinates[last]->by_data ==
+                                                                access->coordinates[last]->uses));
+    for (int d = 0; d < node->rank; d++)
+        is &= d == last || !(access->coordinates[d]->uses & axis_bit(lanes));
+    return is ? entries : 0;
 }
 
 static bool is_looked_up(const LinearAccess *access, int axis) {
@@ -236,10 +245,10 @@ static double vector_cycles(const Pricing *pricing, const LinearAccess *access, 
     const Costs *costs = pricing->costs;
     const RegisterTile *block = pricing->block;
     double share = vector_share(pricing, access->bytes);
-    if (is_table(pricing->machine, access))
+    double entries = table_entries(pricing->machine, access, block->lanes);
+    if (entries > 0)
         return share * costs->shuffle * 2 *
-               ceil(access->node->points /
-                    permuted_entries(&pricing->machine->target, 8 * access->bytes));
+               ceil(entries / permuted_entries(&pricing->machine->target, 8 * access->bytes));
     double stride = fabs(stride_within(access, block->lanes, fmin(1 / share, block->width)));
     if (block->interleaved != NO_AXIS)
         return interleaved_cycles(pricing, access, stride, move);
@@ -588,6 +597,7 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
         if (waste > 1 && is_summed(&def->axes.items[block->lanes]))
             waste += unit / extents[block->lanes];
     }
+    waste *= untrimmed_share(def, block);
     if (block->fuses_rows)
         return waste * rounded_up(extents[block->rows] * extents[block->layers], block->row_count);
     if (block->rows != NO_AXIS)

@@ -12,8 +12,9 @@ double access_stride(const LinearAccess *access, int axis);
 int dimension_along(const LinearAccess *access, int axis);
 // Whether the access is the same in each of a run of this many lanes.
 bool is_uniform(const LinearAccess *access, int axis, double lanes);
-// Whether it looks up a buffer that stays in registers.
-bool is_table(const Machine *machine, const LinearAccess *access);
+// If lanes along that axis look up a buffer, or one row of it, that fits in registers: its length.
+// Otherwise 0.
+double table_entries(const Machine *machine, const LinearAccess *access, int lanes);
 // Whether a step of the tap moves it by one lane, as in a(x + k).
 bool is_window_along(const LinearAccess *access, int lanes, int tap);
 // Whether it reads a Func that will be laid out to suit this block's lanes.

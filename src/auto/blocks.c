@@ -20,10 +20,13 @@ enum {
     MOST_UNROLLED_DOTS = 8,
     LONGEST_SHARED_TAP = 16,
     MOST_UNROLLED_OPERATIONS = 400,
+    MOST_TRIMMED_OPERATIONS = 800, // of which each loop has only a part
 };
 
 // Writing out one operation: a miss in the instruction cache, and its share of the compile.
 static const double cycles_to_fetch = 8, share_of_run_time = 2e-5;
+// Likewise in a sum that is computed ahead, whose compile counts as much as its one run.
+static const double cycles_to_compile = 1e5;
 
 // Rows keep a window from sliding, and touch more places at once.
 static const double least_gain_of_rows = 0.2;
@@ -68,7 +71,8 @@ bool gathers_by_data(const Machine *machine, const Body *body, int lanes) {
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         for (int d = 0; d < read->node->rank; d++)
-            if (read->coordinates[d]->by_data & axis_bit(lanes) && !is_table(machine, read))
+            if (read->coordinates[d]->by_data & axis_bit(lanes) &&
+                table_entries(machine, read, lanes) == 0)
                 return true;
     }
     return false;
@@ -142,7 +146,7 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         double stride = fabs(access_stride(read, block->lanes));
-        gathers |= isinf(stride) && !is_table(machine, read);
+        gathers |= isinf(stride) && table_entries(machine, read, block->lanes) == 0;
         if (stride > 0 && !isinf(stride) && read->bytes < narrowest)
             narrowest = read->bytes;
     }
@@ -242,6 +246,7 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
     block->unrolled_sums = 0;
     block->steps = 1;
     block->far_taps = 0;
+    block->unrolled_taps = 0;
     block->inner_sum = last != NO_AXIS && is_summed(&axes[last]) ? last : NO_AXIS;
     if (block->inner_sum == NO_AXIS)
         return;
@@ -281,6 +286,16 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
                           : count_far_taps(&graph->scheduler->machine, def, body, block);
     if (block->far_taps)
         return;
+    for (int i = 0; i < def->trimmed_taps.count && !is_careful(graph, def->node); i++) {
+        const TrimmedTap *trimmed = &def->trimmed_taps.items[i];
+        const LoopAxis *own = &axes[trimmed->tap];
+        if (spans_axis(def, block, trimmed->axis) && own->extent.is_fixed &&
+            !own->extent.is_guessed && !block->unrolled_sums && trimmed->tap != block->inner_sum &&
+            operations * own->trips <= MOST_TRIMMED_OPERATIONS) {
+            block->unrolled_taps |= axis_bit(trimmed->tap);
+            operations *= own->trips;
+        }
+    }
     bool pays = block->is_register_tile || block->is_streaming || block->lanes == NO_AXIS;
     for (int a = 0; a < def->axes.count; a++) // each end of such a range has code of its own
         pays &= !axes[a].is_dependent || !block->is_register_tile;
@@ -297,14 +312,15 @@ bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterT
         code = written_operations(machine, def, body, block) * fmax(block->steps, block->far_taps);
     for (int a = 0; a < def->axes.count; a++) {
         extents[a] = def->axes.items[a].trips;
-        code *= block->unrolled_sums >> a & 1 ? extents[a] : 1;
+        code *= (block->unrolled_sums | block->unrolled_taps) >> a & 1 ? extents[a] : 1;
     }
     block->cycles = block_cycles(machine, def, body, block);
     double busy = overlapped(block->cycles, block_waiting(machine, def, body, block),
                              machine->costs.memory_overlap);
+    bool is_summed_once = def->node->is_constant && def->node->defs.count > 1;
     block->whole_cycles =
         busy * block_waste(machine, def, block, extents) * (1 + code * share_of_run_time) +
-        code * cycles_to_fetch / def->points;
+        code * (is_summed_once ? cycles_to_compile : cycles_to_fetch) / def->points;
     return !block->is_register_tile ||
            registers_needed(machine, def, body, block) <= machine->target.vector_registers;
 }

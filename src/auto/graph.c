@@ -146,6 +146,7 @@ static Def *new_def(Graph *graph, Node *node, StagePlan *plan, Plan *whole) {
                 def->axes.items[a].dimension = d;
         }
     link_reads(graph, def, true);
+    find_trimmed_taps(graph, def, plan->margins);
     return def;
 }
 

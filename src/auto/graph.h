@@ -110,7 +110,9 @@ typedef struct RegisterTile {
 
     int inner_sum, steps;      // the innermost summed axis, and how many of its steps are unrolled
     VariableSet unrolled_sums; // whole
-    int dot_steps;             // that one dot-product instruction takes; or 0
+    VariableSet
+        unrolled_taps; // likewise, but outside the innermost sum, so that rows can skip some
+    int dot_steps;     // that one dot-product instruction takes; or 0
     int far_taps;      // of a long window, a vector apart, that are unrolled to share loads; or 0
     bool unrolls_dots; // one tensorize takes the whole of the innermost sum
     bool is_streaming; // the sums run outside the lanes' loop
@@ -142,6 +144,12 @@ typedef struct Sites {
     const char *tile, *row, *block, *chunk;
 } Sites;
 
+// A summed axis whose first and last steps lie in the padding, for some points of a pure one.
+typedef struct TrimmedTap {
+    int axis, tap;
+    double shares[8]; // by a tile's extent along the axis: of the steps, how many it has to take
+} TrimmedTap;
+
 struct Def {
     Node *node;
     Stage *stage;
@@ -157,6 +165,7 @@ struct Def {
     VariableSet sets_ragged_ranges; // the axes on which a range that comes from data depends
     Map coordinates;                // by index
     Body body;
+    LIST(TrimmedTap) trimmed_taps;
     LIST(KnownBlock) known_blocks;
 
     RegisterTile block;
@@ -291,6 +300,9 @@ bool has_natural_order(const Node *node);
 
 // In given.c. Marks what the directives so far have settled.
 void respect_given_directives(Graph *graph);
+
+// In margins.c. Fills in Def.trimmed_taps, from the indices that `trim` has found.
+void find_trimmed_taps(const Graph *graph, Def *def, ExprList indices);
 
 // In body.c.
 Body make_body(Graph *graph, Def *def, ExprList roots);

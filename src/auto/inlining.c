@@ -78,11 +78,20 @@ static int count_reads(const Def *user, const Node *node) {
     return count;
 }
 
-// A copy, or a small formula of the indices.
+// Whether the index jumps back as its axis goes on, and not into another row, as in a reshape.
+static bool wraps_around(const LinearAccess *read, int dimension) {
+    bool wraps = read->coordinates[dimension]->is_loose;
+    for (int d = 0; d < read->node->rank; d++)
+        wraps &=
+            d == dimension || !(read->coordinates[d]->uses & read->coordinates[dimension]->uses);
+    return wraps;
+}
+
+// A copy with no boundary, or a small formula of the indices.
 static bool is_trivial(const Node *node) {
     const Body *body = &node->defs.items[0]->body;
     for (int d = 0; body->reads.count == 1 && d < body->reads.items[0].node->rank; d++)
-        if (body->reads.items[0].coordinates[d]->is_clamped)
+        if (body->reads.items[0].coordinates[d]->is_clamped || wraps_around(body->reads.items, d))
             return false;
     return body->operations <= (body->reads.count ? 1 : TRIVIAL_OPERATIONS);
 }

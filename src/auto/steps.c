@@ -65,7 +65,7 @@ static Graph *plan_loops(Graph *graph) {
 static Graph *plan_for_cpu(Graph *graph) {
     Scheduler *scheduler = graph->scheduler;
     graph = after(after(graph, factor_selections), keep_updates_in_cache);
-    graph = after(graph, place_sums_at_steps);
+    graph = after(after(graph, place_sums_at_steps), trim_padding);
     SchSchedule *without = scheduler->schedule;
     RewriteList rewrites = apply_rewrites(scheduler, propose_operands(graph));
     if (!rewrites.count)
@@ -79,15 +79,18 @@ static Graph *plan_for_cpu(Graph *graph) {
 }
 
 Graph *plan_once(Scheduler *scheduler) {
-    Graph *graph = after(after(build_graph(scheduler), presum_scatters), separate_phases);
     bool is_gpu = scheduler->machine.target.gpu != NULL;
+    Graph *graph = after(after(build_graph(scheduler), presum_scatters), separate_phases);
+    graph = is_gpu ? graph : after_repeating(after(graph, scatter_groups), scan_growing_ranges);
     graph = is_gpu ? graph : after_repeating(after(graph, rebase_windows), separate_windows);
+    graph = is_gpu ? graph : after_repeating(graph, look_up_parts);
     graph = after(after(graph, tabulate_parts), expand_short_sums);
     if (!is_gpu)
         graph = after_repeating(after(graph, narrow_integers), group_reductions_online);
     graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu)
                    : after(after(graph, clone_vast_funcs), clone_spread_funcs);
     graph = after(after(after(graph, join_reductions), join_outputs), join_recurrences);
+    graph = is_gpu ? graph : after_repeating(graph, record_steps);
     graph = after(is_gpu ? graph : after(graph, mirror_symmetric_sums), factor_long_reductions);
     if (!is_gpu)
         return plan_for_cpu(graph);

@@ -16,13 +16,17 @@ bool keep_updates_in_cache(Graph *graph);
 // Nothing yet says how it is computed.
 bool is_untouched(const Node *node);
 
-// In windows.c, symmetry.c, transposes.c, tables.c, clones.c and siblings.c. They are rewrites too.
+// In shortcuts.c, windows.c, symmetry.c, transposes.c, tables.c, clones.c and siblings.c. They are
+// rewrites too.
+bool scatter_groups(Graph *graph);
+bool scan_growing_ranges(Graph *graph);
 bool rebase_windows(Graph *graph);
 bool separate_windows(Graph *graph);
 bool narrow_integers(Graph *graph);
 bool mirror_symmetric_sums(Graph *graph);
 bool presum_scatters(Graph *graph);
 bool separate_phases(Graph *graph);
+bool look_up_parts(Graph *graph);
 bool tabulate_parts(Graph *graph);
 bool clone_vast_funcs(Graph *graph);
 bool clone_spread_funcs(Graph *graph);
@@ -134,6 +138,16 @@ const char *write_gpu_schedule(Graph *graph);
 bool tile_products_for_gpu(Graph *graph);
 // In gpu_attention.c. Returns the graph after its rewrites.
 Graph *fuse_attention_for_gpu(Graph *graph);
+
+// In margins.c. The first is a rewrite.
+bool trim_padding(Graph *graph);
+// Of the definition's terms, the share that such blocks do not skip.
+double untrimmed_share(const Def *def, const RegisterTile *block);
+// Whether each point of the axis has an unrolled copy of its own.
+bool spans_axis(const Def *def, const RegisterTile *block, int axis);
+
+// In records.c. It is a rewrite.
+bool record_steps(Graph *graph);
 
 // In recurrences.c. The first is a rewrite. The second adds the directives for the Funcs of cycles
 // that the other steps leave alone.

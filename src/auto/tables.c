@@ -1,10 +1,19 @@
 // Proposes a table for each dear part of a formula that leaves out a long loop, such as a window's
-// weights or a transform's sines. Inlining takes back those that do not pay.
+// weights or a transform's sines, or that has few keys, as a gamma curve of bytes does. Inlining
+// takes back those that do not pay.
 
 #include "auto/steps.h"
+#include "schedule/rewrites/lookup.h"
 #include "schedule/rewrites/tabulate.h"
+#include <math.h>
 
-enum { LEAST_REUSE = 16, LEAST_INSTRUCTIONS = 10, MOST_TABLES = 4, LARGEST_FORMULA = 2000 };
+enum {
+    LEAST_REUSE = 16,
+    LEAST_REUSE_OF_KEYS = 6,
+    LEAST_INSTRUCTIONS = 10,
+    MOST_TABLES = 4,
+    LARGEST_FORMULA = 2000
+};
 
 typedef LIST(VariableSet) VariableSets;
 
@@ -68,7 +77,36 @@ static bool tabulate_def(Graph *graph, const Def *def) {
     return has_changed;
 }
 
-bool tabulate_parts(Graph *graph) {
+// Of the table, at the estimated sizes.
+static double count_keys(const Def *def, KeyedPart part) {
+    double points = 1;
+    for (int d = 0; d < part.keys.count; d++) {
+        const Expr *key = part.keys.items[d];
+        double length = part.has_sums ? 1 : (double)(key->range.hi - key->range.lo + 1);
+        for (int i = 0; part.has_sums && i < term_count(key); i++)
+            for (int a = 0; a < def->axes.count; a++)
+                if (def->stage->variables.items[a].symbol == term_atom(key, i))
+                    length += fabs((double)term_coefficient(key, i)) *
+                              (span_length(def->axes.items[a].extent.span) - 1);
+        points *= length;
+    }
+    return points;
+}
+
+static bool look_up_in_def(Graph *graph, const Def *def) {
+    Scheduler *scheduler = graph->scheduler;
+    KeyedPart part = find_keyed_part(graph->plan, def->stage, &(Hazard){0});
+    // A table of floats is no faster than a division or two.
+    if (!part.operand ||
+        !(part.has_sums || is_integer(part.operand->type) || def->body.calls_math) ||
+        def->points < LEAST_REUSE_OF_KEYS * count_keys(def, part) ||
+        !DECIDE(scheduler, def->name, "looks_up", true, 0, 1))
+        return false;
+    const char *name = free_func_name(scheduler, format(graph->arena, "%s_keyed", def->node->name));
+    return try_directives(scheduler, format(graph->arena, "%s.lookup(%s)", def->name, name));
+}
+
+static bool rewrite_each_def(Graph *graph, bool (*rewrite_def)(Graph *graph, const Def *def)) {
     bool has_changed = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
@@ -77,7 +115,15 @@ bool tabulate_parts(Graph *graph) {
             continue;
         for (int k = 0; k < node->defs.count; k++)
             if (node->defs.items[k]->body.operations <= LARGEST_FORMULA)
-                has_changed |= tabulate_def(graph, node->defs.items[k]);
+                has_changed |= rewrite_def(graph, node->defs.items[k]);
     }
     return has_changed;
+}
+
+bool look_up_parts(Graph *graph) {
+    return rewrite_each_def(graph, look_up_in_def);
+}
+
+bool tabulate_parts(Graph *graph) {
+    return rewrite_each_def(graph, tabulate_def);
 }

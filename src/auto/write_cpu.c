@@ -235,7 +235,7 @@ static void cut_sums(Nest *nest) {
     RegisterTile *block = &nest->block;
     int a = block->inner_sum;
     if (hosts_blocks(nest->def) || nest->def->node->helper_kind == HELPER_MERGE)
-        block->unrolled_sums = 0;
+        block->unrolled_sums = block->unrolled_taps = 0;
     else if (block->unrolls_dots && !nest->chunks)
         take_whole(nest, a, "unroll", nest->def->axes.items[a].trips);
     else if (block->dot_steps)
@@ -279,7 +279,7 @@ static int arrange_loops(Nest *nest) {
     reorder_to(&nest->loops, order);
 
     for (int a = 0; a < def->axes.count; a++) {
-        if (block->unrolled_sums >> a & 1)
+        if ((block->unrolled_sums | block->unrolled_taps) >> a & 1)
             put_directive(&nest->loops,
                           def->axes.items[a].extent.is_guessed ? "unroll(%s, %.0f)" : "unroll(%s)",
                           nest->middle[a], def->axes.items[a].trips);
@@ -354,7 +354,21 @@ static const char *split_storage(Loops *loops, const char *dimension, const char
     return inner;
 }
 
+// A row that starts at a cache line is stored in whole lines.
+static void align_rows(Loops *loops, const Node *node) {
+    enum { LONG_ROW_VECTORS = 16 };
+    const Scheduler *scheduler = loops->graph->scheduler;
+    const Def *def = node->defs.items[0];
+    int lanes = CACHE_LINE_BYTES * node->function->members.count / node->bytes,
+        last = node->rank - 1;
+    if (node->place == PLACE_SLIDING && def->block.lanes == last && lanes > 1 &&
+        span_length(node->tile[last]) >= LONG_ROW_VECTORS * lanes)
+        put_directive(loops, "align_storage(%s, %s)", def->axes.items[last].name,
+                      show_lanes(scheduler, lanes));
+}
+
 static void add_layout(Loops *loops, const Node *node) {
+    align_rows(loops, node);
     if (node->function->is_recurrence ||
         (!node->panel && !node->dot_steps && has_natural_order(node)))
         return;

@@ -287,3 +287,17 @@ const Expr *index_tile_count(Ir *ir, const Expr *a, const Expr *divisor) {
                ? index_div_up(ir, a, constant_term(divisor))
                : index_offset(ir, index_div(ir, index_offset(ir, a, -1), divisor), 1);
 }
+
+bool is_term_a_multiple(const Expr *e, int term, int64_t factor) {
+    const Expr *atom = term_atom(e, term);
+    return term_coefficient(e, term) % factor == 0 ||
+           (atom->op == OP_MUL &&
+            (is_plain_multiple(atom->args[0], factor) || is_plain_multiple(atom->args[1], factor)));
+}
+
+bool is_plain_multiple(const Expr *e, int64_t factor) {
+    bool is = constant_term(e) % factor == 0;
+    for (int i = 0; is && i < term_count(e); i++)
+        is = is_term_a_multiple(e, i, factor);
+    return is;
+}

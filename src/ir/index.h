@@ -57,5 +57,8 @@ bool solve_for(Ir *ir, const Expr *slack, const Expr *variable, const Expr **beg
 
 // The terms of e whose coefficients `divisor` does not divide, plus the constant's remainder.
 const Expr *indivisible_part(Ir *ir, const Expr *e, int64_t divisor);
+// Whether the index, or that term of it, is plainly a multiple of the factor.
+bool is_plain_multiple(const Expr *e, int64_t factor);
+bool is_term_a_multiple(const Expr *e, int term, int64_t factor);
 
 #endif

@@ -48,6 +48,11 @@ typedef enum DirectiveKind {
     DIRECTIVE_SEPARATE,  // one loop; new_func
     DIRECTIVE_NARROW,    // new_func
     DIRECTIVE_MIRROR,    // two loops; new_func
+    DIRECTIVE_SCATTER,   // one loop
+    DIRECTIVE_RUNNING,   // one loop; new_func
+    DIRECTIVE_LOOKUP,    // new_func
+    DIRECTIVE_RECORD,    // one loop; new_func
+    DIRECTIVE_TRIM,      // new_func
     DIRECTIVE_RFACTOR,   // loops: the loop, the new variable; new_func
     DIRECTIVE_ONLINE,    // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,

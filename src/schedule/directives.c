@@ -309,6 +309,27 @@ SchStage sch_mirror_fn(SchWhere where, SchStage func, const char *row, const cha
     return ADD(func, DIRECTIVE_MIRROR, .new_func = name, LOOPS(row, column));
 }
 
+SchStage sch_scatter_fn(SchWhere where, SchStage stage, const char *variable) {
+    return ADD(stage, DIRECTIVE_SCATTER, LOOPS(variable));
+}
+
+SchStage sch_running_fn(SchWhere where, SchStage stage, const char *variable, const char *name) {
+    return ADD(stage, DIRECTIVE_RUNNING, .new_func = name, LOOPS(variable));
+}
+
+SchStage sch_lookup_fn(SchWhere where, SchStage stage, const char *name) {
+    return ADD(stage, DIRECTIVE_LOOKUP, .new_func = name);
+}
+
+SchStage sch_record_fn(SchWhere where, SchStage func, const char *variable, const char *name) {
+    return ADD(func, DIRECTIVE_RECORD, .new_func = name, LOOPS(variable));
+}
+
+SchStage sch_trim_fn(SchWhere where, SchStage stage, const char *name) {
+    ADD(stage, DIRECTIVE_TRIM, .new_func = name);
+    return stage;
+}
+
 SchStage sch_rfactor_fn(SchWhere where, SchStage stage, const char *loop, const char *var,
                         const char *name) {
     return ADD(stage, DIRECTIVE_RFACTOR, .new_func = name, LOOPS(loop, var));

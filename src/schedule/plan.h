@@ -65,6 +65,7 @@ typedef struct StagePlan {
     DirectiveList specializations, prefetches;
     const Directive *branch; // the specialize that made it, if it is a branch
     const Directive *compute_with;
+    ExprList margins; // from trim: an iteration in which one is negative may be skipped
 
     // Set in lowering: see lower/nest/shared_loops.h.
     struct StagePlan *host;
@@ -158,6 +159,11 @@ void apply_rebase(Plan *plan, const Directive *directive);
 void apply_separate(Plan *plan, const Directive *directive);
 void apply_narrow(Plan *plan, const Directive *directive);
 void apply_mirror(Plan *plan, const Directive *directive);
+void apply_scatter(Plan *plan, const Directive *directive);
+void apply_running(Plan *plan, const Directive *directive);
+void apply_lookup(Plan *plan, const Directive *directive);
+void apply_record(Plan *plan, const Directive *directive);
+void apply_trim(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);
 void apply_online(Plan *plan, const Directive *directive);
 
@@ -189,6 +195,8 @@ Hazard why_not_rebased(Plan *plan, Stage *stage, int v);
 // The variable's range without its clipping, if that has one length at every point; or NULL ends.
 Range moving_window(Ir *ir, const Stage *stage, int v);
 Hazard why_not_mirrored(Plan *plan, const Function *function, int first, int second);
+Hazard why_not_scattered(Plan *plan, Stage *stage, int v);
+Hazard why_not_running(Plan *plan, Stage *stage, int v);
 Hazard why_not_narrowed(Plan *plan, const Function *function);
 // What `narrow` would give such a Func. It may be its own.
 Type narrowed_type(Plan *plan, const Function *function);

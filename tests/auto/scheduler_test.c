@@ -212,6 +212,38 @@ static const struct {
      {"separate(j, f_sum_j)", "f_sum_j.narrow(", "f_sum.narrow("},
      NULL,
      "H=9 W=70"},
+    {{.algorithm = "input key: u8[N]\ninput a: i32[N, M]\nf(c, d) = sum(a(n, d) for n in 0..N if "
+                   "key(n) == c)\noutput f[200, M]"},
+     {"scatter(c)"},
+     NULL,
+     "N=70 M=9"},
+    {{.algorithm = "input a: i32[M, N]\nf(y, x) = sum(a(j, i) for j in 0..y + 1, i in 0..x + "
+                   "1)\noutput f[M, N]"},
+     {"running(j, ", "running(i, "},
+     NULL,
+     "M=9 N=70"},
+    {{.algorithm =
+          "input a: u8[M, N]\nf(y, x) = u8(255 * pow(f32(a(y, x)) / 255, 0.45))\noutput f[M, N]"},
+     {"f.lookup(", "f_keyed.compute_root"},
+     NULL,
+     "M=3 N=99"},
+    {{.algorithm = "input a: i32[N]\ninput b: i32[N]\nf(n) = sum(a(k) * b((n - k) % N) for k in "
+                   "0..N)\noutput f[N]"},
+     {"lookup(", "f_keyed.compute_"},
+     NULL,
+     "N=70"},
+    {{.algorithm = "input a: f32[5, 5, 16]\nconst input w: f32[32, 16, 3, 3]\np = pad_constant(a, "
+                   "0.0, 5, 5, _)\nf(y, x, o) = sum(p(y + j - 1, x + i - 1, k) * w(o, k, j, i) for "
+                   "k in 0..16, j in 0..3, i in 0..3)\noutput f[5, 5, 32]"},
+     {"trim(", "f_nans_j.compute_ahead"},
+     NULL,
+     ""},
+    {{.algorithm = "input a: i32[M, N]\nrecurrence u(t in 0..90, y in 0..M, x in 0..N): i32 else "
+                   "a(y, x)\nu(t, y, x) = u(t - 1, y, N - 1 - x) + 1\nf(t) = max(u(t, y, x) for y "
+                   "in 0..M, x in 0..N)\noutput f[90]"},
+     {"f.record(t, "},
+     NULL,
+     "M=3 N=70"},
     {{.algorithm = GRAM}, {"f.mirror(i, j, f_half)"}, "f_half.compute_at", "N=53 K=5"},
     {{.algorithm = BOTH_WAYS}, {"p.update(0)"}, "p.compute_at", "N=19 K=5"},
     {{.algorithm = BLOCKS}, {"d.compute_at(f", "tensorize(dot4"}, NULL, "T=7"},

@@ -430,6 +430,11 @@ def our_own_directives_are_absent() -> None:
         "separate",
         "narrow",
         "mirror",
+        "scatter",
+        "running",
+        "lookup",
+        "trim",
+        "record",
         "split_storage",
         "tensorize",
     ):

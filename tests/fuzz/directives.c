@@ -361,7 +361,7 @@ static const struct Directive {
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
     {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
-    // reshapes.c, windows.c and symmetric_sums.c add these nine.
+    // reshapes.c, windows.c, symmetric_sums.c and shortcuts.c add those with no function.
     {"expand", PHASE_REWRITE, 0, false, NULL},
     {"join", PHASE_REWRITE, 0, false, NULL},
     {"tabulate", PHASE_REWRITE, 0, true, NULL},
@@ -371,6 +371,11 @@ static const struct Directive {
     {"separate", PHASE_REWRITE, 0, true, NULL},
     {"narrow", PHASE_REWRITE, 0, false, NULL},
     {"mirror", PHASE_REWRITE, 0, false, NULL},
+    {"scatter", PHASE_REWRITE, 0, true, NULL},
+    {"running", PHASE_REWRITE, 0, true, NULL},
+    {"lookup", PHASE_REWRITE, 0, false, NULL},
+    {"trim", PHASE_REWRITE, 0, true, NULL},
+    {"record", PHASE_REWRITE, 0, false, NULL},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

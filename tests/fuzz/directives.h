@@ -32,7 +32,7 @@ void add_gpu_loops(Scheduler *s, GpuScope scope);
 void add_gpu_storage(Scheduler *s);
 
 // What the report counts: each directive, each tail, and dot products of bf16.
-enum { MOST_FEATURES = 56 };
+enum { MOST_FEATURES = 64 };
 int feature_count(void);
 const char *feature_name(int feature);
 bool feature_suits(int feature, bool is_gpu);

@@ -5,6 +5,7 @@
 #include "fuzz/gradients.h"
 #include "fuzz/pixel_kernels.h"
 #include "fuzz/reductions.h"
+#include "fuzz/shortcuts.h"
 #include "fuzz/stencil_chains.h"
 #include "fuzz/symmetric_sums.h"
 #include "fuzz/tiled_products.h"
@@ -30,7 +31,7 @@ enum { WAITING_PER_BUSY_SECOND = 10 };
 enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
-    PERCENT_OF_WINDOWS_AND_PAIRS = 10,
+    PERCENT_OF_FORMS_TO_RESHAPE = 20,
     PERCENT_OF_BF16_PRODUCTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
@@ -213,8 +214,11 @@ static void generate_and_compare(Judgement *judgement) {
         compare(judgement);
         return;
     }
-    if (!is_gpu_target(c->target) && chance(&dice, PERCENT_OF_WINDOWS_AND_PAIRS)) {
-        (chance(&dice, 50) ? write_windows : write_symmetric_sum)(&arena, &dice, c);
+    if (!is_gpu_target(c->target) && chance(&dice, PERCENT_OF_FORMS_TO_RESHAPE)) {
+        if (chance(&dice, 60))
+            write_shortcut(&arena, &dice, c);
+        else
+            (chance(&dice, 50) ? write_windows : write_symmetric_sum)(&arena, &dice, c);
         arena_free(&arena);
         c->is_automatic = judgement->origin != ORIGIN_RANDOM;
         count_features(c->schedule, judgement->tried);

@@ -29,22 +29,6 @@ static bool is_in_scratch(const Lowering *lw, const Expr *load) {
            prove_at_most(facts, index_offset(facts->ir, index, 1), simplify(facts, size));
 }
 
-static bool is_multiple(const Expr *e, int64_t factor);
-
-static bool is_term_a_multiple(const Expr *e, int term, int64_t factor) {
-    const Expr *atom = term_atom(e, term);
-    return term_coefficient(e, term) % factor == 0 ||
-           (atom->op == OP_MUL &&
-            (is_multiple(atom->args[0], factor) || is_multiple(atom->args[1], factor)));
-}
-
-static bool is_multiple(const Expr *e, int64_t factor) {
-    bool is = constant_term(e) % factor == 0;
-    for (int i = 0; is && i < term_count(e); i++)
-        is = is_term_a_multiple(e, i, factor);
-    return is;
-}
-
 // Scratch that is a whole number of panels has room for every lane of the panel that the first,
 // real one is in. That needs no proof about products of sizes.
 static bool stays_in_panel(const Lowering *lw, const Stmt *loop, const Expr *load) {
@@ -56,7 +40,7 @@ static bool stays_in_panel(const Lowering *lw, const Stmt *loop, const Expr *loa
         step < 1 || step > LONGEST_PANEL_STEP)
         return false;
     int64_t panel = step * constant_term(loop->exprs[1]);
-    if (panel < 1 || !is_multiple(size, panel))
+    if (panel < 1 || !is_plain_multiple(size, panel))
         return false;
     const Expr *within = index_constant(ir, constant_term(rest) % panel);
     for (int i = 0; i < term_count(rest); i++)

@@ -116,14 +116,6 @@ void sink_reduction_lanes(Lowering *lw, StagePlan *plan) {
     }
 }
 
-static bool only_reads_its_target(Ir *ir, const Stage *stage) {
-    ExprList loads = stage_loads_of(ir, stage, stage->function);
-    for (int i = 0; i < loads.count; i++)
-        if (loads.items[i] != stage_target(ir, stage, loads.items[i]->buffer->member))
-            return false;
-    return true;
-}
-
 // Such a stage may store to points that no earlier one computed, and an accumulator would load
 // them.
 static bool scatters_blindly(Ir *ir, const Stage *stage) {

@@ -71,7 +71,8 @@ static const Stmt *guard_site(const Walk *walk, const Stmt *s) {
     }
     const Stmt *body = enter_site(walk, s);
     facts->nonnegative.count = known;
-    return guard_level(walk->domain, level, ~(VariableSet)0, body);
+    return guard_level(walk->domain, level, ~(VariableSet)0,
+                       skip_margins(walk->domain, level, body));
 }
 
 static Stmt loop_style(Lowering *lw, const StagePlan *plan, const Loop *loop) {

@@ -438,6 +438,48 @@ static void keep_to_triangle(Domain *domain, int position, Range *range) {
         solve_for(ir, slack, domain->loops[position].variable, &range->begin, &range->end);
 }
 
+static const Expr *margin_in_loops(Domain *domain, int i) {
+    return in_loops(domain, domain->plan->margins.items[i]);
+}
+
+// Skips the steps of a sum whose terms all lie in the padding. The rest need no guard.
+static void keep_to_margins(Domain *domain, int position, Range *range) {
+    const DomainLoop *loop = &domain->loops[position];
+    for (int i = 0; loop->loop->is_reduction && i < domain->plan->margins.count; i++) {
+        const Expr *slack = best_slack(domain, margin_in_loops(domain, i), position);
+        if (slack && !(slack->flags & (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX)))
+            solve_for(domain_ir(domain), slack, loop->variable, &range->begin, &range->end);
+    }
+}
+
+// The loop at which the margin is known, if unrolling will make it a constant there; or -1.
+static int find_unrolled_test(const Domain *domain, const Expr *margin) {
+    int innermost = -1, terms = 0;
+    bool has_sum = false;
+    for (int i = 0; i < domain->plan->loops.count; i++) {
+        const DomainLoop *open = &domain->loops[i];
+        for (int k = 0; k < term_count(margin); k++) {
+            if (term_atom(margin, k) != open->variable || open->loop->kind != LOOP_UNROLLED ||
+                instruction_of(open->loop))
+                continue;
+            innermost = i;
+            terms++;
+            has_sum |= open->loop->is_reduction;
+        }
+    }
+    return has_sum && terms == term_count(margin) ? innermost : -1;
+}
+
+const Stmt *skip_margins(Domain *domain, int level, const Stmt *body) {
+    Ir *ir = domain_ir(domain);
+    for (int i = 0; level > 0 && i < domain->plan->margins.count; i++) {
+        const Expr *margin = simplify(&domain->regions->lw->facts, margin_in_loops(domain, i));
+        if (find_unrolled_test(domain, margin) == level - 1)
+            body = make_if(ir, make_nonnegative(ir, margin), body, &empty_stmt);
+    }
+    return body;
+}
+
 Range tighten_loop(Domain *domain, int position) {
     Ir *ir = domain_ir(domain);
     const DomainLoop *loop = &domain->loops[position];
@@ -454,6 +496,7 @@ Range tighten_loop(Domain *domain, int position) {
             constraint->enforced_at = position + 1;
     }
     keep_to_triangle(domain, position, &range);
+    keep_to_margins(domain, position, &range);
     const Facts *facts = &domain->regions->lw->facts;
     return (Range){simplify(facts, range.begin), simplify(facts, range.end)};
 }

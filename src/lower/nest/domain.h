@@ -67,5 +67,7 @@ Range tighten_loop(Domain *domain, int position);
 
 // Wraps `body` in the remaining constraints on any of `variables` that are tested at this level.
 const Stmt *guard_level(const Domain *domain, int level, VariableSet variables, const Stmt *body);
+// Leaves `body` out of the unrolled copies that a trimmed sum may skip, from this level on.
+const Stmt *skip_margins(Domain *domain, int level, const Stmt *body);
 
 #endif

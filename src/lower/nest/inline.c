@@ -43,6 +43,13 @@ static void inline_into(Lowering *lw, CheckKeeper *keeper, Stage *stage) {
     ExprList of_condition = own.obligations;
     own.obligations = (ExprList){0};
     rewrite_stage(rewriter, stage);
+    StagePlanList plans = plan_and_branches(lw->plan, stage);
+    for (int b = 0; b < plans.count; b++) {
+        ExprList margins = plans.items[b]->margins; // which branches share
+        plans.items[b]->margins = (ExprList){0};
+        for (int i = 0; i < margins.count; i++)
+            APPEND(ir->arena, &plans.items[b]->margins, rewrite(rewriter, margins.items[i]));
+    }
     const Function *too_large = own.inliner.too_large;
     if (too_large)
         fail(ir->arena, too_large->stages.items[0]->where,

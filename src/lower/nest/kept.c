@@ -68,7 +68,8 @@ static bool surely_runs(Lowering *lw, const Stage *stage, Region region) {
         if (is_dependent(&stage->variables.items[v]) ||
             !proves_order(lw, region.bounds[v].lo, region.bounds[v].hi))
             return false;
-    return !stage->guards.count && !stage->has_narrowed_footprints &&
+    return !stage->guards.count && !stage_plan(lw->plan, (Stage *)stage)->margins.count &&
+           !stage->has_narrowed_footprints &&
            is_constant_value(simplify(&lw->facts, without_lets(lw, region.is_live)), true);
 }
 

@@ -199,13 +199,21 @@ static bool has_vector_loop(Lowering *lw, const Function *function) {
     return false;
 }
 
+static bool moves_dimensions(const FunctionPlan *own) {
+    for (int i = 0; i < own->layout.count; i++)
+        if (own->layout.items[i]->kind != DIRECTIVE_ALIGN_STORAGE)
+            return true;
+    return false;
+}
+
 // A power of two, so that the remainder is a mask; or 0. Folding the last dimension would break
 // vectors.
 static int64_t automatic_fold(const Slider *slider) {
     Lowering *lw = slider->regions->lw;
     const FunctionPlan *own = function_plan(lw->plan, slider->function);
     int d = slider->ring;
-    if (d < 0 || own->folds[d] || own->layout.count || own->is_kept || slider->function->is_passed)
+    if (d < 0 || own->folds[d] || moves_dimensions(own) || own->is_kept ||
+        slider->function->is_passed)
         return 0;
     bool breaks_vectors = d == slider->function->rank - 1 &&
                           (has_vector_loop(lw, slider->function) ||

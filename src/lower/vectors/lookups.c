@@ -3,15 +3,41 @@
 //     input levels: u8[256]
 //     f(lane) = levels(a(lane))      =>      f(lane) = lookup(levels(0), a(lane))
 //
-// All of such a buffer may be read at any time, so a lookup needs no mask.
+// All of such a buffer may be read at any time, so a lookup needs no mask. One row of a larger
+// buffer will also do, if all the lanes read the same one.
 
-#include "lower/passes.h"
+#include "lower/vectors/clamps.h"
 
 typedef struct Finder {
     Rewriter rewriter;
     Lowering *lw;
     const Expr *lane;
+    bool is_masked; // so every lane may be off, and their row may not exist
 } Finder;
+
+static const Expr *make_lookup(Ir *ir, const Expr *load, const Expr *first, Wide length) {
+    const Expr *args[] = {make_load(ir, load->buffer, &first, 1),
+                          index_sub(ir, load->args[0], first)};
+    return intern(
+        ir,
+        &(Expr){
+            .op = OP_LOOKUP, .type = load->type, .args = args, .count = 2, .value = (Bits)length});
+}
+
+// Scratch that is a whole number of short rows has all of the row that the lanes read.
+static const Expr *find_lookup_in_row(const Finder *finder, const Expr *load, const Expr *size) {
+    Ir *ir = finder->lw->ir;
+    const Expr *column = varying_terms(ir, load->args[0]),
+               *row = index_sub(ir, load->args[0], column);
+    if (finder->is_masked || column->range.lo < 0 ||
+        column->range.hi >= longest_permuted_table(&finder->lw->target, type_bits(load->type)))
+        return load;
+    int64_t length = (int64_t)column->range.hi + 1;
+    return is_plain_multiple(size, length) && is_plain_multiple(row, length) &&
+                   !(row->flags & HAS_CHECK)
+               ? make_lookup(ir, load, row, length)
+               : load;
+}
 
 static const Expr *find_lookup(Rewriter *rewriter, const Expr *e) {
     const Finder *finder = (const Finder *)rewriter;
@@ -19,17 +45,14 @@ static const Expr *find_lookup(Rewriter *rewriter, const Expr *e) {
     if (e->op != OP_LOAD || e->buffer->func < 0 || !(e->flags & HAS_LANE))
         return e;
     const Expr *size = map_get(&finder->lw->buffer_sizes, e->buffer), *index = e->args[0];
-    if (!size || !is_constant(size) || !follows_values(ir, index, finder->lane))
+    if (!size || !follows_values(ir, index, finder->lane))
         return e;
+    const Expr *in_row = find_lookup_in_row(finder, e, size);
     Wide lo = wide_max(index->range.lo, 0), end = wide_min(index->range.hi + 1, size->range.hi);
-    if (lo >= end || end - lo > longest_permuted_table(&finder->lw->target, type_bits(e->type)))
-        return e;
-    const Expr *first = index_constant(ir, (int64_t)lo);
-    const Expr *args[] = {make_load(ir, e->buffer, &first, 1), index_sub(ir, index, first)};
-    return intern(
-        ir,
-        &(Expr){
-            .op = OP_LOOKUP, .type = e->type, .args = args, .count = 2, .value = (Bits)(end - lo)});
+    if (in_row != e || !is_constant(size) || lo >= end ||
+        end - lo > longest_permuted_table(&finder->lw->target, type_bits(e->type)))
+        return in_row;
+    return make_lookup(ir, e, index_constant(ir, (int64_t)lo), end - lo);
 }
 
 // An input that only guarded loads read may not be needed, and is then not made ready.
@@ -44,8 +67,10 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     if (s->kind == STMT_ALLOCATE)
         map_put(ir->arena, &finder->lw->buffer_sizes, s->buffer, allocated_elements(ir, s));
     if (is_loop(s, LOOP_VECTOR)) {
-        Finder inner = {
-            {.ir = ir, .before = skip_guarded, .after = find_lookup}, finder->lw, s->variable};
+        Finder inner = {{.ir = ir, .before = skip_guarded, .after = find_lookup},
+                        finder->lw,
+                        s->variable,
+                        s->children[0]->kind != STMT_STORE};
         return map_children(ir, s, visit, &inner);
     }
     if (s->kind != STMT_STORE || !finder->lane)

@@ -43,10 +43,16 @@ static void cut_range(Ir *ir, Variable *first, Variable *rest, int64_t tile) {
                *count = raw_binary(ir, OP_SUB, all.end, all.begin);
     count = raw_binary(ir, OP_MAX, count, index_constant(ir, 0));
     count = raw_binary(ir, OP_MUL, raw_binary(ir, OP_DIV, count, size), size);
+    const Expr *start = first->reversed ? all.end : all.begin;
+    const Expr *cut = raw_binary(ir, first->reversed ? OP_SUB : OP_ADD, start, count);
+    // An empty range may start beyond the footprint, within which the cut has to stay.
+    if (start->flags & (HAS_VARIABLE | HAS_LOAD))
+        cut = first->reversed ? raw_binary(ir, OP_MAX, cut, all.begin)
+                              : raw_binary(ir, OP_MIN, cut, all.end);
     if (first->reversed)
-        first->range.begin = rest->range.end = raw_binary(ir, OP_SUB, all.end, count);
+        first->range.begin = rest->range.end = cut;
     else
-        first->range.end = rest->range.begin = raw_binary(ir, OP_ADD, all.begin, count);
+        first->range.end = rest->range.begin = cut;
 }
 
 void apply_peel(Plan *plan, const Directive *directive) {

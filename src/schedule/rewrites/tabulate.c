@@ -31,17 +31,10 @@ static int count_operations(const Expr *e, int most) {
     return count;
 }
 
-static bool has_effects(Ir *ir, const Expr *e) {
-    ExprList found = {0};
-    collect(ir, e, OP_CALL, &(Map){0}, &found);
-    collect(ir, e, OP_TRACE, &(Map){0}, &found);
-    return found.count > 0;
-}
-
 static bool is_part(const Finder *finder, const Expr *e) {
     VariableSet used = variables_in(finder->ir, finder->stage, e);
     return used && !(used & ~finder->variables) && e->type != SCH_BOOL && !(e->flags & HAS_CHECK) &&
-           !has_effects(finder->ir, e) && (finder->may_load || !(e->flags & HAS_LOAD)) &&
+           !has_call_or_trace(finder->ir, e) && (finder->may_load || !(e->flags & HAS_LOAD)) &&
            !reads_function(finder->ir, e, finder->stage->function) &&
            count_operations(e, FEWEST_OPERATIONS) >= FEWEST_OPERATIONS;
 }
@@ -73,14 +66,9 @@ static _Noreturn void refuse(Plan *plan, const Directive *directive, const char 
          help);
 }
 
-typedef struct Replacement {
-    Rewriter rewriter;
-    Map loads; // by part
-} Replacement;
-
-static const Expr *replace_part(Rewriter *rewriter, const Expr *e) {
-    const Expr *load = map_get(&((Replacement *)rewriter)->loads, e);
-    return load ? load : e->op == OP_LOAD || e->op == OP_GUARDED || e->type == SCH_BOOL ? e : NULL;
+const Expr *skip_indices_and_conditions(Rewriter *rewriter, const Expr *e) {
+    (void)rewriter;
+    return e->op == OP_LOAD || e->op == OP_GUARDED || e->type == SCH_BOOL ? e : NULL;
 }
 
 void apply_tabulate(Plan *plan, const Directive *directive) {
@@ -123,10 +111,10 @@ void apply_tabulate(Plan *plan, const Directive *directive) {
                                               indices.count, stage->function);
     add_derived_stage(program, function, finish_stage(table, stage->footprint.is_live));
 
-    Replacement replacement = {{.ir = ir, .before = replace_part, .form = REWRITE_RAW}, {0}};
+    Rewriter replacement = {.ir = ir, .before = skip_indices_and_conditions, .form = REWRITE_RAW};
     for (int k = 0; k < parts.count; k++)
-        map_put(ir->arena, &replacement.loads, parts.items[k],
+        map_put(ir->arena, &replacement.done, parts.items[k],
                 make_load(ir, function->members.items[k], indices.items, indices.count));
     for (int k = 0; k < stage->values.count; k++)
-        stage->values.items[k] = rewrite(&replacement.rewriter, stage->values.items[k]);
+        stage->values.items[k] = rewrite(&replacement, stage->values.items[k]);
 }

@@ -1,0 +1,181 @@
+// Each algorithm has a Func f(y, x) and the sizes M, N and K.
+
+#include "fuzz/shortcuts.h"
+
+#include <string.h>
+
+enum { RUNS = 4 };
+
+typedef struct Writer {
+    Dice *dice;
+    const char *type;
+    Text algorithm, schedule;
+    bool keeps_order; // of the terms, and so the bits of any floats
+} Writer;
+
+static void add_some(Writer *writer, const char *const *lines, int count) {
+    for (int i = 0; i < count; i++)
+        if (roll(writer->dice, count) < 3)
+            text_add(&writer->schedule, "%s\n", lines[i]);
+}
+
+static void write_groups(Writer *writer) {
+    static const char *const keys[] = {"u8", "i8", "i32", "i64", "u16"};
+    static const char *const tests[] = {"key(n) % 9 == x",
+                                        "x == i64(key(n))",
+                                        "i32(key(n)) % 5 - 2 == x",
+                                        "i64(key(n)) % 7 + y == x",
+                                        "n / 2 == x",
+                                        "u8(key(n)) == u8(x)",
+                                        "key(n) % 4 == x % 4",
+                                        "n > 0 && key(n - 1) % 6 == x",
+                                        "key(n) % 8 == x || n == 1"};
+    static const char *const forms[] = {"sum(a(y, n) for n in 0..K if %s)",
+                                        "max(a(y, n) - b(x) for n in 0..K if %s)",
+                                        "sum(select(%s, a(y, n) * b(x), 0) for n in 0..K)",
+                                        "sum(select(%s, a(y, n), 1) for n in 0..K)",
+                                        "sum(T(%s) * a(y, n) for n in 0..K)",
+                                        "sum(T(%s) for n in 0..K)"};
+    static const char *const lines[] = {"f.update(0).vectorize(y, 4)", "f.update(0).parallel(y)",
+                                        "f.compute_at(out, y)",        "f.compute_at(out, x)",
+                                        "f.vectorize(x, 4)",           "f.update(0).unroll(n, 2)"};
+    const char *form = PICK(writer->dice, forms), *gap = strstr(form, "%s");
+    text_add(&writer->algorithm, "input key: %s[K]\ninput a: %s[M, K]\ninput b: %s[-3..N + 3]\n",
+             PICK(writer->dice, keys), writer->type, writer->type);
+    text_add(&writer->algorithm, "f(y, x) = %.*s%s%s\n", (int)(gap - form), form,
+             PICK(writer->dice, tests), gap + 2);
+    text_add(&writer->schedule, "f.update(0).scatter(x)\n");
+    add_some(writer, lines, COUNT(lines));
+}
+
+static void write_growing_range(Writer *writer) {
+    static const char *const ranges[] = {"k in 0..x + 1",           "k in 2..x",
+                                         "k in -1..2 * x - 3",      "k in 0..N - x",
+                                         "k in reversed(x..N + 1)", "k in x + 1..N",
+                                         "k in reversed(0..x)",     "j in 0..y + 1, k in 0..x + 1",
+                                         "k in x..N, j in 0..K - 2"};
+    static const char *const terms[] = {"+= a(y, k)", "+= a(y, k) * a(0, k)", "max= a(y, k)",
+                                        "+= a(y, k) * T(x)", "= f(y, x) / 2 + a(y, k)"};
+    static const char *const starts[] = {"T(0)", "T(0)", "a(y, 0)", "a(y, x)"};
+    static const char *const conditions[] = {"", "", "", " if a(y, k) > 1", " if k % 2 == 0"};
+    static const char *const lines[] = {
+        "g.compute_at(out, y)", "g.update(0).vectorize(y, 4)", "g.update(0).parallel(y)",
+        "f.compute_root()",     "g.vectorize(x, 4)",           "g_terms.compute_at(g.update(0), k)",
+        "g.compute_at(out, x)", "g.update(0).reorder(k, y)"};
+    const char *range = PICK(writer->dice, ranges), *term = PICK(writer->dice, terms);
+    const char *condition = PICK(writer->dice, conditions);
+    if (strstr(range, "j in") && chance(writer->dice, 70))
+        term = "+= a(j, k)";
+    text_add(&writer->algorithm, "input a: %s[-3..M + K + 3, -9..2 * N + 9]\nf(y, x) = %s\n",
+             writer->type, PICK(writer->dice, starts));
+    text_add(&writer->algorithm, "f(y, x) %s for %s%s\n", term, range, condition);
+    text_add(&writer->schedule, "f.update(0).running(k, g)\n");
+    add_some(writer, lines, COUNT(lines));
+    writer->keeps_order =
+        !strstr(range, "j in") && !strstr(range, "x + 1..N") && !strstr(range, "reversed(0");
+}
+
+static void write_keyed(Writer *writer) {
+    static const char *const formulas[] = {
+        "sum(a(y, (x - k) % N) * a(y, k % N) for k in 0..K)",
+        "sum(a((y + j) % M, (2 * x + 3 * k - 1) % N) for j in -1..2, k in 0..K)",
+        "sum(a(y, k % N) * T(sqrt(f32(abs(x - k)))) for k in 0..K)",
+        "max(a(y, (x + k) % N) + T(x) for k in 0..x)",
+        "sum(select(x + k < N, a(y, (x + k) % 3 % N), 0) for k in 0..K)",
+        "T(100 * pow(level(y, x), 0.45))",
+        "T(sqrt(f32(i32(p(y, x)) - i32(p(y, x + 1))))) + a(0, 0)",
+        "select(x > 0, T(9 * exp(level(y, x - 1))), a(0, 0) / T(p(y, x)))",
+        "sum(w(k % 3, p(y, x + k % 2) % 8) for k in 0..K)"};
+    static const char *const lines[] = {"g.compute_root()",
+                                        "g.compute_root().vectorize(key, 8)",
+                                        "g.compute_at(out, y)",
+                                        "out.vectorize(x, 16)",
+                                        "level.compute_root()",
+                                        "w.compute_root()",
+                                        "f.update(0).vectorize(x, 16)"};
+    const char *formula = PICK(writer->dice, formulas);
+    text_add(&writer->algorithm,
+             "input a: %s[M, N]\ninput p: u8[-3..M + 3, -3..N + 4]\nrequire M > 0 && N > 0\n"
+             "level(y, x) = f32(p(y, x)) / 255\nw(k, v) = a(0, 0) + T(8 * k + v)\nf(y, x) = %s\n",
+             writer->type, formula);
+    text_add(&writer->schedule, "f%s.lookup(g)\n", strstr(formula, " for ") ? ".update(0)" : "");
+    add_some(writer, lines, COUNT(lines));
+}
+
+static void write_padded(Writer *writer) {
+    static const char *const columns[] = {"x + i - 1", "2 * x + i - 2", "x - 2 * i + 1",
+                                          "x + i + j"};
+    static const char *const fills[] = {"0", "0", "0", "1"};
+    static const char *const lines[] = {
+        "f.update(0).reorder(j, i, k)",
+        "f.update(0).split(x, x, xi, 3, pad).reorder(j, i, k, xi).unroll(xi)",
+        "f.update(0).reorder(j, i, k, x).unroll(i).unroll(x)",
+        "f.update(0).fuse(y, x, yx).split(yx, yx, xi, 4).reorder(j, k, xi).unroll(xi)",
+        "f.update(0).vectorize(x, 4).reorder(k, j, i, x.lanes)",
+        "f.update(0).reorder(j, y)",
+        "p.store_root().compute_at(f.update(0), j)",
+        "p.compute_root()",
+        "f.compute_at(out, y)",
+        "g.compute_ahead()"};
+    text_add(
+        &writer->algorithm,
+        "input a: %s[K, M, 5]\nconst input w: %s[K, 3, 4]\np = pad_constant(a, T(%s), _, M, 5)\n",
+        writer->type, writer->type, PICK(writer->dice, fills));
+    text_add(
+        &writer->algorithm,
+        "f(y, x) = sum(p(k, y + j - 1, %s) * w(k, j, i) for k in 0..K, j in 0..3, i in 0..4)\n",
+        PICK(writer->dice, columns));
+    text_add(&writer->schedule, "f.update(0).trim(g)\n");
+    add_some(writer, lines, COUNT(lines));
+    writer->keeps_order = false;
+}
+
+static void write_steps(Writer *writer) {
+    static const char *const systems[] = {"recurrence u(t in 0..M, i in 0..K): T else a(i)\nu(t, "
+                                          "i) = u(t - 1, i) - u(t - 2, K - 1 - i)",
+                                          "recurrence u(t in reversed(1..M + 2), i in 0..K): T "
+                                          "else T(t)\nu(t, i) = a(i) - u(t + 1, i)",
+                                          "recurrence u(t in 0..M, i in 0..K): T else T(1)\n"
+                                          "recurrence v(t in 1..M, i in 0..K): T else a(i)\n"
+                                          "u(t, i) = v(t - 1, i) + T(1)\nv(t, i) = a(i) - u(t, i)"};
+    static const char *const readers[] = {"u(y, x % K)",
+                                          "u(y + 1, x % K) - u(y - 1, 0)",
+                                          "sum(e(y, i) * T(x) for i in 0..K)",
+                                          "max(u(y - 2, i) for i in 0..K) + e(y, 0)",
+                                          "select(y > 1 && x > 3, u(y, 0), T(7))",
+                                          "u(M - 1 - y, 0)"};
+    static const char *const lines[] = {
+        "u.vectorize(i, 4)",  "g.vectorize(x, 4)",    "g.parallel(x)", "g_step.compute_at(g, y)",
+        "e.compute_at(g, y)", "f.compute_at(out, y)", "u.parallel(i)"};
+    Text *text = &writer->algorithm;
+    text_add(text, "input a: %s[K]\nrequire K > 0\n", writer->type);
+    for (const char *c = PICK(writer->dice, systems); *c; c++)
+        *c == 'T' && c[1] == ' ' ? text_add(text, "%s", writer->type) : text_add(text, "%c", *c);
+    text_add(text, "\ne(t, i) = u(t, i) + a(i)\nf(y, x) = %s\n", PICK(writer->dice, readers));
+    text_add(&writer->schedule, "f.record(%s, g)\n", chance(writer->dice, 90) ? "y" : "x");
+    add_some(writer, lines, COUNT(lines));
+}
+
+void write_shortcut(Arena *arena, Dice *dice, Case *c) {
+    static void (*const kinds[])(Writer *) = {write_groups, write_growing_range, write_keyed,
+                                              write_padded, write_steps};
+    static const char *const types[] = {"f32", "f32", "f64", "i32", "i16"};
+    static const char *const readers[] = {"f(y, x)\noutput out[M, N]", "f(y, x)\noutput out[M, 5]",
+                                          "f(y, x) + f(y, 0)\noutput out[M, N]",
+                                          "f(y, x)\noutput out[1..M, -1..N]"};
+    Writer writer = {dice, PICK(dice, types), {.arena = arena}, {.arena = arena}, true};
+    text_add(&writer.algorithm, "input sizes: u8[M, N, K]\ndef T(value) = %s(value)\n",
+             writer.type);
+    kinds[roll(dice, COUNT(kinds))](&writer);
+    text_add(&writer.algorithm, "out(y, x) = %s\n", PICK(dice, readers));
+    Text values = {.arena = arena};
+    for (int run = 0; run < RUNS; run++) {
+        int rows = 1 + roll(dice, 9), columns = 1 + roll(dice, 40), terms = roll(dice, 12);
+        text_add(&values, "%sM=%d N=%d K=%d", run ? "; " : "", rows, columns, terms);
+    }
+    c->is_repro = true;
+    c->has_wild_floats = writer.keeps_order && chance(dice, 50);
+    snprintf(c->algorithm, sizeof c->algorithm, "%s", text_string(&writer.algorithm));
+    snprintf(c->schedule, sizeof c->schedule, "%s", text_string(&writer.schedule));
+    snprintf(c->values, sizeof c->values, "%s", text_string(&values));
+}
