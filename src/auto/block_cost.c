@@ -14,7 +14,8 @@ enum {
     SHORT_FORMULA = 12,
     SHORTEST_TRANSPOSE = 4,
     WORTH_PACKING = 16,
-    LOOKUP_MOVES = 3
+    LOOKUP_MOVES = 3,
+    BOUNDARY_OPERATIONS = 3,
 };
 
 static const double multiply_add = 0.5;
@@ -240,6 +241,39 @@ static bool is_aligned(const Pricing *pricing, const LinearAccess *access) {
            fmod(last->origin, pricing->machine->vec) == 0;
 }
 
+// Whether a loop moves its vectors along a row, so that each step loads them anew, across lines.
+static bool shifts_with_taps(const Pricing *pricing, const LinearAccess *access) {
+    const Coordinate *last = access->coordinates[access->node->order[access->node->rank - 1]];
+    return last->uses & pricing->summed & ~pricing->block->unrolled_sums;
+}
+
+// How many rows the lanes take turns to read, as in a(x % 2, x / 2); or 0.
+static double interleaved_runs(const LinearAccess *access, int lanes) {
+    int last = access->node->order[access->node->rank - 1];
+    double period = access->coordinates[last]->periods[lanes];
+    bool is =
+        (period == 2 || period == 4) && access->coordinates[last]->slopes[lanes] == 1 / period;
+    for (int d = 0; d < access->node->rank; d++) {
+        const Coordinate *coordinate = access->coordinates[d];
+        is &= !(coordinate->uses >> lanes & 1) ||
+              (!coordinate->is_opaque &&
+               (d == last || (coordinate->is_loose && coordinate->slopes[lanes] == 0)));
+    }
+    return is ? period : 0;
+}
+
+// Whether a quotient such as x / 18 steps at other lanes in each block, so that no shuffle is
+// fixed.
+static bool drifts_in_phase(const LinearAccess *access, const RegisterTile *block) {
+    for (int d = 0; d < access->node->rank; d++) {
+        double period = access->coordinates[d]->periods[block->lanes];
+        if (period > 1 && isfinite(period) && fmod(block->width, period) != 0 &&
+            fmod(period, block->width) != 0)
+            return true;
+    }
+    return false;
+}
+
 // For each lane. `move` is the cost of one vector.
 static double vector_cycles(const Pricing *pricing, const LinearAccess *access, double move) {
     const Costs *costs = pricing->costs;
@@ -252,10 +286,16 @@ static double vector_cycles(const Pricing *pricing, const LinearAccess *access, 
     double stride = fabs(stride_within(access, block->lanes, fmin(1 / share, block->width)));
     if (block->interleaved != NO_AXIS)
         return interleaved_cycles(pricing, access, stride, move);
+    stride = drifts_in_phase(access, block) ? INFINITY : stride;
     if (stride == 1)
         return share * move * (is_aligned(pricing, access) ? 1 : costs->split_move);
     if (stride <= LONGEST_SHUFFLE)
-        return vector_share(pricing, fmax(access->bytes, 2)) * (1 + stride) * costs->shuffle;
+        return fmax(vector_share(pricing, fmax(access->bytes, 2)) * (1 + stride) * costs->shuffle,
+                    shifts_with_taps(pricing, access) ? share * stride * move * costs->split_move
+                                                      : 0);
+    double runs = access == &pricing->body->write ? 0 : interleaved_runs(access, block->lanes);
+    if (runs > 0)
+        return share * runs * (move + costs->shuffle);
     // Where a block takes only part of each line, the line may be gone before the next block.
     double run = adjacent_copies(pricing, access);
     double lines = access->node->place == PLACE_BLOCK
@@ -280,8 +320,8 @@ static void price_broadcast(Pricing *pricing, const LinearAccess *read, double o
     if (block->inner_sum == NO_AXIS || !(read->uses >> block->inner_sum & 1) ||
         fabs(access_stride(read, block->inner_sum)) <= 1)
         return;
-    if (block->dot_steps) // its bytes are fetched one by one
-        pricing->arithmetic += often * pricing->costs->lane_move;
+    if (block->dot_steps) // its bytes are fetched one by one, and each is shifted into place
+        pricing->arithmetic += often * (pricing->costs->lane_move + 3 * pricing->costs->operation);
     else
         pricing->arithmetic +=
             often * pricing->costs->far_broadcast * (adjacent_copies(pricing, read) > 1 ? 1 : 3);
@@ -447,6 +487,11 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
         price_work(&pricing, &body->work.items[i]);
     if (block->dot_steps)
         pricing.arithmetic += dot_cycles(&pricing) * own_share / block->dot_steps;
+
+    // Tiles at a boundary test each vector's mask, and their rows share no loads.
+    if (body->bounded & pricing.in_lanes && block->is_register_tile)
+        pricing.arithmetic += own_share * costs->operation * BOUNDARY_OPERATIONS *
+                              fmin(1, 2.0 * block->width / def->axes.items[block->lanes].trips);
 
     bool merges_lanes = pricing.summed >> block->lanes & 1;
     for (int i = 0; i < body->reads.count; i++)

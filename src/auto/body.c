@@ -270,6 +270,8 @@ Body make_body(Graph *graph, Def *def, ExprList roots) {
         read_expression(&reader, roots.items[i]);
     if (def->stage->condition)
         note_switch(&reader, LAST(roots));
+    if (def->stage->condition && !(LAST(roots)->flags & HAS_LOAD))
+        reader.body.bounded = axes_used(&reader, LAST(roots));
     return reader.body;
 }
 

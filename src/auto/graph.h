@@ -93,6 +93,7 @@ typedef struct Body {
     VariableSet phased;   // the axes that it divides by a constant, as in x / 2 or x % 2
     VariableSet switched; // those of a condition with such a division, which spares whole loops if
                           // they stand still
+    VariableSet bounded;  // those of an update's `if` on indices
     int operations;
     bool calls_math;     // such as exp
     bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel

@@ -277,6 +277,30 @@ static double grow_group(Graph *graph, TileGroup *group) {
     return total;
 }
 
+// A block is chosen before its tile is known, and may have more rows than that.
+static void fit_rows(const Node *member, const Def *def, int *axis, int *count) {
+    if (*axis == NO_AXIS || !def->axes.items[*axis].is_pure)
+        return;
+    const Span *box = member->place == PLACE_SLIDING ? member->tile : member->live;
+    *count = (int)fmin(*count, span_length(box[def->axes.items[*axis].dimension]));
+    *axis = *count > 1 ? *axis : NO_AXIS;
+}
+
+static void fit_blocks_to_tiles(const Graph *graph, const TileGroup *group) {
+    for (int i = 0; i < group->members.count; i++) {
+        const Node *member = group->members.items[i];
+        for (int k = 0; member->place != PLACE_BLOCK && k < member->defs.count; k++) {
+            Def *def = member->defs.items[k];
+            RegisterTile *block = &def->block;
+            if (block->fuses_rows || hosts_blocks(def) || !block->is_register_tile)
+                continue;
+            fit_rows(member, def, &block->rows, &block->row_count);
+            fit_rows(member, def, &block->layers, &block->layer_count);
+            block->cycles = block_cycles(&graph->scheduler->machine, def, &def->body, block);
+        }
+    }
+}
+
 static void settle_group(Graph *graph, TileGroup *group) {
     const Def *def = group->anchor;
     for (int a = 0; graph->scheduler->offers_choices && a < def->axes.count; a++) {
@@ -290,6 +314,7 @@ static void settle_group(Graph *graph, TileGroup *group) {
     if (group->members.count)
         group->slides = DECIDE(graph->scheduler, def->name, "slides", group->slides, 0, 1);
     survey_group(graph, group);
+    fit_blocks_to_tiles(graph, group);
 }
 
 // What a large sum would gain as the anchor of its own producers, it gives up by joining a user.

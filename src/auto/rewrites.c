@@ -54,12 +54,15 @@ static bool is_short_sum(const Graph *graph, const Node *node, double most_terms
 }
 
 // An operand that many points share, and that is not the same for all, is best kept in a register
-// tile.
+// tile. A window that only moves with the point is no such.
 static bool has_weights(const Def *def) {
     VariableSet pure = axis_bit(def->node->rank) - 1;
     for (int i = 0; i < def->body.reads.count; i++) {
         const LinearAccess *read = &def->body.reads.items[i];
-        if (read->uses & pure && read->uses & ~pure &&
+        bool has_own_terms = false;
+        for (int d = 0; d < read->node->rank; d++)
+            has_own_terms |= read->coordinates[d]->uses && !(read->coordinates[d]->uses & pure);
+        if (has_own_terms && read->uses & pure &&
             def->points >= REUSE_OF_WEIGHTS * read->node->points)
             return true;
     }
@@ -71,11 +74,11 @@ bool expand_short_sums(Graph *graph) {
     Text text = {.arena = graph->arena};
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (is_short_sum(graph, node, MOST_TERMS_WRITTEN_OUT) &&
-            DECIDE(graph->scheduler, node->name, "expands",
-                   is_short_sum(graph, node,
-                                has_weights(LAST(node->defs)) ? NARROW : TERMS_OF_A_WINDOW),
-                   0, 1))
+        if (is_short_sum(graph, node, NARROW) ||
+            (is_short_sum(graph, node, MOST_TERMS_WRITTEN_OUT) &&
+             DECIDE(graph->scheduler, node->name, "expands",
+                    is_short_sum(graph, node, TERMS_OF_A_WINDOW) && !has_weights(LAST(node->defs)),
+                    0, 1)))
             text_add(&text, "%s.expand()\n", node->name);
     }
     return text.length && try_directives(graph->scheduler, text_string(&text));

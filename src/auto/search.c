@@ -11,7 +11,7 @@
 enum { MOST_FUNCS_PLANNED = 96 };
 
 // The model's errors would win any closer contest.
-static const double least_gain = 0.2;
+static const double least_gain = 0.05;
 static const double least_share = 0.03;
 
 typedef struct Candidate {

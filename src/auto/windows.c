@@ -105,6 +105,11 @@ static bool is_read_again(const Node *node) {
 // A formula is computed in narrow lanes as it is, so it gains only if it is likely to be stored. A
 // long sum of products is left to the dot-product instructions.
 static bool gains_by_narrowing(const Graph *graph, const Node *node) {
+    int narrow_bits = 0;
+    for (int k = 0; k < node->function->members.count; k++)
+        narrow_bits += type_bits(narrowed_type(graph->plan, node->function, k));
+    if (narrow_bits == 8 * node->bytes || node->function->members.count > 1)
+        return narrow_bits < 8 * node->bytes;
     if (node->defs.count == 1)
         return is_intermediate(node) && node->defs.items[0]->body.reads.count > 1 &&
                is_read_again(node);
@@ -121,7 +126,6 @@ bool narrow_integers(Graph *graph) {
         Node *node = graph->nodes.items[i];
         if (!may_reshape(graph, node) || why_not_narrowed(graph->plan, node->function).note ||
             !gains_by_narrowing(graph, node) ||
-            type_bits(narrowed_type(graph->plan, node->function)) == 8 * node->bytes ||
             !DECIDE(scheduler, node->name, "narrows", true, 0, 1))
             continue;
         text_add(&text, "%s.narrow(%s)\n", node->name,

@@ -140,8 +140,18 @@ static bool is_dot_lanes(const Nest *nest, int axis) {
     return nest->block.dot_steps && axis == nest->block.lanes;
 }
 
+// Sums in vectors of two widths would keep changing registers, so such a row is padded.
+static bool ends_in_part_of_a_vector(const Nest *nest, int axis) {
+    const LoopAxis *row = &nest->def->axes.items[axis];
+    double lanes =
+        (double)nest->loops.graph->scheduler->machine.vector_bytes / nest->def->node->bytes;
+    return axis == nest->block.lanes && nest->block.is_register_tile && row->is_pure &&
+           row->extent.is_fixed && row->trips > lanes && row->trips < nest->block.width &&
+           fmod(row->trips, lanes) != 0;
+}
+
 static void take_whole(Nest *nest, int axis, const char *kind, double extent) {
-    if ((is_careful(nest->loops.graph, nest->def->node) ||
+    if ((is_careful(nest->loops.graph, nest->def->node) || ends_in_part_of_a_vector(nest, axis) ||
          nest->def->axes.items[axis].extent.is_guessed) &&
         !is_dot_lanes(nest, axis)) {
         nest->inner[axis] =
@@ -157,7 +167,7 @@ static void cut_block_axis(Nest *nest, int axis, const char *kind, int count) {
     const LoopAxis *cut = &nest->def->axes.items[axis];
     bool is_fused = nest->block.fuses_rows && axis == nest->block.rows;
     if (cut->extent.is_fixed && cut->trips <= count && !nest->tiles[axis] && !is_fused &&
-        !hosts_blocks(nest->def)) {
+        !ends_in_part_of_a_vector(nest, axis) && !hosts_blocks(nest->def)) {
         take_whole(nest, axis, kind, cut->trips);
         return;
     }

@@ -198,8 +198,8 @@ Hazard why_not_mirrored(Plan *plan, const Function *function, int first, int sec
 Hazard why_not_scattered(Plan *plan, Stage *stage, int v);
 Hazard why_not_running(Plan *plan, Stage *stage, int v);
 Hazard why_not_narrowed(Plan *plan, const Function *function);
-// What `narrow` would give such a Func. It may be its own.
-Type narrowed_type(Plan *plan, const Function *function);
+// What `narrow` would give a member of such a Func. It may be its own.
+Type narrowed_type(Plan *plan, const Function *function, int member);
 // The value that `op` leaves every other unchanged by.
 const Expr *reduction_identity(Ir *ir, Op op, Type type);
 

@@ -99,7 +99,7 @@ void reshape_stage(Scheduler *s) {
         add_line(s, SCH_PURE, "tabulate", tabulate_arguments(s));
     } else if (chance(s->dice, 25)) {
         add_line(s, SCH_PURE, "expand", expand_arguments(s));
-    } else if (!is_recurrence(s) && chance(s->dice, 5)) {
+    } else if (!is_recurrence(s) && chance(s->dice, 9)) {
         add_line(s, SCH_PURE, "narrow", new_name(s, "narrowed"));
     }
 }

@@ -175,6 +175,11 @@ static const struct {
     {WINDOW("sum(i64(a(y, x)) - 128 for i in 0..256)"), "allocate g: i16"},
     {WINDOW("sum(i32(a(y, x) > 9) for i in 0..N)"), "allocate g: i32"},
     {WINDOW("i32(a(y, x)) / 2 - 100"), "allocate g: i8"},
+    {WINDOW("{u8(9), i64(0)}\nf(y, x) argmax= {a(y, x + i % 8), i} for i in 0..256"),
+     "allocate g.1: u8"},
+    {WINDOW("{u8(9), i64(-1)}\nf(y, x) argmin= {a(y, x + i % 8), i} for i in 0..256"),
+     "allocate g.1: i16"},
+    {WINDOW("{inf, i64(0)}\nf(y, x) argmin= {f32(a(y, i)), i} for i in 0..8"), "allocate g.1: i32"},
 };
 
 START_TEST(narrow_takes_the_least_type_that_holds_every_value)

@@ -227,8 +227,19 @@ static void request_dense_strides(Finder *finder, const Stmt *store) {
     }
 }
 
+// An update's own `if`, which is taken for the boundary of a window.
+static bool is_boundary_test(const Finder *finder, const Stmt *s) {
+    if (s->kind != STMT_IF || is_guard(s) || finder->lw->target.gpu || !is_empty(s->children[1]) ||
+        !(s->exprs[0]->flags & HAS_VARIABLE) || !finder->around.count)
+        return false;
+    const Stmt *inside = s->children[0];
+    return inside->kind == STMT_STORE && !inside->store.is_pure;
+}
+
 static const Stmt *find_conditions(void *pass, const Stmt *s) {
     Finder *finder = pass;
+    if (is_boundary_test(finder, s))
+        request_guard(finder, s->exprs[0], true);
     if (s->kind != STMT_STORE) {
         bool is_noted = s->variable || is_guard(s), outside = finder->splits_stages;
         finder->splits_stages |= s->kind == STMT_LAUNCH && contains(s, is_box_in_registers);
