@@ -240,7 +240,10 @@ static bool factor_reduction(Graph *graph, Def *def) {
         const LoopAxis *axis = &def->axes.items[a];
         if (axis->is_free || axis->trips < parts / 2)
             continue;
-        int64_t usual = (int64_t)exp2(ceil(log2(fmin(axis->trips / parts, 0x1p26))));
+        // Round sizes hold whole vectors, but threads need parts that are nearly equal.
+        double even = fmin(axis->trips / parts, 0x1p26),
+               unit = exp2(ceil(log2(even)) - (machine->target.gpu || even < 0x1p12 ? 0 : 5));
+        int64_t usual = (int64_t)(unit * ceil(even / unit));
         int64_t size = DECIDE(scheduler, def->name, "part", usual, 0, (usual + 3) / 4,
                               (usual + 1) / 2, 2 * usual, 4 * usual);
         if (size == 0)
