@@ -110,6 +110,7 @@ const char *explain_plan(Graph *graph) {
     text_add(&text,
              "Predicted time: %.3g ms. Work and memory overlap, so their shares need not add up.\n",
              total);
+    list_funcs(graph, &text, "That leaves out these recurrences and Funcs of yours: ", is_unpriced);
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
         for (int k = 0; is_stored(node) && k < node->defs.count; k++)
@@ -118,6 +119,5 @@ const char *explain_plan(Graph *graph) {
     }
     list_funcs(graph, &text, "\nInlined, since that is cheaper than storing them: ", is_inlined);
     list_funcs(graph, &text, "\nComputed ahead, from const inputs alone: ", is_computed_ahead);
-    list_funcs(graph, &text, "\nNot in the prediction, as recurrences or as yours: ", is_unpriced);
     return text_string(&text);
 }

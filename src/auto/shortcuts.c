@@ -49,9 +49,8 @@ bool scan_growing_ranges(Graph *graph) {
             continue;
         const Def *def = node->defs.items[1];
         int a = node->rank;
-        while (a < def->axes.count &&
-               (!def->axes.items[a].is_dependent || def->axes.items[a].trips < SHORTEST_SCAN ||
-                why_not_running(graph->plan, def->stage, a).note))
+        while (a < def->axes.count && (def->axes.items[a].trips < SHORTEST_SCAN ||
+                                       why_not_running(graph->plan, def->stage, a).note))
             a++;
         if (a >= def->axes.count || !DECIDE(scheduler, def->name, "scans", true, 0, 1))
             continue;

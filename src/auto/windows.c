@@ -19,14 +19,26 @@ static bool may_reshape(const Graph *graph, const Node *node) {
 
 // Whether the points of a tile would share most of what the variable alone selects, as the queries
 // of attention share its keys. That is a product, and its tiles need the range as it is.
-static bool is_band_of_a_product(const Def *def, int axis) {
+static bool is_band_of_a_product(const Def *def, int axis, double length) {
     for (int a = 0; a < def->node->rank; a++)
         for (int i = 0; def->axes.items[a].trips > NARROW && i < def->body.reads.count; i++) {
             VariableSet uses = def->body.reads.items[i].uses;
-            if (uses >> axis & 1 && uses >> a & 1 && def->axes.items[axis].trips > LONGEST_WINDOW)
+            if (uses >> axis & 1 && uses >> a & 1 && length > LONGEST_WINDOW)
                 return true;
         }
     return false;
+}
+
+// An if on a convolution's padding also describes a window, which is as long as the whole image.
+static bool is_worth_rebasing(Graph *graph, const Def *def, int a) {
+    Ir *ir = graph->plan->program->ir;
+    const LoopAxis *axis = &def->axes.items[a];
+    Range window = moving_window(ir, def->stage, a);
+    if (!window.begin || !graph->slots)
+        return false;
+    double length = evaluate_at(graph->slots, NULL, NULL, index_sub(ir, window.end, window.begin));
+    return length <= axis->trips * (axis->is_dependent ? 4 : 0.25) &&
+           !is_band_of_a_product(def, a, length);
 }
 
 bool rebase_windows(Graph *graph) {
@@ -36,7 +48,7 @@ bool rebase_windows(Graph *graph) {
         for (int k = 1; may_reshape(graph, node) && k < node->defs.count; k++) {
             const Def *def = node->defs.items[k];
             for (int a = node->rank; a < def->axes.count; a++)
-                if (def->axes.items[a].is_dependent && !is_band_of_a_product(def, a) &&
+                if (is_worth_rebasing(graph, def, a) &&
                     !why_not_rebased(graph->plan, def->stage, a).note &&
                     DECIDE(graph->scheduler, def->name, "rebases", true, 0, 1))
                     text_add(&text, "%s.rebase(%s)\n", def->name, def->axes.items[a].name);

@@ -63,20 +63,26 @@ static const DirectiveInfo directives[] = {
         {ARGUMENT_NEW_FUNC, MORE_LOOPS}, 2, .apply = apply_tabulate},
     [DIRECTIVE_POLYPHASE] = {"polyphase", "variable, phase, period, name",
         {LOOP, NEW_LOOP, FACTOR, ARGUMENT_NEW_FUNC}, 4, .apply = apply_polyphase},
-    [DIRECTIVE_PRESUM] = {"presum", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_presum},
-    [DIRECTIVE_REBASE] = {"rebase", "variable", {LOOP}, 1, .apply = apply_rebase},
+    [DIRECTIVE_PRESUM] = {"presum", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_presum,
+        .needs_update = true},
+    [DIRECTIVE_REBASE] = {"rebase", "variable", {LOOP}, 1, .apply = apply_rebase,
+        .needs_update = true},
     [DIRECTIVE_SEPARATE] = {"separate", "variable, name",
-        {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_separate},
+        {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_separate,
+        .needs_update = true},
     [DIRECTIVE_NARROW] = {"narrow", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_narrow},
     [DIRECTIVE_MIRROR] = {"mirror", "row, column, name",
         {LOOP, LOOP, ARGUMENT_NEW_FUNC}, 3, .apply = apply_mirror},
-    [DIRECTIVE_SCATTER] = {"scatter", "variable", {LOOP}, 1, .apply = apply_scatter},
+    [DIRECTIVE_SCATTER] = {"scatter", "variable", {LOOP}, 1, .apply = apply_scatter,
+        .needs_update = true},
     [DIRECTIVE_RUNNING] = {"running", "variable, name",
-        {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_running},
+        {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_running,
+        .needs_update = true},
     [DIRECTIVE_LOOKUP] = {"lookup", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_lookup},
     [DIRECTIVE_RECORD] = {"record", "variable, name",
         {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_record},
-    [DIRECTIVE_TRIM] = {"trim", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_trim},
+    [DIRECTIVE_TRIM] = {"trim", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_trim,
+        .needs_update = true},
     [DIRECTIVE_RFACTOR] = {"rfactor", "loop, variable, name",
         {LOOP, NEW_LOOP, ARGUMENT_NEW_FUNC}, 3, .apply = apply_rfactor},
     [DIRECTIVE_ONLINE] = {"online", "loop, chunk, size, name[, other_reduction, ...]",
@@ -137,6 +143,11 @@ void apply_directive(Plan *plan, const Directive *directive) {
     if (function->cycle)
         check_directive_in_cycle(plan, directive, function);
     check_directive_near_extern(plan, directive, function);
+    if (info->needs_update && directive->stage.update == SCH_PURE && has_updates(function))
+        fail(plan->program->ir->arena, directive->where,
+             "cannot apply %s to the first definition of '%s'\n  help: give it to the reduction, "
+             "as in %s.update(0)",
+             info->name, function->name, function->name);
     if (!info->edit_loops) {
         info->apply(plan, directive);
         return;

@@ -33,7 +33,7 @@ typedef struct DirectiveInfo {
     // A row has one of these. The first is for a directive on one stage's loops.
     void (*edit_loops)(const Edit *edit);
     void (*apply)(Plan *plan, const Directive *directive);
-    bool needs_gpu;
+    bool needs_gpu, needs_update;
 } DirectiveInfo;
 
 // NULL past the last kind.

@@ -53,7 +53,8 @@ void check_directive_in_cycle(Plan *plan, const Directive *directive, const Func
     if (directive->new_func && directive->kind != DIRECTIVE_PEEL &&
         directive->kind != DIRECTIVE_JOIN)
         refuse(arena, directive, function, "the new Func would be in the cycle of a recurrence",
-               "write that Func in the algorithm");
+               directive->kind == DIRECTIVE_RECORD ? "give record to a Func that reads it"
+                                                   : "write that Func in the algorithm");
     if (function->is_recurrence)
         check_on_recurrence(arena, directive, function);
     else

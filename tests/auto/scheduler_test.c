@@ -209,7 +209,7 @@ static const struct {
     {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
     {{.algorithm = BOX}, {"unroll(j)"}, NULL, "H=19 W=37"},
     {{.algorithm = MEAN},
-     {"separate(j, f_sum_j)", "f_sum_j.narrow(", "f_sum.narrow("},
+     {"separate(j, f_sum_j)", "narrow(f_sum_j_narrow)", "f_sum.narrow("},
      NULL,
      "H=9 W=70"},
     {{.algorithm = "input key: u8[N]\ninput a: i32[N, M]\nf(c, d) = sum(a(n, d) for n in 0..N if "
@@ -247,7 +247,7 @@ static const struct {
     {{.algorithm = GRAM}, {"f.mirror(i, j, f_half)"}, "f_half.compute_at", "N=53 K=5"},
     {{.algorithm = BOTH_WAYS}, {"p.update(0)"}, "p.compute_at", "N=19 K=5"},
     {{.algorithm = BLOCKS}, {"d.compute_at(f", "tensorize(dot4"}, NULL, "T=7"},
-    {{.algorithm = "size N\ninput h: i32[K]\ninput a: i32[N + K]\nf(t) = sum(a(t + k) * h(k) for k "
+    {{.algorithm = "size N\ninput h: f32[K]\ninput a: f32[N + K]\nf(t) = sum(a(t + k) * h(k) for k "
                    "in 0..K)\noutput f[N]",
       .threads = 1},
      {"split(k, k, kv, 8).unroll(k, 4)"},
@@ -387,7 +387,7 @@ START_TEST(a_pattern_gets_its_directives)
         expect_same(request.algorithm, .schedule = text, .values = patterns[_i].values,
                     .target = request.target,
                     .is_repro = strstr(text, "rfactor(k") || strstr(text, "vectorize(k") ||
-                                strstr(text, "mma"),
+                                strstr(text, "reorder(k, kv") || strstr(text, "mma"),
                     .has_small_inputs = true);
     arena_free(&arena);
 }

@@ -26,6 +26,9 @@ static void write_groups(Writer *writer) {
                                         "i32(key(n)) % 5 - 2 == x",
                                         "i64(key(n)) % 7 + y == x",
                                         "n / 2 == x",
+                                        "i64(key(n)) % 9 == x + 1",
+                                        "3 - x == i64(key(n)) % 9",
+                                        "key(n) % 7 == x - y",
                                         "u8(key(n)) == u8(x)",
                                         "key(n) % 4 == x % 4",
                                         "n > 0 && key(n - 1) % 6 == x",
@@ -34,6 +37,8 @@ static void write_groups(Writer *writer) {
                                         "max(a(y, n) - b(x) for n in 0..K if %s)",
                                         "sum(select(%s, a(y, n) * b(x), 0) for n in 0..K)",
                                         "sum(select(%s, a(y, n), 1) for n in 0..K)",
+                                        "max(select(%s, a(y, n), T(-inf)) for n in 0..K)",
+                                        "min(select(%s, a(y, n), 0) for n in 0..K)",
                                         "sum(T(%s) * a(y, n) for n in 0..K)",
                                         "sum(T(%s) for n in 0..K)"};
     static const char *const lines[] = {"f.update(0).vectorize(y, 4)", "f.update(0).parallel(y)",
@@ -49,15 +54,35 @@ static void write_groups(Writer *writer) {
 }
 
 static void write_growing_range(Writer *writer) {
-    static const char *const ranges[] = {"k in 0..x + 1",           "k in 2..x",
-                                         "k in -1..2 * x - 3",      "k in 0..N - x",
-                                         "k in reversed(x..N + 1)", "k in x + 1..N",
-                                         "k in reversed(0..x)",     "j in 0..y + 1, k in 0..x + 1",
-                                         "k in x..N, j in 0..K - 2"};
-    static const char *const terms[] = {"+= a(y, k)", "+= a(y, k) * a(0, k)", "max= a(y, k)",
-                                        "+= a(y, k) * T(x)", "= f(y, x) / 2 + a(y, k)"};
+    static const char *const ranges[] = {"k in 0..x + 1",
+                                         "k in 2..x",
+                                         "k in -1..2 * x - 3",
+                                         "k in 0..N - x",
+                                         "k in reversed(x..N + 1)",
+                                         "k in x + 1..N",
+                                         "k in reversed(0..x)",
+                                         "j in 0..y + 1, k in 0..x + 1",
+                                         "k in x..N, j in 0..K - 2",
+                                         "k in 0..N",
+                                         "k in 1..min(x, K)",
+                                         "k in 0..N",
+                                         "k in reversed(-2..K)"};
+    static const char *const terms[] = {"+= a(y, k)",
+                                        "+= a(y, k) * a(0, k)",
+                                        "max= a(y, k)",
+                                        "+= a(y, k) * T(x)",
+                                        "= f(y, x) / 2 + a(y, k)",
+                                        "+= select(k < x, a(y, k), 0)",
+                                        "max= select(k > x - 1, T(-inf), a(y, k))"};
     static const char *const starts[] = {"T(0)", "T(0)", "a(y, 0)", "a(y, x)"};
-    static const char *const conditions[] = {"", "", "", " if a(y, k) > 1", " if k % 2 == 0"};
+    static const char *const conditions[] = {"",
+                                             "",
+                                             "",
+                                             " if a(y, k) > 1",
+                                             " if k % 2 == 0",
+                                             " if k <= x",
+                                             " if x < k && a(y, k) > 1",
+                                             " if k < x || k == 3"};
     static const char *const lines[] = {
         "g.compute_at(out, y)", "g.update(0).vectorize(y, 4)", "g.update(0).parallel(y)",
         "f.compute_root()",     "g.vectorize(x, 4)",           "g_terms.compute_at(g.update(0), k)",
@@ -66,13 +91,13 @@ static void write_growing_range(Writer *writer) {
     const char *condition = PICK(writer->dice, conditions);
     if (strstr(range, "j in") && chance(writer->dice, 70))
         term = "+= a(j, k)";
-    text_add(&writer->algorithm, "input a: %s[-3..M + K + 3, -9..2 * N + 9]\nf(y, x) = %s\n",
+    text_add(&writer->algorithm, "input a: %s[-3..M + K + 3, -9..2 * N + K + 9]\nf(y, x) = %s\n",
              writer->type, PICK(writer->dice, starts));
     text_add(&writer->algorithm, "f(y, x) %s for %s%s\n", term, range, condition);
     text_add(&writer->schedule, "f.update(0).running(k, g)\n");
     add_some(writer, lines, COUNT(lines));
-    writer->keeps_order =
-        !strstr(range, "j in") && !strstr(range, "x + 1..N") && !strstr(range, "reversed(0");
+    writer->keeps_order = !strstr(range, "j in") && !strstr(range, "x + 1..N") &&
+                          !strstr(range, "reversed(0") && strchr(range, 'x');
 }
 
 static void write_keyed(Writer *writer) {

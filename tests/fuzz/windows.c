@@ -53,14 +53,19 @@ static void write_moving_ranges(Window *window) {
                                        "max(y, 4)..y + 2"};
     static const char *const columns[] = {"x - 1..x + 4", "max(x - 3, 0)..min(x + 4, N)",
                                           "2 * x..min(2 * x + 3, N)"};
+    static const char *const limits[] = {" if i > x - 3 && i <= x", " if abs(x - i) <= 2",
+                                         " if i / 2 == x && p(j, i) > 1"};
     Dice *dice = window->dice;
     window->row = "j";
     window->column = "i";
     const char *term = write_term(window), *row = PICK(dice, rows), *column = PICK(dice, columns);
-    bool is_filtered = chance(dice, 20);
+    const char *filter = chance(dice, 20) ? " if p(j, i) > 1" : "";
+    if (chance(dice, 35)) {
+        column = "0..N";
+        filter = PICK(dice, limits);
+    }
     text_add(&window->algorithm, "f(y, x) = %s(%s for j in %s, i in %s%s)\n",
-             chance(dice, 70) ? "sum" : "max", term, row, column,
-             is_filtered ? " if p(j, i) > 1" : "");
+             chance(dice, 70) ? "sum" : "max", term, row, column, filter);
     text_add(&window->schedule, "f.update(0).rebase(i)\n%s",
              chance(dice, 85) ? "f.update(0).rebase(j)\n" : "");
 }

@@ -123,7 +123,7 @@ static const struct {
     {BY_IF, "f.update(0).polyphase(i, p, 2, g)",
      "that is not a pure variable of a reduction with one update"},
     {BY_IF, "f.polyphase(x, k, 2, g)", "it already has a variable of the new one's name"},
-    {SCATTER, "f.presum(g)",
+    {"input a: i32[N]\nf(x) = a(x)\noutput f[N]", "f.presum(g)",
      "it is no +=, *=, min= or max= with a variable that its left side lacks"},
     {WINDOW("sum(i32(a(y + j, x + i)) * i32(a(j, i)) for j in 0..5, i in 0..4)"),
      "f.update(0).separate(j, g)", "its term does not depend on that variable only as a(y + j)"},

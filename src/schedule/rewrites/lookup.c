@@ -197,7 +197,9 @@ static KeyedPart find_part(Plan *plan, Stage *stage, Finder *finder, Hazard *obs
     if (!obstacle->note && !part.operand)
         *obstacle = (Hazard){"no dear part of it depends only on one value of a short range, or on "
                              "sums of its variables",
-                             "use tabulate, or write the table as a Func"};
+                             stage->update == SCH_PURE && has_updates(function)
+                                 ? "give it to the reduction, with .update(0)"
+                                 : "use tabulate, or write the table as a Func"};
     return part;
 }
 

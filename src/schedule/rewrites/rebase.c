@@ -5,7 +5,7 @@
 //     for j in max(y - 2, 0)..y + 3: f(y) += a(j)      =>    for j in 0..5: if y + j >= 2: ...
 
 #include "algo/translate.h"
-#include "schedule/plan.h"
+#include "schedule/rewrites/limits.h"
 
 // The operands of a chain of `op`, which a clipped end is.
 static void list_ends(Ir *ir, const Expr *e, Op op, ExprList *ends) {
@@ -18,7 +18,7 @@ static void list_ends(Ir *ir, const Expr *e, Op op, ExprList *ends) {
 }
 
 Range moving_window(Ir *ir, const Stage *stage, int v) {
-    const Variable *variable = &stage->variables.items[v];
+    const Variable *variable = &with_limits_in_range(ir, stage, v).variables.items[v];
     if (!is_dependent(variable) || (variable->range.begin->flags | variable->range.end->flags) &
                                        (HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX))
         return (Range){0};
@@ -122,6 +122,7 @@ void apply_rebase(Plan *plan, const Directive *directive) {
     if (obstacle.note)
         fail(ir->arena, directive->where, "cannot rebase '%s' of %s\n  note: %s\n  help: %s",
              directive->loops.items[0], stage_name(ir->arena, stage), obstacle.note, obstacle.help);
+    *stage = with_limits_in_range(ir, stage, v);
     Variable *variable = &stage->variables.items[v];
     Range window = moving_window(ir, stage, v);
     const Expr *offset = stage_variable(ir, variable->symbol->symbol->name),

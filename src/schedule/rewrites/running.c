@@ -9,13 +9,21 @@
 
 #include "algo/translate.h"
 #include "analysis/derived.h"
-#include "schedule/plan.h"
+#include "schedule/rewrites/limits.h"
 
 typedef struct Growth {
     int variable, dimension; // the reduction variable, and the pure one that moves its end
     bool is_prefix;          // that end is its last
     const Expr *fixed, *moving;
 } Growth;
+
+// The end without the fixed limit that `clip` may hold it to.
+static const Expr *unclipped(const Expr *end, Op clip) {
+    for (int i = 0; i < 2 && end->op == clip; i++)
+        if (!(end->args[i]->flags & HAS_VARIABLE))
+            return unclipped(end->args[!i], clip);
+    return end;
+}
 
 static bool find_growth(Ir *ir, const Stage *stage, Growth *growth) {
     Range range = stage->variables.items[growth->variable].range;
@@ -25,12 +33,13 @@ static bool find_growth(Ir *ir, const Stage *stage, Growth *growth) {
     unsigned obscure = HAS_LOAD | HAS_CHECK | HAS_WILD_INDEX;
     if (growth->fixed->flags & (HAS_VARIABLE | obscure) || growth->moving->flags & obscure)
         return false;
+    const Expr *free_end = unclipped(growth->moving, growth->is_prefix ? OP_MIN : OP_MAX);
     for (int d = 0; d < stage->function->rank; d++) {
         int64_t step;
         const Expr *rest;
         growth->dimension = d;
-        if (split_linear(ir, growth->moving, stage->variables.items[d].symbol, &step, &rest) &&
-            step && !(rest->flags & HAS_VARIABLE))
+        if (split_linear(ir, free_end, stage->variables.items[d].symbol, &step, &rest) && step &&
+            !(rest->flags & HAS_VARIABLE))
             return true;
     }
     return false;
@@ -82,9 +91,10 @@ Hazard why_not_running(Plan *plan, Stage *stage, int v) {
     Ir *ir = plan->program->ir;
     const Function *function = stage->function;
     Growth growth = {.variable = v};
+    Stage limited = with_limits_in_range(ir, stage, v);
     if (function->role == SCH_ROLE_STATE || function->cycle || function->is_extern ||
         function->stages.count != 2 || has_triangle(function) || v < function->rank ||
-        !keeps_to_its_point(ir, function) || !find_growth(ir, stage, &growth))
+        !keeps_to_its_point(ir, function) || !find_growth(ir, &limited, &growth))
         return (Hazard){"that is not a range of a reduction with one end that follows the point",
                         "name a variable such as k in 0..i + 1, or in i..N"};
     if (stage_plan(plan, stage)->first_directive || stage->guards.count ||
@@ -92,7 +102,7 @@ Hazard why_not_running(Plan *plan, Stage *stage, int v) {
         return (Hazard){"its loops have been changed", "give running first"};
     if (function->reaches_check || function->is_pinned || stage_has_effects(ir, stage))
         return (Hazard){"it has a checked, a print or a call", "move that to a Func of its own"};
-    if (has_other_uses(ir, stage, &growth))
+    if (has_other_uses(ir, &limited, &growth))
         return (Hazard){"its terms or its first value depend on the variable that moves the range",
                         "take that part out of the reduction"};
     bool keeps_order =
@@ -246,6 +256,7 @@ void apply_running(Plan *plan, const Directive *directive) {
              "cannot keep a running result over '%s' of %s\n  note: %s\n  help: %s",
              directive->loops.items[0], stage_name(ir->arena, update), obstacle.note,
              obstacle.help);
+    *update = with_limits_in_range(ir, update, v);
     Scan scan = {plan, function->stages.items[0], update, .growth.variable = v};
     find_growth(ir, update, &scan.growth);
     find_terms(&scan);

@@ -9,9 +9,7 @@
 #include "algo/translate.h"
 #include "analysis/boxes.h"
 #include "analysis/derived.h"
-#include "schedule/plan.h"
-
-#include <math.h>
+#include "schedule/rewrites/limits.h"
 
 typedef struct KeyFinder {
     Ir *ir;
@@ -27,13 +25,32 @@ static bool is_the_variable(const KeyFinder *finder, const Expr *e) {
     return e == finder->variable;
 }
 
+// What the variable must equal for `side` to equal `key`; or NULL.
+static const Expr *solve(const KeyFinder *finder, const Expr *side, const Expr *key) {
+    Ir *ir = finder->ir;
+    if (is_the_variable(finder, side))
+        return key;
+    if (side->op == OP_CAST && side->type == SCH_I64 && side->args[0]->type == TYPE_INDEX)
+        return solve(finder, side->args[0], key);
+    if (side->op != OP_ADD && side->op != OP_SUB)
+        return NULL;
+    bool is_first = uses(ir, side->args[0], finder->variable);
+    const Expr *inner = side->args[!is_first], *offset = side->args[is_first];
+    if (!is_integer(key->type) || uses(ir, offset, finder->variable))
+        return NULL;
+    offset = raw_cast(ir, key->type, offset);
+    return solve(finder, inner,
+                 side->op == OP_ADD ? raw_binary(ir, OP_SUB, key, offset)
+                 : is_first         ? raw_binary(ir, OP_ADD, key, offset)
+                                    : raw_binary(ir, OP_SUB, offset, key));
+}
+
 // What the variable must equal for the condition to hold; or NULL.
 static const Expr *key_of_condition(const KeyFinder *finder, const Expr *condition) {
     for (int i = 0; (condition->op == OP_AND || condition->op == OP_EQ) && i < 2; i++) {
         const Expr *side = condition->args[i];
         const Expr *key = condition->op == OP_AND ? key_of_condition(finder, side)
-                          : is_the_variable(finder, condition->args[!i]) ? side
-                                                                         : NULL;
+                                                  : solve(finder, condition->args[!i], side);
         if (key && !uses(finder->ir, key, finder->variable))
             return key;
     }
@@ -53,23 +70,15 @@ static const Expr *key_of_term(const KeyFinder *finder, const Expr *term) {
     return key || term->op == OP_CAST ? key : key_of_term(finder, term->args[1]);
 }
 
-// Adding 0 would change a sum that is -0, which one that starts from another constant never is.
-static bool ignores_zeros(Ir *ir, const Stage *stage, int member) {
-    const Expr *start = fold(ir, stage->function->stages.items[0]->values.items[member]);
-    return !is_float(start->type) ||
-           (stage->update == 0 && is_constant(start) &&
-            (start->value == 0 || fabs(float_value(start->type, start->value)) > 0));
-}
-
-static const Expr *key_of_sums(const KeyFinder *finder) {
+static const Expr *key_of_terms(const KeyFinder *finder) {
     const Stage *stage = finder->stage;
     const Expr *shared = NULL;
     for (int k = 0; k < stage->values.count; k++) {
-        const Expr *sum = stage->values.items[k], *target = stage_target(finder->ir, stage, k);
-        if (sum->op != OP_ADD || (sum->args[0] != target && sum->args[1] != target) ||
-            !ignores_zeros(finder->ir, stage, k))
-            return NULL;
-        const Expr *key = key_of_term(finder, sum->args[sum->args[0] == target]);
+        MergedTerm merged = merged_term(finder->ir, stage, k);
+        const Expr *key = has_neutral_arm(finder->ir, merged, 2)
+                              ? key_of_condition(finder, merged.term->args[0])
+                          : merged.term && merged.merge == OP_ADD ? key_of_term(finder, merged.term)
+                                                                  : NULL;
         if (!key || (shared && key != shared))
             return NULL;
         shared = key;
@@ -91,7 +100,7 @@ static const Expr *find_key(Plan *plan, const Stage *stage, int v) {
     Ir *ir = plan->program->ir;
     KeyFinder finder = {ir, stage, stage->variables.items[v].symbol, values_of(plan, stage, v)};
     const Expr *key = stage->condition ? key_of_condition(&finder, stage->condition) : NULL;
-    key = key ? key : key_of_sums(&finder);
+    key = key ? key : key_of_terms(&finder);
     return key && !reads_function(ir, key, stage->function) ? key : NULL;
 }
 

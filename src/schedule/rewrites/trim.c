@@ -91,7 +91,7 @@ Hazard why_not_trimmed(Plan *plan, Stage *stage, Padding *padding) {
         return (Hazard){"it is no plain sum of products with one factor that is padded with zeros",
                         "give it to a sum with fixed ranges and no if, which reads a pad_constant"};
     if (stage_plan(plan, stage)->first_directive || stage->is_derived || stage->guards.count)
-        return (Hazard){"its loops have been changed", "give trim first"};
+        return (Hazard){"its loops have been changed", "give trim first, and once"};
     if (function->reaches_check || function->is_pinned || stage_has_effects(ir, stage))
         return (Hazard){"it has a checked, a print or a call", "move that to a Func of its own"};
     if (plan->math == SCH_MATH_STRICT && is_float(stage->values.items[0]->type))
