@@ -19,6 +19,7 @@ enum {
 };
 
 static const double multiply_add = 0.5;
+static const double slowdown_at_edges = 0.3;
 
 int dimension_along(const LinearAccess *access, int axis) {
     int found = -1;
@@ -454,6 +455,17 @@ static double edge_cycles(const Pricing *pricing, const Body *body) {
                : points * each / fmax(points, pricing->def->axes.items[block->lanes].trips);
 }
 
+// The share of blocks whose windows reach over a boundary.
+static double edge_share(const Pricing *pricing) {
+    double inside = 1;
+    for (VariableSet rest = pricing->body->edged & ~pricing->summed; rest; rest &= rest - 1) {
+        int a = __builtin_ctzll(rest);
+        inside *= fmax(0, 1 - 2 * block_extent(pricing->def, pricing->block, a) /
+                                  pricing->def->axes.items[a].trips);
+    }
+    return 1 - inside;
+}
+
 static double loop_cycles(const Pricing *pricing) {
     const RegisterTile *block = pricing->block;
     const LoopAxis *axes = pricing->def->axes.items;
@@ -516,7 +528,8 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
         cycles =
             fmax(cycles, latency / (pricing.lanes * pricing.copies * fmax(1, block->dot_steps)));
     }
-    return cycles + (pricing.summed ? writing / pricing.terms : 0) + loop_cycles(&pricing) +
+    return cycles * (1 + slowdown_at_edges * edge_share(&pricing)) +
+           (pricing.summed ? writing / pricing.terms : 0) + loop_cycles(&pricing) +
            edge_cycles(&pricing, body);
 }
 

@@ -1,10 +1,11 @@
 // Reduces a definition's expressions to their work and their accesses.
 
 #include "auto/graph.h"
+#include "ir/facts.h"
 
 #include <math.h>
 
-enum { LONGEST_PROBE = 48, LARGEST_LINEAR_INDEX = 200, LONG_PERIOD = 16 };
+enum { LONGEST_PROBE = 48, LARGEST_LINEAR_INDEX = 200, LONG_PERIOD = 16, SHORT_WINDOW = 49 };
 
 typedef struct Reader {
     Graph *graph;
@@ -13,6 +14,7 @@ typedef struct Reader {
     Map axes_used; // by expression
     Map counted;
     VariableSet summed;
+    bool is_short_window;
 } Reader;
 
 static VariableSet axes_used(Reader *reader, const Expr *e) {
@@ -219,7 +221,10 @@ static LinearAccess read_access(Reader *reader, Node *node, int bytes, const Exp
         // A sum's inner loop has to work out the index anew unless it is linear.
         bool is_bent = (coordinates[d]->is_loose || coordinates[d]->is_clamped) &&
                        coordinates[d]->uses & reader->summed;
-        if (coordinates[d]->is_opaque || is_bent)
+        if (is_bent && reader->is_short_window && !coordinates[d]->is_loose &&
+            !coordinates[d]->is_opaque)
+            reader->body.edged |= coordinates[d]->uses;
+        else if (coordinates[d]->is_opaque || is_bent)
             read_expression(reader, indices[d]);
     }
     return access;
@@ -233,6 +238,20 @@ static void note_switch(Reader *reader, const Expr *condition) {
         reader->body.switched |= axes_used(reader, condition);
 }
 
+// Whether the select pads a window with a constant, outside limits on its indices.
+static bool is_padding(Reader *reader, const Expr *select) {
+    const Expr *test = select->args[0];
+    ExprList slacks = {0};
+    bool is = reader->is_short_window && is_constant(select->args[2]) &&
+              !(test->flags & HAS_LOAD) && split_condition(reader->graph->ir, test, &slacks);
+    for (int i = 0; is && i < slacks.count; i++) {
+        VariableSet used = axes_used(reader, slacks.items[i]);
+        is = used & reader->summed && __builtin_popcountll(used & ~reader->summed) == 1 &&
+             !(slacks.items[i]->flags & HAS_DECISION);
+    }
+    return is;
+}
+
 static void read_expression(Reader *reader, const Expr *e) {
     Arena *arena = reader->graph->arena;
     if (!e->count && e->op != OP_LOAD)
@@ -240,6 +259,11 @@ static void read_expression(Reader *reader, const Expr *e) {
     if (!map_add(arena, &reader->counted, e))
         return;
     if (e->op == OP_GUARDED) { // whole tiles have no guards
+        read_expression(reader, e->args[1]);
+        return;
+    }
+    if (e->op == OP_SELECT && is_padding(reader, e)) {
+        reader->body.edged |= axes_used(reader, e->args[0]);
         read_expression(reader, e->args[1]);
         return;
     }
@@ -262,8 +286,13 @@ static void read_expression(Reader *reader, const Expr *e) {
 Body make_body(Graph *graph, Def *def, ExprList roots) {
     Reader reader = {graph, def, .body.roots = roots};
     Node *node = def->node;
-    for (int a = 0; a < def->axes.count; a++)
-        reader.summed |= is_summed(&def->axes.items[a]) ? axis_bit(a) : 0;
+    reader.is_short_window =
+        !graph->scheduler->machine.target.gpu && summed_trips(def) <= SHORT_WINDOW;
+    for (int a = 0; a < def->axes.count; a++) {
+        const LoopAxis *axis = &def->axes.items[a];
+        reader.summed |= is_summed(axis) ? axis_bit(a) : 0;
+        reader.is_short_window &= axis->is_pure || axis->extent.is_fixed;
+    }
     LinearAccess write = read_access(&reader, node, node->bytes, roots.items);
     reader.body.write = write;
     for (int i = node->rank; i < roots.count; i++)

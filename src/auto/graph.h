@@ -94,6 +94,7 @@ typedef struct Body {
     VariableSet switched; // those of a condition with such a division, which spares whole loops if
                           // they stand still
     VariableSet bounded;  // those of an update's `if` on indices
+    VariableSet edged;    // those of a short window's boundary, which only edge tiles work out
     int operations;
     bool calls_math;     // such as exp
     bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel

@@ -207,6 +207,13 @@ static const struct {
     {{.algorithm = GATHERED}, {"polyphase(x, x_phase, 2"}, NULL, "N=19"},
     {{.algorithm = PATHS}, {"vectorize(n", "split_storage(n"}, NULL, "N=37"},
     {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
+    {{.algorithm = "input a: i32[20, 20, 64]\ninput w: i32[3, 3, 64]\np = pad_constant(a, 0, 20, "
+                   "20, _)\nf(y, x, c) = sum(p(y + j - 1, x + i - 1, c) * w(j, i, c) for j in "
+                   "0..3, i in 0..3)\noutput f[N, 20, 64]",
+      ESTIMATE("N", 20)},
+     {"unroll(j)"},
+     "p.compute",
+     "N=20"},
     {{.algorithm = BOX}, {"unroll(j)"}, NULL, "H=19 W=37"},
     {{.algorithm = MEAN},
      {"separate(j, f_sum_j)", "narrow(f_sum_j_narrow)", "f_sum.narrow("},
