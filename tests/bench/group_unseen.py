@@ -4,14 +4,15 @@ They were first scheduled after the scheduler was last changed. To keep that tru
 them that leads to a change.
 """
 
+import hashlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import cv2
 import numba
 import numpy as np
-import scipy
 import threadpoolctl
 
 import libsched
@@ -35,112 +36,127 @@ def integers(end: int, *shape: int, dtype: type = np.int32) -> Array:
     return RANDOM.integers(0, end, shape).astype(dtype)
 
 
-def liquid() -> dict[str, Array]:
-    """Atoms near the points of a lattice, each with its 64 nearest."""
-    lattice = np.indices((32, 32, 32)).reshape(3, -1).T
-    position = (lattice + 0.4 + 0.2 * RANDOM.random(lattice.shape)) * 34 / 32
-    _, nearest = scipy.spatial.KDTree(position, boxsize=34).query(position, 65)
-    neighbour = np.sort(nearest[:, 1:]).astype(np.int32)
-    return {"position": position.astype(np.float32), "neighbour": neighbour}
+def sea(side: int) -> dict[str, Array]:
+    """A hump of water, in eddies."""
+    y, x = np.indices((side, side)) / side
+    depth = 1 + np.exp(-200 * ((x - 0.4) ** 2 + (y - 0.55) ** 2))
+    start = np.stack([depth, 0.3 * depth * np.sin(40 * x + 9 * y), 0.3 * depth * np.cos(30 * y)])
+    return {"start": start.astype(np.float32)}
 
 
-def surfaces(*shape: int) -> dict[str, Array]:
-    normal = floats(*shape, 3) - np.array([0.5, 0.5, 0], np.float32)
+def island(corners: int, points: int) -> dict[str, Array]:
+    angle = np.linspace(0, 2 * np.pi, corners, endpoint=False)
+    radius = 0.7 + 0.2 * np.sin(5 * angle) + 0.1 * RANDOM.random(corners)
     return {
-        "position": 4 * floats(*shape, 3) - np.array([2, 2, 6], np.float32),
-        "normal": normal / np.linalg.norm(normal, axis=-1, keepdims=True),
-        "albedo": floats(*shape, 3),
-        "roughness": 0.2 + 0.8 * floats(*shape),
-        "metal": floats(*shape),
-        "lamp": np.array([1, 2, 0], np.float32),
+        "point": RANDOM.uniform(-1, 1, (points, 2)),
+        "corner": np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1),
     }
 
 
+def cortex(cells: int, steps: int) -> dict[str, Array]:
+    """Excitatory cells, from regular ones to those that chatter."""
+    kind = RANDOM.random(cells) ** 2
+    return {
+        "a": RANDOM.uniform(0.02, 0.03, cells),
+        "b": RANDOM.uniform(0.2, 0.25, cells),
+        "c": -65 + 15 * kind,
+        "d": 8 - 6 * kind,
+        "gain": RANDOM.uniform(0.5, 1.5, cells),
+        "stimulus": RANDOM.normal(10, 5, steps),
+    }
+
+
+def echoes(*shape: int) -> dict[str, Array]:
+    """Noise, with a target in one cell of a hundred."""
+    strength = np.where(floats(*shape, 1) < 0.01, 5, 1)
+    return {"echo": (strength * RANDOM.normal(size=(*shape, 2))).astype(np.float32)}
+
+
+def mesh(side: int) -> dict[str, Array]:
+    """A lattice of uneven cubes, each cut into six tetrahedra."""
+    lattice = np.indices((side,) * 3).reshape(3, -1).T
+    origins = np.flatnonzero((lattice < side - 1).all(1))
+    paths = np.cumsum([(0, *order) for order in permutations((1, side, side**2))], 1)
+    return {
+        "node": lattice + RANDOM.uniform(-0.1, 0.1, lattice.shape),
+        "element": (origins[:, None, None] + paths).reshape(-1, 4).astype(np.int32),
+    }
+
+
+def sky(frames: int, *shape: int) -> dict[str, Array]:
+    light = 500 + 1000 * floats(*shape) + RANDOM.normal(0, 30, (frames, *shape))
+    light[floats(frames, *shape) < 0.002] += 20_000
+    dark, flat = 100 + 20 * floats(*shape), 0.9 + 0.2 * floats(*shape)
+    return {"exposure": (light * flat + dark).astype(np.uint16), "dark": dark, "flat": flat}
+
+
+def resamples(count: int, pairs: int) -> dict[str, Array]:
+    x = RANDOM.normal(170, 10, pairs)
+    y = 0.5 * x + RANDOM.normal(0, 8, pairs)
+    return {"x": x, "y": y, "drawn": integers(pairs, count, pairs)}
+
+
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "binomial": lambda: {
-        "spot": RANDOM.uniform(80, 120, 1000),
-        "strike": RANDOM.uniform(80, 120, 1000),
-        "years": RANDOM.uniform(0.25, 2, 1000),
-        "volatility": RANDOM.uniform(0.1, 0.5, 1000),
+    "tsunami": lambda: sea(500),
+    "polygon": lambda: island(800, 50_000),
+    "sha256": lambda: {"key": integers(256, 262_144, 32, dtype=np.uint8)},
+    "neurons": lambda: cortex(10_240, 2000),
+    "radar": lambda: echoes(8192, 512),
+    "stiffness": lambda: mesh(21),
+    "fock": lambda: {
+        "core": RANDOM.normal(size=(58, 58)),
+        "repulsion": RANDOM.normal(size=(58,) * 4),
+        "density": RANDOM.normal(size=(58, 58)),
     },
-    "forces": liquid,
-    "tomography": lambda: {
-        "sinogram": floats(180, 368) - 0.5,
-        "angle": np.linspace(0, np.pi, 180, endpoint=False, dtype=np.float32),
+    "savings": lambda: {
+        "assets": np.linspace(0, 20, 400),
+        "income": np.exp(np.linspace(-0.7, 0.7, 8)),
+        "transition": 0.8 * np.eye(8) + 0.2 * RANDOM.dirichlet(np.ones(8), 8),
     },
-    "semblance": lambda: {"trace": floats(100, 120, 500) - 0.5},
-    "viterbi": lambda: {"soft": integers(256, 256, 1000, 2, dtype=np.uint8)},
-    "mixture": lambda: {
-        "sample": RANDOM.normal(size=(30_000, 16)),
-        "weight": RANDOM.dirichlet(np.ones(10)),
-        "mean": RANDOM.normal(size=(10, 16)),
-        "root": np.eye(16) + np.triu(RANDOM.uniform(-0.2, 0.2, (10, 16, 16))),
-    },
-    "resample": lambda: {
-        "sound": floats(2, 441_000) - 0.5,
-        "taps": 160 * scipy.signal.firwin(32 * 160, 1 / 160).astype(np.float32),
-    },
-    "shading": lambda: surfaces(720, 1280),
-    "kmers": lambda: {"genome": integers(4, 4_600_000, dtype=np.uint8)},
-    "stereo": lambda: {side: integers(256, 480, 752, dtype=np.uint8) for side in ("left", "right")},
+    "stacking": lambda: sky(16, 1040, 1392),
+    "bootstrap": lambda: resamples(2000, 3000),
 }
 
 
-def tomography_by_opencv(sinogram: Array, angle: Array, dst: Array) -> None:
-    """Each projection is smeared across the slice by a warp."""
-    dst.fill(0)
-    middle, flags = len(dst) // 2, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    for row, c, s in zip(sinogram, np.cos(angle), np.sin(angle), strict=True):
-        warp = np.array([[c, s, len(row) // 2 - middle * (c + s)], [0, 0, 0]])
-        dst += cv2.warpAffine(np.stack([row, row]), warp, dst.shape, flags=flags)
-    dst *= np.pi / len(angle)
+def polygon_by_opencv(point: Array, corner: Array, dst: Array) -> None:
+    contour = corner.astype(np.float32)
+    dst[:] = [cv2.pointPolygonTest(contour, place, False) > 0 for place in point.tolist()]
 
 
-def semblance_by_scipy(trace: Array, dst: Array) -> None:
-    mean = scipy.ndimage.uniform_filter
-    coherent, energy = mean(mean(trace, (3, 3, 1)) ** 2, (1, 1, 9)), mean(trace**2, (3, 3, 9))
-    np.divide(coherent[1:-1, 1:-1, 4:-4], energy[1:-1, 1:-1, 4:-4], out=dst)
+def sha256_by_hashlib(key: Array, dst: Array) -> None:
+    data = key.tobytes()
+    digests = [hashlib.sha256(data[at : at + 32]).digest() for at in range(0, len(data), 32)]
+    dst[:] = np.frombuffer(b"".join(digests), ">u4").reshape(dst.shape)
 
 
-def mixture_by_products(sample: Array, weight: Array, mean: Array, root: Array, dst: Array) -> None:
-    joint = np.empty((len(weight), len(sample)))
-    for k, factor in enumerate(root):
-        white = sample @ factor
-        white -= mean[k] @ factor
-        scale = np.log(weight[k]) + np.log(factor.diagonal() / np.sqrt(2 * np.pi)).sum()
-        joint[k] = scale - np.einsum("nj,nj->n", white, white) / 2
-    top = joint.max(0)
-    dst[:] = top + np.log(np.exp(joint - top).sum(0))
+def radar_by_opencv(echo: Array, dst: Array) -> None:
+    power = cv2.transform(cv2.multiply(echo, echo), np.ones((1, 2)))
+    wrapped = cv2.copyMakeBorder(power, 0, 0, 4, 4, cv2.BORDER_WRAP)
+    window, guard = (cv2.boxFilter(wrapped, -1, box, normalize=False) for box in ((9, 17), (3, 5)))
+    threshold = cv2.addWeighted(window, 7.08 / 138, guard, -7.08 / 138, 0)
+    np.greater(power[8:-8], threshold[8:-8, 4:-4], out=dst.view(bool))
 
 
-def resample_by_scipy(sound: Array, taps: Array, dst: Array) -> None:
-    dst[:] = scipy.signal.upfirdn(taps, sound, 160, 147)[:, : dst.shape[1]]
+def fock_by_products(core: Array, repulsion: Array, density: Array, dst: Array) -> None:
+    coulomb = repulsion.reshape(density.size, -1) @ density.reshape(-1)
+    exchange = (repulsion @ density[:, :, None]).sum(1)
+    dst[:] = core + coulomb.reshape(dst.shape) - exchange[..., 0] / 2
 
 
-def kmers_by_numpy(genome: Array, dst: Array) -> None:
-    word: Array = genome.astype(np.uint16)
-    for length in (1, 2, 4):
-        word = word[:-length] << 2 * length | word[length:]
-    dst[:] = np.bincount(word, minlength=len(dst))
-
-
-def stereo_by_opencv(left: Array, right: Array, dst: Array) -> None:
-    """StereoBM filters its images first, so it gives another answer."""
-    best = np.full(dst.shape, 2**32 - 1, np.uint32)
-    for d in range(64):
-        difference = cv2.absdiff(left[:, 63:], right[:, 63 - d : right.shape[1] - d])
-        block = cv2.boxFilter(difference, cv2.CV_32S, (9, 9), normalize=False)
-        np.minimum(best, block[4:-4, 4:-4].view(np.uint32) << 6 | d, out=best)
-    dst[:] = best & 63
+def bootstrap_by_numpy(x: Array, y: Array, drawn: Array, dst: Array) -> None:
+    dx, dy = x - x.mean(), y - y.mean()
+    terms = np.stack([dx, dy, dx * dx, dx * dy, dy * dy]) / len(x)
+    means = [terms @ np.bincount(row, minlength=len(x)) for row in drawn]
+    mx, my, xx, xy, yy = np.transpose(means)
+    dst[:] = (xy - mx * my) / np.sqrt((xx - mx * mx) * (yy - my * my))
 
 
 ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
-    "tomography": (f"OpenCV {cv2.__version__}", tomography_by_opencv),
-    "semblance": (f"SciPy {scipy.__version__}", semblance_by_scipy),
-    "mixture": (f"NumPy {np.__version__}", mixture_by_products),
-    "resample": (f"SciPy {scipy.__version__}", resample_by_scipy),
-    "kmers": (f"NumPy {np.__version__}", kmers_by_numpy),
-    "stereo": (f"OpenCV {cv2.__version__}", stereo_by_opencv),
+    "polygon": (f"OpenCV {cv2.__version__}", polygon_by_opencv),
+    "sha256": ("hashlib", sha256_by_hashlib),
+    "radar": (f"OpenCV {cv2.__version__}", radar_by_opencv),
+    "fock": (f"NumPy {np.__version__}", fock_by_products),
+    "bootstrap": (f"NumPy {np.__version__}", bootstrap_by_numpy),
 }
 
 
