@@ -396,6 +396,16 @@ SCH_API SchStage sch_record_fn(SchWhere where, SchStage func, const char *variab
                                const char *name);
 #define sch_record(func, variable, name) sch_record_fn(SCH_HERE, func, SCH_NAME_(variable), name)
 
+// Makes a reduction over a recurrence's steps a new member of that recurrence, so that the steps
+// need not be kept. The reduction's Func is then pure.
+SCH_API void sch_tally_fn(SchWhere where, SchStage update);
+#define sch_tally(update) sch_tally_fn(SCH_HERE, update)
+
+// Makes a recurrence of separate problems an ordinary Func with one update, which may then be
+// computed in a loop of its reader.
+SCH_API void sch_as_update_fn(SchWhere where, SchStage recurrence);
+#define sch_as_update(recurrence) sch_as_update_fn(SCH_HERE, recurrence)
+
 // Lets a sum of products skip the terms in which one factor is a padding of zeros. A sum of floats
 // gains small Funcs, whose names begin with `name`, for weights that are not finite.
 SCH_API SchStage sch_trim_fn(SchWhere where, SchStage stage, const char *name);

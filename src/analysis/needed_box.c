@@ -27,12 +27,18 @@ static Bounds index_bounds(const Program *program, const Stage *stage, const Exp
     LIST(Bounds) spans = {0};
     for (int v = 0; v < stage->variables.count; v++) {
         const Variable *variable = &stage->variables.items[v];
-        if (variable->position < 0 && uses(ir, index, variable->symbol))
+        if (variable->position < 0 && !uses(ir, index, variable->symbol))
+            continue;
+        if (variable->position < 0 &&
+            (is_dependent(variable) || index != variable->symbol ||
+             (variable->range.begin->flags | variable->range.end->flags) & HAS_LOAD))
             return (Bounds){0};
-        if (variable->position >= 0) {
-            APPEND(ir->arena, &symbols, variable->symbol);
-            APPEND(ir->arena, &spans, box[variable->position]);
-        }
+        APPEND(ir->arena, &symbols, variable->symbol);
+        APPEND(ir->arena, &spans,
+               variable->position >= 0
+                   ? box[variable->position]
+                   : (Bounds){fold(ir, variable->range.begin),
+                              index_offset(ir, fold(ir, variable->range.end), -1)});
     }
     BoundsQuery query = bounds_query(ir, symbols.items, spans.items, symbols.count);
     bool is_exact;

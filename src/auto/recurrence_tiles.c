@@ -93,7 +93,7 @@ bool separate_problems(const Cycle *cycle) {
     Loops loops = start_loops(cycle->graph, def);
     int vectors =
         power_of_two_up_to(fmin(VECTORS_AT_ONCE / sqrt(def->node->function->members.count),
-                                2.0 * LARGE_BODY * VECTORS_AT_ONCE / 4 / def->body.operations));
+                                (double)LARGE_BODY * VECTORS_AT_ONCE / def->body.operations));
     int width =
         lanes * (int)fmin(vectors, exp2(ceil(log2(fmax(1, axis_extent(def, last) / lanes)))));
     if (outside >> last & 1)

@@ -146,8 +146,10 @@ double untrimmed_share(const Def *def, const RegisterTile *block);
 // Whether each point of the axis has an unrolled copy of its own.
 bool spans_axis(const Def *def, const RegisterTile *block, int axis);
 
-// In records.c. It is a rewrite.
+// In records.c. They are rewrites.
+bool tally_steps(Graph *graph);
 bool record_steps(Graph *graph);
+bool make_updates_of_recurrences(Graph *graph);
 
 // In recurrences.c. The first is a rewrite. The second adds the directives for the Funcs of cycles
 // that the other steps leave alone.

@@ -150,9 +150,21 @@ static bool ends_in_part_of_a_vector(const Nest *nest, int axis) {
            fmod(row->trips, lanes) != 0;
 }
 
+// Only a run finds out how little of an `else` value a recurrence reads.
+static bool may_seem_longer(const Nest *nest, int axis) {
+    const Node *node = nest->def->node;
+    bool may = false;
+    for (int u = 0; u < node->users.count; u++)
+        may |=
+            node->users.items[u]->node->function->cycle || node->users.items[u]->stage->is_derived;
+    return may && axis == nest->block.lanes && node->place != PLACE_BLOCK &&
+           node->defs.count == 1 && !node->helper_kind &&
+           !is_constant(nest->def->stage->footprint.bounds[axis].hi);
+}
+
 static void take_whole(Nest *nest, int axis, const char *kind, double extent) {
     if ((is_careful(nest->loops.graph, nest->def->node) || ends_in_part_of_a_vector(nest, axis) ||
-         nest->def->axes.items[axis].extent.is_guessed) &&
+         nest->def->axes.items[axis].extent.is_guessed || may_seem_longer(nest, axis)) &&
         !is_dot_lanes(nest, axis)) {
         nest->inner[axis] =
             split_off_as(&nest->loops, kind, nest->middle[axis], show_count(nest, axis, extent));

@@ -325,6 +325,14 @@ SchStage sch_record_fn(SchWhere where, SchStage func, const char *variable, cons
     return ADD(func, DIRECTIVE_RECORD, .new_func = name, LOOPS(variable));
 }
 
+void sch_tally_fn(SchWhere where, SchStage update) {
+    ADD(update, DIRECTIVE_TALLY, NO_ARGUMENTS);
+}
+
+void sch_as_update_fn(SchWhere where, SchStage recurrence) {
+    ADD(recurrence, DIRECTIVE_AS_UPDATE, NO_ARGUMENTS);
+}
+
 SchStage sch_trim_fn(SchWhere where, SchStage stage, const char *name) {
     ADD(stage, DIRECTIVE_TRIM, .new_func = name);
     return stage;

@@ -25,7 +25,7 @@ static void check_on_recurrence(Arena *arena, const Directive *directive,
     case DIRECTIVE_BOUND:
         refuse(arena, directive, function,
                "a recurrence is computed at the root, over its whole domain",
-               "schedule its own loops; its storage folds by itself");
+               "schedule its own loops, and its storage folds by itself; or give as_update first");
     default:
         break;
     }

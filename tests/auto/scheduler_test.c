@@ -214,6 +214,17 @@ static const struct {
      {"unroll(j)"},
      "p.compute",
      "N=20"},
+    {{.algorithm = "input a: i32[N]\nrecurrence u(t in 0..900, n in 0..N): i32 else a(n)\nu(t, n) "
+                   "= 3 * u(t - 1, n) + 1\nf(n) = max(u(t, n) for t in 0..900)\noutput f[N]"},
+     {"f.update(0).tally()", "reorder(n, t)"},
+     NULL,
+     "N=70"},
+    {{.algorithm = "input a: i32[N, 300]\nrecurrence u(n in 0..N, t in 0..300): i32 else 1\nu(n, "
+                   "t) = 3 * u(n, t - 1) + a(n, t)\nf(n, t) = u(n, 299 - t) / 2\noutput f[N, 300]",
+      ESTIMATE("N", 20000)},
+     {"u.as_update()", "u.compute_at(f, n)"},
+     NULL,
+     "N=70"},
     {{.algorithm = BOX}, {"unroll(j)"}, NULL, "H=19 W=37"},
     {{.algorithm = MEAN},
      {"separate(j, f_sum_j)", "narrow(f_sum_j_narrow)", "f_sum.narrow("},

@@ -1,7 +1,7 @@
 """Ten algorithms from other fields, with automatic schedules, against Numba and library routines.
 
-They were first scheduled after the scheduler was last changed. To keep that true, replace any of
-them that leads to a change.
+Any that leads to a change of the compiler is no longer a fair test. docs/performance.md marks
+those, and the next fair test needs a new set.
 """
 
 import hashlib

@@ -435,6 +435,8 @@ def our_own_directives_are_absent() -> None:
         "lookup",
         "trim",
         "record",
+        "tally",
+        "as_update",
         "split_storage",
         "tensorize",
     ):

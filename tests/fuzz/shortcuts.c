@@ -181,13 +181,64 @@ static void write_steps(Writer *writer) {
     add_some(writer, lines, COUNT(lines));
 }
 
+// The recurrence has the points of f, and steps.
+static void write_problems(Writer *writer) {
+    static const char *const domains[] = {
+        "t in 0..K, y in 0..M, x in 0..N", "t in 1..K + 1, y in 0..M, x in 0..N",
+        "t in 1..K + 1, y in 0..M, x in 0..N", "t in reversed(0..K), y in 1..M, x in 0..N - 1"};
+    static const char *const formulas[] = {
+        "u(t P, y, x) + a(y, x + t)", "e(t P, y, x) - u(t P P, y, x)",
+        "select(e(t P, y, x) > 3, a(y, x), u(t P, y, N - 1 - x) + T(1))",
+        "max(u(t P, y, x), p(y, x + t))"};
+    static const char *const ranges[] = {"0..K", "1..K + 1", "0..K + 1",
+                                         "2..K", "0..K - 1", "-1..K"};
+    static const char *const reductions[] = {
+        "sum(e(t, y, x) * a(y, t) for t in %s)",
+        "max(u(t, y, x) - u(t - 1, y, x) for t in %s)",
+        "sum(p(y, x + t) for t in %s if e(t - 1, y, x) > 1)",
+        "sum(u(t + 1, y, x) for t in %s)",
+        "sum(select(t > 4, e(t, y, x), T(5)) for t in %s)",
+        "min(select(t > 1, u(t, y, x) + p(y, t - 2), T(5)) for t in %s)"};
+    static const char *const on_updates[] = {"u.compute_at(out, y)",
+                                             "u.compute_at(out, x)",
+                                             "u.update(0).vectorize(x, 4)",
+                                             "u.update(0).parallel(y)",
+                                             "p.compute_at(u.update(0), y)",
+                                             "out.vectorize(x, 4)",
+                                             "e.compute_root()",
+                                             "p.compute_root()"};
+    static const char *const on_steps[] = {"u.vectorize(x, 4)", "u.reorder(y, t)",
+                                           "p.compute_root()",  "out.vectorize(x, 4)",
+                                           "f.compute_root()",  "u.parallel(y)"};
+    Dice *dice = writer->dice;
+    Text *text = &writer->algorithm;
+    const char *domain = PICK(dice, domains), *reduction = PICK(dice, reductions),
+               *gap = strstr(reduction, "%s");
+    text_add(text, "input a: %s[-3..M + 3, -9..N + K + 9]\np(y, x) = a(y, x) + a(y, x + 1)\n",
+             writer->type);
+    text_add(text, "recurrence u(%s): %s else a(y, x) + T(t)\n", domain, writer->type);
+    text_add(text, "e(t, y, x) = u(t, y, x) / 2 + a(y, 0)\nu(t, y, x) = ");
+    for (const char *c = PICK(dice, formulas); *c; c++)
+        *c == 'P' ? text_add(text, strstr(domain, "reversed") ? "+ 1" : "- 1")
+                  : text_add(text, "%c", *c);
+    text_add(text, "\nf(y, x) = %.*s%s%s\n", (int)(gap - reduction), reduction, PICK(dice, ranges),
+             gap + 2);
+    bool tallies = chance(dice, 60), is_update = !tallies || chance(dice, 25);
+    text_add(&writer->schedule, "%s%s", tallies ? "f.update(0).tally()\n" : "",
+             is_update ? "u.as_update()\n" : "");
+    is_update ? add_some(writer, on_updates, COUNT(on_updates))
+              : add_some(writer, on_steps, COUNT(on_steps));
+}
+
 void write_shortcut(Arena *arena, Dice *dice, Case *c) {
-    static void (*const kinds[])(Writer *) = {write_groups, write_growing_range, write_keyed,
-                                              write_padded, write_steps};
+    static void (*const kinds[])(Writer *) = {write_groups,  write_growing_range, write_keyed,
+                                              write_padded,  write_steps,         write_problems,
+                                              write_problems};
     static const char *const types[] = {"f32", "f32", "f64", "i32", "i16"};
     static const char *const readers[] = {"f(y, x)\noutput out[M, N]", "f(y, x)\noutput out[M, 5]",
                                           "f(y, x) + f(y, 0)\noutput out[M, N]",
-                                          "f(y, x)\noutput out[1..M, -1..N]"};
+                                          "f(y, x)\noutput out[1..M, -1..N]",
+                                          "max(f(y, i) + T(x) for i in 0..N)\noutput out[M, 3]"};
     Writer writer = {dice, PICK(dice, types), {.arena = arena}, {.arena = arena}, true};
     text_add(&writer.algorithm, "input sizes: u8[M, N, K]\ndef T(value) = %s(value)\n",
              writer.type);

@@ -24,6 +24,9 @@
     "param M: i64\ninput a: i32[N]\nrecurrence u(t in 1..M + 1, x in 0..N): i32 else a(x)\n"  \
     "u(t, x) = 3 * u(t - 1, N - 1 - x) + 1\ne(t, x) = u(t, x) * u(t, x)\nf(t) = " reader "\n" \
     "output f[M]"
+#define PATHS(reduction)                                                                     \
+    "param M: i64\ninput a: i32[N]\nrecurrence u(t in 1..M + 1, n in 0..N): i32 else a(n)\n" \
+    "e(t, n) = 3 * u(t, n)\nu(t, n) = e(t - 1, n) + 1\nf(n) = " reduction "\noutput f[N]"
 #define ENERGY STEPS("sum(e(t + 1, x) for x in 0..N)")
 
 // `spared` is in the loops without the schedule, and `instead` with it.
@@ -59,6 +62,13 @@ static const struct {
     {CASE(PADDED("0.0"), "f.update(0).trim(g).reorder(j, k, x).unroll(j).unroll(x)",
           "M=0; M=1; M=3", .is_repro = true),
      "for x in 0..6:\n    allocate f.acc", "if 0 < j + x"},
+    {CASE(PATHS("sum(e(t, n) for t in 0..M + 1)"), "f.update(0).tally()", AROUND_4_BY_4),
+     "u: i32[select(", "u: i32[1, "},
+    {CASE(PATHS("min(u(t, n) for t in 3..M)"), "f.update(0).tally()", AROUND_4_BY_4),
+     "u: i32[select(", "u: i32[1, "},
+    {CASE(PATHS("sum(u(M - t, n) * i32(t) for t in 0..M)"),
+          "u.as_update().compute_at(f.update(0), n)", AROUND_4_BY_4),
+     "M, 0), N] from", "    allocate u: "},
     {CASE(ENERGY, "f.record(t, g)", AROUND_4_BY_4), "u: i32[select(", "u: i32[2, "},
 };
 
@@ -94,6 +104,10 @@ static const struct {
     {PADDED("0.0"), "f.update(0).trim(g)", "it could change the sign of a zero"},
     {STEPS("e(M - t, 0)"), "f.record(t, g)", "it may read a much later step"},
     {ENERGY, "e.compute_root()\nf.record(t, g)", "'e' has been scheduled"},
+    {PATHS("sum(u(t, 0) for t in 1..M)"), "f.update(0).tally()", "the steps at its own point"},
+    {PATHS("sum(u(t, n) for t in -1..M)"), "f.update(0).tally()",
+     "not plainly those of the recurrence"},
+    {ENERGY, "u.as_update()", "each point reads only its own problem"},
     {PREFIX, "f.record(y, g)", "it reads no recurrence"},
 };
 

@@ -1,0 +1,54 @@
+#include "schedule/rewrites/steps.h"
+
+#include "analysis/accesses.h"
+
+static bool is_scheduled(Plan *plan, const Function *function) {
+    const FunctionPlan *own = function_plan(plan, function);
+    bool is = (own->compute && own->compute->stage.func) || own->first_storage_directive ||
+              own->trace || is_ahead(plan, function);
+    for (int k = 0; k < function->stages.count; k++)
+        is |= stage_plan(plan, function->stages.items[k])->first_directive != NULL;
+    return is;
+}
+
+bool may_have_effects(Ir *ir, const Function *function) {
+    bool has = function->reaches_check || function->is_passed;
+    for (int k = 0; k < function->stages.count; k++)
+        has |= stage_has_effects(ir, function->stages.items[k]);
+    return has;
+}
+
+Hazard why_not_a_plain_recurrence(Plan *plan, const Function *function) {
+    const Program *program = plan->program;
+    if (!function->is_recurrence || function->role != SCH_ROLE_INTERMEDIATE)
+        return (Hazard){"it needs a recurrence that is not an output", "leave it out"};
+    if (function->host)
+        return (Hazard){"the recurrence takes turns with another", "join them first"};
+    for (int i = 0; i < program->order.count; i++) {
+        const Function *member = program->order.items[i];
+        if (member != function && (!member->cycle || member->cycle != function->cycle))
+            continue;
+        if (may_have_effects(program->ir, member))
+            return (Hazard){"the recurrence has a checked, a print or a call",
+                            "move that out of its cycle"};
+        if (is_scheduled(plan, member))
+            return (Hazard){format(program->ir->arena, "'%s' has been scheduled", member->name),
+                            "give this directive first"};
+    }
+    return (Hazard){0};
+}
+
+void drop_unread_formulas(Plan *plan) {
+    const Program *program = plan->program;
+    bool *is_read = NEW_ARRAY(program->ir->arena, bool, program->functions.count);
+    for (int i = program->order.count; i-- > 0;) {
+        Function *function = program->order.items[i];
+        if (is_lazy(function) && !is_read[function->id] && !function->cycle &&
+            !function->is_pinned && !function->reaches_check && !is_scheduled(plan, function))
+            function->is_needed = false;
+        FunctionList producers =
+            function->is_needed ? producers_of(program, function) : (FunctionList){0};
+        for (int j = 0; j < producers.count; j++)
+            is_read[producers.items[j]->id] = true;
+    }
+}

@@ -1,0 +1,20 @@
+// What `tally` and `as_update` may do with a recurrence. As in plan.h, an obstacle's `note` is NULL
+// if there is none.
+
+#ifndef SCHEDULE_REWRITES_STEPS_H
+#define SCHEDULE_REWRITES_STEPS_H
+
+#include "schedule/plan.h"
+
+// Both want the only recurrence of a cycle, which has had no directive and is not an output.
+Hazard why_not_a_plain_recurrence(Plan *plan, const Function *function);
+Hazard why_not_tallied(Plan *plan, Stage *stage);
+Hazard why_not_an_update(Plan *plan, const Function *function);
+// The dimensions of a plain recurrence along which no point reads another.
+VariableSet problem_axes(Plan *plan, const Function *function);
+// Whether it has a checked or a print, or a C function sees it.
+bool may_have_effects(Ir *ir, const Function *function);
+// Those that have been written out in all their readers are no longer needed.
+void drop_unread_formulas(Plan *plan);
+
+#endif
