@@ -8,6 +8,7 @@
 
 enum {
     MOST_COPIES = 4,         // from unrolling narrow axes
+    LARGEST_MATRIX = 16,     // likewise, if each lane then stores one run of elements
     LONG_REDUCTION = 8,      // worth a choice of streaming
     STREAMED_REDUCTION = 64, // worth reading whole rows for
     TRANSPOSED_ROWS = 4,
@@ -366,6 +367,21 @@ static RegisterTile with_sharing_rows(const Graph *graph, const Def *def, const 
     return best.rows == NO_AXIS ? plain : best;
 }
 
+// With a small matrix for each lane, longer runs of stores take fewer shuffles and cache lines.
+static double most_copies(const Def *def, const Body *body, const RegisterTile *block, int axis) {
+    const Node *node = def->node;
+    int outer = node->rank - 1;
+    while (outer > 0 && block->unrolled >> node->order[outer] & 1)
+        outer--;
+    bool extends_run = def->stage->update == SCH_PURE && block->lanes != NO_AXIS &&
+                       block->unrolled && block->interleaved == NO_AXIS && outer < node->rank - 1 &&
+                       node->order[outer] == axis;
+    return extends_run
+               ? fmax(MOST_COPIES,
+                      fmin(LARGEST_MATRIX, (double)MOST_UNROLLED_OPERATIONS / body->operations))
+               : MOST_COPIES;
+}
+
 static RegisterTile make_block_with(const Graph *graph, const Def *def, const Body *body, int lanes,
                                     int interleaved) {
     RegisterTile block = plain_block();
@@ -374,7 +390,8 @@ static RegisterTile make_block_with(const Graph *graph, const Def *def, const Bo
     for (int a = def->axes.count; a-- > 0;)
         if (a != lanes && a != interleaved && is_narrow_axis(def, a) &&
             gains_by_unrolling(def, body, a) &&
-            narrow_copies(def, &block) * def->axes.items[a].trips <= MOST_COPIES)
+            narrow_copies(def, &block) * def->axes.items[a].trips <=
+                most_copies(def, body, &block, a))
             block.unrolled |= axis_bit(a);
     if (lanes != NO_AXIS && accumulates(def, body))
         return best_register_tile(graph, def, body, block);
