@@ -237,17 +237,21 @@ static LLVMValueRef emit_rare_select(Codegen *cg, const Expr *e) {
     bool is_vector = e->flags & HAS_LANE;
     LLVMValueRef condition = emit_expr(cg, e->args[0]),
                  values[] = {NULL, emit_expr(cg, e->args[2])};
+    values[1] = is_vector ? broadcast(cg, values[1]) : values[1];
     LLVMValueRef is_taken =
-        is_vector ? LLVMBuildIsNotNull(builder,
-                                       mask_bits(cg, LLVMBuildFreeze(builder, condition, "")), "")
-                  : LLVMBuildFreeze(builder, condition, "");
+        e->args[0]->flags & HAS_LANE
+            ? LLVMBuildIsNotNull(builder, mask_bits(cg, LLVMBuildFreeze(builder, condition, "")),
+                                 "")
+            : LLVMBuildFreeze(builder, condition, "");
     LLVMBasicBlockRef blocks[] = {new_block(cg, "rare"), NULL}, done = new_block(cg, "chosen");
     branch_on_failure(cg, is_taken, blocks[0]);
     blocks[1] = LLVMGetInsertBlock(builder);
     LLVMBuildBr(builder, done);
 
     LLVMPositionBuilderAtEnd(builder, blocks[0]);
-    values[0] = LLVMBuildSelect(builder, condition, emit_aside(cg, e->args[1]), values[1], "");
+    LLVMValueRef rare = emit_aside(cg, e->args[1]);
+    values[0] =
+        LLVMBuildSelect(builder, condition, is_vector ? broadcast(cg, rare) : rare, values[1], "");
     blocks[0] = LLVMGetInsertBlock(builder);
     LLVMBuildBr(builder, done);
     LLVMPositionBuilderAtEnd(builder, done);

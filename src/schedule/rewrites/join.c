@@ -11,6 +11,7 @@
 
 #include "analysis/cycles.h"
 #include "analysis/inlining.h"
+#include "schedule/rewrites/steps.h"
 
 typedef struct Joining {
     Rewriter rewriter; // from the members' loads to the tuple's
@@ -219,25 +220,6 @@ static const Expr *without_followers(Joining *joining, const Function *member, c
                             "join reductions that do not depend on one another, or use online"});
         e = write_out(program, e, joining->follows).value;
     }
-}
-
-typedef struct SamePoint {
-    Rewriter rewriter;
-    const Stage *tuple; // whose values are NULL until they are known
-} SamePoint;
-
-static const Expr *value_at_same_point(Rewriter *rewriter, const Expr *e) {
-    const Stage *tuple = ((const SamePoint *)rewriter)->tuple;
-    const Expr *load = e->op == OP_GUARDED ? e->args[1] : e;
-    bool is_own = load->op == OP_LOAD && load->buffer->func == tuple->function->id &&
-                  load == stage_target(rewriter->ir, tuple, load->buffer->member);
-    return is_own ? tuple->values.items[load->buffer->member] : NULL;
-}
-
-// Likewise where a recurrence reads, at its own point, one that comes before it.
-static const Expr *without_same_point(Ir *ir, const Stage *tuple, const Expr *e) {
-    SamePoint same = {{.ir = ir, .before = value_at_same_point, .form = REWRITE_RAW}, tuple};
-    return rewrite(&same.rewriter, e);
 }
 
 // The members come in the order in which they ran.

@@ -50,7 +50,10 @@ static void find_cycle(Recording *recording) {
         for (int j = 0; j < producers.count; j++)
             recording->leads[producers.items[j]->id] = true;
     }
-    if (!cycle)
+    for (int i = 0; cycle && i < program->order.count; i++)
+        if (program->order.items[i]->cycle == cycle)
+            recording->last = program->order.items[i];
+    if (!recording->last)
         refuse(recording, "it reads no recurrence", "leave it out");
     // A second sweep covers the Funcs of later cycles, which read one another in any order.
     for (bool has_changed = true; has_changed;) {
@@ -58,7 +61,6 @@ static void find_cycle(Recording *recording) {
         for (int i = 0; i < program->order.count; i++) {
             Function *function = program->order.items[i];
             bool follows = function->cycle == cycle;
-            recording->last = follows ? function : recording->last;
             FunctionList producers = producers_of(program, function);
             for (int j = 0; j < producers.count; j++)
                 follows |= recording->follows[producers.items[j]->id];

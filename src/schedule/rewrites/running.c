@@ -172,7 +172,7 @@ static Function *add_terms(const Scan *scan, const char *name, Where where) {
     Draft sum = draft_over(scan, update, steps, &replace);
     sum.stage.has_narrowed_footprints = update->has_narrowed_footprints;
     map_put(ir->arena, &replace.done, update->variables.items[scan->growth.variable].symbol,
-            sum.stage.indices.items[scan->growth.dimension]);
+            rewrite(&replace, update->variables.items[scan->growth.dimension].symbol));
     for (int v = terms->rank; v < update->variables.count; v++) {
         Variable variable = update->variables.items[v];
         variable.range =

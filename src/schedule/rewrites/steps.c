@@ -52,3 +52,21 @@ void drop_unread_formulas(Plan *plan) {
             is_read[producers.items[j]->id] = true;
     }
 }
+
+typedef struct SamePoint {
+    Rewriter rewriter;
+    const Stage *tuple; // whose values are NULL until they are known
+} SamePoint;
+
+static const Expr *value_at_same_point(Rewriter *rewriter, const Expr *e) {
+    const Stage *tuple = ((const SamePoint *)rewriter)->tuple;
+    const Expr *load = e->op == OP_GUARDED ? e->args[1] : e;
+    bool is_own = load->op == OP_LOAD && load->buffer->func == tuple->function->id &&
+                  load == stage_target(rewriter->ir, tuple, load->buffer->member);
+    return is_own ? tuple->values.items[load->buffer->member] : NULL;
+}
+
+const Expr *without_same_point(Ir *ir, const Stage *tuple, const Expr *e) {
+    SamePoint same = {{.ir = ir, .before = value_at_same_point, .form = REWRITE_RAW}, tuple};
+    return rewrite(&same.rewriter, e);
+}

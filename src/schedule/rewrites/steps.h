@@ -1,4 +1,4 @@
-// What `tally` and `as_update` may do with a recurrence. As in plan.h, an obstacle's `note` is NULL
+// What the rewrites of a recurrence share. As in plan.h, an obstacle's `note` is NULL
 // if there is none.
 
 #ifndef SCHEDULE_REWRITES_STEPS_H
@@ -6,7 +6,8 @@
 
 #include "schedule/plan.h"
 
-// Both want the only recurrence of a cycle, which has had no directive and is not an output.
+// `tally` and `as_update` want the only recurrence of a cycle, which has had no directive and is
+// not an output.
 Hazard why_not_a_plain_recurrence(Plan *plan, const Function *function);
 Hazard why_not_tallied(Plan *plan, Stage *stage);
 Hazard why_not_an_update(Plan *plan, const Function *function);
@@ -16,5 +17,8 @@ VariableSet problem_axes(Plan *plan, const Function *function);
 bool may_have_effects(Ir *ir, const Function *function);
 // Those that have been written out in all their readers are no longer needed.
 void drop_unread_formulas(Plan *plan);
+// For a new member of a recurrence: where `e` reads an earlier member at the same point, it gets
+// that one's formula.
+const Expr *without_same_point(Ir *ir, const Stage *tuple, const Expr *e);
 
 #endif

@@ -231,19 +231,6 @@ static const Expr **read_tally(const Tally *tally, const Expr *const *point, con
     return values;
 }
 
-typedef struct SameStep {
-    Rewriter rewriter;
-    const Stage *stage;
-} SameStep;
-
-static const Expr *value_of_same_step(Rewriter *rewriter, const Expr *e) {
-    const Stage *stage = ((const SameStep *)rewriter)->stage;
-    const Expr *load = e->op == OP_GUARDED ? e->args[1] : e;
-    bool is_own = load->op == OP_LOAD && load->buffer->func == stage->function->id &&
-                  load == stage_target(rewriter->ir, stage, load->buffer->member);
-    return is_own ? stage->values.items[load->buffer->member] : NULL;
-}
-
 static void add_members(const Tally *tally) {
     Program *program = tally->plan->program;
     Ir *ir = program->ir;
@@ -262,10 +249,10 @@ static void add_members(const Tally *tally) {
     if (tally->start->footprint.is_live)
         is_term = raw_binary(ir, OP_AND, is_term, tally->start->footprint.is_live);
     const Expr **before = read_tally(tally, point, index_offset(ir, step, -1), make_bool(ir, true));
-    SameStep same = {{.ir = ir, .before = value_of_same_step, .form = REWRITE_RAW}, stage};
     stage->values.capacity = stage->values.count; // so that it is copied
     for (int k = 0; k < function->members.count; k++) {
-        const Expr *value = rewrite(&same.rewriter, after_term(tally, k, point, is_term, before));
+        const Expr *value =
+            without_same_point(ir, stage, after_term(tally, k, point, is_term, before));
         APPEND(ir->arena, &stage->values, value);
     }
     stage->has_narrowed_footprints |=
