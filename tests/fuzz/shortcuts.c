@@ -104,7 +104,7 @@ static void write_keyed(Writer *writer) {
     static const char *const formulas[] = {
         "sum(a(y, (x - k) % N) * a(y, k % N) for k in 0..K)",
         "sum(a((y + j) % M, (2 * x + 3 * k - 1) % N) for j in -1..2, k in 0..K)",
-        "sum(a(y, k % N) * T(sqrt(f32(abs(x - k)))) for k in 0..K)",
+        "sum(a(y, k % N) * T(floor(9 * sqrt(f32(abs(x - k))))) for k in 0..K)",
         "max(a(y, (x + k) % N) + T(x) for k in 0..x)",
         "sum(select(x + k < N, a(y, (x + k) % 3 % N), 0) for k in 0..K)",
         "T(100 * pow(level(y, x), 0.45))",
