@@ -123,21 +123,28 @@ Range at_least_a_vector(Ir *ir, const Stmt *row, Range interior) {
     return (Range){interior.begin, make_select(ir, is_long, interior.end, interior.begin)};
 }
 
-static const Stmt *vector_from(Lowering *lw, const Stmt *row, const Expr *first, const Stmt *body) {
+// The lanes from `end` on are masked, unless that is NULL. They may lie beyond the range of the
+// row's variable, so the test cannot be written with it.
+static const Stmt *vector_from(Lowering *lw, const Stmt *row, const Expr *first, const Expr *end,
+                               const Stmt *body) {
     Ir *ir = lw->ir;
-    body = substitute_stmt(ir, body, row->variable, index_add(ir, first, row->loop.lanes));
+    const Expr *point = index_add(ir, first, row->loop.lanes);
+    body = substitute_stmt(ir, body, row->variable, point);
+    if (end)
+        body = make_if(ir, make_binary(ir, OP_LT, point, end), body, &empty_stmt);
     return sink_vector_loops(lw, make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, row->loop.lanes,
                                            index_constant(ir, 0),
                                            index_constant(ir, lane_count(row)), body));
 }
 
 // The same, where `first` is worth a name. It may use the variable of the loop around it.
-static const Stmt *one_vector(Lowering *lw, const Stmt *row, const Expr *first, const Stmt *body) {
+static const Stmt *one_vector(Lowering *lw, const Stmt *row, const Expr *first, const Expr *end,
+                              const Stmt *body) {
     Ir *ir = lw->ir;
     const Expr *point = row->variable;
     const Expr *start = make_variable(ir, format(ir->arena, "%s.start", point->symbol->name),
                                       point->depth + 1, point->range);
-    return make_let(ir, start, first, vector_from(lw, row, start, body));
+    return make_let(ir, start, first, vector_from(lw, row, start, end, body));
 }
 
 static const Expr *new_counter(Ir *ir, const Stmt *row, int nesting) {
@@ -157,12 +164,10 @@ const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const S
     int64_t lanes = lane_count(row);
     const Expr *tile = new_counter(ir, row, 0);
     const Expr *first = index_combine(ir, interior.begin, 1, tile, lanes);
-    if (is_masked)
-        body = make_if(ir, make_binary(ir, OP_LT, row->variable, interior.end), body, &empty_stmt);
-    else
+    if (!is_masked)
         first = index_min(ir, first, index_offset(ir, interior.end, -lanes));
     return count_to(ir, tile, index_div_up(ir, index_sub(ir, interior.end, interior.begin), lanes),
-                    one_vector(lw, row, first, body));
+                    one_vector(lw, row, first, is_masked ? interior.end : NULL, body));
 }
 
 const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior, const Stmt *body) {
@@ -178,8 +183,9 @@ const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior,
                                    index_mod(ir, index_add(ir, origin, interior.begin), width));
     const Expr *between =
         index_div(ir, index_sub(ir, index_offset(ir, interior.end, -1), second), width);
-    const Stmt *middle = count_to(
-        ir, tile, between, vector_from(lw, row, index_combine(ir, second, 1, tile, lanes), body));
+    const Stmt *middle =
+        count_to(ir, tile, between,
+                 vector_from(lw, row, index_combine(ir, second, 1, tile, lanes), NULL, body));
 
     // The last comes last. Sooner, it would wait for the stores that ended the step before.
     const Expr *side = make_variable(ir, "end", row->variable->depth, (Interval){0, 1});
@@ -187,6 +193,6 @@ const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior,
     const Expr *at_end =
         make_select(ir, is_first, interior.begin, index_offset(ir, interior.end, -lanes));
     return count_to(ir, side, index_constant(ir, 2),
-                    make_pair(ir, one_vector(lw, row, at_end, body),
+                    make_pair(ir, one_vector(lw, row, at_end, NULL, body),
                               make_if(ir, is_first, middle, &empty_stmt)));
 }
