@@ -249,6 +249,7 @@ static void check_atomic(const StageCheck *check) {
 static StageCheck start_check(Plan *plan, StagePlan *stage) {
     Dependences dependences = find_dependences(plan->program->ir, stage->stage);
     stage->ordered = dependences.ordered;
+    stage->on_left_side = addressing_variables(plan->program->ir, stage->stage);
     stage->merges = dependences.merges;
     return (StageCheck){plan->program->ir,     plan,      stage, stage->stage,
                         dependences.selection, plan->math};

@@ -73,8 +73,9 @@ typedef struct StagePlan {
     StagePlanList members; // of a host
 
     // Found by check_stage.
-    VariableSet ordered; // reduction variables whose iterations may touch the same element
-    const Op *merges;    // for each member, how partial results combine; NULL if they cannot
+    VariableSet ordered;      // reduction variables whose iterations may touch the same element
+    VariableSet on_left_side; // as written
+    const Op *merges;         // for each member, how partial results combine; NULL if they cannot
 } StagePlan;
 
 // Where one Func is computed and stored. Each is the latest directive of its kind, or NULL.

@@ -10,7 +10,8 @@ typedef struct Writer {
     Dice *dice;
     const char *type;
     Text algorithm, schedule;
-    bool keeps_order; // of the terms, and so the bits of any floats
+    bool keeps_order;       // of the terms, and so the bits of any floats
+    bool needs_every_point; // of f, or its directive is refused
 } Writer;
 
 static void add_some(Writer *writer, const char *const *lines, int count) {
@@ -224,6 +225,7 @@ static void write_problems(Writer *writer) {
     text_add(text, "\nf(y, x) = %.*s%s%s\n", (int)(gap - reduction), reduction, PICK(dice, ranges),
              gap + 2);
     bool tallies = chance(dice, 60), is_update = !tallies || chance(dice, 25);
+    writer->needs_every_point = tallies;
     text_add(&writer->schedule, "%s%s", tallies ? "f.update(0).tally()\n" : "",
              is_update ? "u.as_update()\n" : "");
     is_update ? add_some(writer, on_updates, COUNT(on_updates))
@@ -239,11 +241,13 @@ void write_shortcut(Arena *arena, Dice *dice, Case *c) {
                                           "f(y, x) + f(y, 0)\noutput out[M, N]",
                                           "f(y, x)\noutput out[1..M, -1..N]",
                                           "max(f(y, i) + T(x) for i in 0..N)\noutput out[M, 3]"};
-    Writer writer = {dice, PICK(dice, types), {.arena = arena}, {.arena = arena}, true};
+    Writer writer = {
+        dice, PICK(dice, types), {.arena = arena}, {.arena = arena}, .keeps_order = true};
     text_add(&writer.algorithm, "input sizes: u8[M, N, K]\ndef T(value) = %s(value)\n",
              writer.type);
     kinds[roll(dice, COUNT(kinds))](&writer);
-    text_add(&writer.algorithm, "out(y, x) = %s\n", PICK(dice, readers));
+    text_add(&writer.algorithm, "out(y, x) = %s\n",
+             writer.needs_every_point && chance(dice, 80) ? readers[0] : PICK(dice, readers));
     Text values = {.arena = arena};
     for (int run = 0; run < RUNS; run++) {
         int rows = 1 + roll(dice, 9), columns = 1 + roll(dice, 40), terms = roll(dice, 12);

@@ -46,7 +46,8 @@ static bool holds_partial_results(const Loop *loop, VariableSet addressing) {
 
 // Folding may have removed a variable from the left side, but check_stage judged it as written.
 static VariableSet addressing_of(Ir *ir, const StagePlan *plan) {
-    return (addressing_variables(ir, plan->stage) | ~plan->ordered) & ~STAGE_GUARD;
+    return (addressing_variables(ir, plan->stage) | plan->on_left_side | ~plan->ordered) &
+           ~STAGE_GUARD;
 }
 
 int shuffled_loop(Ir *ir, const StagePlan *plan) {
