@@ -1,18 +1,21 @@
-// Each step of the scheduler is greedy, and guesses at what the later ones will do. So this plans
-// the whole pipeline again with one early decision taken another way, and then goes on from the
-// cheapest plan so far. Its budget is a number of Funcs, so that the result does not depend on the
-// machine's load.
+// Each step of the scheduler is greedy, and guesses at what the later ones will do. So this
+// searches by beam: it keeps the few cheapest plans, and plans each again with one early decision
+// taken another way, starting with the units where most time goes. The cheapest plan has its turn
+// first. The budget is a number of Funcs, so that the result does not depend on the machine's load.
 
 #include "auto/explain.h"
 #include "auto/steps.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MOST_FUNCS_PLANNED = 96 };
+enum { MOST_FUNCS_PLANNED = 96, BEAM_WIDTH = 3 };
 
 // The model's errors would win any closer contest.
 static const double least_gain = 0.05;
 static const double least_share = 0.03;
+// Times the cheapest. One more change seldom makes up for a greater loss.
+static const double dearest_in_beam = 1.5;
 
 typedef struct Candidate {
     const Scheduler *start;
@@ -21,7 +24,14 @@ typedef struct Candidate {
     double milliseconds; // 0 if it could not be planned
     int funcs;
     DecisionList decisions; // in the scratch arena
+    NameList settled;       // the decisions that it, or a plan that it came from, has had varied
 } Candidate;
+
+typedef struct Beam {
+    Candidate *plans[BEAM_WIDTH + 1]; // cheapest first
+    int count;
+    int funcs_planned;
+} Beam;
 
 static bool is_early(const Decision *decision) {
     static const char *const aspects[] = {".inline",       ".last",    ".lanes",
@@ -80,48 +90,69 @@ static Candidate *new_candidate(const Scheduler *start, ChoiceList choices) {
 
 static ChoiceList with_choice(Arena *arena, ChoiceList choices, const char *name, int64_t value) {
     ChoiceList longer = {0};
-    APPEND(arena, &longer, (Choice){format(arena, "%s", name), value});
+    APPEND(arena, &longer, (Choice){name, value});
     for (int i = 0; i < choices.count; i++)
         APPEND(arena, &longer, choices.items[i]);
     return longer;
 }
 
-// The early decision with the largest share that has not been looked at; or NULL.
-static const Decision *next_decision(Arena *arena, DecisionList decisions, Map *seen) {
+// Each departure from the steps' own choices has to earn its place.
+static double score(const Candidate *plan) {
+    return plan->milliseconds / pow(1 - least_gain, plan->choices.count);
+}
+
+static void admit(Beam *beam, Candidate *plan) {
+    int position = beam->count++;
+    for (; position > 0 && score(plan) < score(beam->plans[position - 1]); position--)
+        beam->plans[position] = beam->plans[position - 1];
+    beam->plans[position] = plan;
+    while (beam->count > BEAM_WIDTH ||
+           score(beam->plans[beam->count - 1]) > dearest_in_beam * score(beam->plans[0]))
+        release_scratch(beam->plans[--beam->count]);
+}
+
+// The unsettled early decision with the largest share; or NULL.
+static const Decision *next_decision(const Candidate *plan) {
     const Decision *next = NULL;
-    for (const Decision *each = decisions.items; each && each < decisions.items + decisions.count;
-         each++)
-        if (is_early(each) && !map_get_name(seen, each->name) &&
+    for (int i = 0; i < plan->decisions.count; i++) {
+        const Decision *each = &plan->decisions.items[i];
+        if (is_early(each) && find_name(plan->settled, each->name) < 0 &&
             (!next || each->share > next->share))
             next = each;
-    if (next)
-        map_put_name(arena, seen, format(arena, "%s", next->name), seen);
+    }
     return next;
 }
 
+// The plan may leave the beam meanwhile, so the decision is a copy.
+static void vary(Beam *beam, Candidate *plan, Decision decision) {
+    Arena *arena = plan->start->arena;
+    APPEND(arena, &plan->settled, decision.name);
+    for (int i = 0; i < decision.count && beam->funcs_planned < MOST_FUNCS_PLANNED; i++) {
+        if (decision.values[i] == decision.taken)
+            continue;
+        Candidate *other = new_candidate(
+            plan->start, with_choice(arena, plan->choices, decision.name, decision.values[i]));
+        beam->funcs_planned += plan->funcs;
+        for (int k = 0; k < plan->settled.count; k++)
+            APPEND(arena, &other->settled, plan->settled.items[k]);
+        if (other->milliseconds > 0 && other->milliseconds != plan->milliseconds)
+            admit(beam, other);
+        else
+            release_scratch(other);
+    }
+}
+
 ChoiceList search_plans(const Scheduler *start) {
-    Arena *arena = start->arena;
     if (start->machine.target.gpu ||
         start->schedule->plan->program->functions.count > MOST_FUNCS_PLANNED / 4)
         return (ChoiceList){0};
-    Candidate *best = new_candidate(start, (ChoiceList){0});
-    Map seen = {0};
-    int funcs = best->funcs;
-    for (const Decision *next;
-         best->milliseconds > 0 && (next = next_decision(arena, best->decisions, &seen));) {
-        Candidate *base = best;
-        for (int i = 0; i < next->count && funcs < MOST_FUNCS_PLANNED; i++) {
-            if (next->values[i] == next->taken)
-                continue;
-            Candidate *other = new_candidate(
-                start, with_choice(arena, base->choices, next->name, next->values[i]));
-            funcs += base->funcs;
-            if (other->milliseconds > 0 &&
-                other->milliseconds < (best == base ? 1 - least_gain : 1) * best->milliseconds)
-                best = other;
-            else
-                release_scratch(other);
-        }
+    Candidate *first = new_candidate(start, (ChoiceList){0});
+    Beam beam = {{first}, first->milliseconds > 0, first->funcs};
+    for (int turn = 0; turn < beam.count && beam.funcs_planned < MOST_FUNCS_PLANNED;) {
+        const Decision *next = next_decision(beam.plans[turn]);
+        if (next)
+            vary(&beam, beam.plans[turn], copy_decision(start->arena, *next));
+        turn = next ? 0 : turn + 1;
     }
-    return best->choices;
+    return beam.plans[0]->choices;
 }
