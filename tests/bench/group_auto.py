@@ -23,7 +23,6 @@ from harness import Row, Setup, against_goal, note
 from native import Array, Pipeline, Schedule
 from race import Candidate, race, run_afresh
 
-THREAD_COUNTS = (2,)
 CHOOSING_GOAL_MS, CHOOSING_ROUNDS = 200, 5
 
 

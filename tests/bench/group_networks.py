@@ -81,6 +81,19 @@ def speed_row(name: str, network: str, folder: Path, threads: int) -> Row:
     return Row(name, *race(name, Candidate("libsched", ours), rivals), in_mean=network in NETWORKS)
 
 
+def tuned_row(setup: Setup, name: str, folder: Path, threads: int) -> Row:
+    """With no disk cache, so that no earlier search helps."""
+    import libsched.onnx
+
+    inputs = dict(np.load(folder / "inputs.npz"))
+    untuned = partial(network_sides.ours(folder / "model.onnx", threads), inputs)
+    model = libsched.onnx.prepare(folder / "model.onnx", threads=threads, cache=False)
+    model.tune(inputs, seconds=setup.tune)
+    note(f"{name}: the outputs differ by {relative_error(model.run(inputs), untuned()):.2g}")
+    tuned = Candidate("libsched, tuned", partial(model.run, inputs))
+    return Row(name, *race(name, tuned, [Candidate("libsched, untuned", untuned)]), in_mean=False)
+
+
 def first_result_row(setup: Setup, name: str, folder: Path, threads: int) -> Row:
     """One new process for each side, with nothing compiled before."""
     (ours_ms, ours_peak), (peer_ms, peer_peak) = (
@@ -98,6 +111,8 @@ def run(setup: Setup, threads: int) -> Iterator[Row]:
             yield speed_row(name, network, exported(setup, network), threads)
         if setup.wants(name := f"first/{network}"):
             yield first_result_row(setup, name, exported(setup, network), threads)
+        if setup.tune and setup.wants(name := f"tuned/{network}"):
+            yield tuned_row(setup, name, exported(setup, network), threads)
     for network in UNSEEN:
         if setup.wants(name := f"unseen/{network}"):
             yield speed_row(name, network, exported(setup, network), threads)

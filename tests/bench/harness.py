@@ -29,7 +29,7 @@ class Setup:
     cache: Path  # holds the peers, and what they have compiled
     only: str
     is_automatic: bool = False  # for the groups that otherwise use hand schedules
-    tune: float = 0  # seconds for each pipeline of the auto group
+    tune: float = 0  # seconds for each pipeline of the groups auto and networks
 
     def model(self, name: str = "gpt2") -> Path:
         return self.models / MODELS[name]

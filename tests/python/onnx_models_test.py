@@ -36,6 +36,17 @@ class InterfaceTest(unittest.TestCase):
         )
         self.assertEqual(list(map(libsched.onnx.supports_device, ["CPU", "CUDA"])), [True, False])
 
+    def test_a_tuned_model_runs_and_its_schedule_can_be_kept(self):
+        x, model, events = floats(50, 4), parse(LINEAR, w=W, b=B), []
+        prepared = prepare(model)
+        prepared.run([x])
+        untuned = prepared.kernel
+        prepared.tune({"x": x}, trials=2, progress=events.append)
+        self.assertEqual(events[-1].event, "finished")
+        assert_outputs(prepared.run([x]), [x @ W + B])
+        self.assertIsNot(prepared.kernel, untuned)
+        assert_outputs(prepare(model, schedule=prepared.kernel.schedule).run([x]), [x @ W + B])
+
     def test_threads_share_a_model(self):
         prepared, xs = prepare(parse(LINEAR, w=W, b=B)), [floats(n, 4) for n in (2, 3, 2, 5) * 4]
         with ThreadPoolExecutor(4) as pool:

@@ -4,7 +4,8 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -50,7 +51,8 @@ class HostValues(Mapping[str, Array]):
         return len(self._arrays)
 
 
-class Variant(NamedTuple):
+@dataclass(eq=False)
+class Variant:
     """The model as it was imported for some inputs."""
 
     algorithm: Algorithm
@@ -81,12 +83,21 @@ class PreparedModel(onnx.backend.base.BackendRep):
         """Takes the inputs in order or by name. The result has the outputs in order and by name."""
         if kwargs:
             raise TypeError(f"run takes no option {next(iter(kwargs))!r}; give options to prepare")
-        arrays = self._name_inputs(inputs)
-        algorithm, kernel = self._find_variant(self._measure(arrays), HostValues(arrays))
-        results = kernel(**{algorithm.inputs[name]: array for name, array in arrays.items()})
+        variant, arguments = self._prepare_call(inputs)
+        results = variant.kernel(**arguments)
         results = results if isinstance(results, tuple) else [results]
-        by_name = dict(zip(algorithm.outputs, results, strict=True))
+        by_name = dict(zip(variant.algorithm.outputs, results, strict=True))
         return self._outputs(*(by_name[name] for name in self._model.outputs))
+
+    def tune(self, inputs: Inputs, **options: Any) -> None:
+        """Measures schedules on these inputs, with `Kernel.tune`'s options, and keeps the best."""
+        variant, arguments = self._prepare_call(inputs)
+        variant.kernel = variant.kernel.tune(arguments, **options)
+
+    def _prepare_call(self, inputs: Inputs) -> tuple[Variant, dict[str, Array]]:
+        arrays = self._name_inputs(inputs)
+        variant = self._find_variant(self._measure(arrays), HostValues(arrays))
+        return variant, {variant.algorithm.inputs[name]: array for name, array in arrays.items()}
 
     def _name_inputs(self, inputs: Inputs) -> dict[str, Array]:
         names = [x.name for x in self._model.inputs]
