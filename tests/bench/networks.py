@@ -21,7 +21,7 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
-TRANSFORMERS = ("vit", "minilm", "whisper", "segformer")
+TRANSFORMERS = ("vit", "minilm", "whisper", "conformer")
 ATTENTION_OPSET = 23  # the first with that operator
 
 
@@ -32,7 +32,7 @@ def image(side: int = 224) -> Inputs:
 def settled(model: Any, inputs: Inputs) -> tuple[Any, Inputs]:
     """Fits the batch normalizations to random weights, which would otherwise let values vanish."""
     for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.momentum = 1
     model.train()(**{name: torch.randn(4, *x.shape[1:]) for name, x in inputs.items()})
     return model, inputs
@@ -92,101 +92,71 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-def unit(
-    inputs: int, outputs: int, side: int = 1, stride: int = 1, activation: Any = nn.SiLU
-) -> Any:
-    convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), activation())
+def preactivated(inputs: int, outputs: int, side: int = 1) -> Any:
+    convolution = nn.Conv2d(inputs, outputs, side, padding=side // 2, bias=False)
+    return nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(), convolution)
 
 
-class CrossStage(nn.Module):  # type: ignore[misc]
-    """YOLOv8's block C2f."""
-
-    def __init__(self, inputs: int, outputs: int, depth: int = 1, residual: bool = False) -> None:
+class DenseLayer(nn.Module):  # type: ignore[misc]
+    def __init__(self, inputs: int, growth: int) -> None:
         super().__init__()
-        half, self.residual = outputs // 2, residual
-        self.first, self.last = unit(inputs, outputs), unit((2 + depth) * half, outputs)
-        self.steps = nn.ModuleList(
-            nn.Sequential(unit(half, half, 3), unit(half, half, 3)) for _ in range(depth)
+        self.new = nn.Sequential(
+            preactivated(inputs, 4 * growth), preactivated(4 * growth, growth, 3)
         )
 
     def forward(self, x: Any) -> Any:
-        parts = list(self.first(x).chunk(2, 1))
-        for step in self.steps:
-            parts.append(parts[-1] + step(parts[-1]) if self.residual else step(parts[-1]))
-        return self.last(torch.cat(parts, 1))
+        return torch.cat([x, self.new(x)], 1)
 
 
-class Yolo(nn.Module):  # type: ignore[misc]
-    """YOLOv8n, as far as each place's scores and its distances to the sides of a box."""
+class DenseNet(nn.Module):  # type: ignore[misc]
+    """Huang's DenseNet-121."""
 
-    def __init__(self) -> None:
+    def __init__(self, depths: tuple[int, ...] = (6, 12, 24, 16), growth: int = 32) -> None:
         super().__init__()
-
-        def stage(width: int, depth: int) -> Any:
-            return nn.Sequential(
-                unit(width // 2, width, 3, 2), CrossStage(width, width, depth, True)
-            )
-
-        def heads(outputs: int) -> Any:
-            return nn.ModuleList(
-                nn.Sequential(
-                    unit(n, outputs, 3), unit(outputs, outputs, 3), nn.Conv2d(outputs, outputs, 1)
-                )
-                for n in (64, 128, 256)
-            )
-
-        self.fine = nn.Sequential(unit(3, 16, 3, 2), stage(32, 1), stage(64, 2))
-        self.middle, self.coarse = stage(128, 2), nn.Sequential(stage(256, 1), unit(256, 128))
-        self.pooled = unit(512, 256)
-        self.ups = nn.ModuleList([CrossStage(384, 128), CrossStage(192, 64)])
-        self.shrinks = nn.ModuleList(unit(n, n, 3, 2) for n in (64, 128))
-        self.downs = nn.ModuleList([CrossStage(192, 128), CrossStage(384, 256)])
-        self.boxes, self.classes = heads(4 * 16), heads(80)
+        width = 2 * growth
+        layers = [nn.Conv2d(3, width, 7, 2, 3, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
+        layers.append(nn.MaxPool2d(3, 2, 1))
+        for block, depth in enumerate(depths):
+            if block > 0:
+                layers += [preactivated(width, width // 2), nn.AvgPool2d(2)]
+                width //= 2
+            layers += [DenseLayer(width + n * growth, growth) for n in range(depth)]
+            width += depth * growth
+        self.features = nn.Sequential(*layers, nn.BatchNorm2d(width), nn.ReLU())
+        self.head = nn.Linear(width, 1000)
 
     def forward(self, pixel_values: Any) -> Any:
-        fine = self.fine(pixel_values)
-        middle = self.middle(fine)
-        pools = [self.coarse(middle)]
-        for _ in range(3):
-            pools.append(nn.functional.max_pool2d(pools[-1], 5, 1, 2))
-        coarse = self.pooled(torch.cat(pools, 1))
-        doubled = partial(nn.functional.interpolate, scale_factor=2)
-        middle = self.ups[0](torch.cat([doubled(coarse), middle], 1))
-        levels = [self.ups[1](torch.cat([doubled(middle), fine], 1))]
-        for shrink, down, beside in zip(self.shrinks, self.downs, (middle, coarse), strict=True):
-            levels.append(down(torch.cat([shrink(levels[-1]), beside], 1)))
-        bins, scores = (
-            torch.cat([head(x).flatten(2) for head, x in zip(heads, levels, strict=True)], 2)
-            for heads in (self.boxes, self.classes)
-        )
-        distances = (bins.unflatten(1, (4, 16)).softmax(2) * torch.arange(16.0)[:, None]).sum(2)
-        return distances, scores.sigmoid()
+        return self.head(self.features(pixel_values).mean((2, 3)))
 
 
-class Crnn(nn.Module):  # type: ignore[misc]
-    """Shi, Bai and Yao's reader of a line of text: convolutions, and then LSTMs both ways."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        layer = partial(unit, side=3, activation=nn.ReLU)
-        self.features = nn.Sequential(
-            *(layer(1, 64), nn.MaxPool2d(2), layer(64, 128), nn.MaxPool2d(2)),
-            *(layer(128, 256), layer(256, 256), nn.MaxPool2d((2, 1))),
-            *(layer(256, 512), layer(512, 512), nn.MaxPool2d((2, 1))),
-            *(nn.Conv2d(512, 512, 2), nn.BatchNorm2d(512), nn.ReLU()),
-        )
-        self.context = nn.LSTM(512, 256, num_layers=2, bidirectional=True)
-        self.letters = nn.Linear(512, 37)
-
-    def forward(self, pixel_values: Any) -> Any:
-        columns = self.features(pixel_values).squeeze(2).permute(2, 0, 1)
-        return self.letters(self.context(columns)[0])
+def hifigan_v2() -> tuple[Any, Inputs]:
+    """Kong's vocoder, from a spectrogram to about two seconds of sound."""
+    config = transformers.SpeechT5HifiGanConfig(
+        upsample_initial_channel=128,
+        upsample_rates=[8, 8, 2, 2],
+        upsample_kernel_sizes=[16, 16, 4, 4],
+        normalize_before=False,
+    )
+    model = transformers.SpeechT5HifiGan(config)
+    for layer in model.modules():  # The model's own random weights would let values vanish.
+        if isinstance(layer, nn.Conv1d):
+            layer.reset_parameters()
+        elif isinstance(layer, nn.ConvTranspose1d):
+            nn.init.normal_(layer.weight, std=layer.in_channels**-0.5)
+    return model, {"spectrogram": torch.randn(1, 172, 80)}
 
 
-def segformer_b0() -> tuple[Any, Inputs]:
-    config = transformers.SegformerConfig(num_labels=150)
-    return settled(transformers.SegformerForSemanticSegmentation(config), image(320))
+def conformer() -> tuple[Any, Inputs]:
+    """A FastConformer encoder at the size of Gulati's medium model, on ten seconds of speech."""
+    config = transformers.ParakeetEncoderConfig(
+        hidden_size=256,
+        num_hidden_layers=16,
+        num_attention_heads=4,
+        intermediate_size=1024,
+        layerdrop=0.0,
+    )
+    inputs = {"input_features": torch.randn(1, 1000, config.num_mel_bins)}
+    return settled(transformers.ParakeetEncoder(config), inputs)
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -197,9 +167,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "yolo": lambda: settled(Yolo(), image(416)),
-    "segformer": segformer_b0,
-    "crnn": lambda: settled(Crnn(), {"pixel_values": torch.randn(1, 1, 32, 256)}),
+    "densenet": lambda: settled(DenseNet(), image()),
+    "hifigan": hifigan_v2,
+    "conformer": conformer,
 }
 
 

@@ -14,7 +14,7 @@ from native import Array
 
 LOOPS: dict[str, Callable[..., None]] = {}
 shared = numba.prange  # among the threads
-f32, f64, u32, u64 = np.float32, np.float64, np.uint32, np.uint64
+f32, f64, i32, u32, u64 = np.float32, np.float64, np.int32, np.uint32, np.uint64
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -36,343 +36,477 @@ def scratch(count: int, dtype: Any) -> Array:
 
 
 @helper
-def cell_terms(h: Array, hu: Array, hv: Array, terms: Array) -> None:
-    """Of a row: three fluxes of momentum, and the fastest wave along each axis."""
-    huu, huv, hvv, along, across = terms[0], terms[1], terms[2], terms[3], terms[4]
-    for x in range(len(h)):
-        depth, p, q = h[x], hu[x], hv[x]
-        u, v, wave = p / depth, q / depth, math.sqrt(f32(9.81) * depth)
-        pressure = f32(9.81 / 2) * depth * depth
-        huu[x], huv[x], hvv[x] = p * u + pressure, p * v, q * v + pressure
-        along[x], across[x] = abs(u) + wave, abs(v) + wave
-
-
-@helper
-def advance(q: Array, y: int, f: Array, g: Any, along: Array, across: Any, out: Array) -> None:
-    """One quantity of a row. `g` and `across` are of three rows."""
-    below, own, above = q[y - 1], q[y], q[y + 1]
-    for i in range(len(out) - 2):
-        x = i + 1
-        spread = max(along[x], along[x + 1]) * (own[x + 1] - own[x])
-        spread += max(along[x], along[i]) * (own[i] - own[x])
-        spread += max(across[1][x], across[2][x]) * (above[x] - own[x])
-        spread += max(across[1][x], across[0][x]) * (below[x] - own[x])
-        out[x] = own[x] - f32(0.05 / 2) * (f[x + 1] - f[i] + g[2][x] - g[0][x] - spread)
-
-
-@helper
-def advance_rows(old: Array, new: Array, first: int, end: int) -> None:
-    h, hu, hv = old[0], old[1], old[2]
-    ring = np.empty((3, 5, h.shape[1]), f32)
-    for y in range(first - 2, end):
-        cell_terms(h[y + 1], hu[y + 1], hv[y + 1], ring[(y + 1) % 3])
-        if y < first:
-            continue
-        a, b, c = ring[(y - 1) % 3], ring[y % 3], ring[(y + 1) % 3]
-        along, across = b[3], (a[4], b[4], c[4])
-        advance(h, y, hu[y], (hv[y - 1], hv[y], hv[y + 1]), along, across, new[0, y])
-        advance(hu, y, b[0], (a[1], b[1], c[1]), along, across, new[1, y])
-        advance(hv, y, b[1], (a[2], b[2], c[2]), along, across, new[2, y])
+def exp(x: Any) -> Any:
+    """Of an f32 within 87 of 0. Numba calls the C library for math.exp, one lane at a time."""
+    n = np.floor(x * f32(1 / math.log(2)) + f32(0.5))
+    r = x - n * f32(math.log(2))
+    high = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
+    series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * high)))
+    return series * i32((i32(n) + 127) << 23).view(f32)
 
 
 @compiled
-def tsunami(start: Array, dst: Array) -> None:
-    """Each thread has a band of rows, and finds each cell's terms once a step."""
-    bands, rows = numba.get_num_threads(), len(dst) - 2
-    states = np.empty((2, *start.shape), f32)
-    source, copies = start.reshape(-1), states.reshape(2, -1)
-    for i in shared(len(source)):
-        copies[0, i] = copies[1, i] = source[i]
-    for t in range(20):
-        for band in shared(bands):
-            first, end = 1 + rows * band // bands, 1 + rows * (band + 1) // bands
-            advance_rows(states[t % 2], states[1 - t % 2], first, end)
-    for y in shared(len(dst)):
-        for x in range(dst.shape[1]):
-            dst[y, x] = states[0, 0, y, x]
-
-
-@compiled
-def polygon(point: Array, corner: Array, dst: Array) -> None:
-    """Each edge is a line x = offset + slope * y, and the edges go side by side."""
-    edges = len(corner)
-    begin, end = scratch(edges, f64), scratch(edges, f64)
-    slope, offset = scratch(edges, f64), scratch(edges, f64)
-    for e in range(edges):
-        after = (e + 1) % edges
-        begin[e], end[e] = corner[e, 1], corner[after, 1]
-        slope[e] = (corner[after, 0] - corner[e, 0]) / (end[e] - begin[e])
-        offset[e] = corner[e, 0] - slope[e] * begin[e]
-    for n in shared(len(point)):
-        x, y, crossings = point[n, 0], point[n, 1], 0
-        for e in range(edges):
-            crossings += ((begin[e] > y) != (end[e] > y)) & (x < offset[e] + slope[e] * y)
-        dst[n] = crossings & 1
-
-
-# SHA-256's constants are the fractions of the square and cube roots of the first primes.
-PRIMES = np.array([p for p in range(2, 312) if all(p % q for q in range(2, p))])
-FIRST = (np.sqrt(PRIMES[:8]) % 1 * 2**32).astype(u32)
-ROUNDS = (np.cbrt(PRIMES) % 1 * 2**32).astype(u32)
-KEYS = 128  # that go side by side
-
-
-@helper
-def rotate(v: Any, by: int) -> Any:
-    return u32(u32(v >> u32(by)) | u32(v << u32(32 - by)))
-
-
-@helper
-def sha256_round(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, w: Any) -> Any:
-    t1 = u32(h + u32(rotate(e, 6) ^ rotate(e, 11) ^ rotate(e, 25)) + u32(g ^ e & (f ^ g)) + w)
-    t2 = u32(u32(rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22)) + u32(a & b | c & (a | b)))
-    return u32(t1 + t2), u32(d + t1)
-
-
-@compiled
-def sha256(key: Array, dst: Array) -> None:
-    """A pass over a group of keys takes four rounds."""
-    words, digests = key.reshape(-1).view(u32), dst.reshape(-1)
-    for group in shared(len(key) // KEYS):
-        w, s = scratch(64 * KEYS, u32), scratch(8 * KEYS, u32)
-        own, out = words[8 * KEYS * group :], digests[8 * KEYS * group :]
-        for n in range(KEYS):
-            for t in range(8):
-                v = own[8 * n + t]
-                w[KEYS * t + n] = rotate(v, 8) & 0xFF00FF00 | rotate(v, 24) & 0x00FF00FF
-        for t in range(8):
-            padding = 0x80000000 if t == 0 else 256 if t == 7 else 0
-            for n in range(KEYS):
-                s[KEYS * t + n], w[KEYS * (8 + t) + n] = FIRST[t], padding
-        for t in range(48):
-            rest = w[KEYS * t :]
-            for n in range(KEYS):
-                p, q = rest[KEYS + n], rest[14 * KEYS + n]
-                low = u32(rotate(p, 7) ^ rotate(p, 18) ^ p >> u32(3))
-                high = u32(rotate(q, 17) ^ rotate(q, 19) ^ q >> u32(10))
-                rest[16 * KEYS + n] = rest[n] + low + rest[9 * KEYS + n] + high
-        for t in range(0, 64, 4):
-            rest = w[KEYS * t :]
-            k0, k1, k2, k3 = ROUNDS[t], ROUNDS[t + 1], ROUNDS[t + 2], ROUNDS[t + 3]
-            for n in range(KEYS):
-                a, b, c, d = s[n], s[KEYS + n], s[2 * KEYS + n], s[3 * KEYS + n]
-                e, f, g, h = s[4 * KEYS + n], s[5 * KEYS + n], s[6 * KEYS + n], s[7 * KEYS + n]
-                d, h = sha256_round(a, b, c, d, e, f, g, h, u32(k0 + rest[n]))
-                c, g = sha256_round(d, a, b, c, h, e, f, g, u32(k1 + rest[KEYS + n]))
-                b, f = sha256_round(c, d, a, b, g, h, e, f, u32(k2 + rest[2 * KEYS + n]))
-                a, e = sha256_round(b, c, d, a, f, g, h, e, u32(k3 + rest[3 * KEYS + n]))
-                s[n], s[KEYS + n], s[2 * KEYS + n], s[3 * KEYS + n] = a, b, c, d
-                s[4 * KEYS + n], s[5 * KEYS + n], s[6 * KEYS + n], s[7 * KEYS + n] = e, f, g, h
-        for n in range(KEYS):
-            for i in range(8):
-                out[8 * n + i] = FIRST[i] + s[KEYS * i + n]
-
-
-@compiled
-def neurons(
-    a: Array, b: Array, c: Array, d: Array, gain: Array, stimulus: Array, dst: Array
+def diffraction(
+    miller: Array,
+    metric: Array,
+    position: Array,
+    b_factor: Array,
+    element: Array,
+    form: Array,
+    dst: Array,
 ) -> None:
-    """A group of neurons, which stays in the first cache, goes through all the steps."""
-    lanes = 256
-    for group in shared(len(dst) // lanes):
-        own = scratch(8 * lanes, f64)
-        for n in range(lanes):
-            i = lanes * group + n
-            own[n], own[lanes + n], own[2 * lanes + n] = -65.0, -65.0 * b[i], 0.0
-            own[3 * lanes + n], own[4 * lanes + n] = 1 - 0.1 * a[i], 0.1 * a[i] * b[i]
-            own[5 * lanes + n], own[6 * lanes + n], own[7 * lanes + n] = c[i], d[i], gain[i]
-        for t in range(len(stimulus)):
-            current = 0.1 * stimulus[t]
-            for n in range(lanes):
-                v, u, count = own[n], own[lanes + n], own[2 * lanes + n]
-                reset, jump = own[5 * lanes + n], own[6 * lanes + n]
-                reached = (0.004 * v + 1.5) * v + (own[7 * lanes + n] * current + 14 - 0.1 * u)
-                u = own[3 * lanes + n] * u + own[4 * lanes + n] * v
-                fires = reached >= 30
-                own[n] = reset if fires else reached
-                own[lanes + n] = u + jump if fires else u
-                own[2 * lanes + n] = count + 1 if fires else count
-        for n in range(lanes):
-            dst[lanes * group + n] = own[2 * lanes + n]
+    """An atom's phase is a product of three, one for each axis, which come from a table."""
+    atoms, reach = len(position), np.abs(miller).max()
+    waves = np.empty((3, 2 * reach + 1, 2, atoms), f32)
+    for axis in shared(3):
+        for a in range(atoms):
+            angle = 2 * np.pi * position[a, axis]
+            turn, wave = complex(math.cos(angle), math.sin(angle)), 1 + 0j
+            for h in range(reach + 1):
+                waves[axis, reach + h, 0, a] = waves[axis, reach - h, 0, a] = wave.real
+                waves[axis, reach + h, 1, a], waves[axis, reach - h, 1, a] = wave.imag, -wave.imag
+                wave *= turn
+    # The atoms of an element are adjacent, as far as the input has them so.
+    changes = np.flatnonzero(element[1:] != element[:-1]) + 1
+    ends = np.append(changes, atoms)
+    for r in shared(len(miller)):
+        s2 = real = imaginary = f32(0)
+        for i in range(3):
+            for j in range(3):
+                s2 += f32(miller[r, i] * miller[r, j]) * metric[i, j] / f32(4)
+        p = waves[0, reach + miller[r, 0]]
+        q = waves[1, reach + miller[r, 1]]
+        w = waves[2, reach + miller[r, 2]]
+        first = 0
+        for end in ends:
+            scattering = f32(0)
+            for g in range(4):
+                scattering += form[element[first], g, 0] * exp(-form[element[first], g, 1] * s2)
+            for n in range(end - first):
+                at = u64(first + n)
+                weight = scattering * exp(-b_factor[at] * s2)
+                c = p[0, at] * q[0, at] - p[1, at] * q[1, at]
+                s = p[0, at] * q[1, at] + p[1, at] * q[0, at]
+                real += weight * (c * w[0, at] - s * w[1, at])
+                imaginary += weight * (c * w[1, at] + s * w[0, at])
+            first = end
+        dst[r] = math.sqrt(real * real + imaginary * imaginary)
 
 
-@compiled
-def radar(echo: Array, dst: Array) -> None:
-    """The sums of columns run down each band of ranges."""
-    bands, width, flat = 8, dst.shape[1], echo.reshape(-1)
-    for band in shared(bands):
-        first, end = len(dst) * band // bands, len(dst) * (band + 1) // bands
-        ring, threes = np.zeros((18, width), f32), np.empty(width + 6, f32)
-        tall, short = np.zeros(width + 8, f32), np.zeros(width + 8, f32)
-        for r in range(first, end + 16):
-            pairs, new, old = flat[2 * width * r :], ring[r % 18], ring[(r - 17) % 18]
-            entering, leaving = ring[(r - 6) % 18], ring[(r - 11) % 18]
-            for d in range(width):
-                new[d] = pairs[2 * d] * pairs[2 * d] + pairs[2 * d + 1] * pairs[2 * d + 1]
-            for d in range(width):
-                tall[d + 4] += new[d] - old[d]
-            for d in range(width):
-                short[d + 4] += entering[d] - leaving[d]
-            if r < first + 16:
-                continue
-            for j in range(4):
-                tall[j], tall[width + 4 + j] = tall[width + j], tall[4 + j]
-                short[j], short[width + 4 + j] = short[width + j], short[4 + j]
-            tested, out = ring[(r - 8) % 18], dst[r - 16]
-            for d in range(width + 6):
-                threes[d] = tall[d] + tall[d + 1] + tall[d + 2]
-            for d in range(width):
-                window = threes[d] + threes[d + 3] + threes[d + 6]
-                guard = short[d + 3] + short[d + 4] + short[d + 5]
-                out[d] = tested[d] > f32(7.08 / 138) * (window - guard)
+DIRECTIONS, RADIUS = 16, 10
+AZIMUTHS = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
+DY, DX = (
+    np.rint(np.outer(f(AZIMUTHS), range(1, RADIUS + 1))).astype(int) for f in (np.sin, np.cos)
+)
+NEARNESS = (1 / np.hypot(DY, DX)).astype(f32)
 
 
 @helper
-def edge(node: Array, start: Any, end: Any) -> Any:
-    return (
-        node[end, 0] - node[start, 0],
-        node[end, 1] - node[start, 1],
-        node[end, 2] - node[start, 2],
+def raise_horizon(
+    horizon: Array, own: Array, ground: Array, origin: int, offsets: Array, nearness: Array
+) -> None:
+    p, q, r = (
+        ground[origin + offsets[0] :],
+        ground[origin + offsets[1] :],
+        ground[origin + offsets[2] :],
+    )
+    s, t = ground[origin + offsets[3] :], ground[origin + offsets[4] :]
+    a, b, c, d, e = nearness[0], nearness[1], nearness[2], nearness[3], nearness[4]
+    for x in range(len(horizon)):
+        level = own[x]
+        near = max(a * (p[x] - level), b * (q[x] - level), c * (r[x] - level))
+        horizon[x] = max(horizon[x], near, d * (s[x] - level), e * (t[x] - level))
+
+
+@compiled
+def skyview(elevation: Array, dst: Array) -> None:
+    """The terrain is padded once. A pass over a row looks at five distances in one direction."""
+    height, width = elevation.shape
+    stride = width + 2 * RADIUS
+    ground = np.empty((height + 2 * RADIUS) * stride, f32)
+    for y in shared(height + 2 * RADIUS):
+        source, padded = elevation[min(max(y - RADIUS, 0), height - 1)], ground[y * stride :]
+        for x in range(width):
+            padded[RADIUS + x] = source[x]
+        for x in range(RADIUS):
+            padded[x], padded[RADIUS + width + x] = source[0], source[width - 1]
+    offsets = DY * stride + DX
+    for y in shared(height):
+        origin, own, out = (y + RADIUS) * stride + RADIUS, elevation[y], dst[y]
+        horizon = scratch(width, f32)
+        for x in range(width):
+            out[x], horizon[x] = 1, 0
+        for d in range(DIRECTIONS):
+            for r in range(0, RADIUS, 5):
+                raise_horizon(horizon, own, ground, origin, offsets[d, r:], NEARNESS[d, r:])
+            for x in range(width):
+                slope = horizon[x]
+                out[x] -= slope / math.sqrt(f32(1) + slope * slope) / f32(DIRECTIONS)
+                horizon[x] = 0
+
+
+FACTORS = 12
+
+
+@compiled
+def credit(
+    factor: Array,
+    shock: Array,
+    loading: Array,
+    threshold: Array,
+    exposure: Array,
+    recovery: Array,
+    dst: Array,
+) -> None:
+    """The loadings are transposed, so that the borrowers go side by side."""
+    count = len(loading)
+    loadings = scratch(FACTORS * count, f32).reshape(FACTORS, count)
+    own, loss = scratch(count, f32), scratch(count, f32)
+    for b in range(count):
+        common = f32(0)
+        for k in range(FACTORS):
+            loadings[k, b] = loading[b, k]
+            common += loading[b, k] * loading[b, k]
+        own[b], loss[b] = math.sqrt(1 - common), exposure[b] * (1 - recovery[b])
+    for s in shared(len(dst)):
+        total = f32(0)
+        for b in range(count):
+            assets = own[b] * shock[s, b]
+            for k in range(FACTORS):
+                assets += loadings[k, b] * factor[s, k]
+            total += loss[b] * f32(assets < threshold[b])
+        dst[s] = total
+
+
+SITES = 64  # that go side by side
+
+
+@helper
+def branch(change: Array, partial: Array, out: Array, is_first: bool) -> None:
+    """Each of `partial` and `out` has a row of sites for each base."""
+    for a in range(4):
+        p, q, r, t = change[a, 0], change[a, 1], change[a, 2], change[a, 3]
+        for s in range(SITES):
+            total = p * partial[s] + q * partial[SITES + s]
+            total += r * partial[2 * SITES + s] + t * partial[3 * SITES + s]
+            out[SITES * a + s] = total if is_first else total * out[SITES * a + s]
+
+
+@compiled
+def phylogeny(tip: Array, child: Array, change: Array, frequency: Array, dst: Array) -> None:
+    """A group of sites, which stays in the cache, goes up the whole tree at each rate."""
+    tips, rates = len(tip), change.shape[1]
+    for group in shared(len(dst) // SITES):
+        partial = scratch((2 * tips - 1) * 4 * SITES, f64).reshape(2 * tips - 1, 4 * SITES)
+        total = np.zeros(SITES)
+        for n in range(tips):
+            bases = tip[n, SITES * group :]
+            for a in range(4):
+                for s in range(SITES):
+                    partial[n, SITES * a + s] = 1.0 if bases[s] & (1 << a) else 0.0
+        for r in range(rates):
+            for n in range(tips - 1):
+                left, right = child[n, 0], child[n, 1]
+                branch(change[left, r], partial[left], partial[tips + n], True)
+                branch(change[right, r], partial[right], partial[tips + n], False)
+            for a in range(4):
+                for s in range(SITES):
+                    total[s] += frequency[a] * partial[2 * tips - 2, SITES * a + s]
+        for s in range(SITES):
+            dst[SITES * group + s] = math.log(total[s] / rates)
+
+
+RATE, HOP, WINDOW, LAGS = 16_000, 256, 512, 320
+
+
+@compiled
+def pitch(sound: Array, dst: Array) -> None:
+    """Frames overlap, so each hop's differences are found once, with eight samples a pass."""
+    hops = np.zeros((len(dst) + 1, LAGS), f32)  # from a lag of 1
+    for h in shared(len(hops)):
+        out = hops[h]
+        for j in range(0, HOP, 8):
+            rest = sound[HOP * h + j :]
+            for lag in range(LAGS):
+                total = out[lag]
+                for k in range(8):
+                    step = rest[k] - rest[k + lag + 1]
+                    total += step * step
+                out[lag] = total
+    for f in shared(len(dst)):
+        running = before = own = f32(0)
+        dst[f] = 0
+        for lag in range(LAGS):
+            difference = hops[f, lag] + hops[f + 1, lag]
+            running += difference
+            after = difference * f32(lag + 1) / running
+            if lag >= 2 and own < f32(0.1) and own <= after:
+                dst[f] = RATE / (lag + (before - after) / (2 * (before - 2 * own + after)))
+                break
+            before, own = own, after
+
+
+SIDE, SAMPLES = 192, 96
+
+
+@helper
+def cell(place: Any, extent: int) -> Any:
+    """The first of the two voxels around a place, and the share of the second."""
+    inside = min(max(place, f32(0)), f32(extent - 1))
+    first = min(i32(inside), i32(extent - 2))
+    return first, inside - f32(first)
+
+
+@helper
+def mix(p: Any, q: Any, share: Any) -> Any:
+    return f32(p) + (f32(q) - f32(p)) * share
+
+
+@compiled
+def volume(voxel: Array, transfer: Array, camera: Array, dst: Array) -> None:
+    """Along a ray, the places and the interpolation are vectors, and the look-ups are not."""
+    depth, height, width = voxel.shape
+    flat, plane = voxel.reshape(-1), height * width
+    for y in shared(SIDE):
+        cells, shares = scratch(SAMPLES, u32), scratch(3 * SAMPLES, f32)
+        corners, densities = scratch(4 * SAMPLES, u32), scratch(SAMPLES, u32)
+        for x in range(SIDE):
+            w = camera[0, 0] + f32(y) * camera[1, 0] + f32(x) * camera[2, 0]
+            v = camera[0, 1] + f32(y) * camera[1, 1] + f32(x) * camera[2, 1]
+            u = camera[0, 2] + f32(y) * camera[1, 2] + f32(x) * camera[2, 2]
+            dw, dv, du = camera[3, 0], camera[3, 1], camera[3, 2]
+            for t in range(SAMPLES):
+                k, shares[t] = cell(w + f32(i32(t)) * dw, depth)
+                j, shares[SAMPLES + t] = cell(v + f32(i32(t)) * dv, height)
+                i, shares[2 * SAMPLES + t] = cell(u + f32(i32(t)) * du, width)
+                cells[t] = k * plane + j * width + i
+            for t in range(SAMPLES):
+                for c in range(4):
+                    at = cells[t] + c // 2 * plane + c % 2 * width
+                    corners[SAMPLES * c + t] = flat[u64(at)] | flat[u64(at + 1)] << 8
+            for t in range(SAMPLES):
+                p, q = corners[t], corners[SAMPLES + t]
+                r, s = corners[2 * SAMPLES + t], corners[3 * SAMPLES + t]
+                down, across = shares[SAMPLES + t], shares[2 * SAMPLES + t]
+                near = mix(mix(p & 255, p >> 8, across), mix(q & 255, q >> 8, across), down)
+                far = mix(mix(r & 255, r >> 8, across), mix(s & 255, s >> 8, across), down)
+                densities[t] = i32(mix(near, far, shares[t]) + f32(0.5))
+            clear, red, green, blue = f32(1), f32(0), f32(0), f32(0)
+            for t in range(SAMPLES):
+                density = densities[t]
+                seen = clear * transfer[density, 3]
+                red += seen * transfer[density, 0]
+                green += seen * transfer[density, 1]
+                blue += seen * transfer[density, 2]
+                clear *= f32(1) - transfer[density, 3]
+            dst[y, x, 0], dst[y, x, 1], dst[y, x, 2] = red, green, blue
+
+
+@helper
+def popcount(v: Any) -> Any:
+    """LLVM turns this into one instruction."""
+    v -= v >> u64(1) & u64(0x5555555555555555)
+    v = (v & u64(0x3333333333333333)) + (v >> u64(2) & u64(0x3333333333333333))
+    return np.int64(
+        (v + (v >> u64(4)) & u64(0x0F0F0F0F0F0F0F0F)) * u64(0x0101010101010101) >> u64(56)
     )
 
 
+@compiled
+def kendall(x: Array, dst: Array) -> None:
+    """Each pair of observations is two bits: whether it is untied, and whether it rises."""
+    variables, count = x.shape
+    blocks = (count + 63) // 64
+    words = 64 * blocks * (blocks + 1) // 2
+    untied, rises = np.zeros((variables, words), u64), np.zeros((variables, words), u64)
+    for v in shared(variables):
+        at = 0
+        for first in range(0, count, 64):
+            for bit in range(min(64, count - first)):
+                own, mask = x[v, first + bit], u64(1) << u64(bit)
+                differs, exceeds = untied[v, at:], rises[v, at:]
+                for j in range(first + bit):
+                    differs[j] |= mask if own != x[v, j] else u64(0)
+                    exceeds[j] |= mask if own > x[v, j] else u64(0)
+            at += first + 64
+    for pair in shared((variables + 1) // 2):
+        for a in (np.int64(pair), variables - 1 - np.int64(pair)):  # a short row and a long one
+            for b in range(a + 1):
+                total = 0
+                for w in range(words):
+                    both = untied[a, w] & untied[b, w]
+                    total += popcount(both) - 2 * popcount(both & (rises[a, w] ^ rises[b, w]))
+                dst[a, b] = dst[b, a] = total
+    norms = np.sqrt(np.diag(dst))
+    for a in range(variables):
+        for b in range(variables):
+            dst[a, b] /= norms[a] * norms[b]
+
+
+SYMBOLS = 128  # that go side by side
+
+
 @helper
-def cross(p: Any, q: Any) -> Any:
-    return p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
+def squared(x: Any, y: Any, point: Array, p: int) -> Any:
+    return (x - point[p, 0]) * (x - point[p, 0]) + (y - point[p, 1]) * (y - point[p, 1])
+
+
+@compiled
+def demapper(symbol: Array, variance: Array, point: Array, dst: Array) -> None:
+    """A pass takes four points, which share their three high bits and so one minimum."""
+    source, ratios = symbol.reshape(-1), dst.reshape(-1)
+    for group in shared(len(dst) // SYMBOLS):
+        own = scratch(13 * SYMBOLS, f32)  # ten minima, the least of a pass, and the symbol
+        pairs, out = source[2 * SYMBOLS * group :], ratios[5 * SYMBOLS * group :]
+        noise = variance[SYMBOLS * group :]
+        own[: 10 * SYMBOLS] = 1e30
+        for n in range(SYMBOLS):
+            own[11 * SYMBOLS + n], own[12 * SYMBOLS + n] = pairs[2 * n], pairs[2 * n + 1]
+        for p in range(0, 32, 4):
+            for n in range(SYMBOLS):
+                x, y = own[11 * SYMBOLS + n], own[12 * SYMBOLS + n]
+                a, b = squared(x, y, point, p), squared(x, y, point, p + 1)
+                c, d = squared(x, y, point, p + 2), squared(x, y, point, p + 3)
+                own[n] = min(own[n], min(a, c))
+                own[SYMBOLS + n] = min(own[SYMBOLS + n], min(b, d))
+                own[2 * SYMBOLS + n] = min(own[2 * SYMBOLS + n], min(a, b))
+                own[3 * SYMBOLS + n] = min(own[3 * SYMBOLS + n], min(c, d))
+                own[10 * SYMBOLS + n] = min(min(a, b), min(c, d))
+            for bit in range(2, 5):
+                row = SYMBOLS * (2 * bit + (p >> bit & 1))
+                for n in range(SYMBOLS):
+                    own[u64(row + n)] = min(own[u64(row + n)], own[10 * SYMBOLS + n])
+        for n in range(SYMBOLS):
+            for bit in range(5):
+                zero, one = own[2 * bit * SYMBOLS + n], own[(2 * bit + 1) * SYMBOLS + n]
+                out[5 * n + bit] = (one - zero) / noise[n]
+
+
+TRACKS = 64  # that go side by side
 
 
 @helper
-def stiffness_block(out: Array, at: Any, p: Any, q: Any, lame: float, mu: float) -> None:
-    inner = mu * (p[0] * q[0] + p[1] * q[1] + p[2] * q[2])
-    for i in range(3):
-        for j in range(3):
-            term = lame * p[i] * q[j] + mu * p[j] * q[i]
-            out[u64(at + 12 * i + j)] = term + inner if i == j else term
+def combine(weights: Array, terms: Array, first: int, step: int, start: Any, out: Array) -> None:
+    """For each track: `start`, plus four weights times four rows of `terms`."""
+    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
+    for n in range(TRACKS):
+        total = start + a * terms[first, n] + b * terms[first + step, n]
+        out[n] = total + c * terms[first + 2 * step, n] + d * terms[first + 3 * step, n]
 
 
 @compiled
-def stiffness(node: Array, element: Array, dst: Array) -> None:
-    """Vectors are tuples, which stay in registers."""
-    out = dst.reshape(-1)
-    for e in shared(len(element)):
-        origin = u32(element[e, 0])
-        p = edge(node, origin, u32(element[e, 1]))
-        q = edge(node, origin, u32(element[e, 2]))
-        r = edge(node, origin, u32(element[e, 3]))
-        f, g, h = cross(q, r), cross(r, p), cross(p, q)
-        scale = 1 / (6 * abs(p[0] * f[0] + p[1] * f[1] + p[2] * f[2]))
-        lame, mu = 115.4 * scale, 76.9 * scale
-        rest = (-f[0] - g[0] - h[0], -f[1] - g[1] - h[1], -f[2] - g[2] - h[2])
-        for a in range(4):
-            own, at = rest if a == 0 else f if a == 1 else g if a == 2 else h, 144 * e + 36 * a
-            stiffness_block(out, at, own, rest, lame, mu)
-            stiffness_block(out, at + 3, own, f, lame, mu)
-            stiffness_block(out, at + 6, own, g, lame, mu)
-            stiffness_block(out, at + 9, own, h, lame, mu)
+def kalman(z: Array, variance: Array, f: Array, q: Array, h: Array, dst: Array) -> None:
+    """A group of tracks goes through all the steps. Each element of a matrix is a row of tracks."""
+    for group in shared(z.shape[1] // TRACKS):
+        own, first = scratch(64 * TRACKS, f64).reshape(64, TRACKS), TRACKS * group
+        x, prior, p, fp = own[0:4], own[4:8], own[8:24], own[24:40]
+        hp, s, residual, gain = own[40:48], own[48:51], own[51:53], own[53:61]
+        own[:] = 0
+        for i in range(4):
+            p[5 * i] = 1000
+        for t in range(len(z)):
+            measured, noise, out = z[t, first:], variance[t, first:], dst[t, first:]
+            for i in range(4):
+                combine(f[i], x, 0, 1, 0.0, prior[i])
+                for j in range(4):
+                    combine(f[i], p, j, 4, 0.0, fp[4 * i + j])
+            for i in range(4):
+                for j in range(4):
+                    combine(f[j], fp, 4 * i, 1, q[i, j], p[4 * i + j])
+            for a in range(2):
+                combine(h[a], prior, 0, 1, 0.0, residual[a])
+                for j in range(4):
+                    combine(h[a], p, j, 4, 0.0, hp[4 * a + j])
+                for b in range(a + 1):
+                    combine(h[b], hp, 4 * a, 1, 0.0, s[a + b])
+            for n in range(TRACKS):
+                top, side, bottom = s[0, n] + noise[n], s[1, n], s[2, n] + noise[n]
+                scale = 1 / (top * bottom - side * side)
+                s[0, n], s[1, n], s[2, n] = bottom * scale, -side * scale, top * scale
+            for a in range(2):
+                for n in range(TRACKS):
+                    residual[a, n] = measured[n, a] - residual[a, n]
+            for i in range(4):
+                for a in range(2):
+                    for n in range(TRACKS):
+                        gain[4 * a + i, n] = hp[i, n] * s[a, n] + hp[4 + i, n] * s[a + 1, n]
+                for n in range(TRACKS):
+                    moved = gain[i, n] * residual[0, n] + gain[4 + i, n] * residual[1, n]
+                    x[i, n] = prior[i, n] + moved
+                for j in range(4):
+                    for n in range(TRACKS):
+                        p[4 * i + j, n] -= gain[i, n] * hp[j, n] + gain[4 + i, n] * hp[4 + j, n]
+            for n in range(TRACKS):
+                for i in range(4):
+                    out[n, i] = x[i, n]
+
+
+EY, EX = np.array([[0, 0, 1, 0, -1, 1, 1, -1, -1], [0, 1, 0, -1, 0, 1, -1, -1, 1]])
+OPPOSITE = np.array([0, 3, 4, 1, 2, 7, 8, 5, 6])
+WEIGHTS = np.array([4 / 9] + [1 / 9] * 4 + [1 / 36] * 4, f32)
+OMEGA = 1.6
+SPARE = 16  # cells at each end of a row, so that it can be written shifted and then wrapped
+
+
+@helper
+def moments(f: Array, y: int, density: Array, v: Array, u: Array) -> None:
+    still, east, north = f[0, y, SPARE:], f[1, y, SPARE:], f[2, y, SPARE:]
+    west, south, north_east = f[3, y, SPARE:], f[4, y, SPARE:], f[5, y, SPARE:]
+    north_west, south_west, south_east = f[6, y, SPARE:], f[7, y, SPARE:], f[8, y, SPARE:]
+    for x in range(len(density)):
+        straight = east[x] + north[x] + west[x] + south[x]
+        density[x] = (
+            still[x] + straight + north_east[x] + north_west[x] + south_west[x] + south_east[x]
+        )
+    for x in range(len(density)):
+        diagonal = north_east[x] + north_west[x] - south_west[x] - south_east[x]
+        v[x] = (north[x] - south[x] + diagonal) / density[x]
+    for x in range(len(density)):
+        diagonal = north_east[x] - north_west[x] - south_west[x] + south_east[x]
+        u[x] = (east[x] - west[x] + diagonal) / density[x]
+
+
+@helper
+def collide(
+    q: int, own: Array, back: Array, solid: Array, density: Array, v: Array, u: Array, out: Array
+) -> None:
+    ey, ex, weight = f32(EY[q]), f32(EX[q]), f32(OMEGA) * WEIGHTS[q]
+    for x in range(len(solid)):
+        along, kinetic = ey * v[x] + ex * u[x], f32(1.5) * (u[x] * u[x] + v[x] * v[x])
+        shape = f32(1) - kinetic + along * (f32(3) + f32(4.5) * along)
+        relaxed, bounced = f32(1 - OMEGA) * own[x] + weight * density[x] * shape, back[x]
+        out[x] = bounced if solid[x] else relaxed
+
+
+@helper
+def collide_and_stream(old: Array, new: Array, solid: Array, first: int, end: int) -> None:
+    height, width = solid.shape
+    density, v, u = scratch(width, f32), scratch(width, f32), scratch(width, f32)
+    for y in range(first, end):
+        moments(old, y, density, v, u)
+        for q in range(9):
+            row = new[q, (y + EY[q]) % height]
+            own, back = old[q, y, SPARE:], old[OPPOSITE[q], y, SPARE:]
+            collide(q, own, back, solid[y], density, v, u, row[SPARE + EX[q] :])
+            if EX[q] > 0:
+                row[SPARE] = row[SPARE + width]
+            elif EX[q] < 0:
+                row[SPARE + width - 1] = row[SPARE - 1]
 
 
 @compiled
-def fock(core: Array, repulsion: Array, density: Array, dst: Array) -> None:
-    """One pass over the integrals gives both sums. It reads four planes at a time."""
-    size, area, weights = len(core), core.size, density.reshape(-1)
-    repeated = np.empty((size, area))
-    for j in shared(size):
-        for k in range(size):
-            for m in range(size):
-                repeated[j, u64(size * k + m)] = density[j, m]
-    for pair in shared(size // 2):
-        i = 2 * pair
-        exchange, planes = np.zeros((2, area)), repulsion[i : i + 2].reshape(2, size, area)
-        for j in range(0, size, 2):
-            a = b = c = d = 0.0
-            for m in range(area):
-                p, q = planes[0, j, m], planes[0, j + 1, m]
-                r, s = planes[1, j, m], planes[1, j + 1, m]
-                w, x, y = weights[m], repeated[j, m], repeated[j + 1, m]
-                a += w * p
-                b += w * q
-                c += w * r
-                d += w * s
-                exchange[0, m] += x * p + y * q
-                exchange[1, m] += x * r + y * s
-            dst[i, j], dst[i, j + 1], dst[i + 1, j], dst[i + 1, j + 1] = a, b, c, d
-        for n in range(2):
-            for j in range(size):
-                total = 0.0
-                for m in range(size):
-                    total += exchange[n, u64(size * j + m)]
-                dst[i + n, j] += core[i + n, j] - total / 2
-
-
-@compiled
-def savings(assets: Array, income: Array, transition: Array, dst: Array) -> None:
-    """The utilities are found once. Present assets go side by side, with eight choices a pass."""
-    states, grid = dst.shape
-    utility = scratch(states * grid * grid, f64).reshape(states, grid, grid)
-    expected = np.empty((states, grid))
-    for z in shared(states):
-        for b in range(grid):
-            left = income[z] - assets[b]
-            for a in range(grid):
-                spent = 1.03 * assets[a] + left
-                utility[z, b, a] = -1 / spent if spent > 0 else -1e10
-        dst[z] = 0
-    for _ in range(50):
-        for z in range(states):
-            for b in range(grid):
-                total = 0.0
-                for y in range(states):
-                    total += transition[z, y] * dst[y, b]
-                expected[z, b] = 0.96 * total
-        for z in shared(states):
-            best = np.full(grid, -1e300)
-            for b in range(0, grid, 8):
-                rows, later = utility[z, b:], expected[z, b:]
-                for a in range(grid):
-                    top = best[a]
-                    for k in range(8):
-                        top = max(top, rows[k, a] + later[k])
-                    best[a] = top
-            for a in range(grid):
-                dst[z, a] = best[a]
-
-
-@compiled
-def stacking(exposure: Array, dark: Array, flat: Array, dst: Array) -> None:
-    """Calibration does not change which values are left out, so it comes last."""
-    frames, width = 16, dst.shape[1]
-    for y in shared(len(dst)):
-        for x in range(width):
-            total = squares = kept = count = f32(0)
-            for f in range(frames):
-                total += f32(exposure[f, y, x])
-            mean = total / f32(frames)
-            for f in range(frames):
-                off = f32(exposure[f, y, x]) - mean
-                squares += off * off
-            limit = f32(2.5) * math.sqrt(squares / f32(frames))
-            for f in range(frames):
-                off = f32(exposure[f, y, x]) - mean
-                kept += off if abs(off) <= limit else f32(0)
-                count += f32(1) if abs(off) <= limit else f32(0)
-            dst[y, x] = (mean + kept / count - dark[y, x]) / flat[y, x]
-
-
-@compiled
-def bootstrap(x: Array, y: Array, drawn: Array, dst: Array) -> None:
-    """It counts how often each pair is drawn, so that the sums read adjacent elements."""
-    size = len(x)
-    dx, dy = x - x.mean(), y - y.mean()
-    for b in shared(len(drawn)):
-        times = np.zeros(size, np.int32)
-        for i in range(size):
-            times[u32(drawn[b, i])] += 1
-        sx = sy = xx = xy = yy = 0.0
-        for i in range(size):
-            p, q = times[i] * dx[i], times[i] * dy[i]
-            sx += p
-            sy += q
-            xx += p * dx[i]
-            xy += p * dy[i]
-            yy += q * dy[i]
-        dst[b] = (size * xy - sx * sy) / math.sqrt((size * xx - sx * sx) * (size * yy - sy * sy))
+def boltzmann(start: Array, solid: Array, dst: Array) -> None:
+    """Each thread has a band of rows, and finds a row's moments once a step."""
+    bands, (height, width) = numba.get_num_threads(), solid.shape
+    stride = width + 2 * SPARE
+    states = scratch(2 * 9 * height * stride, f32).reshape(2, 9, height, stride)
+    for y in shared(height):
+        for q in range(9):
+            for x in range(width):
+                states[0, q, y, SPARE + x] = start[q, y, x]
+    for t in range(20):
+        for band in shared(bands):
+            first, end = height * band // bands, height * (band + 1) // bands
+            collide_and_stream(states[t % 2], states[1 - t % 2], solid, first, end)
+    for y in shared(height):
+        moments(states[0], y, np.empty(width, f32), dst[0, y], dst[1, y])
