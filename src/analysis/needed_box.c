@@ -52,6 +52,37 @@ static void include(Bounds *box, bool *differs, Bounds read) {
     *box = read;
 }
 
+typedef struct Use {
+    const Stage *stage;
+    Read read;
+} Use;
+typedef LIST(Use) UseList;
+
+// By each Func's id, the reads of it in later Funcs. They are listed once, and kept in `known`.
+static const UseList *list_uses(const Program *program, Map *known) {
+    Ir *ir = program->ir;
+    UseList *uses = map_get(known, program);
+    if (uses)
+        return uses;
+    uses = NEW_ARRAY(ir->arena, UseList, program->functions.count);
+    bool *is_passed = NEW_ARRAY(ir->arena, bool, program->functions.count);
+    for (int i = program->order.count; i-- > 0;) {
+        const Function *reader = program->order.items[i];
+        is_passed[reader->id] = true;
+        for (int k = 0; reader->is_needed && k < reader->stages.count; k++) {
+            ReadList reads = stage_reads(ir, reader->stages.items[k]);
+            for (int j = 0; j < reads.count; j++) {
+                int source = reads.items[j].load->buffer->func;
+                if (source >= 0 && !is_passed[source])
+                    APPEND(ir->arena, &uses[source],
+                           (Use){reader->stages.items[k], reads.items[j]});
+            }
+        }
+    }
+    map_put(ir->arena, known, program, uses);
+    return uses;
+}
+
 const Bounds *needed_box(const Program *program, const Function *function, Map *known) {
     Ir *ir = program->ir;
     Bounds *box = map_get(known, function);
@@ -63,20 +94,14 @@ const Bounds *needed_box(const Program *program, const Function *function, Map *
         box[d].lo = fold(ir, function->window[d].begin);
         box[d].hi = index_offset(ir, fold(ir, function->window[d].end), -1);
     }
-    for (int i = program->order.count; program->order.items[--i] != function;) {
-        const Function *reader = program->order.items[i];
-        for (int k = 0; reader->is_needed && k < reader->stages.count; k++) {
-            const Stage *stage = reader->stages.items[k];
-            ReadList reads = stage_reads(ir, stage);
-            for (int j = 0; j < reads.count; j++) {
-                const Expr *load = reads.items[j].load;
-                for (int d = 0; load->buffer->func == function->id && d < function->rank; d++)
-                    include(&box[d], &differs[d],
-                            reads.items[j].guard
-                                ? (Bounds){0}
-                                : index_bounds(program, stage, load->args[d], known));
-            }
-        }
+    UseList uses = list_uses(program, known)[function->id];
+    for (int i = 0; i < uses.count; i++) {
+        Use use = uses.items[i];
+        for (int d = 0; d < function->rank; d++)
+            include(&box[d], &differs[d],
+                    use.read.guard
+                        ? (Bounds){0}
+                        : index_bounds(program, use.stage, use.read.load->args[d], known));
     }
     for (int d = 0; d < function->rank; d++)
         if (differs[d] || !box[d].lo)

@@ -44,21 +44,35 @@ static void make_room_for_tiles(Lowering *lw, const StoragePayload *storage, con
 }
 
 typedef struct Relayout {
-    Rewriter rewriter;
-    const Function *function;
     ExprList coordinates; // the variables in which the axes are written
     AxisList axes;
 } Relayout;
 
+// Gives several Funcs their layouts in one walk.
+typedef struct Relayer {
+    Rewriter rewriter;
+    Map layouts;  // by member
+    Map laid_out; // the statements that were written for the new layout
+} Relayer;
+
 static const Expr *relay_load(Rewriter *rewriter, const Expr *e) {
-    const Relayout *relayout = (const Relayout *)rewriter;
-    if (e->op != OP_LOAD || e->buffer->func != relayout->function->id)
+    const Relayout *relayout =
+        e->op == OP_LOAD ? map_get(&((Relayer *)rewriter)->layouts, e->buffer) : NULL;
+    if (!relayout)
         return e;
     Substitution at = substitution(rewriter->ir, relayout->coordinates.items, e->args, e->count);
     const Expr *indices[SCH_MAX_RANK];
     for (int i = 0; i < relayout->axes.count; i++)
         indices[i] = rewrite(&at.rewriter, relayout->axes.items[i].coordinate);
     return make_load(rewriter->ir, e->buffer, indices, relayout->axes.count);
+}
+
+static const Stmt *relay(void *pass, const Stmt *s) {
+    Relayer *relayer = pass;
+    if (!relayer->layouts.count || map_get(&relayer->laid_out, s))
+        return s;
+    return rewrite_own_exprs(&relayer->rewriter,
+                             map_children(relayer->rewriter.ir, s, relay, pass));
 }
 
 // `box` is the extents and then the minimums.
@@ -92,6 +106,7 @@ static const Expr *fills_with_zeros(Lowering *lw, const Function *function) {
 typedef struct Allocating {
     Walk walk;
     Enclosure *innermost;
+    Relayer *at_root; // runs last, since each such Func's storage is around all the later ones
 } Allocating;
 
 static const Stmt *allocate_function(const Allocating *pass, const StoragePayload *storage,
@@ -104,7 +119,7 @@ static const Stmt *allocate_function(const Allocating *pass, const StoragePayloa
     const FunctionPlan *plan = function_plan(lw->plan, function);
     const int64_t *folds = storage->folds;
     const Expr *fills_padding = fills_with_zeros(lw, function);
-    Relayout relayout = {.rewriter = {.ir = ir, .after = relay_load}, .function = function};
+    Relayout relayout = {0};
     Enclosure *hoisted = hoisting_site(pass->innermost, function);
     const Expr *is_live =
         hoisted ? storage_region(hoisted->regions, function).is_live : region.is_live;
@@ -148,8 +163,12 @@ static const Stmt *allocate_function(const Allocating *pass, const StoragePayloa
         axes[ring - 1] = axes[ring];
         axes[ring] = outer;
     }
-    if (!is_plain)
-        body = rewrite_stmt(&relayout.rewriter, body);
+    Relayer own = {.rewriter = {.ir = ir, .after = relay_load}},
+            *relayer = walk->domain ? &own : pass->at_root;
+    for (int k = 0; !is_plain && k < function->members.count; k++)
+        map_put(ir->arena, &relayer->layouts, function->members.items[k],
+                COPY_ARRAY(ir->arena, Relayout, &relayout, 1));
+    body = relay(&own, body);
 
     int rank = relayout.axes.count;
     const Expr *box[2 * SCH_MAX_RANK];
@@ -171,9 +190,11 @@ static const Stmt *allocate_function(const Allocating *pass, const StoragePayloa
         const Buffer *member = function->members.items[k];
         if (!is_constant_value(fills_padding, false)) {
             const Expr *has_padding = make_binary(ir, OP_NE, needed, allocated);
+            const Stmt *zeroing = zero_everything(walk, member, box, rank);
+            map_add(ir->arena, &relayer->laid_out, zeroing);
             body = make_pair(ir,
                              make_if(ir, make_binary(ir, OP_AND, fills_padding, has_padding),
-                                     zero_everything(walk, member, box, rank), &empty_stmt),
+                                     zeroing, &empty_stmt),
                              body);
         }
         Stmt allocation = {.kind = STMT_ALLOCATE,
@@ -208,5 +229,6 @@ static const Stmt *visit(void *pass, const Stmt *s) {
 }
 
 const Stmt *allocate_storage(Lowering *lw, const Stmt *s) {
-    return visit(&(Allocating){.walk.lw = lw}, s);
+    Relayer at_root = {.rewriter = {.ir = lw->ir, .after = relay_load}};
+    return relay(&at_root, visit(&(Allocating){.walk.lw = lw, .at_root = &at_root}, s));
 }

@@ -15,14 +15,26 @@ typedef struct KeyFinder {
     Ir *ir;
     const Stage *stage;
     const Expr *variable;
-    Interval values; // that the variable may take
+    int position; // of the variable
+    const Program *program;
 } KeyFinder;
 
+// It looks at all the later Funcs. Until a compile there are no footprints, and any type will do.
+static Interval values_of_variable(const KeyFinder *finder) {
+    const Stage *stage = finder->stage;
+    if (!stage->footprint.bounds)
+        return (Interval){0, 0};
+    Bounds box = keeps_to_its_point(finder->ir, stage->function)
+                     ? needed_box(finder->program, stage->function, &(Map){0})[finder->position]
+                     : stage->footprint.bounds[finder->position];
+    return (Interval){box.lo->range.lo, box.hi->range.hi};
+}
+
 static bool is_the_variable(const KeyFinder *finder, const Expr *e) {
-    for (; e->op == OP_CAST && is_integer(e->type); e = e->args[0])
-        if (!interval_contains(interval_of_type(e->type), finder->values))
-            return false;
-    return e == finder->variable;
+    if (e->op != OP_CAST || !is_integer(e->type))
+        return e == finder->variable;
+    return is_the_variable(finder, e->args[0]) &&
+           interval_contains(interval_of_type(e->type), values_of_variable(finder));
 }
 
 // What the variable must equal for `side` to equal `key`; or NULL.
@@ -86,19 +98,9 @@ static const Expr *key_of_terms(const KeyFinder *finder) {
     return shared;
 }
 
-// Until a compile there are no footprints, and any type will do.
-static Interval values_of(Plan *plan, const Stage *stage, int v) {
-    if (!stage->footprint.bounds)
-        return (Interval){0, 0};
-    Bounds box = keeps_to_its_point(plan->program->ir, stage->function)
-                     ? needed_box(plan->program, stage->function, &(Map){0})[v]
-                     : stage->footprint.bounds[v];
-    return (Interval){box.lo->range.lo, box.hi->range.hi};
-}
-
 static const Expr *find_key(Plan *plan, const Stage *stage, int v) {
     Ir *ir = plan->program->ir;
-    KeyFinder finder = {ir, stage, stage->variables.items[v].symbol, values_of(plan, stage, v)};
+    KeyFinder finder = {ir, stage, stage->variables.items[v].symbol, v, plan->program};
     const Expr *key = stage->condition ? key_of_condition(&finder, stage->condition) : NULL;
     key = key ? key : key_of_terms(&finder);
     return key && !reads_function(ir, key, stage->function) ? key : NULL;
@@ -116,9 +118,14 @@ Hazard why_not_scattered(Plan *plan, Stage *stage, int v) {
         return (Hazard){"its loops have been changed", "give scatter first"};
     if (function->reaches_check || function->is_pinned || stage_has_effects(ir, stage))
         return (Hazard){"it has a checked, a print or a call", "move that to a Func of its own"};
-    for (int other = 0; other < stage->variables.count; other++)
-        if (is_dependent(&stage->variables.items[other]))
-            return (Hazard){"a range of it is not fixed", "put the range's limits in an if"};
+    for (int other = 0; other < stage->variables.count; other++) {
+        const Variable *variable = &stage->variables.items[other];
+        if (is_dependent(variable) && (variables_in(ir, stage, variable->range.begin) |
+                                       variables_in(ir, stage, variable->range.end)) >>
+                                              v &
+                                          1)
+            return (Hazard){"a range depends on that variable", "put the range's limits in an if"};
+    }
     if (!find_key(plan, stage, v))
         return (Hazard){"its terms do not plainly vanish unless that variable equals an integer",
                         "write the test as an if, and compare in i64, as in if i64(key(n)) == c"};
