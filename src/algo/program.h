@@ -169,6 +169,11 @@ static inline bool has_triangle(const Function *function) {
     return function->triangle.row != function->triangle.column;
 }
 
+// A reader outside a cycle computes its Funcs again, since only the recurrences are kept.
+static inline bool is_recomputed_for(const Function *function, const Function *reader) {
+    return function->cycle && function->cycle != reader->cycle && !function->is_recurrence;
+}
+
 // Whether the interpreter evaluates it only where it is read.
 static inline bool is_lazy(const Function *function) {
     return function->role == SCH_ROLE_INTERMEDIATE && !has_updates(function) &&

@@ -512,8 +512,8 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
     double writing = merges_lanes ? costs->lane_merge + own_share * pricing.lanes * costs->operation
                                   : vector_cycles(&pricing, &body->write, costs->store);
     // An update's stores are never transposed together.
-    if (def->stage->update != SCH_PURE && !merges_lanes &&
-        isinf(access_stride(&body->write, block->lanes)))
+    if (def->stage->update != SCH_PURE && !merges_lanes && block->interleaved == NO_AXIS &&
+        fabs(access_stride(&body->write, block->lanes)) > 1)
         writing += costs->lane_move;
     if (!pricing.summed)
         pricing.moves += writing;
@@ -656,6 +656,10 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
             waste += unit / extents[block->lanes];
     }
     waste *= untrimmed_share(def, block);
+    // Copies that lie outside the box have nothing to share, and hide no latency.
+    for (VariableSet rest = block->unrolled | axis_bit(block->interleaved); rest; rest &= rest - 1)
+        waste *=
+            fmax(1, def->axes.items[__builtin_ctzll(rest)].trips / extents[__builtin_ctzll(rest)]);
     if (block->fuses_rows)
         return waste * rounded_up(extents[block->rows] * extents[block->layers], block->row_count);
     if (block->rows != NO_AXIS)

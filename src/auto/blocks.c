@@ -13,6 +13,7 @@ enum {
     STREAMED_REDUCTION = 64, // worth reading whole rows for
     TRANSPOSED_ROWS = 4,
     SCANS_AT_ONCE = 4,
+    VECTOR_SCANS_AT_ONCE = 6, // which three colours of two vectors each reach
     MOST_SHARING_ROWS = 12,
     WORTH_SHARING = 5, // operations
     LARGE_BODY = 80,
@@ -21,6 +22,8 @@ enum {
     MOST_UNROLLED_DOTS = 8,
     LONGEST_SHARED_TAP = 16,
     MOST_UNROLLED_OPERATIONS = 400,
+    LONGEST_STATE_AXIS = 12,
+    MOST_STATE_OPERATIONS = 12000, // before the copies share any
     MOST_TRIMMED_OPERATIONS = 800, // of which each loop has only a part
 };
 
@@ -47,6 +50,29 @@ static bool may_vectorize(const Def *def, int a) {
 static bool is_narrow_axis(const Def *def, int a) {
     return def->axes.items[a].is_free && may_be_in_block(def, a) &&
            is_narrow(def->axes.items[a].extent);
+}
+
+VariableSet state_axes(const Def *def, const Body *body, VariableSet ordered) {
+    VariableSet axes = 0, first = ordered & -ordered;
+    double operations = body->operations;
+    for (int a = def->axes.count; a-- > 0;) {
+        const LoopAxis *axis = &def->axes.items[a];
+        if (!(ordered >> a & 1))
+            continue;
+        operations *= axis->trips;
+        if (first >> a & 1 || axis->dimension < 0 || axis->is_dependent || !axis->extent.is_fixed ||
+            axis->trips > LONGEST_STATE_AXIS || operations > MOST_STATE_OPERATIONS)
+            break;
+        axes |= axis_bit(a);
+    }
+    return axes;
+}
+
+static VariableSet ordered_axes(const Def *def) {
+    VariableSet axes = 0;
+    for (int a = 0; a < def->axes.count; a++)
+        axes |= def->axes.items[a].is_free ? 0 : axis_bit(a);
+    return axes;
 }
 
 // Copies gain if they share work, decide a select, join their accesses or overlap their latencies.
@@ -161,8 +187,8 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
         width = fmin(width, one_vector);
     if (def->stage->update != SCH_PURE && !gathers) {
         double unrolled = block->interleaved == NO_AXIS ? copies : 1;
-        width =
-            fmax(width, fmin(4 * machine->vec, one_vector * SCANS_AT_ONCE / members / unrolled));
+        width = fmax(
+            width, fmin(4 * machine->vec, one_vector * VECTOR_SCANS_AT_ONCE / members / unrolled));
     } else if (block->interleaved != NO_AXIS && power_of_two_up_to(copies) == copies) {
         width /= copies;
     }
@@ -252,7 +278,9 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
     if (block->inner_sum == NO_AXIS)
         return;
     bool merges_lanes = block->lanes != NO_AXIS && is_summed(&axes[block->lanes]);
-    if (may_reorder_sums(def) && (merges_lanes || axes[longest].trips > SHORT_SUM))
+    // A scatter has no accumulator to keep, and its short loops share what the long one finds.
+    if (may_reorder_sums(def) && accumulates(def, body) &&
+        (merges_lanes || axes[longest].trips > SHORT_SUM))
         block->inner_sum = merges_lanes ? block->lanes : longest;
 
     // Taken whole, dot products share what they unpack from one byte, and may add up in 16 bits.
@@ -387,6 +415,7 @@ static RegisterTile make_block_with(const Graph *graph, const Def *def, const Bo
     RegisterTile block = plain_block();
     block.lanes = lanes;
     block.interleaved = interleaved;
+    block.unrolled = is_careful(graph, def->node) ? 0 : state_axes(def, body, ordered_axes(def));
     for (int a = def->axes.count; a-- > 0;)
         if (a != lanes && a != interleaved && is_narrow_axis(def, a) &&
             gains_by_unrolling(def, body, a) &&

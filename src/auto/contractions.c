@@ -13,6 +13,8 @@ enum {
     MOST_ROW_ADDRESSES = 8, // that the general registers can hold
     MOST_LAYERS = 4,
     FINALISTS = 8,
+    // In one step of a tile. More would only spill, and would take long to compile.
+    MOST_INSTRUCTIONS = 256,
 };
 
 // The cheapest tiles so far, in order.
@@ -25,10 +27,27 @@ typedef struct Search {
     int count;
 } Search;
 
+// Of a term, those that each vector of a tile has to do for itself.
+static double unshared_instructions(const Body *body, const RegisterTile *tile) {
+    VariableSet axes = axis_bit(tile->lanes) | axis_bit(tile->rows) | axis_bit(tile->layers);
+    double count = 0;
+    for (int i = 0; i < body->work.count; i++)
+        if ((body->work.items[i].uses & axes) == axes)
+            count += body->work.items[i].products + body->work.items[i].others;
+    return count;
+}
+
+static bool is_too_long(const Search *search, const RegisterTile *tile) {
+    double vectors = ceil((double)tile->width / search->graph->scheduler->machine.vec) *
+                     tile->row_count * tile->layer_count;
+    return vectors > 2 && vectors * unshared_instructions(search->body, tile) > MOST_INSTRUCTIONS;
+}
+
 // Returns whether it fits in the registers.
 static bool consider(Search *search, RegisterTile tile) {
     tile.is_register_tile = tile.rows != NO_AXIS;
-    if (!price_block(search->graph, search->def, search->body, &tile))
+    if ((search->count && is_too_long(search, &tile)) ||
+        !price_block(search->graph, search->def, search->body, &tile))
         return false;
     const Machine *machine = &search->graph->scheduler->machine;
     if (search->count && !tile.is_register_tile &&

@@ -34,6 +34,11 @@ static inline const char *inner_name(Loops *loops, const char *outer) {
 
 // The axes of a recurrence that carry no dependence, in the order in which they are written.
 VariableSet find_free_axes(const Graph *graph, const Def *def);
+// The axes along which no point reads another, and on which no range depends.
+VariableSet independent_axes(const Cycle *cycle, const Def *def);
+// Whether each step goes over other memory along the axis, which it had better do in long runs.
+bool streams_along(const Def *def, int axis);
+bool has_sums_at_steps(const Cycle *cycle);
 // Whether each of its reads of the cycle is of one element or of neighbouring ones, along the axis.
 bool is_contiguous(const Def *def, int axis);
 // How many of its elements fill a vector.
@@ -53,12 +58,16 @@ bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char 
 // Where each point of a row waits for the one before, but the rows are separate problems: the axis
 // that is worth lanes. Otherwise NO_AXIS.
 int axis_across_problems(const Cycle *cycle);
+// Where its last axes number the parts of a small state: those, and the axis that is worth lanes.
+VariableSet state_axes_of_recurrence(const Def *def);
+int axis_across_states(const Cycle *cycle);
 // Whether it is a table whose sums cover the rows so far, as in solving for many right sides.
 bool has_blocks_of_products(const Cycle *cycle);
 
-// In recurrence_tiles.c and recurrence_tables.c. Each is for a cycle with one recurrence. It adds a
-// schedule for the whole cycle, if that would pay and the dependences allow it, and returns whether
-// it did.
+// In recurrence_states.c, recurrence_tiles.c and recurrence_tables.c. Each is for a cycle with one
+// recurrence. It adds a schedule for the whole cycle, if that would pay and the dependences allow
+// it, and returns whether it did.
+bool vectorize_across_states(const Cycle *cycle);
 bool separate_problems(const Cycle *cycle);
 bool vectorize_across_problems(const Cycle *cycle);
 bool block_factorization(const Cycle *cycle);

@@ -84,7 +84,8 @@ static void keep_nested_funcs(Graph *graph) {
         const Node *node = graph->nodes.items[i];
         for (int u = 0; is_inside[i] && u < node->users.count; u++) {
             Node *user = node->users.items[u]->node;
-            if (!user->is_claimed && is_intermediate(user) && !has_updates(user->function))
+            if (!user->is_claimed && is_intermediate(user) && !has_updates(user->function) &&
+                !is_recomputed_for(node->function, user->function))
                 user->must_inline = true;
             is_inside[user->position] |= user->must_inline;
         }

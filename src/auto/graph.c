@@ -352,3 +352,11 @@ bool has_natural_order(const Node *node) {
             return false;
     return true;
 }
+
+bool is_scanned(const Node *node) {
+    const Def *update = LAST(node->defs);
+    bool is = false;
+    for (int a = 0; a < update->axes.count; a++)
+        is |= !update->axes.items[a].is_free && update->axes.items[a].dimension >= 0;
+    return is;
+}

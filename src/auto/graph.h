@@ -298,6 +298,8 @@ static inline bool is_careful(const Graph *graph, const Node *node) {
 
 // How many times a definition updates each point.
 double summed_trips(const Def *def);
+// Whether its last update goes along one of its dimensions in order.
+bool is_scanned(const Node *node);
 bool has_natural_order(const Node *node);
 
 // In given.c. Marks what the directives so far have settled.

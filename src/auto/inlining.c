@@ -96,11 +96,23 @@ static bool is_trivial(const Node *node) {
     return body->operations <= (body->reads.count ? 1 : TRIVIAL_OPERATIONS);
 }
 
+// Whether inlining it would multiply the work of a cycle's Func, which each read computes anew.
+static bool spares_a_cycle(const Node *node) {
+    const Body *body = &node->defs.items[0]->body;
+    bool recomputes = false;
+    double uses = 0;
+    for (int i = 0; i < body->reads.count; i++)
+        recomputes |= is_recomputed_for(body->reads.items[i].node->function, node->function);
+    for (int u = 0; recomputes && u < node->users.count; u++)
+        uses += node->users.items[u]->points * count_reads(node->users.items[u], node);
+    return uses > 2 * node->points;
+}
+
 // One that calls the host would keep its readers off the GPU.
 static bool may_inline(const Graph *graph, const Node *node) {
     return is_stored(node) && is_intermediate(node) &&
            !(graph->scheduler->machine.target.gpu && node->defs.items[0]->body.calls_the_host) &&
-           !has_updates(node->function) && !node->is_claimed &&
+           !has_updates(node->function) && !node->is_claimed && !spares_a_cycle(node) &&
            (node->helper_kind != HELPER_COPY || node->is_operand) &&
            node->helper_kind != HELPER_CHUNK_TASKS && node->helper_kind != HELPER_WRITTEN_BACK;
 }

@@ -16,14 +16,17 @@ static bool may_reorder(const Graph *graph, const Node *node) {
            is_intermediate(node) && !node->is_claimed && node->rank > 1 && !node->is_per_step;
 }
 
-// The other dimensions keep their order, except that partial results stay apart.
+// The other dimensions keep their order, except that partial results stay apart, and that the
+// copies of a scan stay together.
 static void move_last(Node *node, int last) {
     int count = 0, first = part_dimension(node) < 0 ? last : part_dimension(node);
     if (first != last)
         node->order[count++] = first;
-    for (int d = 0; d < node->rank; d++)
-        if (d != last && d != first)
-            node->order[count++] = d;
+    for (int is_inner = 0; is_inner < 2; is_inner++)
+        for (int d = 0; d < node->rank; d++)
+            if (d != last && d != first &&
+                (is_narrow(node->dims[d]) && is_scanned(node)) == is_inner)
+                node->order[count++] = d;
     node->order[count] = last;
 }
 

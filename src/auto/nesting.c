@@ -6,6 +6,7 @@
 
 // The results of a longer one can be added up in memory, at little cost.
 enum { LONGEST_INNER_SUM = 64 };
+static const double most_surplus = 1.1;
 
 int host_axis(const Def *host, const Node *member, int dimension) {
     const Coordinate *shared = NULL;
@@ -64,6 +65,10 @@ static Def *find_block_host(const Graph *graph, const Node *node) {
     for (int d = 0; d < node->rank; d++) {
         int axis = host_axis(host, node, d);
         if ((axis == NO_AXIS && !is_single(node, d)) || followed & axis_bit(axis))
+            return NULL;
+        // A host that joins it to others, end to end, would compute it for their points too.
+        if (axis != NO_AXIS && span_length(host->axes.items[axis].extent.span) >
+                                   most_surplus * span_length(node->dims[d].span))
             return NULL;
         followed |= axis_bit(axis);
     }

@@ -171,8 +171,8 @@ static void lay_out_operand(Graph *graph, const Def *user, const LinearAccess *r
     }
     double extent = span_length(node->dims[last].span);
     bool is_whole = node->dims[last].is_fixed && extent == block->width;
-    bool has_panels = block->inner_sum != block->lanes && !block->is_streaming && !is_whole &&
-                      !user->node->is_sparse &&
+    bool has_panels = !is_summed(&user->axes.items[block->lanes]) && !block->is_streaming &&
+                      !is_whole && !user->node->is_sparse &&
                       (node->is_constant || summed_trips(user) >= WORTH_PANELS) &&
                       read->coordinates[last]->origin == 0;
     if (has_panels && DECIDE(graph->scheduler, node->name, "panels", true, 0, 1))

@@ -98,7 +98,10 @@ bool record_steps(Graph *graph) {
 static bool reads_fixed_steps(const Def *user, const Node *node) {
     for (int i = 0; i < user->body.reads.count; i++) {
         const LinearAccess *read = &user->body.reads.items[i];
-        if (read->node == node && __builtin_popcountll(read->uses) >= node->rank)
+        int long_dimensions = 0;
+        for (int d = 0; read->node == node && d < node->rank; d++)
+            long_dimensions += !is_narrow(node->dims[d]) || read->coordinates[d]->uses;
+        if (read->node == node && __builtin_popcountll(read->uses) >= long_dimensions)
             return false;
     }
     return true;
@@ -170,12 +173,28 @@ static bool has_large_neighbour(const Graph *graph, const Node *node) {
     return has;
 }
 
+// Then its storage cannot fold.
+static bool reads_steps_by_data(const Graph *graph, const Node *node) {
+    bool does = false;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *member = graph->nodes.items[i];
+        if (member != node && member->function->cycle != node->function->cycle)
+            continue;
+        const Body *body = &member->defs.items[0]->body;
+        for (int k = 0; k < body->reads.count; k++)
+            does |=
+                body->reads.items[k].node == node && body->reads.items[k].coordinates[0]->is_opaque;
+    }
+    return does;
+}
+
 bool make_updates_of_recurrences(Graph *graph) {
     Scheduler *scheduler = graph->scheduler;
     const Machine *machine = &scheduler->machine;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (!outgrows_the_cache(graph, node) || !has_large_neighbour(graph, node))
+        if (!outgrows_the_cache(graph, node) ||
+            !(has_large_neighbour(graph, node) || reads_steps_by_data(graph, node)))
             continue;
         VariableSet axes = problem_axes(graph->plan, node->function);
         double problems = 1, at_once = VECTORS_OF_PROBLEMS * machine->vec;

@@ -38,8 +38,7 @@ static bool is_read_only_at_the_end(const Node *node, int dimension) {
     return is;
 }
 
-// The axes along which no point reads another, and on which no range depends.
-static VariableSet independent_axes(const Cycle *cycle, const Def *def) {
+VariableSet independent_axes(const Cycle *cycle, const Def *def) {
     VariableSet axes = 0;
     for (int a = 0; a < def->axes.count; a++) {
         const LoopAxis *axis = &def->axes.items[a];
@@ -49,13 +48,12 @@ static VariableSet independent_axes(const Cycle *cycle, const Def *def) {
                 uses(cycle->graph->ir, axis->range.end, def->axes.items[b].symbol))
                 axes &= ~axis_bit(b);
     }
-    return axes;
+    // What its sums read is not in its own body.
+    return cycle->sums.count ? axes & find_free_axes(cycle->graph, def) : axes;
 }
 
-// Whether each step goes over other memory along the last axis, which it had better do in long
-// runs.
-static bool streams_along_last_axis(const Def *def) {
-    VariableSet both = axis_bit(0) | axis_bit(def->axes.count - 1);
+bool streams_along(const Def *def, int axis) {
+    VariableSet both = axis_bit(0) | axis_bit(axis);
     bool does = !is_read_only_at_the_end(def->node, 0);
     for (int i = 0; i < def->body.reads.count; i++)
         does |= def->body.reads.items[i].node != def->node &&
@@ -63,7 +61,7 @@ static bool streams_along_last_axis(const Def *def) {
     return does;
 }
 
-static bool has_sums_at_steps(const Cycle *cycle) {
+bool has_sums_at_steps(const Cycle *cycle) {
     for (int i = 0; i < cycle->graph->nodes.count; i++)
         if (cycle->graph->nodes.items[i]->is_per_step &&
             cycle->graph->nodes.items[i]->function->cycle ==
@@ -84,7 +82,7 @@ bool separate_problems(const Cycle *cycle) {
         cycle->sums.count || !is_contiguous(def, last) ||
         !(find_free_axes(cycle->graph, def) & axis_bit(last)))
         return false;
-    bool streams = streams_along_last_axis(def);
+    bool streams = streams_along(def, last);
     if (streams)
         outside &= axis_extent(def, last) * def->node->bytes < SHORTEST_RUN ? 0 : ~axis_bit(last);
     if (!outside || !DECIDE(cycle->graph->scheduler, def->name, "separates", true, 0, 1))
@@ -137,16 +135,35 @@ static double inner_instructions(const Def *def) {
     return count;
 }
 
+// A longer sum has lanes of its own, or is worth blocking.
+static bool has_long_sums(const Cycle *cycle) {
+    bool has = has_sums_at_steps(cycle);
+    for (int i = 0; i < cycle->sums.count; i++)
+        has |= summed_trips(LAST(cycle->sums.items[i]->defs)) >=
+               2 * vector_lanes(cycle->machine, only_recurrence(cycle));
+    return has;
+}
+
+// Sums count as much as the formula that reads them.
+static double instructions_with_sums(const Cycle *cycle) {
+    double count = inner_instructions(only_recurrence(cycle));
+    for (int i = 0; i < cycle->sums.count; i++) {
+        const Def *sum = LAST(cycle->sums.items[i]->defs);
+        count += summed_trips(sum) * sum->body.operations;
+    }
+    return count;
+}
+
 int axis_across_problems(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
     int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
     VariableSet independent = independent_axes(cycle, def);
-    if (!independent || has_sums_at_steps(cycle) || cycle->sums.count ||
-        find_free_axes(cycle->graph, def) >> last & 1)
+    if (!independent || has_long_sums(cycle) ||
+        (find_free_axes(cycle->graph, def) >> last & 1 && 2 * LAST(def->axes).trips > lanes))
         return NO_AXIS;
     int axis = 63 - __builtin_clzll(independent);
     const Costs *costs = &cycle->machine->costs;
-    double moves = lane_moves(def, axis), alone = inner_instructions(def) * costs->operation;
+    double moves = lane_moves(def, axis), alone = instructions_with_sums(cycle) * costs->operation;
     if (2 * axis_extent(def, axis) <= lanes ||
         !DECIDE(cycle->graph->scheduler, def->name, "across",
                 moves * (costs->lane_move + costs->part_line) + alone / lanes < alone, 0, 1))

@@ -309,8 +309,9 @@ static bool write_as_written(const Cycle *cycle, const Def *def, VariableSet fre
 
 static void schedule_cycle(const Cycle *cycle) {
     static bool (*const orders[])(const Cycle *) = {
-        separate_problems, vectorize_across_problems, block_factorization, tile_table,
-        tile_in_time,      vectorize_wavefronts,      interleave_rows};
+        vectorize_across_states, separate_problems, vectorize_across_problems,
+        block_factorization,     tile_table,        tile_in_time,
+        vectorize_wavefronts,    interleave_rows};
     Graph *graph = cycle->graph;
     bool is_gpu = cycle->machine->target.gpu != NULL;
     for (int i = 0; !is_gpu && cycle->recurrences.count == 1 && i < COUNT(orders); i++)
@@ -338,10 +339,11 @@ void foresee_layouts_of_cycles(Graph *graph) {
     CycleList cycles = find_cycles(graph);
     for (int i = 0; i < cycles.count; i++) {
         Node *node = cycles.items[i].recurrences.items[0];
-        int axis = cycles.items[i].recurrences.count == 1 && is_intermediate(node) &&
-                           !is_restricted(graph, node, RESTRICT_TO_STORAGE)
-                       ? axis_across_problems(&cycles.items[i])
-                       : NO_AXIS;
+        if (cycles.items[i].recurrences.count > 1 || !is_intermediate(node) ||
+            is_restricted(graph, node, RESTRICT_TO_STORAGE))
+            continue;
+        int axis = axis_across_states(&cycles.items[i]);
+        axis = axis == NO_AXIS ? axis_across_problems(&cycles.items[i]) : axis;
         for (int d = axis; axis != NO_AXIS && d < node->rank; d++)
             node->order[d] = d + 1 < node->rank ? d + 1 : axis;
     }

@@ -318,7 +318,10 @@ static Place place_member(const Survey *survey, Node *node) {
             return PLACE_TILE;
     if (around == PLACE_CHUNK) {
         node->host = host;
-        bool moves = box_bytes(node, node->live) < 0.9 * box_bytes(node, node->tile);
+        // A scan would start again for each chunk.
+        bool moves = box_bytes(node, node->live) < 0.9 * box_bytes(node, node->tile) &&
+                     !(is_scanned(node) && member_cycles(survey, node, node->live) * host->chunks >
+                                               2 * member_cycles(survey, node, node->tile));
         return moves || node->helper_kind == HELPER_PER_CHUNK ? PLACE_CHUNK : PLACE_TILE;
     }
     if (around != PLACE_ROW || node->helper_kind == HELPER_MERGE)

@@ -1,7 +1,7 @@
 // The directives that add Funcs: where each pays, and its arguments.
 
 #include "auto/block_cost.h"
-#include "auto/loops.h"
+#include "auto/cycles.h"
 #include "auto/steps.h"
 
 #include <math.h>
@@ -69,6 +69,33 @@ static bool has_weights(const Def *def) {
     return false;
 }
 
+// Whether its `if` is decided once its short axes are unrolled.
+static bool has_foregone_condition(const Def *def) {
+    bool has = def->body.bounded != 0;
+    for (VariableSet rest = def->body.bounded; rest; rest &= rest - 1) {
+        const LoopAxis *axis = &def->axes.items[__builtin_ctzll(rest)];
+        has &= axis->extent.is_fixed && (!axis->is_pure || axis->trips <= TERMS_OF_A_WINDOW);
+    }
+    return has;
+}
+
+// Whether it is in the cycle of a recurrence that could then take its lanes across small states.
+static bool is_within_a_state(const Graph *graph, const Node *sum) {
+    for (int i = 0; sum->function->cycle && i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (node->function->is_recurrence && node->function->cycle == sum->function->cycle &&
+            state_axes_of_recurrence(node->defs.items[0]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_worth_expanding(const Graph *graph, const Node *node) {
+    const Def *sum = LAST(node->defs);
+    return has_foregone_condition(sum) || (is_short_sum(graph, node, TERMS_OF_A_WINDOW) &&
+                                           (!has_weights(sum) || is_within_a_state(graph, node)));
+}
+
 // As a formula, such a sum can be inlined, and can slide.
 bool expand_short_sums(Graph *graph) {
     Text text = {.arena = graph->arena};
@@ -76,9 +103,8 @@ bool expand_short_sums(Graph *graph) {
         const Node *node = graph->nodes.items[i];
         if (is_short_sum(graph, node, NARROW) ||
             (is_short_sum(graph, node, MOST_TERMS_WRITTEN_OUT) &&
-             DECIDE(graph->scheduler, node->name, "expands",
-                    is_short_sum(graph, node, TERMS_OF_A_WINDOW) && !has_weights(LAST(node->defs)),
-                    0, 1)))
+             DECIDE(graph->scheduler, node->name, "expands", is_worth_expanding(graph, node), 0,
+                    1)))
             text_add(&text, "%s.expand()\n", node->name);
     }
     return text.length && try_directives(graph->scheduler, text_string(&text));

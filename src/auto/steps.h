@@ -93,6 +93,9 @@ bool gathers_by_data(const Machine *machine, const Body *body, int lanes);
 // 3 or 5 if a read divides the axis by that or by 6; or else 1. Such lanes take fixed shuffles if a
 // vector holds whole periods, and gathers if not.
 int odd_period(const Body *body, int lanes);
+// The short axes that come last among those that are `ordered`. They number the parts of a small
+// state, such as a matrix that each step updates, and are worth unrolling.
+VariableSet state_axes(const Def *def, const Body *body, VariableSet ordered);
 bool may_be_in_block(const Def *def, int axis);
 // Its axes are the Func's dimensions, and then sums.
 bool is_pointwise(const Def *def);

@@ -54,8 +54,18 @@ static VariableSets find_table_axes(const Graph *graph, const Def *def) {
             VariableSet other = body->work.items[k].uses;
             is_wanted = other == axes || axes & ~other || !is_worth_a_table(graph, def, other);
         }
-        if (is_wanted && parts_to_tabulate(graph->ir, def->stage, axes).count)
+        if (is_wanted && parts_to_tabulate(graph->program, def->stage, axes).count)
             APPEND(graph->arena, &found, axes);
+    }
+    for (int i = 0; i < body->reads.count && found.count < MOST_TABLES; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        bool is_wanted = is_recomputed_for(read->node->function, def->node->function) &&
+                         read->uses && __builtin_popcountll(read->uses) <= SCH_MAX_RANK &&
+                         def->points >= LEAST_REUSE * points_of(def, read->uses);
+        for (int k = 0; k < found.count; k++)
+            is_wanted &= found.items[k] != read->uses;
+        if (is_wanted)
+            APPEND(graph->arena, &found, read->uses);
     }
     return found;
 }

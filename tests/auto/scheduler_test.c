@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #define BLUR                                                      \
     "input src: u8[H, W]\n"                                       \
@@ -383,6 +384,45 @@ static const struct {
      {"b.compute_at(d, y)", "b.vectorize(x", "d.vectorize(x"},
      "c.",
      "H=9 W=40"},
+    {{.algorithm = "param T: i64\ninput a: i32[N, 3]\n"
+                   "recurrence s(t in 0..T, n in 0..N, i in 0..3): i32 else a(n, i)\n"
+                   "s(t, n, i) = s(t - 1, n, i) + s(t - 1, n, (i + 1) % 3)\n"
+                   "f(n, i) = s(T - 1, n, i)\noutput f[N, 3]"},
+     {"s.vectorize(n", "unroll(i).", "reorder_storage(n, t, i, lane)"},
+     NULL,
+     "N=70 T=5; N=3 T=0"},
+    {{.algorithm = "input a: i32[N, 4, 4]\n"
+                   "recurrence L(n in 0..N, i in 0..4, j in 0..i + 1): i32 else 0\n"
+                   "L(n, i, j) = (a(n, i, j) - sum(L(n, i, k) * L(n, j, k) for k in 0..j)) / (L(n, "
+                   "j - 1, j - 1) | 1)\n"
+                   "f(n) = L(n, 3, 3)\noutput f[N]"},
+     {"L.vectorize(n"},
+     NULL,
+     "N=37"},
+    {{.algorithm = "input K: i32[N, N]\nrecurrence u(t in 0..5, i in 0..N): i32 else 1\n"
+                   "v(t, j) = sum(K(i, j) * u(t, i) for i in 0..N) % 7\n"
+                   "u(t, i) = sum(K(i, j) * v(t - 1, j) for j in 0..N) % 5\n"
+                   "f(i, j) = u(4, i) * v(4, j)\noutput f[N, N]"},
+     {"f.tabulate(f_table, j)", "f_table.compute_"},
+     NULL,
+     "N=19"},
+    {{.algorithm =
+          "input a: u8[N]\n"
+          "f(b) = sum(i32(1) for i in 0..N, j in 0..i if i64(a(i) ^ a(j)) == b)\noutput f[256]"},
+     {"scatter(b)"},
+     NULL,
+     "N=40; N=1"},
+    // In the registers of f, the sum would be computed for all 160 channels.
+    {{.algorithm =
+          "input a: f32[30, 30, 128]\nconst input w: f32[3, 3, 128, 32]\n"
+          "g(y, x, c) = sum(a(y + j, x + i, k) * w(j, i, k, c) for k in 0..128, j in 0..3, i in "
+          "0..3)\n"
+          "f(y, x, c) = select(c < 128, a(y, x, c), g(y, x, c - 128))\noutput f[28, 28, 160]",
+      .target = "x86-64-v4",
+      .threads = 1},
+     {"g.update(0)"},
+     "g.compute_at(f, c).unroll",
+     NULL},
     {{.algorithm = STEPS, .schedule = "c.inline()"},
      {"c.inline()\n", "d."},
      "c.compute",
@@ -465,6 +505,28 @@ START_TEST(thousands_of_stages_get_a_schedule)
         text_add(&algorithm, "g%d(y, x) = g%d(y, x) * 1.5 + %d\n", i, i - 1, i);
     text_add(&algorithm, "output g4000[H, W]");
     expect_part(AUTOMATIC(text_string(&algorithm)), "vectorize(x", true);
+    arena_free(&arena);
+}
+END_TEST
+
+// In kilobytes, of this process so far.
+static long peak_after_scheduling_sums(int count) {
+    Text algorithm = {.arena = &arena};
+    text_add(&algorithm, "input g0: f32[64, 64]\n");
+    for (int i = 1; i <= count; i++)
+        text_add(&algorithm, "g%d(y, x) = sum(g%d(k, y) * g0(k, x) for k in 0..64)\n", i, i - 1);
+    text_add(&algorithm, "output g%d[64, 64]", count);
+    expect_part(AUTOMATIC(text_string(&algorithm)), "vectorize(", true);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+// Each sum is a candidate for rewrites that look at the later Funcs, and has a layout to apply.
+START_TEST(a_chain_of_sums_takes_memory_in_proportion)
+{
+    long shorter = peak_after_scheduling_sums(100);
+    ck_assert_int_le(peak_after_scheduling_sums(400), 5 * shorter);
     arena_free(&arena);
 }
 END_TEST
@@ -559,6 +621,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, its_own_names_avoid_the_users);
     tcase_add_test(tests, a_long_chain_is_stored_in_parts);
     tcase_add_test(tests, thousands_of_stages_get_a_schedule);
+    tcase_add_test(tests, a_chain_of_sums_takes_memory_in_proportion);
     tcase_add_test(tests, a_choice_comes_with_its_reasons);
     tcase_add_test(tests, a_refused_schedule_falls_back_only_if_asked);
     tcase_add_test(tests, wrong_options_are_named);

@@ -41,7 +41,10 @@ static void write_groups(Writer *writer) {
                                         "max(select(%s, a(y, n), T(-inf)) for n in 0..K)",
                                         "min(select(%s, a(y, n), 0) for n in 0..K)",
                                         "sum(T(%s) * a(y, n) for n in 0..K)",
-                                        "sum(T(%s) for n in 0..K)"};
+                                        "sum(T(%s) for n in 0..K)",
+                                        "sum(a(y, m) for m in 0..K, n in 0..m if %s)",
+                                        "max(a(y, n) for n in min(max(y, 0), K)..K if %s)",
+                                        "sum(b(x) for n in 0..clamp(i64(key(0)), 0, K) if %s)"};
     static const char *const lines[] = {"f.update(0).vectorize(y, 4)", "f.update(0).parallel(y)",
                                         "f.compute_at(out, y)",        "f.compute_at(out, x)",
                                         "f.vectorize(x, 4)",           "f.update(0).unroll(n, 2)"};
@@ -232,10 +235,42 @@ static void write_problems(Writer *writer) {
               : add_some(writer, on_steps, COUNT(on_steps));
 }
 
+// Each x is a problem with a small state. The last reader has a part that depends on x alone.
+static void write_states(Writer *writer) {
+    static const char *const orders[] = {"t, x", "x, t"};
+    static const char *const parts[] = {"0..3", "0..2", "-1..5", "0..min(t, 3) + 1"};
+    static const char *const formulas[] = {
+        "S(t - 1, x, i) + select(i == 0, S(t - 1, x, 1), a(t, x))", "mixed(t - 1, x, i) + a(i, x)",
+        "max(mixed(t - 1, x, 1 - i), S(t, x, i - 1) + a(t, i))",
+        "S(t - 1, x - 1, i) - S(t - 1, x - 2, 2 - i) + a(t, x)",
+        "S(clamp(i64(key(t)), -1, t - 1), x, i) + mixed(t - 1, x, 0)"};
+    static const char *const terms[] = {"0..3", "0..6", "0..i", "0..N"};
+    static const char *const readers[] = {"S(K - 1, x, y % 3)", "S(min(y, K), x, 1) + a(y, x)",
+                                          "max(S(t, x, 0) + a(y, t) for t in 0..K)",
+                                          "a(y, x) + mixed(K - 1, x, 1)"};
+    static const char *const lines[] = {"s.vectorize(x, 4).reorder(i, x.lanes)",
+                                        "s.reorder_storage(t, i, x)", "s.parallel(x)",
+                                        "f.vectorize(x, 4)", "f.compute_root()"};
+    Dice *dice = writer->dice;
+    Text *text = &writer->algorithm;
+    const char *order = PICK(dice, orders), *part = PICK(dice, parts),
+               *formula = PICK(dice, formulas), *term = PICK(dice, terms),
+               *reader = PICK(dice, readers);
+    text_add(text, "input key: i8[K]\ninput a: %s[-9..M + K + 9, -9..N + K + 9]\n", writer->type);
+    text_add(text, "recurrence s(%s, i in %s): %s else T(i + 1)\n",
+             *order == 't' ? "t in 0..K, x in 0..N" : "x in 0..N, t in 0..K", part, writer->type);
+    text_add(text, "def S(t, x, i) = s(%s, i)\n", order);
+    text_add(text, "mixed(t, x, i) = max(S(t, x, k) - a(0, k) for k in %s) / 2\n", term);
+    text_add(text, "s(%s, i) = clamp(%s, -99, 99)\nf(y, x) = %s\n", order, formula, reader);
+    if (strstr(reader, "mixed"))
+        text_add(&writer->schedule, "f.tabulate(part, x)\npart.compute_root()\n");
+    add_some(writer, lines, COUNT(lines));
+}
+
 void write_shortcut(Arena *arena, Dice *dice, Case *c) {
-    static void (*const kinds[])(Writer *) = {write_groups,  write_growing_range, write_keyed,
-                                              write_padded,  write_steps,         write_problems,
-                                              write_problems};
+    static void (*const kinds[])(Writer *) = {write_groups,   write_growing_range, write_keyed,
+                                              write_padded,   write_steps,         write_problems,
+                                              write_problems, write_states};
     static const char *const types[] = {"f32", "f32", "f64", "i32", "i16"};
     static const char *const readers[] = {"f(y, x)\noutput out[M, N]", "f(y, x)\noutput out[M, 5]",
                                           "f(y, x) + f(y, 0)\noutput out[M, N]",

@@ -11,6 +11,7 @@
 #include "analysis/derived.h"
 
 typedef struct Finder {
+    const Program *program;
     Ir *ir;
     const Stage *stage;
     VariableSet variables;
@@ -22,12 +23,16 @@ typedef struct Finder {
 // A part with fewer is no dearer than a load.
 enum { FEWEST_OPERATIONS = 3 };
 
-static int count_operations(const Expr *e, int most) {
-    if (e->op == OP_LOAD || e->op == OP_GUARDED || !e->count || e->type == TYPE_INDEX)
+static int count_operations(const Finder *finder, const Expr *e, int most) {
+    if (e->op == OP_LOAD)
+        return is_recomputed_for(loaded_function(finder->program, e), finder->stage->function)
+                   ? most
+                   : 0;
+    if (e->op == OP_GUARDED || !e->count || e->type == TYPE_INDEX)
         return 0;
     int count = is_math_function(e->op) || e->op == OP_DIV || e->op == OP_SQRT ? most : 1;
     for (int i = 0; i < e->count && count < most; i++)
-        count += count_operations(e->args[i], most - count);
+        count += count_operations(finder, e->args[i], most - count);
     return count;
 }
 
@@ -36,11 +41,11 @@ static bool is_part(const Finder *finder, const Expr *e) {
     return used && !(used & ~finder->variables) && e->type != SCH_BOOL && !(e->flags & HAS_CHECK) &&
            !has_call_or_trace(finder->ir, e) && (finder->may_load || !(e->flags & HAS_LOAD)) &&
            !reads_function(finder->ir, e, finder->stage->function) &&
-           count_operations(e, FEWEST_OPERATIONS) >= FEWEST_OPERATIONS;
+           count_operations(finder, e, FEWEST_OPERATIONS) >= FEWEST_OPERATIONS;
 }
 
 static void find_parts(Finder *finder, const Expr *e) {
-    if (e->op == OP_LOAD || e->op == OP_GUARDED || e->type == TYPE_INDEX ||
+    if (e->op == OP_GUARDED || e->type == TYPE_INDEX ||
         !map_add(finder->ir->arena, &finder->seen, e))
         return;
     if (is_part(finder, e)) {
@@ -48,12 +53,13 @@ static void find_parts(Finder *finder, const Expr *e) {
         return;
     }
     // A condition may be what guards a read.
-    for (int i = e->op == OP_SELECT; i < e->count && e->type != SCH_BOOL; i++)
+    for (int i = e->op == OP_SELECT; i < e->count && e->type != SCH_BOOL && e->op != OP_LOAD; i++)
         find_parts(finder, e->args[i]);
 }
 
-ExprList parts_to_tabulate(Ir *ir, const Stage *stage, VariableSet variables) {
-    Finder finder = {ir, stage, variables, .may_load = !stage->has_narrowed_footprints};
+ExprList parts_to_tabulate(const Program *program, const Stage *stage, VariableSet variables) {
+    Finder finder = {program, program->ir, stage, variables,
+                     .may_load = !stage->has_narrowed_footprints};
     for (int k = 0; k < stage->values.count; k++)
         find_parts(&finder, stage->values.items[k]);
     return finder.parts;
@@ -99,7 +105,7 @@ void apply_tabulate(Plan *plan, const Directive *directive) {
         APPEND(ir->arena, &indices, stage->variables.items[v].symbol);
         map_put(ir->arena, &to_table.done, LAST(indices), own);
     }
-    ExprList parts = parts_to_tabulate(ir, stage, variables);
+    ExprList parts = parts_to_tabulate(program, stage, variables);
     if (!parts.count || parts.count > MAX_TUPLE_MEMBERS)
         refuse(plan, directive,
                parts.count ? "it has too many such parts"
