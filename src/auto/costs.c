@@ -1,6 +1,7 @@
 #include "auto/costs.h"
 
-// Both were fitted on one core of a Zen 5, the second for x86-64-v3. `fork` is an estimate.
+// Both were fitted on one core of a Zen 5, the second for x86-64-v3. `fork` is an estimate, and
+// `slow_start` was chosen by timings of generated pipelines on a Zen 4.
 // clang-format off
 static const Costs of_512_bits = {
     .operation = 0.368,
@@ -25,6 +26,7 @@ static const Costs of_512_bits = {
     .per_l3_byte = 0.0217,
     .per_memory_byte = 0.164,
     .run_bytes = 87.1,
+    .slow_start = 0.3,
     .issue_overlap = 0.301,
     .memory_overlap = 0.8,
     .burst = 0.333,
@@ -54,6 +56,7 @@ static const Costs of_narrower_vectors = {
     .per_l3_byte = 0.0255,
     .per_memory_byte = 0.0815,
     .run_bytes = 124,
+    .slow_start = 0.3,
     .issue_overlap = 0.35,
     .memory_overlap = 0.623,
     .burst = 0.35,

@@ -31,6 +31,7 @@
     X(per_l3_byte)                                                                                \
     X(per_memory_byte)                                                                            \
     X(run_bytes)        /* that a run of adjacent bytes wastes, until the prefetcher has it */    \
+    X(slow_start)       /* the share more that its bytes cost, until that is far enough ahead */  \
     X(issue_overlap)    /* see `overlapped`: of arithmetic and moves */  \
     X(memory_overlap)   /* likewise, of work and cache misses */                                  \
     X(burst)            /* the share of a reused operand's first fetch that nothing hides */ \

@@ -10,6 +10,8 @@
 
 #include <math.h>
 
+enum { BYTES_TO_FULL_SPEED = 2048 }; // of a prefetcher, along a run
+
 typedef struct Survey {
     Graph *graph;
     TileGroup *group;
@@ -421,7 +423,9 @@ static void charge_outsiders(const Survey *survey, double member_bytes, double t
         if (is_member(survey, node))
             continue;
         double first = node->touched_bytes * cycles_per_first_byte(survey->graph, node);
-        double waste = 1 + machine->costs.run_bytes / fmax(node->run_bytes, CACHE_LINE_BYTES);
+        double run = fmax(node->run_bytes, CACHE_LINE_BYTES);
+        double waste = 1 + machine->costs.run_bytes / run +
+                       machine->costs.slow_start * fmin(1, BYTES_TO_FULL_SPEED / run);
         if (node != anchor->node && node->is_operand && node->panel)
             node->first_reader->work += (first + node->waiting) * machine->costs.burst / tiles;
         if (node != anchor->node)
