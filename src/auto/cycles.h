@@ -38,6 +38,9 @@ VariableSet find_free_axes(const Graph *graph, const Def *def);
 VariableSet independent_axes(const Cycle *cycle, const Def *def);
 // Whether each step goes over other memory along the axis, which it had better do in long runs.
 bool streams_along(const Def *def, int axis);
+// Whether the axis is free and long enough, and gathers no more than the `rival` would, if that is
+// not NO_AXIS.
+bool suits_lanes(const Cycle *cycle, int axis, int rival);
 bool has_sums_at_steps(const Cycle *cycle);
 // Whether each of its reads of the cycle is of one element or of neighbouring ones, along the axis.
 bool is_contiguous(const Def *def, int axis);

@@ -22,20 +22,15 @@ static int last_of(VariableSet axes) {
     return axes ? 63 - __builtin_clzll(axes) : NO_AXIS;
 }
 
-static bool fills_lanes(const Cycle *cycle, int axis) {
-    const Def *def = only_recurrence(cycle);
-    return 2 * def->axes.items[axis].trips > vector_lanes(cycle->machine, def);
-}
-
 int axis_across_states(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
     VariableSet state = state_axes_of_recurrence(def);
     if (!state || cycle->sums.count || has_sums_at_steps(cycle))
         return NO_AXIS;
-    int axis = __builtin_ctzll(state) - 1;
-    if (!(find_free_axes(cycle->graph, def) >> axis & 1) || !fills_lanes(cycle, axis))
-        axis = last_of(independent_axes(cycle, def) & ~state);
-    return axis != NO_AXIS && fills_lanes(cycle, axis) &&
+    int axis = __builtin_ctzll(state) - 1,
+        problems = last_of(independent_axes(cycle, def) & ~state);
+    axis = suits_lanes(cycle, axis, problems) ? axis : problems;
+    return axis != NO_AXIS && suits_lanes(cycle, axis, NO_AXIS) &&
                    DECIDE(cycle->graph->scheduler, def->name, "unrolls_state", true, 0, 1)
                ? axis
                : NO_AXIS;

@@ -154,12 +154,22 @@ static double instructions_with_sums(const Cycle *cycle) {
     return count;
 }
 
+bool suits_lanes(const Cycle *cycle, int axis, int rival) {
+    const Def *def = only_recurrence(cycle);
+    const Machine *machine = cycle->machine;
+    return find_free_axes(cycle->graph, def) >> axis & 1 &&
+           2 * def->axes.items[axis].trips > vector_lanes(machine, def) &&
+           (rival == NO_AXIS || rival == axis || !gathers_by_data(machine, &def->body, axis) ||
+            gathers_by_data(machine, &def->body, rival) ||
+            2 * def->axes.items[rival].trips <= vector_lanes(machine, def));
+}
+
 int axis_across_problems(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
     int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
     VariableSet independent = independent_axes(cycle, def);
     if (!independent || has_long_sums(cycle) ||
-        (find_free_axes(cycle->graph, def) >> last & 1 && 2 * LAST(def->axes).trips > lanes))
+        suits_lanes(cycle, last, 63 - __builtin_clzll(independent)))
         return NO_AXIS;
     int axis = 63 - __builtin_clzll(independent);
     const Costs *costs = &cycle->machine->costs;

@@ -2,6 +2,7 @@
 // time, and is then planned like any other. Of the rest, a cycle gets the first order in
 // cycles.h that suits it, or else lanes and threads on the loops as they are written.
 
+#include "auto/block_cost.h"
 #include "auto/cycles.h"
 #include "auto/steps.h"
 #include "schedule/order.h"
@@ -135,13 +136,18 @@ int recurrence_lanes(const Machine *machine, const Def *def) {
                 : 1);
 }
 
+// Lanes along the axis take neighbouring elements, or those of a few interleaved rows.
+static bool is_near_along(const LinearAccess *read, int axis) {
+    return !crosses_rows(read, axis) || fabs(access_stride(read, axis)) <= NARROW;
+}
+
 static bool sums_in_lanes(const Cycle *cycle, const Node *sum) {
     const Def *update = LAST(sum->defs);
     int last = update->axes.count - 1;
     bool does = !cycle->machine->target.gpu && update->can_sum_in_lanes && last >= sum->rank &&
                 update->axes.items[last].trips >= 2 * vector_lanes(cycle->machine, update);
     for (int i = 0; does && i < update->body.reads.count; i++)
-        does = !crosses_rows(&update->body.reads.items[i], last);
+        does = is_near_along(&update->body.reads.items[i], last);
     return does;
 }
 
@@ -152,6 +158,36 @@ static void write_sum_lanes(const Cycle *cycle, const Node *sum, Text *text) {
     if (sums_in_lanes(cycle, sum))
         text_add(text, "%s.vectorize(%s, %d)\n", update->name, LAST(update->axes).name,
                  lanes * (int)fmin(4, power_of_two_up_to(LAST(update->axes).trips / lanes / 8)));
+}
+
+// A sum for a whole row of the recurrence, which needs nothing from that row, is computed before
+// it, with lanes along the row.
+static void place_sum_at_rows(const Cycle *cycle, const Node *sum) {
+    Graph *graph = cycle->graph;
+    const Def *def = only_recurrence(cycle), *update = LAST(sum->defs);
+    int row = sum->rank - 1, lanes = vector_lanes(cycle->machine, update);
+    int level =
+        outermost_legal_level(graph->plan, stage_plan(graph->plan, def->stage), sum->function);
+    bool may = sum->rank == def->axes.count && level > 0 && level <= row && sum->defs.count == 2 &&
+               !sum->is_placed_by_user && is_pointwise(update) && !sums_in_lanes(cycle, sum) &&
+               2 * update->axes.items[row].trips > lanes;
+    for (int i = 0; may && i < update->body.reads.count; i++)
+        may = is_near_along(&update->body.reads.items[i], row);
+    if (!may)
+        return;
+    int width = lanes * (int)fmin(4, ceil(update->axes.items[row].trips / lanes));
+    Loops loops = start_loops(graph, update);
+    split_off_as(&loops, "vectorize", axis_name(update, row), format(graph->arena, "%d", width));
+    NameList order = {0};
+    for (int i = 0; i < loops.names.count; i++)
+        if (i != row + 1)
+            APPEND(graph->arena, &order, loops.names.items[i]);
+    APPEND(graph->arena, &order, loops.names.items[row + 1]);
+    reorder_to(&loops, order);
+    try_loops(cycle, &loops,
+              format(graph->arena, "%s.compute_at(%s, %s).vectorize(%s, %d)\n", sum->name,
+                     def->name, axis_name(def, row - 1), axis_name(sum->defs.items[0], row), lanes),
+              "");
 }
 
 // In one run of the loop over that axis.
@@ -333,6 +369,8 @@ static void schedule_cycle(const Cycle *cycle) {
         write_sum_lanes(cycle, cycle->sums.items[i], &text);
     if (text.length)
         try_checked_directives(graph->scheduler, text_string(&text));
+    for (int i = 0; !is_gpu && cycle->recurrences.count == 1 && i < cycle->sums.count; i++)
+        place_sum_at_rows(cycle, cycle->sums.items[i]);
 }
 
 void foresee_layouts_of_cycles(Graph *graph) {
