@@ -31,7 +31,7 @@ enum { WAITING_PER_BUSY_SECOND = 10 };
 enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
-    PERCENT_OF_FORMS_TO_RESHAPE = 20,
+    PERCENT_OF_FORMS_TO_RESHAPE = 22,
     PERCENT_OF_BF16_PRODUCTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
@@ -215,7 +215,7 @@ static void generate_and_compare(Judgement *judgement) {
         return;
     }
     if (!is_gpu_target(c->target) && chance(&dice, PERCENT_OF_FORMS_TO_RESHAPE)) {
-        if (chance(&dice, 60))
+        if (chance(&dice, 67))
             write_shortcut(&arena, &dice, c);
         else
             (chance(&dice, 50) ? write_windows : write_symmetric_sum)(&arena, &dice, c);

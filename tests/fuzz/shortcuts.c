@@ -235,6 +235,25 @@ static void write_problems(Writer *writer) {
               : add_some(writer, on_steps, COUNT(on_steps));
 }
 
+// Some use only a part of each row, which is then all that a strided input has.
+static void write_rows_of_tables(Writer *writer) {
+    static const char *const formulas[] = {
+        "rows(y, p(y, x) & 15)", "rows(y, p(y, x) % 5 - 2) + rows(0, 9)",
+        "sum(rows(y, p(y, x + k % 2) % 8 + k % 3) for k in 0..K)",
+        "select(x < K, rows(y, p(y, x) / 32 + 3), T(1))"};
+    static const char *const lines[] = {"copy.compute_root()",
+                                        "copy.compute_root().vectorize(column, 8)",
+                                        "copy.compute_at(out, y)",
+                                        "out.vectorize(x, 16)",
+                                        "f.compute_root().vectorize(x, 16)",
+                                        "f.update(0).vectorize(x, 16)"};
+    text_add(&writer->algorithm,
+             "input rows: %s[M, -2..16]\ninput p: u8[-3..M + 3, -3..N + 4]\nf(y, x) = %s\n",
+             writer->type, PICK(writer->dice, formulas));
+    text_add(&writer->schedule, "rows.cache_read(f, copy(row, column))\n");
+    add_some(writer, lines, COUNT(lines));
+}
+
 // Each x is a problem with a small state. The last reader has a part that depends on x alone.
 static void write_states(Writer *writer) {
     static const char *const orders[] = {"t, x", "x, t"};
@@ -268,9 +287,9 @@ static void write_states(Writer *writer) {
 }
 
 void write_shortcut(Arena *arena, Dice *dice, Case *c) {
-    static void (*const kinds[])(Writer *) = {write_groups,   write_growing_range, write_keyed,
-                                              write_padded,   write_steps,         write_problems,
-                                              write_problems, write_states};
+    static void (*const kinds[])(Writer *) = {
+        write_groups,   write_growing_range, write_keyed,  write_padded,        write_steps,
+        write_problems, write_problems,      write_states, write_rows_of_tables};
     static const char *const types[] = {"f32", "f32", "f64", "i32", "i16"};
     static const char *const readers[] = {"f(y, x)\noutput out[M, N]", "f(y, x)\noutput out[M, 5]",
                                           "f(y, x) + f(y, 0)\noutput out[M, N]",

@@ -5,6 +5,7 @@
 
 #include "schedule/rewrites/cache.h"
 
+#include "algo/translate.h"
 #include "schedule/checks.h"
 
 #include <string.h>
@@ -104,6 +105,45 @@ static void redirect_consumer(Ir *ir, const Directive *directive, const char *ve
              verb, from->name, consumer->name, consumer->name);
 }
 
+// The input's declared last dimension, if that is short and the consumer looks it up by data; or
+// NULL ends.
+static Bounds find_table_row(Ir *ir, const Function *source, const Function *consumer) {
+    enum { LONGEST_ROW = 256 };
+    int last = source->rank - 1;
+    if (source->role != SCH_ROLE_INPUT || last < 1 || !source->required.bounds ||
+        !source->window[last].end)
+        return (Bounds){0};
+    bool is_looked_up = false;
+    for (int k = 0; k < consumer->stages.count; k++) {
+        ExprList loads = stage_loads_of(ir, consumer->stages.items[k], source);
+        for (int i = 0; i < loads.count; i++)
+            is_looked_up |= loads.items[i]->args[last]->flags & HAS_LOAD;
+    }
+    const Expr *begin = fold(ir, source->window[last].begin),
+               *end = fold(ir, source->window[last].end);
+    return is_looked_up && is_constant(begin) && is_constant(end) &&
+                   index_sub(ir, end, begin)->range.hi <= LONGEST_ROW
+               ? (Bounds){begin, index_offset(ir, end, -1)}
+               : (Bounds){0};
+}
+
+// Whole rows have constant ends, so each can be a table in registers. Only the input's footprint
+// may be read, so the rest of a row repeats its ends.
+static void copy_whole_rows(Program *program, Function *copy, const Function *input, Bounds row,
+                            const Directive *directive) {
+    Ir *ir = program->ir;
+    int last = input->rank - 1;
+    Bounds *bounds = COPY_ARRAY(ir->arena, Bounds, input->required.bounds, input->rank),
+           readable = bounds[last];
+    bounds[last] = row;
+    copy->stored.bounds = copy->required.bounds = bounds;
+    Stage *stage = add_copy_stage(program, copy, input, directive->loops, directive->where);
+    const Expr *column = stage->variables.items[last].symbol;
+    Rewriter clamp = {.ir = ir, .form = REWRITE_RAW};
+    map_put(ir->arena, &clamp.done, column, raw_clamp(ir, column, readable.lo, readable.hi));
+    stage->values.items[0] = rewrite(&clamp, stage->values.items[0]);
+}
+
 void apply_cache_read(Plan *plan, const Directive *directive) {
     Ir *ir = plan->program->ir;
     const Function *source = find_function(plan, directive->where, directive->stage.func);
@@ -129,7 +169,11 @@ void apply_cache_read(Plan *plan, const Directive *directive) {
              source->name);
 
     Function *copy = add_twin(plan, directive, source, consumer);
-    add_copy_stage(plan->program, copy, source, variables, directive->where);
+    Bounds row = find_table_row(ir, source, consumer);
+    if (row.lo)
+        copy_whole_rows(plan->program, copy, source, row, directive);
+    else
+        add_copy_stage(plan->program, copy, source, variables, directive->where);
     function_plan(plan, copy)->is_staged_copy = true;
     redirect_consumer(ir, directive, "cache", consumer, source, copy);
 }
