@@ -236,6 +236,14 @@ static double largest_sum_bytes(const Def *def, int depth) {
     return bytes;
 }
 
+// It is 1 for an update with no reduction loop.
+static double first_reduction_trips(const Def *def) {
+    for (int a = 0; a < def->axes.count; a++)
+        if (!def->axes.items[a].is_free)
+            return def->axes.items[a].trips;
+    return 1;
+}
+
 static bool factor_reduction(Graph *graph, Def *def) {
     Scheduler *scheduler = graph->scheduler;
     const Machine *machine = &scheduler->machine;
@@ -252,7 +260,7 @@ static bool factor_reduction(Graph *graph, Def *def) {
                         ? 0
                         : 4 * largest_sum_bytes(def, PURE_FUNCS_BETWEEN) / machine->l2_bytes;
     if (pieces > 4 * PARTS_PER_THREAD) {
-        parts = fmax(parts, fmin(pieces, def->axes.items[def->node->rank].trips));
+        parts = fmax(parts, fmin(pieces, first_reduction_trips(def)));
         tasks = 0;
     }
     // Each part of a large histogram has to be cleared and merged.

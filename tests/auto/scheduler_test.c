@@ -412,6 +412,13 @@ static const struct {
      {"scatter(b)"},
      NULL,
      "N=40; N=1"},
+    // An update with no loops, which reads a vast sum.
+    {{.algorithm = "input a: i32[N, N]\ng(i, j) = sum(a(i, k) * a(k, j) for k in 0..N)\n"
+                   "f(x) = 0\nf(1) += g(0, 0) + g(N - 1, N - 1)\noutput f[2]",
+      ESTIMATE("N", 9000)},
+     {"g.update(0)"},
+     NULL,
+     "N=5"},
     // In the registers of f, the sum would be computed for all 160 channels.
     {{.algorithm =
           "input a: f32[30, 30, 128]\nconst input w: f32[3, 3, 128, 32]\n"
