@@ -10,16 +10,28 @@ from pathlib import Path
 
 import numba
 import numpy as np
-import scipy.fft
-import scipy.ndimage
+import scipy.signal
 import threadpoolctl
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.polynomial import polyval
+from scipy.spatial.distance import pdist
 
 import libsched
 from harness import Row, Setup
 from memory import copy_array
 from native import Array
 from race import Candidate, race, run_afresh
-from unseen_peers import EX, EY, FACTORS, HOP, LAGS, LOOPS, RATE, SAMPLES, SIDE, WEIGHTS, WINDOW
+from unseen_peers import (
+    BANDWIDTH,
+    BASIS,
+    FIRST_GUESS,
+    LAG_WIDTH,
+    LAGS,
+    LOOPS,
+    MOTIF,
+    NEWTON_STEPS,
+    SLOPE,
+)
 
 FOLDER = Path(__file__).parent / "unseen"
 TOLERANCE = 1e-3  # of the largest element
@@ -31,240 +43,182 @@ def floats(*shape: int) -> Array:
     return RANDOM.random(shape, np.float32)
 
 
-def integers(end: int, *shape: int, dtype: type = np.int32) -> Array:
-    return RANDOM.integers(0, end, shape).astype(dtype)
-
-
 def normals(*shape: int) -> Array:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def crystal(atoms: int, resolution: float) -> dict[str, Array]:
-    """A small protein in a triclinic cell. By Friedel's law, half of the reflections suffice."""
-    cell = np.array([[27.0, 0, 0], [-11, 30, 0], [-1, -12, 32]])  # in ångströms
-    metric = np.linalg.inv(cell @ cell.T)
-    miller = np.mgrid[:25, -24:25, -24:25].reshape(3, -1).T
-    s2 = np.einsum("ri,ij,rj->r", miller, metric, miller)
-    electrons = np.array([6, 7, 8, 16])[:, None]
-    heights = electrons * RANDOM.dirichlet(np.ones(4), 4)
+def promoters(sequences: int, length: int, motifs: int) -> dict[str, Array]:
+    frequency = RANDOM.dirichlet(np.full(4, 0.4), (motifs, MOTIF))
     return {
-        "miller": miller[(s2 > 0) & (s2 < resolution**-2)].astype(np.int32),
-        "metric": metric.astype(np.float32),
-        "position": floats(atoms, 3),
-        "b_factor": 8 + 30 * floats(atoms),
-        "element": np.sort(RANDOM.choice(4, atoms, p=[0.62, 0.18, 0.19, 0.01])).astype(np.int32),
-        "form": np.stack([heights, RANDOM.uniform(0.3, 50, (4, 4))], 2).astype(np.float32),
+        "base": RANDOM.integers(0, 4, (sequences, length), np.uint8),
+        "weight": np.log2((frequency + 0.01) / 0.26).astype(np.float32),
     }
 
 
-def hills(side: int) -> dict[str, Array]:
-    y, x = np.indices((side, side))
-    relief = 30 * np.sin(x / 70) * np.cos(y / 50) + 5 * np.sin(x / 9 + y / 13)
-    return {"elevation": relief.astype(np.float32) + floats(side, side)}
+def loans(count: int, months: int) -> dict[str, Array]:
+    """Each is paid back in equal parts, of which a few are missed."""
+    rate = RANDOM.uniform(0.002, 0.015, (count, 1))
+    payment = rate / (1 - (1 + rate) ** (1 - months))
+    cash = payment * (floats(count, months) > 0.03)
+    cash[:, 0] = -1
+    return {"cash": cash * RANDOM.uniform(5e3, 5e4, (count, 1))}
 
 
-def portfolio(scenarios: int, borrowers: int) -> dict[str, Array]:
+def recording(channels: int, samples: int) -> dict[str, Array]:
+    """Noise at 48 kHz, and a peaking filter for each of ten octaves."""
+    centre = 2 * np.pi * 31.25 * 2.0 ** np.arange(10) / 48_000
+    gain, width = 10 ** (RANDOM.uniform(-6, 6, 10) / 40), np.sin(centre) / (2 * np.sqrt(2))
+    middle = -2 * np.cos(centre)
+    above = [1 + width * gain, middle, 1 - width * gain]
+    below = [1 + width / gain, middle, 1 - width / gain]
+    section = np.stack(above + below, 1)
+    return {"sound": 0.1 * normals(channels, samples), "section": section / section[:, 3:4]}
+
+
+def nets(count: int) -> dict[str, Array]:
+    """Square nets of control points, which are bent at random."""
+    flat = np.mgrid[:4, :4, :1].reshape(3, 4, 4).transpose(1, 2, 0).astype(np.float32)
+    return {"control": flat + 0.2 * normals(count, 4, 4, 3) + normals(count, 1, 1, 3)}
+
+
+def survey(observations: int, points: int) -> dict[str, Array]:
+    x = floats(observations)
+    y = np.sin(6 * x) + 0.3 * normals(observations)
+    return {"x": x, "y": y, "at": np.linspace(0, 1, points, dtype=np.float32)}
+
+
+def lattice(chordwise: int, spanwise: int) -> dict[str, Array]:
+    """A swept and tapered wing, with camber and dihedral."""
+    along, y = np.meshgrid(np.linspace(0, 1, chordwise + 1), np.linspace(-5, 5, spanwise + 1))
+    chord = 2 - 0.25 * np.abs(y)
+    height = 0.08 * np.abs(y) + 0.1 * chord * along * (1 - along)
+    node = np.stack([0.5 * np.abs(y) + chord * along, y, height], 2)
+    corner = np.stack([node[:-1, :-1], node[1:, :-1], node[1:, 1:], node[:-1, 1:]], 2)
+    corner = corner.reshape(-1, 4, 3)
+    normal = np.cross(corner[:, 2] - corner[:, 0], corner[:, 1] - corner[:, 3])
+    normal /= np.linalg.norm(normal, axis=1, keepdims=True)
+    return {"corner": corner, "point": corner.mean(1), "normal": normal}
+
+
+def planet(places: int, degree: int) -> dict[str, Array]:
+    """The coefficients fall with the square of their degree, as in Kaula's rule."""
+    n = np.arange(degree + 1)[:, None]
+    size = (n >= 2) * 1e-5 / np.maximum(n, 1) ** 2
+    c, s = np.tril(size * RANDOM.standard_normal((2, degree + 1, degree + 1)))
     return {
-        "factor": normals(scenarios, FACTORS),
-        "shock": normals(scenarios, borrowers),
-        "loading": 0.25 * floats(borrowers, FACTORS),
-        "threshold": -3 + 1.5 * floats(borrowers),
-        "exposure": np.exp(normals(borrowers)),
-        "recovery": 0.2 + 0.5 * floats(borrowers),
+        "latitude": np.arcsin(RANDOM.uniform(-1, 1, places)),
+        "longitude": RANDOM.uniform(-np.pi, np.pi, places),
+        "C": c,
+        "S": s,
     }
 
 
-def tree(tips: int, sites: int) -> dict[str, Array]:
-    """Random pairs are joined. Bases change as in Felsenstein's model of 1981, at four rates."""
-    roots, child = list(range(tips)), []
-    for node in range(tips, 2 * tips - 1):
-        child.append([roots.pop(RANDOM.integers(len(roots))) for _ in range(2)])
-        roots.append(node)
-    frequency = np.array([0.3, 0.2, 0.2, 0.3])
-    lengths = np.outer(RANDOM.exponential(0.1, 2 * tips - 2), [0.14, 0.48, 1, 2.38])
-    kept = np.exp(-lengths)[..., None, None]
-    base = np.where(floats(tips, sites) < 0.1, integers(4, tips, sites), integers(4, sites))
+def video(height: int, width: int) -> dict[str, Array]:
+    """A pattern that drifts and shears."""
+    t, y, x = np.indices((2, height, width))
+    across, down = x - t * np.sin(y / 80), y - 0.5 * t
+    pattern = 60 * np.sin(across / 7) * np.cos(down / 5) + 40 * np.sin(across / 23 + down / 11)
+    return {"frame": (128 + pattern + 2 * normals(2, height, width)).astype(np.uint8)}
+
+
+def mirror(films: int, wavelengths: int, angles: int) -> dict[str, Array]:
+    """Quarter waves of titania and silica in turn, for colours from blue to red. In nanometres."""
+    wavelength = np.linspace(400, 800, wavelengths, dtype=np.float32)
+    is_high = np.arange(films)[:, None] % 2 == 0
+    index = np.where(is_high, 2.2 + 5e4 / wavelength**2, 1.45 + 3.5e3 / wavelength**2)
     return {
-        "tip": np.where(floats(tips, sites) < 0.02, 15, 1 << base).astype(np.uint8),
-        "child": np.array(child, np.int32),
-        "change": kept * np.eye(4) + (1 - kept) * frequency,
-        "frequency": frequency,
+        "index": index,
+        "thickness": np.linspace(450, 650, films, dtype=np.float32) / (4 * index.mean(1)),
+        "wavelength": wavelength,
+        "angle": np.linspace(0, np.radians(85), angles, dtype=np.float32),
     }
 
 
-def song(seconds: int) -> dict[str, Array]:
-    """A gliding voice of five harmonics, with pauses, in noise."""
-    time = np.arange(seconds * RATE) / RATE
-    phase = 2 * np.pi * np.cumsum(180 + 80 * np.sin(1.3 * time)) / RATE
-    voice = sum(np.sin(n * phase) / n for n in range(1, 6)) * (np.sin(2.1 * time) > -0.7)
-    return {"sound": voice.astype(np.float32) + 0.05 * normals(len(time))}
-
-
-def scan(side: int) -> dict[str, Array]:
-    """A ball of rippled shells, seen from an angle."""
-    z, y, x = np.indices((side,) * 3) / side - 0.5
-    radius = np.sqrt(x * x + y * y + z * z)
-    density = (radius < 0.45) * (128 + 120 * np.sin(40 * radius + 2 * np.sin(15 * x)))
-    level = np.linspace(0, 1, 256)
-    transfer = np.stack([level, level**2, 1 - level, 0.08 * level**2], 1)
-    axes = np.linalg.qr([[1, 0.3, 0.2], [-0.3, 1, 0.5], [0.2, -0.4, 1]])[0].T * side
-    steps = axes / np.array([[SIDE], [SIDE], [SAMPLES]])
-    return {
-        "voxel": density.astype(np.uint8),
-        "transfer": transfer.astype(np.float32),
-        "camera": np.vstack([side / 2 - axes.sum(0) / 2, steps]).astype(np.float32),
-    }
-
-
-def broadcast(symbols: int) -> dict[str, Array]:
-    """32-APSK, whose points lie on three rings, over a channel that fades."""
-    rings = [
-        r * np.exp(2j * np.pi * np.arange(n) / n) for r, n in ((0.24, 4), (0.69, 12), (1.28, 16))
-    ]
-    point = np.concatenate(rings).astype(np.complex64).view(np.float32).reshape(32, 2)
-    variance = 0.01 + 0.04 * floats(symbols)
-    noise = np.sqrt(variance / 2)[:, None] * normals(symbols, 2)
-    return {"symbol": point[integers(32, symbols)] + noise, "variance": variance, "point": point}
-
-
-def traffic(steps: int, tracks: int) -> dict[str, Array]:
-    """Objects in a plane, whose velocities drift. A state is a place and then a velocity."""
-    velocity = RANDOM.normal(0, 0.3, (steps, tracks, 2)).cumsum(0)
-    variance = RANDOM.uniform(1, 25, (steps, tracks))
-    return {
-        "z": RANDOM.normal(velocity.cumsum(0), np.sqrt(variance)[..., None]),
-        "variance": variance,
-        "F": np.eye(4) + np.eye(4, k=2),
-        "Q": 0.09 * np.kron([[1 / 3, 1 / 2], [1 / 2, 1]], np.eye(2)),
-        "H": np.eye(2, 4),
-    }
-
-
-def channel(height: int, width: int) -> dict[str, Array]:
-    """A wavy stream meets rows of cylinders."""
-    y, x = np.indices((height, width))
-    along = np.multiply.outer(EX, 0.08 + 0.02 * np.sin(y / 9))
-    along += np.multiply.outer(EY, 0.02 * np.sin(x / 14))
-    return {
-        "start": (WEIGHTS[:, None, None] * (1 + 3 * along)).astype(np.float32),
-        "solid": (np.hypot(y % 100 - 50, x % 100 - 50) < 15).astype(np.uint8),
-    }
+def deposit(holes: int, samples: int) -> dict[str, Array]:
+    """Samples every five metres down slanted drill holes."""
+    collar = RANDOM.uniform(0, 800, (holes, 1, 3)) * [1, 1, 0.02]
+    step = RANDOM.normal([0, 0, -5], [1, 1, 0], (holes, 1, 3))
+    place = (collar + step * np.arange(samples)[:, None]).reshape(-1, 3)
+    trend = np.sin(place / [90, 120, 40]).sum(1)
+    return {"place": place, "grade": np.exp(0.3 * trend + 0.2 * normals(len(place)))}
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "diffraction": lambda: crystal(1100, 1.5),
-    "skyview": lambda: hills(1000),
-    "credit": lambda: portfolio(5000, 2000),
-    "phylogeny": lambda: tree(60, 9600),
-    "pitch": lambda: song(60),
-    "volume": lambda: scan(128),
-    "kendall": lambda: {"x": np.round(normals(100, 500) + normals(500), 2)},
-    "demapper": lambda: broadcast(1_036_800),
-    "kalman": lambda: traffic(100, 1920),
-    "boltzmann": lambda: channel(300, 600),
+    "motifs": lambda: promoters(500, 500, 64),
+    "returns": lambda: loans(32_000, 120),
+    "equalizer": lambda: recording(64, 48_000),
+    "patches": lambda: nets(2000),
+    "smoother": lambda: survey(20_000, 2000),
+    "wing": lambda: lattice(20, 80),
+    "geoid": lambda: planet(6400, 90),
+    "flow": lambda: video(480, 640),
+    "coating": lambda: mirror(41, 1024, 256),
+    "variogram": lambda: deposit(100, 50),
 }
 
 
-def diffraction_by_numpy(
-    miller: Array,
-    metric: Array,
-    position: Array,
-    b_factor: Array,
-    element: Array,
-    form: Array,
-    dst: Array,
-) -> None:
-    indices = miller.astype(np.float32)
-    s2 = ((indices @ metric) * indices).sum(1, keepdims=True) / 4
-    scattering = (form[..., 0] * np.exp(-form[..., 1] * s2[..., None])).sum(2)
-    for first in range(0, len(dst), 64):  # so that the temporaries stay in the cache
-        rows = slice(first, first + 64)
-        weight = scattering[rows].take(element, 1) * np.exp(-s2[rows] * b_factor)
-        phase = (2 * np.pi * indices[rows]) @ position.T
-        dst[rows] = np.hypot(np.vecdot(weight, np.cos(phase)), np.vecdot(weight, np.sin(phase)))
+def motifs_by_products(base: Array, weight: Array, dst: Array) -> None:
+    """Another method than the formula's: a product with one-hot bases, in place of look-ups."""
+    strands = np.concatenate([weight, weight[:, ::-1, ::-1]]).reshape(-1, 4 * MOTIF).T.copy()
+    one_hot = np.eye(4, dtype=np.float32)
+    for sequence, out in zip(base, dst, strict=True):
+        windows = sliding_window_view(one_hot[sequence].ravel(), 4 * MOTIF)[::4].copy()
+        (windows @ strands).reshape(-1, len(weight)).max(0, out=out)
 
 
-def credit_by_products(
-    factor: Array,
-    shock: Array,
-    loading: Array,
-    threshold: Array,
-    exposure: Array,
-    recovery: Array,
-    dst: Array,
-) -> None:
-    own, loss = np.sqrt(1 - np.vecdot(loading, loading)), exposure * (1 - recovery)
-    for first in range(0, len(dst), 64):
-        rows = slice(first, first + 64)
-        dst[rows] = (factor[rows] @ loading.T + own * shock[rows] < threshold) @ loss
+def returns_by_numpy(cash: Array, dst: Array) -> None:
+    """Another method than the formula's: polynomials in the discount factor, by Horner's rule."""
+    for first in range(0, len(dst), 2048):  # so that the temporaries stay in the cache
+        rows = slice(first, first + 2048)
+        flows = cash[rows].T.copy()
+        weighted = flows * np.arange(len(flows))[:, None]
+        dst[rows] = FIRST_GUESS
+        for _ in range(NEWTON_STEPS):
+            factor = 1 / (1 + dst[rows])
+            value, moment = (polyval(factor, c, tensor=False) for c in (flows, weighted))
+            dst[rows] += value / (moment * factor)
 
 
-def phylogeny_by_products(
-    tip: Array, child: Array, change: Array, frequency: Array, dst: Array
-) -> None:
-    bits = np.arange(4, dtype=np.uint8)[:, None]
-    partials = {n: (row >> bits & 1).astype(float) for n, row in enumerate(tip)}
-    for n, (left, right) in enumerate(child.tolist(), len(tip)):
-        partials[n] = (change[left] @ partials.pop(left)) * (change[right] @ partials.pop(right))
-    np.log((frequency @ partials[2 * len(tip) - 2]).mean(0), out=dst)
+def equalizer_by_scipy(sound: Array, section: Array, dst: Array) -> None:
+    dst[:] = scipy.signal.sosfilt(section, sound)
 
 
-def pitch_by_fft(sound: Array, dst: Array) -> None:
-    """A difference is two energies less twice a correlation."""
-    frames = np.lib.stride_tricks.sliding_window_view(sound, WINDOW + LAGS)[::HOP]
-    size = scipy.fft.next_fast_len(WINDOW + LAGS, real=True)
-    with scipy.fft.set_workers(numba.get_num_threads()):
-        spectrum = scipy.fft.rfft(frames, size) * scipy.fft.rfft(frames[:, :WINDOW], size).conj()
-        correlation = scipy.fft.irfft(spectrum, size)[:, : LAGS + 1]
-    gained = np.cumsum(frames[:, WINDOW:] ** 2 - frames[:, :LAGS] ** 2, 1)
-    difference = 2 * (correlation[:, :1] - correlation[:, 1:]) + gained
-    d = difference * np.arange(1, LAGS + 1, dtype=np.float32) / difference.cumsum(1)
-    dips = (d[:, 1:-1] < 0.1) & (d[:, 1:-1] <= d[:, 2:])
-    first = dips.argmax(1)
-    before, own, after = np.take_along_axis(d, first[:, None] + np.arange(3), 1).T
-    period = first + 2 + (before - after) / (2 * (before - 2 * own + after))
-    dst[:] = np.where(dips.any(1), RATE / period, 0)
+def patches_by_products(control: Array, dst: Array) -> None:
+    """Another method than the formula's: it sums over one axis of the net, and then the other."""
+    for first in range(0, len(dst), 32):
+        rows = slice(first, first + 32)
+        net = control[rows].transpose(3, 0, 1, 2)
+        curves = net @ BASIS
+        normal = np.cross(SLOPE.T @ curves, BASIS.T @ (net @ SLOPE), axis=0)
+        normal /= np.linalg.norm(normal, axis=0)
+        np.stack([*(BASIS.T @ curves), *normal], 3, out=dst[rows])
 
 
-def volume_by_scipy(voxel: Array, transfer: Array, camera: Array, dst: Array) -> None:
-    density = scipy.ndimage.affine_transform(
-        voxel, camera[1:].T, camera[0], (SIDE, SIDE, SAMPLES), order=1, mode="nearest"
-    )
-    material = transfer.take(density, 0)
-    seen = material[..., 3].copy()
-    seen[..., 1:] *= np.cumprod(1 - seen[..., :-1], 2)
-    dst[:] = (seen[:, :, None] @ material[..., :3])[:, :, 0]
+def smoother_by_products(x: Array, y: Array, at: Array, dst: Array) -> None:
+    """Another method than the formula's: moments about one origin, which make a matrix product."""
+    u, centre = (x - x.mean()) / BANDWIDTH, (at - x.mean()) / BANDWIDTH
+    powers = np.stack([np.ones_like(u), u, u * u, y, u * y], 1)
+    for first in range(0, len(dst), 8):
+        rows = slice(first, first + 8)
+        s0, s1, s2, t0, t1 = (np.exp(-0.5 * (u - centre[rows, None]) ** 2) @ powers).T
+        slope = (s0 * t1 - s1 * t0) / (s0 * s2 - s1 * s1)
+        dst[rows] = t0 / s0 + slope * (centre[rows] - s1 / s0)
 
 
-def kendall_by_products(x: Array, dst: Array) -> None:
-    """scipy.stats.kendalltau takes one pair of variables a call, and is far slower."""
-    dst[:] = 0
-    for i in range(1, x.shape[1]):
-        order = np.sign(x[:, i, None] - x[:, :i])
-        dst += order @ order.T
-    norms = np.sqrt(np.diag(dst))
-    dst /= np.outer(norms, norms)
-
-
-def kalman_by_products(z: Array, variance: Array, f: Array, q: Array, h: Array, dst: Array) -> None:
-    x, p = np.zeros(dst.shape[1:]), 1000 * np.eye(4)
-    for t in range(len(z)):
-        x, p = x @ f.T, f @ p @ f.T + q
-        hp = h @ p
-        gain = np.linalg.solve(hp @ h.T + variance[t, :, None, None] * np.eye(2), hp).mT
-        dst[t] = x = x + np.vecdot(gain, (z[t] - x @ h.T)[:, None])
-        p = p - gain @ hp
+def variogram_by_scipy(place: Array, grade: Array, dst: Array) -> None:
+    lag = (pdist(place) / LAG_WIDTH).astype(np.intp)
+    squares = np.bincount(lag, pdist(grade[:, None], "sqeuclidean"))
+    dst[:] = squares[:LAGS] / (2 * np.bincount(lag)[:LAGS])
 
 
 NUMPY, SCIPY = f"NumPy {np.__version__}", f"SciPy {scipy.__version__}"
 ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
-    "diffraction": (NUMPY, diffraction_by_numpy),
-    "credit": (NUMPY, credit_by_products),
-    "phylogeny": (NUMPY, phylogeny_by_products),
-    "pitch": (SCIPY, pitch_by_fft),
-    "volume": (SCIPY, volume_by_scipy),
-    "kendall": (NUMPY, kendall_by_products),
-    "kalman": (NUMPY, kalman_by_products),
+    "motifs": (NUMPY, motifs_by_products),
+    "returns": (NUMPY, returns_by_numpy),
+    "equalizer": (SCIPY, equalizer_by_scipy),
+    "patches": (NUMPY, patches_by_products),
+    "smoother": (NUMPY, smoother_by_products),
+    "variogram": (SCIPY, variogram_by_scipy),
 }
 
 

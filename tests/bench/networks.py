@@ -3,8 +3,9 @@
 Writes one network of the group `networks` as FOLDER/model.onnx, by PyTorch's exporter, and inputs
 for it as FOLDER/inputs.npz. Those that name no published weights have random ones.
 
-A transformer is also written as FOLDER/attention.onnx, whose Attention operators ONNX Runtime has a
-kernel for. Its offline fusion tool finds no attention in these models, and makes them no faster.
+A network in TRANSFORMERS is also written as FOLDER/attention.onnx, whose Attention operators ONNX
+Runtime has a kernel for. Its offline fusion tool finds no attention in these models, and makes them
+no faster.
 """
 
 import sys
@@ -21,7 +22,7 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
-TRANSFORMERS = ("vit", "minilm", "whisper", "conformer")
+TRANSFORMERS = ("vit", "minilm", "whisper")
 ATTENTION_OPSET = 23  # the first with that operator
 
 
@@ -32,7 +33,7 @@ def image(side: int = 224) -> Inputs:
 def settled(model: Any, inputs: Inputs) -> tuple[Any, Inputs]:
     """Fits the batch normalizations to random weights, which would otherwise let values vanish."""
     for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+        if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 1
     model.train()(**{name: torch.randn(4, *x.shape[1:]) for name, x in inputs.items()})
     return model, inputs
@@ -92,71 +93,115 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-def preactivated(inputs: int, outputs: int, side: int = 1) -> Any:
-    convolution = nn.Conv2d(inputs, outputs, side, padding=side // 2, bias=False)
-    return nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(), convolution)
+def rectified(inputs: int, outputs: int, side: int = 1, stride: int = 1) -> Any:
+    convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-class DenseLayer(nn.Module):  # type: ignore[misc]
-    def __init__(self, inputs: int, growth: int) -> None:
+class Inception(nn.Module):  # type: ignore[misc]
+    def __init__(self, inputs: int, *widths: int) -> None:
         super().__init__()
-        self.new = nn.Sequential(
-            preactivated(inputs, 4 * growth), preactivated(4 * growth, growth, 3)
+        one, before_three, three, before_five, five, pooled = widths
+        self.branches = nn.ModuleList(
+            [
+                rectified(inputs, one),
+                nn.Sequential(rectified(inputs, before_three), rectified(before_three, three, 3)),
+                nn.Sequential(rectified(inputs, before_five), rectified(before_five, five, 5)),
+                nn.Sequential(nn.MaxPool2d(3, 1, 1), rectified(inputs, pooled)),
+            ]
         )
 
     def forward(self, x: Any) -> Any:
-        return torch.cat([x, self.new(x)], 1)
+        return torch.cat([branch(x) for branch in self.branches], 1)
 
 
-class DenseNet(nn.Module):  # type: ignore[misc]
-    """Huang's DenseNet-121."""
+class GoogLeNet(nn.Module):  # type: ignore[misc]
+    """Szegedy's, with batch normalization in place of the local kind."""
 
-    def __init__(self, depths: tuple[int, ...] = (6, 12, 24, 16), growth: int = 32) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        width = 2 * growth
-        layers = [nn.Conv2d(3, width, 7, 2, 3, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
-        layers.append(nn.MaxPool2d(3, 2, 1))
-        for block, depth in enumerate(depths):
-            if block > 0:
-                layers += [preactivated(width, width // 2), nn.AvgPool2d(2)]
-                width //= 2
-            layers += [DenseLayer(width + n * growth, growth) for n in range(depth)]
-            width += depth * growth
-        self.features = nn.Sequential(*layers, nn.BatchNorm2d(width), nn.ReLU())
-        self.head = nn.Linear(width, 1000)
+        halve = nn.MaxPool2d(3, 2, ceil_mode=True)
+        self.features = nn.Sequential(
+            rectified(3, 64, 7, 2),
+            halve,
+            rectified(64, 64),
+            rectified(64, 192, 3),
+            halve,
+            Inception(192, 64, 96, 128, 16, 32, 32),
+            Inception(256, 128, 128, 192, 32, 96, 64),
+            halve,
+            Inception(480, 192, 96, 208, 16, 48, 64),
+            Inception(512, 160, 112, 224, 24, 64, 64),
+            Inception(512, 128, 128, 256, 24, 64, 64),
+            Inception(512, 112, 144, 288, 32, 64, 64),
+            Inception(528, 256, 160, 320, 32, 128, 128),
+            halve,
+            Inception(832, 256, 160, 320, 32, 128, 128),
+            Inception(832, 384, 192, 384, 48, 128, 128),
+        )
+        self.head = nn.Linear(1024, 1000)
 
     def forward(self, pixel_values: Any) -> Any:
         return self.head(self.features(pixel_values).mean((2, 3)))
 
 
-def hifigan_v2() -> tuple[Any, Inputs]:
-    """Kong's vocoder, from a spectrogram to about two seconds of sound."""
-    config = transformers.SpeechT5HifiGanConfig(
-        upsample_initial_channel=128,
-        upsample_rates=[8, 8, 2, 2],
-        upsample_kernel_sizes=[16, 16, 4, 4],
-        normalize_before=False,
-    )
-    model = transformers.SpeechT5HifiGan(config)
-    for layer in model.modules():  # The model's own random weights would let values vanish.
-        if isinstance(layer, nn.Conv1d):
-            layer.reset_parameters()
-        elif isinstance(layer, nn.ConvTranspose1d):
-            nn.init.normal_(layer.weight, std=layer.in_channels**-0.5)
-    return model, {"spectrogram": torch.randn(1, 172, 80)}
+class DilatedBlock(nn.Module):  # type: ignore[misc]
+    def __init__(self, width: int, hidden: int, dilation: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Conv1d(width, hidden, 1),
+            nn.PReLU(),
+            nn.GroupNorm(1, hidden),
+            nn.Conv1d(hidden, hidden, 3, padding=dilation, dilation=dilation, groups=hidden),
+            nn.PReLU(),
+            nn.GroupNorm(1, hidden),
+        )
+        self.residual, self.skip = nn.Conv1d(hidden, width, 1), nn.Conv1d(hidden, width, 1)
+
+    def forward(self, x: Any) -> Any:
+        hidden = self.body(x)
+        return x + self.residual(hidden), self.skip(hidden)
 
 
-def conformer() -> tuple[Any, Inputs]:
-    """A FastConformer encoder at the size of Gulati's medium model, on ten seconds of speech."""
-    config = transformers.ParakeetEncoderConfig(
-        hidden_size=256,
-        num_hidden_layers=16,
-        num_attention_heads=4,
-        intermediate_size=1024,
-        layerdrop=0.0,
+class ConvTasNet(nn.Module):  # type: ignore[misc]
+    """Luo and Mesgarani's, which separates two voices at 8 kHz."""
+
+    def __init__(self, filters: int = 512, width: int = 128, hidden: int = 512) -> None:
+        super().__init__()
+        self.encoder = nn.Conv1d(1, filters, 16, 8, bias=False)
+        self.narrow = nn.Sequential(nn.GroupNorm(1, filters), nn.Conv1d(filters, width, 1))
+        self.blocks = nn.ModuleList(DilatedBlock(width, hidden, 2 ** (n % 8)) for n in range(24))
+        self.masks = nn.Sequential(nn.PReLU(), nn.Conv1d(width, 2 * filters, 1), nn.Sigmoid())
+        self.decoder = nn.ConvTranspose1d(filters, 1, 16, 8, bias=False)
+
+    def forward(self, mixture: Any) -> Any:
+        encoded = self.encoder(mixture)
+        x, skips = self.narrow(encoded), []
+        for block in self.blocks:
+            x, skip = block(x)
+            skips.append(skip)
+        masks = self.masks(sum(skips[1:], skips[0]))
+        return self.decoder(masks.reshape(2, *encoded.shape[1:]) * encoded)
+
+
+def deberta() -> tuple[Any, Inputs]:
+    """He's DeBERTaV3 at its smallest size. Its attention has relative positions of its own kind,
+    which no Attention operator expresses."""
+    config = transformers.DebertaV2Config(
+        hidden_size=384,
+        num_hidden_layers=12,
+        num_attention_heads=6,
+        intermediate_size=1536,
+        relative_attention=True,
+        position_buckets=256,
+        norm_rel_ebd="layer_norm",
+        share_att_key=True,
+        pos_att_type=["p2c", "c2p"],
+        position_biased_input=False,
     )
-    inputs = {"input_features": torch.randn(1, 1000, config.num_mel_bins)}
-    return settled(transformers.ParakeetEncoder(config), inputs)
+    tokens = torch.randint(config.vocab_size, (1, TOKENS))
+    inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+    return transformers.DebertaV2Model(config), inputs
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -167,9 +212,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "densenet": lambda: settled(DenseNet(), image()),
-    "hifigan": hifigan_v2,
-    "conformer": conformer,
+    "googlenet": lambda: settled(GoogLeNet(), image()),
+    "tasnet": lambda: (ConvTasNet(), {"mixture": torch.randn(1, 1, 16_000)}),
+    "deberta": deberta,
 }
 
 

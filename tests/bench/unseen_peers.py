@@ -1,6 +1,7 @@
 """The algorithms of the folder `unseen`, as loops for Numba, each in the order that suits it best.
 
-Each takes the algorithm's inputs in order, and then its output.
+Each takes the algorithm's inputs in order, and then its output. One that computes by another method
+than the formula's says so.
 """
 
 import math
@@ -45,468 +46,404 @@ def exp(x: Any) -> Any:
     return series * i32((i32(n) + 127) << 23).view(f32)
 
 
-@compiled
-def diffraction(
-    miller: Array,
-    metric: Array,
-    position: Array,
-    b_factor: Array,
-    element: Array,
-    form: Array,
-    dst: Array,
-) -> None:
-    """An atom's phase is a product of three, one for each axis, which come from a table."""
-    atoms, reach = len(position), np.abs(miller).max()
-    waves = np.empty((3, 2 * reach + 1, 2, atoms), f32)
-    for axis in shared(3):
-        for a in range(atoms):
-            angle = 2 * np.pi * position[a, axis]
-            turn, wave = complex(math.cos(angle), math.sin(angle)), 1 + 0j
-            for h in range(reach + 1):
-                waves[axis, reach + h, 0, a] = waves[axis, reach - h, 0, a] = wave.real
-                waves[axis, reach + h, 1, a], waves[axis, reach - h, 1, a] = wave.imag, -wave.imag
-                wave *= turn
-    # The atoms of an element are adjacent, as far as the input has them so.
-    changes = np.flatnonzero(element[1:] != element[:-1]) + 1
-    ends = np.append(changes, atoms)
-    for r in shared(len(miller)):
-        s2 = real = imaginary = f32(0)
-        for i in range(3):
-            for j in range(3):
-                s2 += f32(miller[r, i] * miller[r, j]) * metric[i, j] / f32(4)
-        p = waves[0, reach + miller[r, 0]]
-        q = waves[1, reach + miller[r, 1]]
-        w = waves[2, reach + miller[r, 2]]
-        first = 0
-        for end in ends:
-            scattering = f32(0)
-            for g in range(4):
-                scattering += form[element[first], g, 0] * exp(-form[element[first], g, 1] * s2)
-            for n in range(end - first):
-                at = u64(first + n)
-                weight = scattering * exp(-b_factor[at] * s2)
-                c = p[0, at] * q[0, at] - p[1, at] * q[1, at]
-                s = p[0, at] * q[1, at] + p[1, at] * q[0, at]
-                real += weight * (c * w[0, at] - s * w[1, at])
-                imaginary += weight * (c * w[1, at] + s * w[0, at])
-            first = end
-        dst[r] = math.sqrt(real * real + imaginary * imaginary)
-
-
-DIRECTIONS, RADIUS = 16, 10
-AZIMUTHS = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
-DY, DX = (
-    np.rint(np.outer(f(AZIMUTHS), range(1, RADIUS + 1))).astype(int) for f in (np.sin, np.cos)
-)
-NEARNESS = (1 / np.hypot(DY, DX)).astype(f32)
+MOTIF = 12  # bases
 
 
 @helper
-def raise_horizon(
-    horizon: Array, own: Array, ground: Array, origin: int, offsets: Array, nearness: Array
-) -> None:
-    p, q, r = (
-        ground[origin + offsets[0] :],
-        ground[origin + offsets[1] :],
-        ground[origin + offsets[2] :],
-    )
-    s, t = ground[origin + offsets[3] :], ground[origin + offsets[4] :]
-    a, b, c, d, e = nearness[0], nearness[1], nearness[2], nearness[3], nearness[4]
-    for x in range(len(horizon)):
-        level = own[x]
-        near = max(a * (p[x] - level), b * (q[x] - level), c * (r[x] - level))
-        horizon[x] = max(horizon[x], near, d * (s[x] - level), e * (t[x] - level))
-
-
-@compiled
-def skyview(elevation: Array, dst: Array) -> None:
-    """The terrain is padded once. A pass over a row looks at five distances in one direction."""
-    height, width = elevation.shape
-    stride = width + 2 * RADIUS
-    ground = np.empty((height + 2 * RADIUS) * stride, f32)
-    for y in shared(height + 2 * RADIUS):
-        source, padded = elevation[min(max(y - RADIUS, 0), height - 1)], ground[y * stride :]
-        for x in range(width):
-            padded[RADIUS + x] = source[x]
-        for x in range(RADIUS):
-            padded[x], padded[RADIUS + width + x] = source[0], source[width - 1]
-    offsets = DY * stride + DX
-    for y in shared(height):
-        origin, own, out = (y + RADIUS) * stride + RADIUS, elevation[y], dst[y]
-        horizon = scratch(width, f32)
-        for x in range(width):
-            out[x], horizon[x] = 1, 0
-        for d in range(DIRECTIONS):
-            for r in range(0, RADIUS, 5):
-                raise_horizon(horizon, own, ground, origin, offsets[d, r:], NEARNESS[d, r:])
-            for x in range(width):
-                slope = horizon[x]
-                out[x] -= slope / math.sqrt(f32(1) + slope * slope) / f32(DIRECTIONS)
-                horizon[x] = 0
-
-
-FACTORS = 12
-
-
-@compiled
-def credit(
-    factor: Array,
-    shock: Array,
-    loading: Array,
-    threshold: Array,
-    exposure: Array,
-    recovery: Array,
-    dst: Array,
-) -> None:
-    """The loadings are transposed, so that the borrowers go side by side."""
-    count = len(loading)
-    loadings = scratch(FACTORS * count, f32).reshape(FACTORS, count)
-    own, loss = scratch(count, f32), scratch(count, f32)
-    for b in range(count):
-        common = f32(0)
-        for k in range(FACTORS):
-            loadings[k, b] = loading[b, k]
-            common += loading[b, k] * loading[b, k]
-        own[b], loss[b] = math.sqrt(1 - common), exposure[b] * (1 - recovery[b])
-    for s in shared(len(dst)):
-        total = f32(0)
-        for b in range(count):
-            assets = own[b] * shock[s, b]
-            for k in range(FACTORS):
-                assets += loadings[k, b] * factor[s, k]
-            total += loss[b] * f32(assets < threshold[b])
-        dst[s] = total
-
-
-SITES = 64  # that go side by side
-
-
-@helper
-def branch(change: Array, partial: Array, out: Array, is_first: bool) -> None:
-    """Each of `partial` and `out` has a row of sites for each base."""
-    for a in range(4):
-        p, q, r, t = change[a, 0], change[a, 1], change[a, 2], change[a, 3]
-        for s in range(SITES):
-            total = p * partial[s] + q * partial[SITES + s]
-            total += r * partial[2 * SITES + s] + t * partial[3 * SITES + s]
-            out[SITES * a + s] = total if is_first else total * out[SITES * a + s]
-
-
-@compiled
-def phylogeny(tip: Array, child: Array, change: Array, frequency: Array, dst: Array) -> None:
-    """A group of sites, which stays in the cache, goes up the whole tree at each rate."""
-    tips, rates = len(tip), change.shape[1]
-    for group in shared(len(dst) // SITES):
-        partial = scratch((2 * tips - 1) * 4 * SITES, f64).reshape(2 * tips - 1, 4 * SITES)
-        total = np.zeros(SITES)
-        for n in range(tips):
-            bases = tip[n, SITES * group :]
-            for a in range(4):
-                for s in range(SITES):
-                    partial[n, SITES * a + s] = 1.0 if bases[s] & (1 << a) else 0.0
-        for r in range(rates):
-            for n in range(tips - 1):
-                left, right = child[n, 0], child[n, 1]
-                branch(change[left, r], partial[left], partial[tips + n], True)
-                branch(change[right, r], partial[right], partial[tips + n], False)
-            for a in range(4):
-                for s in range(SITES):
-                    total[s] += frequency[a] * partial[2 * tips - 2, SITES * a + s]
-        for s in range(SITES):
-            dst[SITES * group + s] = math.log(total[s] / rates)
-
-
-RATE, HOP, WINDOW, LAGS = 16_000, 256, 512, 320
-
-
-@compiled
-def pitch(sound: Array, dst: Array) -> None:
-    """Frames overlap, so each hop's differences are found once, with eight samples a pass."""
-    hops = np.zeros((len(dst) + 1, LAGS), f32)  # from a lag of 1
-    for h in shared(len(hops)):
-        out = hops[h]
-        for j in range(0, HOP, 8):
-            rest = sound[HOP * h + j :]
-            for lag in range(LAGS):
-                total = out[lag]
-                for k in range(8):
-                    step = rest[k] - rest[k + lag + 1]
-                    total += step * step
-                out[lag] = total
-    for f in shared(len(dst)):
-        running = before = own = f32(0)
-        dst[f] = 0
-        for lag in range(LAGS):
-            difference = hops[f, lag] + hops[f + 1, lag]
-            running += difference
-            after = difference * f32(lag + 1) / running
-            if lag >= 2 and own < f32(0.1) and own <= after:
-                dst[f] = RATE / (lag + (before - after) / (2 * (before - 2 * own + after)))
-                break
-            before, own = own, after
-
-
-SIDE, SAMPLES = 192, 96
-
-
-@helper
-def cell(place: Any, extent: int) -> Any:
-    """The first of the two voxels around a place, and the share of the second."""
-    inside = min(max(place, f32(0)), f32(extent - 1))
-    first = min(i32(inside), i32(extent - 2))
-    return first, inside - f32(first)
-
-
-@helper
-def mix(p: Any, q: Any, share: Any) -> Any:
-    return f32(p) + (f32(q) - f32(p)) * share
-
-
-@compiled
-def volume(voxel: Array, transfer: Array, camera: Array, dst: Array) -> None:
-    """Along a ray, the places and the interpolation are vectors, and the look-ups are not."""
-    depth, height, width = voxel.shape
-    flat, plane = voxel.reshape(-1), height * width
-    for y in shared(SIDE):
-        cells, shares = scratch(SAMPLES, u32), scratch(3 * SAMPLES, f32)
-        corners, densities = scratch(4 * SAMPLES, u32), scratch(SAMPLES, u32)
-        for x in range(SIDE):
-            w = camera[0, 0] + f32(y) * camera[1, 0] + f32(x) * camera[2, 0]
-            v = camera[0, 1] + f32(y) * camera[1, 1] + f32(x) * camera[2, 1]
-            u = camera[0, 2] + f32(y) * camera[1, 2] + f32(x) * camera[2, 2]
-            dw, dv, du = camera[3, 0], camera[3, 1], camera[3, 2]
-            for t in range(SAMPLES):
-                k, shares[t] = cell(w + f32(i32(t)) * dw, depth)
-                j, shares[SAMPLES + t] = cell(v + f32(i32(t)) * dv, height)
-                i, shares[2 * SAMPLES + t] = cell(u + f32(i32(t)) * du, width)
-                cells[t] = k * plane + j * width + i
-            for t in range(SAMPLES):
-                for c in range(4):
-                    at = cells[t] + c // 2 * plane + c % 2 * width
-                    corners[SAMPLES * c + t] = flat[u64(at)] | flat[u64(at + 1)] << 8
-            for t in range(SAMPLES):
-                p, q = corners[t], corners[SAMPLES + t]
-                r, s = corners[2 * SAMPLES + t], corners[3 * SAMPLES + t]
-                down, across = shares[SAMPLES + t], shares[2 * SAMPLES + t]
-                near = mix(mix(p & 255, p >> 8, across), mix(q & 255, q >> 8, across), down)
-                far = mix(mix(r & 255, r >> 8, across), mix(s & 255, s >> 8, across), down)
-                densities[t] = i32(mix(near, far, shares[t]) + f32(0.5))
-            clear, red, green, blue = f32(1), f32(0), f32(0), f32(0)
-            for t in range(SAMPLES):
-                density = densities[t]
-                seen = clear * transfer[density, 3]
-                red += seen * transfer[density, 0]
-                green += seen * transfer[density, 1]
-                blue += seen * transfer[density, 2]
-                clear *= f32(1) - transfer[density, 3]
-            dst[y, x, 0], dst[y, x, 1], dst[y, x, 2] = red, green, blue
-
-
-@helper
-def popcount(v: Any) -> Any:
-    """LLVM turns this into one instruction."""
-    v -= v >> u64(1) & u64(0x5555555555555555)
-    v = (v & u64(0x3333333333333333)) + (v >> u64(2) & u64(0x3333333333333333))
-    return np.int64(
-        (v + (v >> u64(4)) & u64(0x0F0F0F0F0F0F0F0F)) * u64(0x0101010101010101) >> u64(56)
+def pick(bases: Array, p: int, k: int, width: int) -> Any:
+    """Where the rows of four positions start, from position k of a window at p."""
+    return (
+        u64((4 * k + bases[p + k]) * width),
+        u64((4 * k + 4 + bases[p + k + 1]) * width),
+        u64((4 * k + 8 + bases[p + k + 2]) * width),
+        u64((4 * k + 12 + bases[p + k + 3]) * width),
     )
 
 
-@compiled
-def kendall(x: Array, dst: Array) -> None:
-    """Each pair of observations is two bits: whether it is untied, and whether it rises."""
-    variables, count = x.shape
-    blocks = (count + 63) // 64
-    words = 64 * blocks * (blocks + 1) // 2
-    untied, rises = np.zeros((variables, words), u64), np.zeros((variables, words), u64)
-    for v in shared(variables):
-        at = 0
-        for first in range(0, count, 64):
-            for bit in range(min(64, count - first)):
-                own, mask = x[v, first + bit], u64(1) << u64(bit)
-                differs, exceeds = untied[v, at:], rises[v, at:]
-                for j in range(first + bit):
-                    differs[j] |= mask if own != x[v, j] else u64(0)
-                    exceeds[j] |= mask if own > x[v, j] else u64(0)
-            at += first + 64
-    for pair in shared((variables + 1) // 2):
-        for a in (np.int64(pair), variables - 1 - np.int64(pair)):  # a short row and a long one
-            for b in range(a + 1):
-                total = 0
-                for w in range(words):
-                    both = untied[a, w] & untied[b, w]
-                    total += popcount(both) - 2 * popcount(both & (rises[a, w] ^ rises[b, w]))
-                dst[a, b] = dst[b, a] = total
-    norms = np.sqrt(np.diag(dst))
-    for a in range(variables):
-        for b in range(variables):
-            dst[a, b] /= norms[a] * norms[b]
-
-
-SYMBOLS = 128  # that go side by side
-
-
 @helper
-def squared(x: Any, y: Any, point: Array, p: int) -> Any:
-    return (x - point[p, 0]) * (x - point[p, 0]) + (y - point[p, 1]) * (y - point[p, 1])
+def add(rows: Array, starts: Any, m: Any) -> Any:
+    return rows[starts[0] + m] + rows[starts[1] + m] + rows[starts[2] + m] + rows[starts[3] + m]
 
 
 @compiled
-def demapper(symbol: Array, variance: Array, point: Array, dst: Array) -> None:
-    """A pass takes four points, which share their three high bits and so one minimum."""
-    source, ratios = symbol.reshape(-1), dst.reshape(-1)
-    for group in shared(len(dst) // SYMBOLS):
-        own = scratch(13 * SYMBOLS, f32)  # ten minima, the least of a pass, and the symbol
-        pairs, out = source[2 * SYMBOLS * group :], ratios[5 * SYMBOLS * group :]
-        noise = variance[SYMBOLS * group :]
-        own[: 10 * SYMBOLS] = 1e30
-        for n in range(SYMBOLS):
-            own[11 * SYMBOLS + n], own[12 * SYMBOLS + n] = pairs[2 * n], pairs[2 * n + 1]
-        for p in range(0, 32, 4):
-            for n in range(SYMBOLS):
-                x, y = own[11 * SYMBOLS + n], own[12 * SYMBOLS + n]
-                a, b = squared(x, y, point, p), squared(x, y, point, p + 1)
-                c, d = squared(x, y, point, p + 2), squared(x, y, point, p + 3)
-                own[n] = min(own[n], min(a, c))
-                own[SYMBOLS + n] = min(own[SYMBOLS + n], min(b, d))
-                own[2 * SYMBOLS + n] = min(own[2 * SYMBOLS + n], min(a, b))
-                own[3 * SYMBOLS + n] = min(own[3 * SYMBOLS + n], min(c, d))
-                own[10 * SYMBOLS + n] = min(min(a, b), min(c, d))
-            for bit in range(2, 5):
-                row = SYMBOLS * (2 * bit + (p >> bit & 1))
-                for n in range(SYMBOLS):
-                    own[u64(row + n)] = min(own[u64(row + n)], own[10 * SYMBOLS + n])
-        for n in range(SYMBOLS):
-            for bit in range(5):
-                zero, one = own[2 * bit * SYMBOLS + n], own[(2 * bit + 1) * SYMBOLS + n]
-                out[5 * n + bit] = (one - zero) / noise[n]
+def motifs(base: Array, weight: Array, dst: Array) -> None:
+    """The motifs and their reverse complements go side by side, so a base picks a whole row."""
+    count = len(weight)
+    width = 2 * count
+    rows = scratch(4 * MOTIF * width, f32)
+    for k in range(MOTIF):
+        for n in range(4):
+            for m in range(count):
+                rows[(4 * k + n) * width + m] = weight[m, k, n]
+                rows[(4 * k + n) * width + count + m] = weight[m, MOTIF - 1 - k, 3 - n]
+    for s in shared(len(base)):
+        best, bases = scratch(width, f32), base[s]
+        best[:] = -1e30
+        for p in range(base.shape[1] - MOTIF + 1):
+            a, b, c = pick(bases, p, 0, width), pick(bases, p, 4, width), pick(bases, p, 8, width)
+            for m in range(width):
+                score = add(rows, a, u64(m)) + add(rows, b, u64(m)) + add(rows, c, u64(m))
+                best[m] = max(best[m], score)
+        for m in range(count):
+            dst[s, m] = max(best[m], best[count + m])
 
 
-TRACKS = 64  # that go side by side
-
-
-@helper
-def combine(weights: Array, terms: Array, first: int, step: int, start: Any, out: Array) -> None:
-    """For each track: `start`, plus four weights times four rows of `terms`."""
-    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
-    for n in range(TRACKS):
-        total = start + a * terms[first, n] + b * terms[first + step, n]
-        out[n] = total + c * terms[first + 2 * step, n] + d * terms[first + 3 * step, n]
+NEWTON_STEPS, FIRST_GUESS = 8, 0.005
+LOANS = 64  # that go side by side
 
 
 @compiled
-def kalman(z: Array, variance: Array, f: Array, q: Array, h: Array, dst: Array) -> None:
-    """A group of tracks goes through all the steps. Each element of a matrix is a row of tracks."""
-    for group in shared(z.shape[1] // TRACKS):
-        own, first = scratch(64 * TRACKS, f64).reshape(64, TRACKS), TRACKS * group
-        x, prior, p, fp = own[0:4], own[4:8], own[8:24], own[24:40]
-        hp, s, residual, gain = own[40:48], own[48:51], own[51:53], own[53:61]
-        own[:] = 0
-        for i in range(4):
-            p[5 * i] = 1000
-        for t in range(len(z)):
-            measured, noise, out = z[t, first:], variance[t, first:], dst[t, first:]
-            for i in range(4):
-                combine(f[i], x, 0, 1, 0.0, prior[i])
-                for j in range(4):
-                    combine(f[i], p, j, 4, 0.0, fp[4 * i + j])
-            for i in range(4):
-                for j in range(4):
-                    combine(f[j], fp, 4 * i, 1, q[i, j], p[4 * i + j])
-            for a in range(2):
-                combine(h[a], prior, 0, 1, 0.0, residual[a])
-                for j in range(4):
-                    combine(h[a], p, j, 4, 0.0, hp[4 * a + j])
-                for b in range(a + 1):
-                    combine(h[b], hp, 4 * a, 1, 0.0, s[a + b])
-            for n in range(TRACKS):
-                top, side, bottom = s[0, n] + noise[n], s[1, n], s[2, n] + noise[n]
-                scale = 1 / (top * bottom - side * side)
-                s[0, n], s[1, n], s[2, n] = bottom * scale, -side * scale, top * scale
-            for a in range(2):
-                for n in range(TRACKS):
-                    residual[a, n] = measured[n, a] - residual[a, n]
-            for i in range(4):
-                for a in range(2):
-                    for n in range(TRACKS):
-                        gain[4 * a + i, n] = hp[i, n] * s[a, n] + hp[4 + i, n] * s[a + 1, n]
-                for n in range(TRACKS):
-                    moved = gain[i, n] * residual[0, n] + gain[4 + i, n] * residual[1, n]
-                    x[i, n] = prior[i, n] + moved
-                for j in range(4):
-                    for n in range(TRACKS):
-                        p[4 * i + j, n] -= gain[i, n] * hp[j, n] + gain[4 + i, n] * hp[4 + j, n]
-            for n in range(TRACKS):
-                for i in range(4):
-                    out[n, i] = x[i, n]
+def returns(cash: Array, dst: Array) -> None:
+    """Another method than the formula's: Horner's rule in the discount factor needs no powers."""
+    months = cash.shape[1]  # a multiple of 4
+    for group in shared(len(dst) // LOANS):
+        flows = scratch(months * LOANS, f64).reshape(months, LOANS)
+        own = scratch(3 * LOANS, f64).reshape(3, LOANS)
+        for n in range(LOANS):
+            for t in range(months):
+                flows[t, n] = cash[LOANS * group + n, t]
+        own[2] = 1 / (1 + FIRST_GUESS)
+        for _ in range(NEWTON_STEPS):
+            own[:2] = 0
+            for t in range(months - 4, -1, -4):
+                for n in range(LOANS):
+                    value, slope, factor = own[0, n], own[1, n], own[2, n]
+                    for k in range(4):
+                        slope = slope * factor + value
+                        value = value * factor + flows[u64(t + 3 - k), n]
+                    own[0, n], own[1, n] = value, slope
+            for n in range(LOANS):
+                factor = own[2, n]
+                own[2, n] = 1 / (1 / factor + own[0, n] / (own[1, n] * factor * factor))
+        for n in range(LOANS):
+            dst[LOANS * group + n] = 1 / own[2, n] - 1
 
 
-EY, EX = np.array([[0, 0, 1, 0, -1, 1, 1, -1, -1], [0, 1, 0, -1, 0, 1, -1, -1, 1]])
-OPPOSITE = np.array([0, 3, 4, 1, 2, 7, 8, 5, 6])
-WEIGHTS = np.array([4 / 9] + [1 / 9] * 4 + [1 / 36] * 4, f32)
-OMEGA = 1.6
-SPARE = 16  # cells at each end of a row, so that it can be written shifted and then wrapped
+CHANNELS, BLOCK = 32, 64  # that go side by side, and the samples that go through a filter at once
 
 
 @helper
-def moments(f: Array, y: int, density: Array, v: Array, u: Array) -> None:
-    still, east, north = f[0, y, SPARE:], f[1, y, SPARE:], f[2, y, SPARE:]
-    west, south, north_east = f[3, y, SPARE:], f[4, y, SPARE:], f[5, y, SPARE:]
-    north_west, south_west, south_east = f[6, y, SPARE:], f[7, y, SPARE:], f[8, y, SPARE:]
-    for x in range(len(density)):
-        straight = east[x] + north[x] + west[x] + south[x]
-        density[x] = (
-            still[x] + straight + north_east[x] + north_west[x] + south_west[x] + south_east[x]
+def biquad(section: Array, x: Array, y: Array) -> None:
+    """A row is one sample of each channel. The first two rows are from the block before."""
+    b0, b1, b2, a1, a2 = section[0], section[1], section[2], section[4], section[5]
+    for i in range(BLOCK * CHANNELS):
+        fed = b0 * x[i + 2 * CHANNELS] + b1 * x[i + CHANNELS] + b2 * x[i]
+        y[i + 2 * CHANNELS] = fed - a2 * y[i] - a1 * y[i + CHANNELS]
+
+
+@compiled
+def equalizer(sound: Array, section: Array, dst: Array) -> None:
+    """A block of a group of channels is transposed, and stays in the cache through every filter."""
+    bands, kept = len(section), 2 * CHANNELS
+    for group in shared(len(sound) // CHANNELS):
+        x, y = scratch((BLOCK + 2) * CHANNELS, f64), scratch((BLOCK + 2) * CHANNELS, f64)
+        history = np.zeros((bands + 1, kept))
+        for first in range(0, sound.shape[1], BLOCK):
+            for c in range(CHANNELS):
+                source = sound[CHANNELS * group + c, first:]
+                for n in range(BLOCK):
+                    x[kept + CHANNELS * n + c] = source[n]
+            for i in range(kept):
+                x[i], history[0, i] = history[0, i], x[BLOCK * CHANNELS + i]
+            for b in range(bands):
+                for i in range(kept):
+                    y[i] = history[b + 1, i]
+                biquad(section[b], x, y)
+                for i in range(kept):
+                    history[b + 1, i] = y[BLOCK * CHANNELS + i]
+                x, y = y, x
+            for c in range(CHANNELS):
+                out = dst[CHANNELS * group + c, first:]
+                for n in range(BLOCK):
+                    out[n] = x[kept + CHANNELS * n + c]
+
+
+SIDE = 32
+T = np.linspace(0, 1, SIDE, dtype=f32)
+BASIS = np.array([(1 - T) ** 3, 3 * T * (1 - T) ** 2, 3 * T**2 * (1 - T), T**3])
+SLOPE = 3 * np.array([-((1 - T) ** 2), (1 - T) * (1 - 3 * T), T * (2 - 3 * T), T**2])
+
+
+@helper
+def blend(weights: Any, curves: Array, at: int) -> Any:
+    near = weights[0] * curves[at] + weights[1] * curves[at + 3 * SIDE]
+    return near + weights[2] * curves[at + 6 * SIDE] + weights[3] * curves[at + 9 * SIDE]
+
+
+@helper
+def vertex_row(curves: Array, u: int, out: Array) -> None:
+    basis = BASIS[0, u], BASIS[1, u], BASIS[2, u], BASIS[3, u]
+    slope = SLOPE[0, u], SLOPE[1, u], SLOPE[2, u], SLOPE[3, u]
+    for v in range(len(out) // 6):
+        px, py = blend(basis, curves, v), blend(basis, curves, SIDE + v)
+        pz = blend(basis, curves, 2 * SIDE + v)
+        ux, vx = blend(slope, curves, v), blend(basis, curves, 12 * SIDE + v)
+        uy, vy = blend(slope, curves, SIDE + v), blend(basis, curves, 13 * SIDE + v)
+        uz, vz = blend(slope, curves, 2 * SIDE + v), blend(basis, curves, 14 * SIDE + v)
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        scale = f32(1) / np.sqrt(x * x + y * y + z * z)
+        out[6 * v], out[6 * v + 1], out[6 * v + 2] = px, py, pz
+        out[6 * v + 3], out[6 * v + 4], out[6 * v + 5] = scale * x, scale * y, scale * z
+
+
+@compiled
+def patches(control: Array, dst: Array) -> None:
+    """Another method than the formula's: it sums over one axis of the net, and then the other."""
+    vertices = dst.reshape(len(dst), SIDE, 6 * SIDE)
+    for p in shared(len(control)):
+        curves = scratch(24 * SIDE, f32)  # three coordinates of four curves, then their tangents
+        for k in range(12):
+            a, b, c, d = control[p, k // 3, :, k % 3]
+            for v in range(SIDE):
+                place = a * BASIS[0, v] + b * BASIS[1, v] + c * BASIS[2, v] + d * BASIS[3, v]
+                tangent = a * SLOPE[0, v] + b * SLOPE[1, v] + c * SLOPE[2, v] + d * SLOPE[3, v]
+                curves[SIDE * k + v], curves[SIDE * (12 + k) + v] = place, tangent
+        for u in range(SIDE):
+            vertex_row(curves, u, vertices[p, u])
+
+
+BANDWIDTH = 0.1
+
+
+@compiled
+def smoother(x: Array, y: Array, at: Array, dst: Array) -> None:
+    """One pass over the observations finds all five sums."""
+    for m in shared(len(at)):
+        s0 = s1 = s2 = t0 = t1 = f32(0)
+        for n in range(len(x)):
+            offset = (x[n] - at[m]) * f32(1 / BANDWIDTH)
+            weight = exp(f32(-0.5) * offset * offset)
+            moment = weight * offset
+            s0 += weight
+            s1 += moment
+            s2 += moment * offset
+            t0 += weight * y[n]
+            t1 += moment * y[n]
+        dst[m] = (s2 * t0 - s1 * t1) / (s0 * s2 - s1 * s1)
+
+
+@helper
+def ray(point: Any, corners: Array, k: int, n: int) -> Any:
+    """From a corner to a point: three coordinates, and the reciprocal of the length."""
+    x = point[0] - corners[3 * k, n]
+    y = point[1] - corners[3 * k + 1, n]
+    z = point[2] - corners[3 * k + 2, n]
+    return x, y, z, 1 / math.sqrt(x * x + y * y + z * z)
+
+
+@helper
+def wash(p: Any, q: Any, normal: Any) -> Any:
+    x, y, z = p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
+    along = (p[0] - q[0]) * (p[0] * p[3] - q[0] * q[3])
+    along += (p[1] - q[1]) * (p[1] * p[3] - q[1] * q[3])
+    along += (p[2] - q[2]) * (p[2] * p[3] - q[2] * q[3])
+    square = x * x + y * y + z * z
+    induced = (x * normal[0] + y * normal[1] + z * normal[2]) * along / square
+    return induced if square > 1e-20 else 0.0
+
+
+@compiled
+def wing(corner: Array, point: Array, normal: Array, dst: Array) -> None:
+    """The corners are transposed, so that the rings go side by side."""
+    corners = corner.reshape(len(corner), 12).T.copy()
+    for m in shared(len(point)):
+        here, up = (
+            (point[m, 0], point[m, 1], point[m, 2]),
+            (normal[m, 0], normal[m, 1], normal[m, 2]),
         )
-    for x in range(len(density)):
-        diagonal = north_east[x] + north_west[x] - south_west[x] - south_east[x]
-        v[x] = (north[x] - south[x] + diagonal) / density[x]
-    for x in range(len(density)):
-        diagonal = north_east[x] - north_west[x] - south_west[x] + south_east[x]
-        u[x] = (east[x] - west[x] + diagonal) / density[x]
+        for n in range(len(corner)):
+            a, b = ray(here, corners, 0, n), ray(here, corners, 1, n)
+            c, d = ray(here, corners, 2, n), ray(here, corners, 3, n)
+            total = wash(a, b, up) + wash(b, c, up) + wash(c, d, up) + wash(d, a, up)
+            dst[m, n] = total / (4 * np.pi)
 
 
-@helper
-def collide(
-    q: int, own: Array, back: Array, solid: Array, density: Array, v: Array, u: Array, out: Array
-) -> None:
-    ey, ex, weight = f32(EY[q]), f32(EX[q]), f32(OMEGA) * WEIGHTS[q]
-    for x in range(len(solid)):
-        along, kinetic = ey * v[x] + ex * u[x], f32(1.5) * (u[x] * u[x] + v[x] * v[x])
-        shape = f32(1) - kinetic + along * (f32(3) + f32(4.5) * along)
-        relaxed, bounced = f32(1 - OMEGA) * own[x] + weight * density[x] * shape, back[x]
-        out[x] = bounced if solid[x] else relaxed
-
-
-@helper
-def collide_and_stream(old: Array, new: Array, solid: Array, first: int, end: int) -> None:
-    height, width = solid.shape
-    density, v, u = scratch(width, f32), scratch(width, f32), scratch(width, f32)
-    for y in range(first, end):
-        moments(old, y, density, v, u)
-        for q in range(9):
-            row = new[q, (y + EY[q]) % height]
-            own, back = old[q, y, SPARE:], old[OPPOSITE[q], y, SPARE:]
-            collide(q, own, back, solid[y], density, v, u, row[SPARE + EX[q] :])
-            if EX[q] > 0:
-                row[SPARE] = row[SPARE + width]
-            elif EX[q] < 0:
-                row[SPARE + width - 1] = row[SPARE - 1]
+RADIUS = 6378137.0
+PLACES = 128  # that go side by side
 
 
 @compiled
-def boltzmann(start: Array, solid: Array, dst: Array) -> None:
-    """Each thread has a band of rows, and finds a row's moments once a step."""
-    bands, (height, width) = numba.get_num_threads(), solid.shape
-    stride = width + 2 * SPARE
-    states = scratch(2 * 9 * height * stride, f32).reshape(2, 9, height, stride)
-    for y in shared(height):
-        for q in range(9):
+def geoid(latitude: Array, longitude: Array, c: Array, s: Array, dst: Array) -> None:
+    """Another method than the formula's: an order's sine and cosine come from the last order's by
+    a rotation, and are taken out of the sum over degrees."""
+    degrees = len(c)
+    terms = np.zeros((degrees, degrees + 1, 4))  # by order, with zeros after the last degree
+    for m in range(degrees):
+        for n in range(m + 1, degrees):
+            both = (n - m) * (n + m)
+            terms[m, n, 0] = math.sqrt((2 * n - 1) * (2 * n + 1) / both)
+            terms[m, n, 1] = math.sqrt((2 * n + 1) * (both - 2 * n + 1) / ((2 * n - 3) * both))
+            terms[m, n, 2], terms[m, n, 3] = c[n, m], s[n, m]
+    for group in shared(len(dst) // PLACES):
+        own, first = scratch(10 * PLACES, f64).reshape(10, PLACES), PLACES * group
+        sine, cosine, sectoral, total = own[0], own[1], own[2], own[3]
+        older, newer, with_c, with_s = own[4], own[5], own[6], own[7]
+        real, imaginary = own[8], own[9]
+        east, north = np.empty(PLACES), np.empty(PLACES)
+        for p in range(PLACES):
+            sine[p], cosine[p] = math.sin(latitude[first + p]), math.cos(latitude[first + p])
+            east[p], north[p] = math.cos(longitude[first + p]), math.sin(longitude[first + p])
+            sectoral[p], total[p], real[p], imaginary[p] = 1, 0, 1, 0
+        for m in range(degrees):
+            for p in range(PLACES):
+                older[p], newer[p] = 0, sectoral[p]
+                with_c[p], with_s[p] = c[m, m] * sectoral[p], s[m, m] * sectoral[p]
+            for n in range(m + 1, degrees, 2):
+                a0, b0, c0, s0 = terms[m, n]
+                a1, b1, c1, s1 = terms[m, n + 1]
+                for p in range(PLACES):
+                    p0 = a0 * sine[p] * newer[p] - b0 * older[p]
+                    p1 = a1 * sine[p] * p0 - b1 * newer[p]
+                    older[p], newer[p] = p0, p1
+                    with_c[p] += c0 * p0 + c1 * p1
+                    with_s[p] += s0 * p0 + s1 * p1
+            diagonal = math.sqrt(3 if m == 0 else (2 * m + 3) / (2 * m + 2))
+            for p in range(PLACES):
+                x, y = real[p], imaginary[p]
+                total[p] += with_c[p] * x + with_s[p] * y
+                real[p], imaginary[p] = x * east[p] - y * north[p], x * north[p] + y * east[p]
+                sectoral[p] *= diagonal * cosine[p]
+        for p in range(PLACES):
+            dst[first + p] = RADIUS * total[p]
+
+
+FLOW_STEPS, ALPHA = 40, 15.0
+
+
+@helper
+def gradients(frame: Array, y: int, below: int, x: int, right: int, out: Array) -> None:
+    """Across, down and in time, and then the reciprocal of the update's denominator."""
+    across = down = later = f32(0)
+    for t in range(2):
+        a, b = f32(frame[t, y, x]), f32(frame[t, y, right])
+        c, d = f32(frame[t, below, x]), f32(frame[t, below, right])
+        across += (b - a + d - c) / f32(4)
+        down += (c - a + d - b) / f32(4)
+        later += f32(2 * t - 1) * (a + b + c + d) / f32(4)
+    out[0, x], out[1, x], out[2, x] = across, down, later
+    out[3, x] = f32(1) / (f32(ALPHA * ALPHA) + across * across + down * down)
+
+
+@helper
+def mean(rows: Array, c: int, x: int) -> Any:
+    sides = rows[0, c, x + 1] + rows[2, c, x + 1] + rows[1, c, x] + rows[1, c, x + 2]
+    corners = rows[0, c, x] + rows[0, c, x + 2] + rows[2, c, x] + rows[2, c, x + 2]
+    return sides * f32(1 / 6) + corners * f32(1 / 12)
+
+
+@helper
+def relax(rows: Array, gradient: Array, out: Array) -> None:
+    for x in range(gradient.shape[1]):
+        u, v, across, down = mean(rows, 0, x), mean(rows, 1, x), gradient[0, x], gradient[1, x]
+        error = (across * u + down * v + gradient[2, x]) * gradient[3, x]
+        out[0, x + 1], out[1, x + 1] = u - across * error, v - down * error
+
+
+@compiled
+def flow(frame: Array, dst: Array) -> None:
+    """The gradients are found once, and the two copies of the motion have a border of zeros."""
+    _, height, width = frame.shape
+    gradient = scratch(height * 4 * width, f32).reshape(height, 4, width)
+    motion = np.zeros((2, height + 2, 2, width + 2), f32)
+    for row in shared(height):
+        y = np.int64(row)
+        below, out = min(y + 1, height - 1), gradient[y]
+        for x in range(width - 1):
+            gradients(frame, y, below, x, x + 1, out)
+        gradients(frame, y, below, width - 1, width - 1, out)
+    for k in range(FLOW_STEPS):
+        for row in shared(height):
+            relax(motion[k % 2, row:], gradient[row], motion[1 - k % 2, row + 1])
+    for row in shared(height):
+        for c in range(2):
             for x in range(width):
-                states[0, q, y, SPARE + x] = start[q, y, x]
-    for t in range(20):
-        for band in shared(bands):
-            first, end = height * band // bands, height * (band + 1) // bands
-            collide_and_stream(states[t % 2], states[1 - t % 2], solid, first, end)
-    for y in shared(height):
-        moments(states[0], y, np.empty(width, f32), dst[0, y], dst[1, y])
+                dst[c, row, x] = motion[FLOW_STEPS % 2, row + 1, c, x + 1]
+
+
+GLASS = 1.52
+COLOURS = 128  # that go side by side
+
+
+@helper
+def sine_and_cosine(half_turns: Any) -> Any:
+    """Both may have the wrong sign, but together. Numba's own take one lane at a time."""
+    x = (half_turns - np.floor(half_turns + f32(0.5))) * f32(np.pi)
+    z = x * x
+    odd = f32(1 / 120) + z * (f32(-1 / 5040) + z * (f32(1 / 362880) - z * f32(1 / 39916800)))
+    even = f32(1 / 24) + z * (f32(-1 / 720) + z * (f32(1 / 40320) - z * f32(1 / 3628800)))
+    return x + x * z * (f32(-1 / 6) + z * odd), f32(1) + z * (f32(-1 / 2) + z * even)
+
+
+@helper
+def cross_film(field: Array, index: Array, waves: Array, depth: Any, square: Any) -> None:
+    """`square` is that of the sine of the angle in air."""
+    for w in range(COLOURS):
+        n2 = index[w] * index[w]
+        eta = np.sqrt(n2 - square)
+        sine, cosine = sine_and_cosine(eta * depth * waves[w])
+        over, times = sine / eta, sine * eta  # the admittance
+        for p in range(2):
+            at = 4 * COLOURS * p + w
+            a, b = field[at], field[at + COLOURS]
+            c, d = field[at + 2 * COLOURS], field[at + 3 * COLOURS]
+            field[at], field[at + COLOURS] = cosine * a - over * d, cosine * b + over * c
+            field[at + 2 * COLOURS] = cosine * c - times * b
+            field[at + 3 * COLOURS] = cosine * d + times * a
+            over, times = times / n2, over * n2
+
+
+@helper
+def reflectance(field: Array, at: int, air: Any) -> Any:
+    a, b = air * field[at], air * field[at + COLOURS]
+    c, d = field[at + 2 * COLOURS], field[at + 3 * COLOURS]
+    return ((a - c) * (a - c) + (b - d) * (b - d)) / ((a + c) * (a + c) + (b + d) * (b + d))
+
+
+@compiled
+def coating(index: Array, thickness: Array, wavelength: Array, angle: Array, dst: Array) -> None:
+    """A group of wavelengths goes through all the films, in both polarizations at once."""
+    waves = f32(2) / wavelength
+    for a in shared(len(angle)):
+        field = scratch(8 * COLOURS, f32)
+        air, square = np.cos(angle[a]), np.sin(angle[a]) * np.sin(angle[a])
+        glass = math.sqrt(GLASS * GLASS - square)
+        for first in range(0, len(wavelength), COLOURS):
+            field[:] = 0
+            for w in range(COLOURS):
+                field[w], field[2 * COLOURS + w] = 1, glass
+                field[4 * COLOURS + w], field[6 * COLOURS + w] = 1, GLASS * GLASS / glass
+            for j in range(len(thickness) - 1, -1, -1):
+                cross_film(field, index[j, first:], waves[first:], thickness[j], square)
+            for w in range(COLOURS):
+                both = reflectance(field, w, air) + reflectance(
+                    field, 4 * COLOURS + w, f32(1) / air
+                )
+                dst[a, u64(first + w)] = both / f32(2)
+
+
+LAGS, LAG_WIDTH = 30, 20.0
+TALLIES = 8  # for each class, so that an addition need not wait for the one before
+
+
+@compiled
+def variogram(place: Array, grade: Array, dst: Array) -> None:
+    """A sample's classes are found as vectors, and then tallied. Each thread has its own sums."""
+    threads, count, axes = numba.get_num_threads(), len(grade), place.T.copy()
+    sums = np.zeros((threads, (LAGS + 1) * TALLIES), np.complex128)  # the pairs and the squares
+    for thread in shared(threads):
+        own, slots, squares = sums[thread], scratch(count, u32), scratch(count, f64)
+        for i in range(np.int64(thread), count, threads):
+            east, north, up, own_grade = axes[0, i], axes[1, i], axes[2, i], grade[i]
+            for j in range(i):
+                x, y, z = axes[0, j] - east, axes[1, j] - north, axes[2, j] - up
+                lag = min(i32(math.sqrt(x * x + y * y + z * z) / LAG_WIDTH), i32(LAGS))
+                slots[j] = TALLIES * lag + (j & TALLIES - 1)
+                squares[j] = (grade[j] - own_grade) * (grade[j] - own_grade)
+            for j in range(i):
+                own[slots[j]] += complex(1, squares[j])
+    for h in range(LAGS):
+        total = 0j
+        for thread in range(threads):
+            for k in range(TALLIES):
+                total += sums[thread, TALLIES * h + k]
+        dst[h] = total.imag / (2 * total.real)
