@@ -147,7 +147,9 @@ ChoiceList search_plans(const Scheduler *start) {
         start->schedule->plan->program->functions.count > MOST_FUNCS_PLANNED / 4)
         return (ChoiceList){0};
     Candidate *first = new_candidate(start, (ChoiceList){0});
-    Beam beam = {{first}, first->milliseconds > 0, first->funcs};
+    if (first->milliseconds <= 0)
+        return first->choices;
+    Beam beam = {{first}, 1, first->funcs};
     for (int turn = 0; turn < beam.count && beam.funcs_planned < MOST_FUNCS_PLANNED;) {
         const Decision *next = next_decision(beam.plans[turn]);
         if (next)

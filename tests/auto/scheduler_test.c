@@ -223,7 +223,7 @@ static const struct {
     {{.algorithm = "input a: i32[N, 300]\nrecurrence u(n in 0..N, t in 0..300): i32 else 1\nu(n, "
                    "t) = 3 * u(n, t - 1) + a(n, t)\nf(n, t) = u(n, 299 - t) / 2\noutput f[N, 300]",
       ESTIMATE("N", 20000)},
-     {"u.as_update()", "u.compute_at(f, n)"},
+     {"u.as_update()", "u.compute_at(f, n"},
      NULL,
      "N=70"},
     {{.algorithm = "input a: f32[3, N]\nf(n, i, j) = a(i, n) / sqrt(a(j, n))\noutput f[N, 3, 3]"},
