@@ -106,8 +106,9 @@ static void admit(Beam *beam, Candidate *plan) {
     for (; position > 0 && score(plan) < score(beam->plans[position - 1]); position--)
         beam->plans[position] = beam->plans[position - 1];
     beam->plans[position] = plan;
+    double limit = dearest_in_beam * score(position == 0 ? plan : beam->plans[0]);
     while (beam->count > BEAM_WIDTH ||
-           score(beam->plans[beam->count - 1]) > dearest_in_beam * score(beam->plans[0]))
+           (beam->count > 1 && score(beam->plans[beam->count - 1]) > limit))
         release_scratch(beam->plans[--beam->count]);
 }
 
