@@ -279,11 +279,26 @@ void assume(Facts *facts, const Expr *condition) {
     keep_useful_facts(facts, from);
 }
 
+// In a fused loop of a * b iterations, neither factor is 0, and the quotient by one is below the
+// other.
+static void assume_below_product(Facts *facts, const Expr *variable, const Expr *product) {
+    Ir *ir = facts->ir;
+    for (int side = 0; side < 2; side++) {
+        const Expr *inner = product->args[side], *outer = product->args[!side];
+        assume_nonnegative(facts, index_offset(ir, inner, -1));
+        assume_nonnegative(
+            facts, index_offset(ir, index_sub(ir, outer, index_div(ir, variable, inner)), -1));
+    }
+}
+
 void assume_between(Facts *facts, const Expr *variable, const Expr *begin, const Expr *end) {
     Ir *ir = facts->ir;
     assume_nonnegative(facts, index_offset(ir, index_sub(ir, end, begin), -1));
     assume_nonnegative(facts, index_sub(ir, variable, begin));
     assume_nonnegative(facts, index_offset(ir, index_sub(ir, end, variable), -1));
+    if (end->op == OP_MUL && !(end->flags & HAS_WILD_INDEX) && begin->range.lo >= 0 &&
+        end->args[0]->range.lo >= 0 && end->args[1]->range.lo >= 0)
+        assume_below_product(facts, variable, end);
 }
 
 // Returns NULL if the facts leave the quotient open.

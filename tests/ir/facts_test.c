@@ -143,6 +143,24 @@ START_TEST(a_whole_tile_needs_no_guard)
 }
 END_TEST
 
+START_TEST(a_fused_tile_has_a_first_point)
+{
+    const Expr *rows = new_variable("M", TYPE_INDEX, 0, (Interval){0, 1 << 30});
+    const Expr *columns = new_variable("N", TYPE_INDEX, 0, (Interval){0, 1 << 30});
+    const Expr *task = new_variable("task", TYPE_INDEX, 1, interval_of_indices());
+    const Expr *across = index_div_up(&ir, columns, 8);
+    Facts facts = {.ir = &ir};
+    assume_between(&facts, task, number(0),
+                   make_binary(&ir, OP_MUL, index_div_up(&ir, rows, 4), across));
+    const Expr *rows_left = index_combine(&ir, rows, 1, index_div(&ir, task, across), -4),
+               *columns_left = index_combine(&ir, columns, 1, index_mod(&ir, task, across), -8);
+    ck_assert(prove_at_most(&facts, number(1), rows_left));
+    ck_assert(prove_at_most(&facts, number(1), columns_left));
+    ck_assert(!prove_at_most(&facts, number(2), rows_left));
+    ck_assert(!prove_at_most(&facts, number(2), columns_left));
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, start_indices, finish_ir);
     tcase_add_test(tests, an_inequality_is_split_exactly);
@@ -150,4 +168,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, only_true_bounds_are_proved);
     tcase_add_test(tests, simplifying_keeps_the_value_where_the_facts_hold);
     tcase_add_test(tests, a_whole_tile_needs_no_guard);
+    tcase_add_test(tests, a_fused_tile_has_a_first_point);
 }
