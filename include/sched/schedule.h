@@ -495,6 +495,12 @@ SCH_API SchStage sch_cache_read_fn(SchWhere where, SchStage source, SchStage con
 #define sch_cache_read(source, consumer, ...) \
     sch_cache_read_fn(SCH_HERE, source, consumer, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
 
+// Likewise for bytes that are a factor in the consumer's sum of products, with a copy in i16.
+SCH_API SchStage sch_widen_fn(SchWhere where, SchStage source, SchStage consumer, const char *name,
+                              const char *const *vars, int count);
+#define sch_widen(source, consumer, ...) \
+    sch_widen_fn(SCH_HERE, source, consumer, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
+
 // The Func's definitions move to a new Func, which it then copies.
 SCH_API SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *name);
 #define sch_cache_write(func, name) sch_cache_write_fn(SCH_HERE, func, name)

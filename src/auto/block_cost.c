@@ -339,6 +339,20 @@ static double dotted_cycles(const Pricing *pricing, const LinearAccess *read) {
                      : pricing->costs->lane_move;
 }
 
+static bool has_mask_registers(const Machine *machine) {
+    return machine->target.narrowest_masked_bits == 8;
+}
+
+// A ragged tile masks its loads of an operand that has no padded copy. Masks that are kept in
+// vector registers push out the sums, and the tile takes about twice as long.
+static double masking_cycles(const Pricing *pricing) {
+    const RegisterTile *block = pricing->block;
+    double tiles = pricing->def->axes.items[block->lanes].trips / block->width;
+    return !block->is_register_tile || has_mask_registers(pricing->machine) || tiles == ceil(tiles)
+               ? 0
+               : multiply_add * vector_share(pricing, pricing->def->node->bytes) / ceil(tiles);
+}
+
 static void price_read(Pricing *pricing, const LinearAccess *read) {
     const Costs *costs = pricing->costs;
     const RegisterTile *block = pricing->block;
@@ -366,9 +380,11 @@ static void price_read(Pricing *pricing, const LinearAccess *read) {
                             ? dotted_cycles(pricing, read)
                             : vector_cycles(pricing, read, costs->load);
         pricing->moves += often * cycles;
-        if (node != pricing->def->node && is_reused(pricing, node) &&
-            block->inner_sum != block->lanes &&
-            span_length(node->dims[node->order[node->rank - 1]].span) > block->width)
+        if (node == pricing->def->node || !is_reused(pricing, node) ||
+            block->inner_sum == block->lanes)
+            return;
+        pricing->arithmetic += masking_cycles(pricing);
+        if (span_length(node->dims[node->order[node->rank - 1]].span) > block->width)
             pricing->arithmetic +=
                 often * costs->unpacked_load * vector_share(pricing, read->bytes);
     }
@@ -388,18 +404,41 @@ static void price_work(Pricing *pricing, const Work *work) {
     pricing->arithmetic += often * cycles * filled;
 }
 
+bool has_byte_dots(const Machine *machine) {
+    DotProducts kind = machine->target.dot_products;
+    return kind == DOT_VNNI || kind == DOT_NEON_DOTPROD;
+}
+
+bool pairs_fit_in_words(const Body *body) {
+    const Expr *sum = LAST(body->roots), *product = sum->args[sum->args[0]->op == OP_LOAD];
+    return interval_contains((Interval){INT16_MIN / 2, INT16_MAX / 2}, product->range);
+}
+
 // How many multiplications one dot product takes. Without an instruction for it, bytes are widened
 // in two halves, unless their products are so small that pairs of them fit in 16 bits.
 static double multiplies_of_a_dot(const Pricing *pricing) {
-    const Expr *sum = LAST(pricing->body->roots), *product = sum->args[sum->args[0]->op == OP_LOAD];
-    bool pairs_fit = interval_contains((Interval){INT16_MIN / 2, INT16_MAX / 2}, product->range);
-    return pairs_fit ? 1 : pricing->block->dot_steps / 2.0;
+    return pairs_fit_in_words(pricing->body) ? 1 : pricing->block->dot_steps / 2.0;
+}
+
+// For each point and step: the shifts and masks that make 16-bit operands of bytes.
+static double widening_cycles(const Pricing *pricing) {
+    enum { OPERATIONS_PER_WORD = 3 }; // of four bytes
+    if (has_byte_dots(pricing->machine) || pairs_fit_in_words(pricing->body))
+        return 0;
+    double vectors = 0;
+    for (int i = 0; i < pricing->body->reads.count; i++) {
+        const LinearAccess *read = &pricing->body->reads.items[i];
+        if (read->bytes == 1)
+            vectors +=
+                frequency(pricing, read->uses) *
+                (read->uses & pricing->in_lanes ? vector_share(pricing, sizeof(int32_t)) : 1);
+    }
+    return vectors * OPERATIONS_PER_WORD / sizeof(int32_t) * pricing->costs->operation;
 }
 
 // Of one vector of sums, for the steps that an instruction takes.
 static double dot_cycles(const Pricing *pricing) {
-    DotProducts kind = pricing->machine->target.dot_products;
-    if (kind == DOT_VNNI || kind == DOT_NEON_DOTPROD)
+    if (has_byte_dots(pricing->machine))
         return multiply_add;
     return multiplies_of_a_dot(pricing) * (multiply_add + pricing->costs->operation / 2);
 }
@@ -498,7 +537,8 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
     for (int i = 0; i < body->work.count && !block->dot_steps; i++)
         price_work(&pricing, &body->work.items[i]);
     if (block->dot_steps)
-        pricing.arithmetic += dot_cycles(&pricing) * own_share / block->dot_steps;
+        pricing.arithmetic +=
+            dot_cycles(&pricing) * own_share / block->dot_steps + widening_cycles(&pricing);
 
     // Tiles at a boundary test each vector's mask, and their rows share no loads.
     if (body->bounded & pricing.in_lanes && block->is_register_tile)
@@ -609,11 +649,12 @@ double registers_needed(const Machine *machine, const Def *def, const Body *body
             held += own * pricing.copies / shared;
         else if (shared > 1)
             passing = fmax(passing, own);
+        else if (!(read->uses & pricing.in_lanes) && !has_mask_registers(machine))
+            passing = fmax(passing, 2); // only AVX-512 broadcasts within a multiply-add
     }
-    // Without an instruction for it, a product needs a register of its own, and bytes are widened.
-    DotProducts kind = machine->target.dot_products;
-    if (block->dot_steps && kind != DOT_VNNI && kind != DOT_NEON_DOTPROD)
-        return sums + (held + passing) * multiplies_of_a_dot(&pricing) + 1;
+    // Without an instruction for it, two products wait in registers, and bytes are widened.
+    if (block->dot_steps && !has_byte_dots(machine))
+        return sums + (held + passing) * multiplies_of_a_dot(&pricing) + 2;
     // A long formula has constants and values in progress.
     double formula = 0;
     for (int i = 0; i < body->work.count; i++)

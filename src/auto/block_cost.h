@@ -34,4 +34,9 @@ double block_waiting(const Machine *machine, const Def *def, const Body *body,
 double block_waste(const Machine *machine, const Def *def, const RegisterTile *block,
                    const double *extents);
 
+// Whether the target has one instruction for dot products of four bytes.
+bool has_byte_dots(const Machine *machine);
+// Whether the sum of two of this sum's products fits in an i16.
+bool pairs_fit_in_words(const Body *body);
+
 #endif

@@ -134,8 +134,7 @@ static bool has_bf16_products(const Graph *graph, const Def *def, const Expr *su
            sum->args[2]->op == OP_LOAD && sum->args[2]->buffer->func == def->node->function->id;
 }
 
-// How many steps of the sum one dot-product instruction could take; or 0.
-static int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
+int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
     const Expr *sum = body->roots.items[def->node->rank];
     if (body->roots.count != def->node->rank + 1 || !def->can_regroup || !is_pointwise(def) ||
         def->node->helper_kind || sum->flags & (HAS_CHECK | HAS_GUARD) ||

@@ -4,6 +4,7 @@
 #include "auto/block_cost.h"
 #include "auto/loops.h"
 #include "auto/steps.h"
+#include "schedule/rewrites/cache.h"
 
 #include <math.h>
 
@@ -40,15 +41,15 @@ Copy describe_copy(Graph *graph, const Node *input, const Node *reader, const De
 }
 
 // Reserves the new Func's name.
-static Rewrite write_copy(Scheduler *scheduler, Copy copy) {
+static Rewrite write_copy(Scheduler *scheduler, const char *directive, Copy copy) {
     const char *name = free_func_name(scheduler, copy.stem);
     set_helper_kind(scheduler, name, HELPER_COPY);
-    return (Rewrite){name, format(scheduler->arena, "%s.cache_read(%s, %s(%s))\n", copy.input,
+    return (Rewrite){name, format(scheduler->arena, "%s.%s(%s, %s(%s))\n", copy.input, directive,
                                   copy.reader, name, copy.variables)};
 }
 
 bool add_copy(Scheduler *scheduler, Copy copy) {
-    return try_directives(scheduler, write_copy(scheduler, copy).directive);
+    return try_directives(scheduler, write_copy(scheduler, "cache_read", copy).directive);
 }
 
 static bool is_reused_by(const Node *node, const Def *user) {
@@ -81,6 +82,10 @@ static bool may_rewrite(const Graph *graph, const Node *node) {
            node->function->role != SCH_ROLE_STATE && !is_restricted(graph, node, RESTRICT_TO_ROOT);
 }
 
+static bool may_copy(const Node *node) {
+    return node->function->role != SCH_ROLE_STATE && !node->function->cycle && !node->helper_kind;
+}
+
 static void copy_operands(Graph *graph, const Def *user, Map *copied, RewriteList *rewrites) {
     for (int i = 0; i < user->body.reads.count; i++) {
         const Node *node = user->body.reads.items[i].node;
@@ -91,13 +96,36 @@ static void copy_operands(Graph *graph, const Def *user, Map *copied, RewriteLis
             reader = node->defs.items[0];
             node = widened_source(node);
         }
-        if (node && node->function->role != SCH_ROLE_STATE && !node->function->cycle &&
-            !node->helper_kind && may_rewrite(graph, reader->node) &&
+        if (node && may_copy(node) && may_rewrite(graph, reader->node) &&
             map_add(graph->arena, copied, node))
             APPEND(graph->arena, rewrites,
-                   write_copy(graph->scheduler,
+                   write_copy(graph->scheduler, "cache_read",
                               describe_copy(graph, node, reader->node, reader, "packed")));
     }
+}
+
+// With no instruction for dot products of bytes, a sum would widen each byte at every use. Copies
+// in i16 do that once. Returns whether it proposed them.
+static bool widen_operands(Graph *graph, const Def *user, RewriteList *rewrites) {
+    Scheduler *scheduler = graph->scheduler;
+    const Node *factors[2];
+    if (has_byte_dots(&scheduler->machine) || user->node->defs.count != 2 ||
+        dot_steps_of(graph, user, &user->body) != 4 || pairs_fit_in_words(&user->body))
+        return false;
+    for (int side = 0; side < 2; side++) {
+        const Expr *load = byte_factor(graph->ir, user->stage, side);
+        const Node *node = factors[side] = load ? graph->by_id[load->buffer->func] : NULL;
+        if (!node || !may_copy(node) || node->function->members.count > 1 ||
+            !is_reused_by(node, user) || user->points < WORTH_COPYING * node->points)
+            return false;
+    }
+    if (!DECIDE(scheduler, user->name, "widens", true, 0, 1))
+        return false;
+    for (int side = 0; side < 1 + (factors[0] != factors[1]); side++)
+        APPEND(graph->arena, rewrites,
+               write_copy(scheduler, "widen",
+                          describe_copy(graph, factors[side], user->node, user, "wide")));
+    return true;
 }
 
 // A caller's buffer has a layout of its own, which the sum's accumulators need not follow.
@@ -116,7 +144,8 @@ RewriteList propose_operands(Graph *graph) {
         const Node *node = graph->nodes.items[i];
         Map copied = {0};
         for (int k = 1; may_rewrite(graph, node) && k < node->defs.count; k++)
-            copy_operands(graph, node->defs.items[k], &copied, &rewrites);
+            if (!widen_operands(graph, node->defs.items[k], &rewrites))
+                copy_operands(graph, node->defs.items[k], &copied, &rewrites);
         if (!wants_tile(graph, node))
             continue;
         const char *name = free_func_name(scheduler, format(graph->arena, "%s_tile", node->name));

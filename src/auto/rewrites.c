@@ -96,15 +96,22 @@ static bool is_worth_expanding(const Graph *graph, const Node *node) {
                                            (!has_weights(sum) || is_within_a_state(graph, node)));
 }
 
+// A formula reads all its rows at once, and has no register tile to share them. Many rows overflow
+// a set of the cache if their distance is a power of two, which the model does not see.
+static bool may_expand(const Graph *graph, const Node *node) {
+    return is_short_sum(graph, node, TERMS_OF_A_WINDOW) ||
+           (is_short_sum(graph, node, MOST_TERMS_WRITTEN_OUT) &&
+            (!has_weights(LAST(node->defs)) || has_foregone_condition(LAST(node->defs))));
+}
+
 // As a formula, such a sum can be inlined, and can slide.
 bool expand_short_sums(Graph *graph) {
     Text text = {.arena = graph->arena};
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
         if (is_short_sum(graph, node, NARROW) ||
-            (is_short_sum(graph, node, MOST_TERMS_WRITTEN_OUT) &&
-             DECIDE(graph->scheduler, node->name, "expands", is_worth_expanding(graph, node), 0,
-                    1)))
+            (may_expand(graph, node) && DECIDE(graph->scheduler, node->name, "expands",
+                                               is_worth_expanding(graph, node), 0, 1)))
             text_add(&text, "%s.expand()\n", node->name);
     }
     return text.length && try_directives(graph->scheduler, text_string(&text));
@@ -244,6 +251,18 @@ static double first_reduction_trips(const Def *def) {
     return 1;
 }
 
+// Threads that shared out the lanes would each read a narrow strip, unless what the lanes read is
+// packed ahead, in panels.
+static double lanes_of_a_task(const Machine *machine, const Def *def, const RegisterTile *block) {
+    bool is_packed = accumulates(def, &def->body);
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        is_packed &= read->node == def->node || !(read->uses >> block->lanes & 1) ||
+                     (read->node->is_constant && read->node->rank > 1);
+    }
+    return fmin(def->axes.items[block->lanes].trips, (is_packed ? 4.0 : 64.0) * machine->vec);
+}
+
 static bool factor_reduction(Graph *graph, Def *def) {
     Scheduler *scheduler = graph->scheduler;
     const Machine *machine = &scheduler->machine;
@@ -252,9 +271,7 @@ static bool factor_reduction(Graph *graph, Def *def) {
     RegisterTile block = best_block(graph, def, &def->body);
     bool is_vector =
         block.lanes != NO_AXIS && def->axes.items[block.lanes].is_free && !machine->target.gpu;
-    // Threads that shared out the lanes would each read a narrow strip.
-    double tasks = free_points(def) /
-                   (is_vector ? fmin(def->axes.items[block.lanes].trips, 64.0 * machine->vec) : 1);
+    double tasks = free_points(def) / (is_vector ? lanes_of_a_task(machine, def, &block) : 1);
     // A total has no loop to compute its terms in, a few at a time, until it has parts.
     double pieces = machine->target.gpu || free_points(def) > 1
                         ? 0

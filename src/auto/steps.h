@@ -105,6 +105,8 @@ int power_of_two_up_to(double n);
 
 // In contractions.c.
 
+// How many steps of the sum one dot-product instruction could take; or 0.
+int dot_steps_of(const Graph *graph, const Def *def, const Body *body);
 // With the lanes and the narrow axes of `start`.
 RegisterTile best_register_tile(const Graph *graph, const Def *def, const Body *body,
                                 RegisterTile start);

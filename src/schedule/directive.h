@@ -36,6 +36,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_COMPUTE_WITH, // `consumer` is the other stage; one loop
     DIRECTIVE_INLINE,
     DIRECTIVE_CACHE_READ,  // consumer; new_func; loops: its variables
+    DIRECTIVE_WIDEN,       // likewise
     DIRECTIVE_CACHE_WRITE, // new_func
     DIRECTIVE_CLONE_IN,    // consumer; new_func
     DIRECTIVE_PEEL,        // one loop; factors[0]; new_func

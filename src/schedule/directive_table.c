@@ -50,6 +50,8 @@ static const DirectiveInfo directives[] = {
 
     [DIRECTIVE_CACHE_READ] = {"cache_read", "consumer, copy(variables)",
         {CONSUMER, ARGUMENT_NEW_FUNC_VARS}, 2, .apply = apply_cache_read},
+    [DIRECTIVE_WIDEN] = {"widen", "consumer, copy(variables)",
+        {CONSUMER, ARGUMENT_NEW_FUNC_VARS}, 2, .apply = apply_widen},
     [DIRECTIVE_CACHE_WRITE] = {"cache_write", "name",
         {ARGUMENT_NEW_FUNC}, 1, .apply = apply_cache_write},
     [DIRECTIVE_CLONE_IN] = {"clone_in", "consumer, name",

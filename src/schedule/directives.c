@@ -255,6 +255,12 @@ SchStage sch_cache_read_fn(SchWhere where, SchStage source, SchStage consumer, c
                .loop_count = count);
 }
 
+SchStage sch_widen_fn(SchWhere where, SchStage source, SchStage consumer, const char *name,
+                      const char *const *vars, int count) {
+    return ADD(source, DIRECTIVE_WIDEN, .consumer = consumer, .new_func = name, .loops = vars,
+               .loop_count = count);
+}
+
 SchStage sch_cache_write_fn(SchWhere where, SchStage func, const char *name) {
     return ADD(func, DIRECTIVE_CACHE_WRITE, .new_func = name);
 }

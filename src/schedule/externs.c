@@ -19,7 +19,8 @@ static bool changes_storage(const Directive *directive) {
 static bool changes_the_call(const Directive *directive) {
     return directive_info(directive->kind)->edit_loops
                ? directive->stage.update != SCH_PURE
-               : directive->new_func && directive->kind != DIRECTIVE_CACHE_READ;
+               : directive->new_func && directive->kind != DIRECTIVE_CACHE_READ &&
+                     directive->kind != DIRECTIVE_WIDEN;
 }
 
 void check_directive_near_extern(Plan *plan, const Directive *directive, const Function *function) {

@@ -148,6 +148,7 @@ void check_directive_near_extern(Plan *plan, const Directive *directive, const F
 // In rewrites/. They rewrite the program.
 void check_new_func_name(const Plan *plan, const Directive *directive);
 void apply_cache_read(Plan *plan, const Directive *directive);
+void apply_widen(Plan *plan, const Directive *directive);
 void apply_cache_write(Plan *plan, const Directive *directive);
 void apply_clone_in(Plan *plan, const Directive *directive);
 void apply_peel(Plan *plan, const Directive *directive);

@@ -11,7 +11,10 @@
 #define PLAIN(a_type, b_type) DOT(a_type, b_type, "a(k)", "b(n, k)")
 #define TILE(instruction) "c.update(0).tile(n, k, ni, ki, 8, 8).tensorize(" instruction ", ni, ki)"
 
+#define WIDENED "a.widen(c, aw(k))\nb.widen(c, bw(n, k))\naw.compute_root()\nbw.compute_root()\n"
+
 // In the later ones, every pair of products overflows 16 bits.
+enum { PLAIN_BYTE_SUMS = 4 };
 static const char *const byte_sums[] = {
     PLAIN("u8", "i8"),
     PLAIN("i8", "u8"),
@@ -43,6 +46,11 @@ START_TEST(sums_are_exact)
     for (int i = 0; i < COUNT(byte_sums) + COUNT(word_sums); i++) {
         trial.algorithm = i < COUNT(byte_sums) ? byte_sums[i] : word_sums[i - COUNT(byte_sums)];
         trial.schedule = i < COUNT(byte_sums) ? TILE("dot4") : TILE("dot2");
+        expect_agreement(trial);
+    }
+    trial.schedule = WIDENED TILE("dot2");
+    for (int i = 0; i < PLAIN_BYTE_SUMS; i++) {
+        trial.algorithm = byte_sums[i];
         expect_agreement(trial);
     }
 }
@@ -141,6 +149,7 @@ static const struct {
 } instructions[] = {
     {"x86-64-v3", DOT("i8", "u8", "a(k)", "b(n, k) & 15"), TILE("dot4"), "vpmaddubsw"},
     {"x86-64-v3", PLAIN("i16", "i16"), TILE("dot2"), "vpmaddwd"},
+    {"x86-64-v3", PLAIN("u8", "i8"), WIDENED TILE("dot2"), "vpmaddwd"},
     {"x86-64-v3+vnni", PLAIN("u8", "i8"), TILE("dot4"), "vpdpbusd"},
     {"x86-64-v4+vnni", PLAIN("i8", "i8"), TILE("dot4"), "vpdpbusd"},
     {"aarch64+dotprod", PLAIN("i8", "i8"), TILE("dot4"), "sdot"},
@@ -158,6 +167,10 @@ static const struct {
     const char *algorithm, *schedule, *note;
 } refusals[] = {
     {PLAIN("i16", "i8"), TILE("dot4"), "note: i32(a(k)) may not fit in i8 or u8"},
+    {PLAIN("i16", "i8"), WIDENED,
+     "note: it is no u8 or i8 factor of an i32 product that 'c' reduces\n"
+     "  help: cache_read makes a copy of any other"},
+    {DOT("u8", "i8", "a(k)", "b(n, k) & 15"), WIDENED, "cannot widen 'b' for 'c'"},
     {PLAIN("u16", "i8"), TILE("dot2"), "note: i32(a(k)) may not fit in i16"},
     {"input b: i8[N, K]\nc(n) = sum(i32(b(n, k)) for k in 0..K)\noutput c[N]", TILE("dot4"),
      "note: its update is not a plain i32 sum of products"},
@@ -190,8 +203,9 @@ START_TEST(c_and_text_say_the_same)
     SchContext *context = sch_context_new();
     SchSchedule *built = parse_texts(context, byte_sums[0], "c.update(0).tile(n, k, ni, ki, 8, 8)");
     sch_tensorize(sch_update_stage(built, "c", 0), SCH_DOT4, "ni", "ki");
+    sch_widen(sch_stage(built, "b"), sch_stage(built, "c"), "bw", "n", "k");
     char *text = sch_print_schedule(built);
-    ck_assert_pstr_eq(text, TILE("dot4") "\n");
+    ck_assert_pstr_eq(text, TILE("dot4") "\nb.widen(c, bw(n, k))\n");
     sch_text_free(text);
     sch_schedule_free(built);
     sch_context_free(context);

@@ -370,6 +370,7 @@ static const struct Directive {
     {"rebase", PHASE_REWRITE, 0, true, NULL},
     {"separate", PHASE_REWRITE, 0, true, NULL},
     {"narrow", PHASE_REWRITE, 0, false, NULL},
+    {"widen", PHASE_REWRITE, 0, false, NULL},
     {"mirror", PHASE_REWRITE, 0, false, NULL},
     {"scatter", PHASE_REWRITE, 0, true, NULL},
     {"running", PHASE_REWRITE, 0, true, NULL},

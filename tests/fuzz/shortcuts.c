@@ -159,6 +159,35 @@ static void write_padded(Writer *writer) {
     writer->keeps_order = false;
 }
 
+// One factor may also be an index, or be no plain byte.
+static void write_byte_products(Writer *writer) {
+    static const char *const bytes[] = {"u8", "i8"};
+    static const char *const terms[] = {
+        "i32(a(y, k)) * w(x, k)",      "i32(w(x, k)) * p(y, k + x - 3)",
+        "i32(p(y, k)) * i32(w(x, k))", "i32(w(x, k)) * w(i64(a(y, k)) % N, k)",
+        "i32(w(x, k)) * w(0, k)",      "(i32(a(y, k)) - 3) * w(x, k)"};
+    static const char *const conditions[] = {"", "", "", " if w(x, k) > 2", " if k < x"};
+    static const char *const lines[] = {
+        "h.compute_root()",
+        "h.compute_ahead().split_storage(k, k, step, 2).reorder_storage(k, x, step)",
+        "g.compute_at(out, y)",
+        "g.update(0).tile(x, k, xi, ki, 8, 2, pad).tensorize(dot2, xi, ki)",
+        "g.update(0).vectorize(x, 4)",
+        "h.vectorize(k, 8)"};
+    Dice *dice = writer->dice;
+    const char *left = PICK(dice, bytes), *right = PICK(dice, bytes), *term = PICK(dice, terms),
+               *condition = PICK(dice, conditions);
+    text_add(&writer->algorithm,
+             "input a: %s[M, K]\nconst input w: %s[-1..N + 5, K]\nrequire N > 0\n"
+             "p = pad_constant(a, 7, M, K)\ng(y, x) = sum(%s for k in 0..K%s)\n"
+             "f(y, x) = T(g(y, x) %% 1000)\n",
+             left, right, term, condition);
+    text_add(&writer->schedule, "w.widen(g, h(x, k))\n");
+    if (strstr(term, "p(y") && chance(dice, 70))
+        text_add(&writer->schedule, "p.widen(g, q(y, k))\nq.compute_at(g, y)\n");
+    add_some(writer, lines, COUNT(lines));
+}
+
 static void write_steps(Writer *writer) {
     static const char *const systems[] = {"recurrence u(t in 0..M, i in 0..K): T else a(i)\nu(t, "
                                           "i) = u(t - 1, i) - u(t - 2, K - 1 - i)",
@@ -288,8 +317,9 @@ static void write_states(Writer *writer) {
 
 void write_shortcut(Arena *arena, Dice *dice, Case *c) {
     static void (*const kinds[])(Writer *) = {
-        write_groups,   write_growing_range, write_keyed,  write_padded,        write_steps,
-        write_problems, write_problems,      write_states, write_rows_of_tables};
+        write_groups,         write_growing_range, write_keyed,    write_padded,
+        write_steps,          write_problems,      write_problems, write_states,
+        write_rows_of_tables, write_byte_products};
     static const char *const types[] = {"f32", "f32", "f64", "i32", "i16"};
     static const char *const readers[] = {"f(y, x)\noutput out[M, N]", "f(y, x)\noutput out[M, 5]",
                                           "f(y, x) + f(y, 0)\noutput out[M, N]",

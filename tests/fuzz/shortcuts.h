@@ -1,5 +1,5 @@
-// Textbook formulas that do needless work, most of which `scatter`, `running`, `lookup`, `trim` or
-// `record` accepts. Some only nearly have the form that it needs.
+// Textbook formulas that do needless work, most of which `scatter`, `running`, `lookup`, `trim`,
+// `record` or `widen` accepts. Some only nearly have the form that it needs.
 
 #ifndef FUZZ_SHORTCUTS_H
 #define FUZZ_SHORTCUTS_H

@@ -1,4 +1,5 @@
-// cache_read, cache_write and clone_in: directives that add a Func, as rewrites of the program.
+// cache_read, widen, cache_write and clone_in: directives that add a Func, as rewrites of the
+// program.
 //
 // A copy needs no footprint of its own. It borrows that of the Func it stands beside, which covers
 // it, so these directives cannot change which runs are accepted.
@@ -144,10 +145,8 @@ static void copy_whole_rows(Program *program, Function *copy, const Function *in
     stage->values.items[0] = rewrite(&clamp, stage->values.items[0]);
 }
 
-void apply_cache_read(Plan *plan, const Directive *directive) {
-    Ir *ir = plan->program->ir;
-    const Function *source = find_function(plan, directive->where, directive->stage.func);
-    const Function *consumer = find_function(plan, directive->where, directive->consumer.func);
+static void check_copy(Ir *ir, const Directive *directive, const Function *source,
+                       const Function *consumer) {
     NameList variables = directive->loops;
     check_names_whole_consumer(ir->arena, directive);
     if (variables.count != source->rank)
@@ -167,15 +166,69 @@ void apply_cache_read(Plan *plan, const Directive *directive) {
              "'%s' cannot read itself through a copy\n  help: cache_write moves its definitions to "
              "a Func of their own",
              source->name);
+}
 
+void apply_cache_read(Plan *plan, const Directive *directive) {
+    Ir *ir = plan->program->ir;
+    const Function *source = find_function(plan, directive->where, directive->stage.func);
+    const Function *consumer = find_function(plan, directive->where, directive->consumer.func);
+    check_copy(ir, directive, source, consumer);
     Function *copy = add_twin(plan, directive, source, consumer);
     Bounds row = find_table_row(ir, source, consumer);
     if (row.lo)
         copy_whole_rows(plan->program, copy, source, row, directive);
     else
-        add_copy_stage(plan->program, copy, source, variables, directive->where);
+        add_copy_stage(plan->program, copy, source, directive->loops, directive->where);
     function_plan(plan, copy)->is_staged_copy = true;
     redirect_consumer(ir, directive, "cache", consumer, source, copy);
+}
+
+const Expr *byte_factor(Ir *ir, const Stage *stage, int side) {
+    const Expr *term = stage->update == SCH_PURE ? NULL : reduced_term(ir, stage);
+    if (!term || term->op != OP_MUL || term->type != SCH_I32 || term->args[side]->op != OP_CAST)
+        return NULL;
+    const Expr *load = term->args[side]->args[0];
+    return load->op == OP_LOAD && (load->type == SCH_U8 || load->type == SCH_I8) ? load : NULL;
+}
+
+// Nothing but a factor reads the copy, since an index would lose the interval of a byte.
+static bool widen_factors(Ir *ir, Stage *stage, const Function *source, const Function *copy) {
+    bool has_changed = false;
+    for (int side = 0; side < 2; side++) {
+        const Expr *load = byte_factor(ir, stage, side);
+        if (!load || load->buffer->func != source->id)
+            continue;
+        const Expr *term = reduced_term(ir, stage), *factors[] = {term->args[0], term->args[1]};
+        factors[side] =
+            raw_cast(ir, SCH_I32, make_load(ir, copy->members.items[0], load->args, load->count));
+        stage->values.items[0] =
+            raw_binary(ir, stage->values.items[0]->op, stage_target(ir, stage, 0),
+                       raw_binary(ir, OP_MUL, factors[0], factors[1]));
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+void apply_widen(Plan *plan, const Directive *directive) {
+    Ir *ir = plan->program->ir;
+    const Function *source = find_function(plan, directive->where, directive->stage.func);
+    const Function *consumer = find_function(plan, directive->where, directive->consumer.func);
+    check_copy(ir, directive, source, consumer);
+    Function wide = *source;
+    wide.members.items = (const Buffer *[]){&(Buffer){.type = SCH_I16}};
+    wide.members.count = 1;
+    Function *copy = add_twin(plan, directive, &wide, consumer);
+    function_plan(plan, copy)->is_staged_copy = true;
+    bool is_factor = false;
+    for (int k = 0; source->members.count == 1 && k < consumer->stages.count; k++)
+        is_factor |= widen_factors(ir, consumer->stages.items[k], source, copy);
+    if (!is_factor)
+        fail(ir->arena, directive->where,
+             "cannot widen '%s' for '%s'\n  note: it is no u8 or i8 factor of an i32 product that "
+             "'%s' reduces\n  help: cache_read makes a copy of any other",
+             source->name, consumer->name, consumer->name);
+    Stage *stage = add_copy_stage(plan->program, copy, source, directive->loops, directive->where);
+    stage->values.items[0] = raw_cast(ir, SCH_I16, stage->values.items[0]);
 }
 
 // The original still runs any checks that the clone's consumer would not reach.

@@ -14,4 +14,7 @@ Stage *copy_stage_to(Program *program, const Stage *stage, Function *to);
 // Makes the stage read `to` in place of `from`, except in its ranges. Returns whether it read that.
 bool redirect_reads(Ir *ir, Stage *stage, const Function *from, const Function *to);
 
+// If that side of the product that the stage reduces is an i32 of a byte, its load; or NULL.
+const Expr *byte_factor(Ir *ir, const Stage *stage, int side);
+
 #endif
