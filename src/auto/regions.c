@@ -172,11 +172,25 @@ static void bound_dependent_axes(const Graph *graph, const Def *def, Span *spans
     }
 }
 
+// A causal range has so few chunks that no tile is typical. A tile of one row takes the average
+// number of them, and a tile of all rows the greatest.
+static double average_causal_chunks(const Graph *graph, const Def *def, const Span *tile) {
+    const LoopAxis *chunks = &def->axes.items[def->chunk_axis];
+    double share = 1;
+    for (int a = 0; a < def->axes.count; a++)
+        if (uses(graph->ir, chunks->range.end, def->axes.items[a].symbol))
+            share *= span_length(tile[a]) / span_length(def->axes.items[a].extent.span);
+    return chunks->trips + share * (span_length(chunks->extent.span) - chunks->trips);
+}
+
 static void include_def(Survey *survey, Def *def, Span *tile, Span *live) {
     bound_dependent_axes(survey->graph, def, tile);
     if (def->chunk_axis != NO_AXIS) {
         Span whole = tile[def->chunk_axis];
-        def->chunks = ceil(span_length(whole) / def->chunk_size);
+        bool is_causal =
+            def->node->helper_kind == HELPER_MERGE && def->axes.items[def->chunk_axis].is_dependent;
+        def->chunks = is_causal ? average_causal_chunks(survey->graph, def, tile)
+                                : ceil(span_length(whole) / def->chunk_size);
         live[def->chunk_axis] = (Span){whole.lo, fmin(whole.hi, whole.lo + def->chunk_size - 1)};
     }
     bound_dependent_axes(survey->graph, def, live);

@@ -333,6 +333,14 @@ static const struct {
      {"tensorize(dot4", "B_packed.compute_ahead()"},
      "widen",
      NULL},
+    {{.algorithm = "input q: f32[12, T, 64]\ns(h, t, p) = sum(q(h, t, c) * q(h, p, c) for c in "
+                   "0..64)\ne(h, t, p) = exp(s(h, t, p) - max(s(h, t, j) for j in 0..t + 1))\nl(h, "
+                   "t) = sum(e(h, t, j) for j in 0..t + 1)\no(h, t, d) = sum(e(h, t, j) * q(h, j, "
+                   "d) for j in 0..t + 1) / l(h, t)\noutput o[12, T, 64]",
+      .threads = 1},
+     {"merged.update(0).split(t, t, ti"},
+     NULL,
+     NULL},
     {{.algorithm = MATMUL, ESTIMATE("N", 21)}, {"B.cache_read(C"}, NULL, "M=9 N=21 K=5"},
     {{.algorithm = "input a: f32[32, 128, 128]\nconst input w: f32[32, 32]\nf(o, y, x) = "
                    "max(sum(a(k, y, x) * w(o, k) for k in 0..32), 0)\noutput f[32, 128, 128]",
