@@ -75,6 +75,26 @@ static const Stmt *relay(void *pass, const Stmt *s) {
                              map_children(relayer->rewriter.ir, s, relay, pass));
 }
 
+// A row that is long, or whose length varies, is cleared in runs of lanes and then point by point.
+static const Stmt *zero_row(Ir *ir, const Stmt *store, const Expr *column, const Expr *length) {
+    enum { MOST_LANES = 256, LANES_OF_A_RUN = 32 };
+    const Stmt vector = {.loop.kind = LOOP_VECTOR}, serial = {.loop.kind = LOOP_SERIAL};
+    const Expr *zero = index_constant(ir, 0), *width = index_constant(ir, LANES_OF_A_RUN);
+    if (is_constant(length) && length->value <= MOST_LANES)
+        return make_loop(ir, &vector, column, zero, length, store);
+    const Expr *runs = index_div(ir, length, width),
+               *run = make_variable(ir, "zeroed_run", column->depth,
+                                    (Interval){0, column->range.hi / LANES_OF_A_RUN}),
+               *lane = make_variable(ir, "zeroed_lane", column->depth + 1,
+                                     (Interval){0, LANES_OF_A_RUN - 1});
+    const Stmt *in_run =
+        substitute_stmt(ir, store, column, index_combine(ir, lane, 1, run, LANES_OF_A_RUN));
+    return make_pair(
+        ir,
+        make_loop(ir, &serial, run, zero, runs, make_loop(ir, &vector, lane, zero, width, in_run)),
+        make_loop(ir, &serial, column, index_scale(ir, runs, LANES_OF_A_RUN), length, store));
+}
+
 // `box` is the extents and then the minimums.
 static const Stmt *zero_everything(const Walk *walk, const Buffer *buffer, const Expr *const *box,
                                    int rank) {
@@ -88,11 +108,10 @@ static const Stmt *zero_everything(const Walk *walk, const Buffer *buffer, const
     }
     const Stmt *s =
         make_store(ir, make_load(ir, buffer, indices, rank), make_constant(ir, buffer->type, 0));
-    for (int d = rank; d-- > 0;) {
-        bool is_vector = d == rank - 1 && is_constant(box[d]) && box[d]->value <= 256;
-        s = make_loop(ir, &(Stmt){.loop.kind = is_vector ? LOOP_VECTOR : LOOP_SERIAL}, variables[d],
-                      zero, box[d], s);
-    }
+    for (int d = rank; d-- > 0;)
+        s = d == rank - 1
+                ? zero_row(ir, s, variables[d], box[d])
+                : make_loop(ir, &(Stmt){.loop.kind = LOOP_SERIAL}, variables[d], zero, box[d], s);
     return s;
 }
 
