@@ -188,6 +188,15 @@ static void follow_loops(Node *node, const Def *user, const LinearAccess *read, 
     node->order[count] = last;
 }
 
+// If the sum reads it in several ways, its box is the hull of theirs. That need not start where the
+// tiles do, if a condition decides at run time how much of the sum is read.
+static bool may_start_mid_panel(const Def *user, const Node *node, int last) {
+    bool is_narrowed = false;
+    for (int u = 0; u < user->node->users.count; u++)
+        is_narrowed |= LAST(user->node->users.items[u]->body.roots)->flags & HAS_GUARD;
+    return is_narrowed && host_axis(user, node, last) == NO_AXIS;
+}
+
 // A reused operand is read a panel at a time, so each panel is stored in one piece.
 static void lay_out_operand(Graph *graph, const Def *user, const LinearAccess *read) {
     const RegisterTile *block = &user->block;
@@ -200,10 +209,10 @@ static void lay_out_operand(Graph *graph, const Def *user, const LinearAccess *r
     }
     double extent = span_length(node->dims[last].span);
     bool is_whole = node->dims[last].is_fixed && extent == block->width;
-    bool has_panels = !is_summed(&user->axes.items[block->lanes]) && !block->is_streaming &&
-                      !is_whole && !user->node->is_sparse &&
-                      (node->is_constant || summed_trips(user) >= WORTH_PANELS) &&
-                      read->coordinates[last]->origin == 0;
+    bool has_panels =
+        !is_summed(&user->axes.items[block->lanes]) && !block->is_streaming && !is_whole &&
+        !user->node->is_sparse && (node->is_constant || summed_trips(user) >= WORTH_PANELS) &&
+        read->coordinates[last]->origin == 0 && !may_start_mid_panel(user, node, last);
     if (has_panels && DECIDE(graph->scheduler, node->name, "panels", true, 0, 1))
         node->panel = block->width;
     // Only at the root do the panels of a Func that is read in several ways start where tiles do.

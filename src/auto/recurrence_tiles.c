@@ -164,18 +164,32 @@ bool suits_lanes(const Cycle *cycle, int axis, int rival) {
             2 * def->axes.items[rival].trips <= vector_lanes(machine, def));
 }
 
+// Of the independent axes, the last ones that are too short for lanes, as a choice of two is.
+static VariableSet short_last_axes(const Cycle *cycle, VariableSet independent) {
+    const Def *def = only_recurrence(cycle);
+    VariableSet axes = 0;
+    for (int a = def->axes.count; a-- > 0;) {
+        if (!(independent >> a & 1))
+            continue;
+        if (2 * axis_extent(def, a) > vector_lanes(cycle->machine, def))
+            break;
+        axes |= axis_bit(a);
+    }
+    return axes;
+}
+
 int axis_across_problems(const Cycle *cycle) {
     const Def *def = only_recurrence(cycle);
     int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
     VariableSet independent = independent_axes(cycle, def);
+    independent &= ~short_last_axes(cycle, independent);
     if (!independent || has_long_sums(cycle) ||
         suits_lanes(cycle, last, 63 - __builtin_clzll(independent)))
         return NO_AXIS;
     int axis = 63 - __builtin_clzll(independent);
     const Costs *costs = &cycle->machine->costs;
     double moves = lane_moves(def, axis), alone = instructions_with_sums(cycle) * costs->operation;
-    if (2 * axis_extent(def, axis) <= lanes ||
-        !DECIDE(cycle->graph->scheduler, def->name, "across",
+    if (!DECIDE(cycle->graph->scheduler, def->name, "across",
                 moves * (costs->lane_move + costs->part_line) + alone / lanes < alone, 0, 1))
         return NO_AXIS;
     return axis;
@@ -190,6 +204,11 @@ bool vectorize_across_problems(const Cycle *cycle) {
     if (axis == NO_AXIS)
         return false;
     VariableSet independent = independent_axes(cycle, def);
+    // Unrolled within a step, a few problems share what does not tell them apart.
+    VariableSet few = short_last_axes(cycle, independent);
+    int unrolled = few ? 63 - __builtin_clzll(few) : NO_AXIS;
+    if (unrolled != NO_AXIS && (cycle->sums.count || !is_narrow(def->axes.items[unrolled].extent)))
+        unrolled = NO_AXIS;
     double moves = lane_moves(def, axis);
     // More vectors hide a step's latency, as long as every thread has some. Rows that are read a
     // lane at a time would evict one another.
@@ -202,11 +221,15 @@ bool vectorize_across_problems(const Cycle *cycle) {
     NameList order = {0};
     for (int pass = 0; pass < 2; pass++)
         for (int a = 0; a <= last; a++)
-            if ((independent >> a & 1) != (VariableSet)pass)
+            if ((independent >> a & 1) != (VariableSet)pass && a != unrolled)
                 APPEND(arena, &order, axis_name(def, a));
+    if (unrolled != NO_AXIS)
+        APPEND(arena, &order, axis_name(def, unrolled));
     const char *outer_loops = join_names(arena, order), *lane = new_loop_name(&loops, "lane");
     APPEND(arena, &order, inner);
     reorder_to(&loops, order);
+    if (unrolled != NO_AXIS)
+        put_directive(&loops, "unroll(%s)", axis_name(def, unrolled));
     int first = __builtin_ctzll(independent);
     put_threads(cycle, &loops, first, 0, first == axis ? width : 1);
     if (is_intermediate(def->node))

@@ -341,6 +341,18 @@ static const struct {
      {"merged.update(0).split(t, t, ti"},
      NULL,
      NULL},
+    {{.algorithm = "input a: f32[30, N]\nrecurrence u(n in 0..N, p in 0..2, t in 0..30): f32 else "
+                   "1.0\nu(n, p, t) = sqrt(abs(a(t, n))) * u(n, p, t - 1) + f32(p)\nf(n) = u(n, 0, "
+                   "29) - u(n, 1, 29)\noutput f[N]"},
+     {"vectorize(n", "unroll(p)"},
+     NULL,
+     "N=70; N=3"},
+    {{.algorithm = "input w: f32[4, 32]\ninput a: f32[N, 4, 4, 3]\ng(n, u, v, c) = sum(w(i, u) * "
+                   "w(j, v) * a(n, i, j, c) for i in 0..4, j in 0..4)\nf(n, u, v, c) = select(c < "
+                   "3, g(n, u, v, c), 7)\noutput f[N, 32, 32, 6]"},
+     {"g.update(0)"},
+     "split_storage",
+     NULL},
     {{.algorithm = MATMUL, ESTIMATE("N", 21)}, {"B.cache_read(C"}, NULL, "M=9 N=21 K=5"},
     {{.algorithm = "input a: f32[32, 128, 128]\nconst input w: f32[32, 32]\nf(o, y, x) = "
                    "max(sum(a(k, y, x) * w(o, k) for k in 0..32), 0)\noutput f[32, 128, 128]",
