@@ -10,28 +10,17 @@ from pathlib import Path
 
 import numba
 import numpy as np
-import scipy.signal
+import scipy.fft
 import threadpoolctl
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.polynomial.polynomial import polyval
-from scipy.spatial.distance import pdist
+from scipy.linalg.lapack import dgtsv
+from scipy.spatial import KDTree
 
 import libsched
 from harness import Row, Setup
 from memory import copy_array
 from native import Array
 from race import Candidate, race, run_afresh
-from unseen_peers import (
-    BANDWIDTH,
-    BASIS,
-    FIRST_GUESS,
-    LAG_WIDTH,
-    LAGS,
-    LOOPS,
-    MOTIF,
-    NEWTON_STEPS,
-    SLOPE,
-)
+from unseen_peers import BALANCINGS, BETA, LOOPS, SOIL_STEP
 
 FOLDER = Path(__file__).parent / "unseen"
 TOLERANCE = 1e-3  # of the largest element
@@ -47,178 +36,167 @@ def normals(*shape: int) -> Array:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def promoters(sequences: int, length: int, motifs: int) -> dict[str, Array]:
-    frequency = RANDOM.dirichlet(np.full(4, 0.4), (motifs, MOTIF))
+def weather(days: int, height: int, width: int) -> dict[str, Array]:
+    shape = days, height, width
+    summer = np.sin(np.linspace(0, np.pi, days, dtype=np.float32))[:, None, None] ** 2
+    coldest = 16 * summer - 2 + 3 * normals(*shape)
     return {
-        "base": RANDOM.integers(0, 4, (sequences, length), np.uint8),
-        "weight": np.log2((frequency + 0.01) / 0.26).astype(np.float32),
+        "warmest": coldest + 4 + 10 * floats(*shape),
+        "coldest": coldest,
+        "humidity": 0.4 + 0.55 * floats(*shape),
+        "wind": 0.5 + 5 * floats(*shape),
+        "sun": (7 + 22 * summer) * (0.35 + 0.65 * floats(*shape)),
+        "elevation": 1500 * floats(height, width),
+        "latitude": np.radians(np.linspace(55, 35, height, dtype=np.float32)),
     }
 
 
-def loans(count: int, months: int) -> dict[str, Array]:
-    """Each is paid back in equal parts, of which a few are missed."""
-    rate = RANDOM.uniform(0.002, 0.015, (count, 1))
-    payment = rate / (1 - (1 + rate) ** (1 - months))
-    cash = payment * (floats(count, months) > 0.03)
-    cash[:, 0] = -1
-    return {"cash": cash * RANDOM.uniform(5e3, 5e4, (count, 1))}
+def mottled(count: int, height: int, width: int) -> Array:
+    """Grey pictures of waves and noise."""
+    y, x = np.indices((height, width), np.float32)
+    down, across = 3 + 20 * floats(2, count, 1, 1)
+    pattern = 80 * np.sin(x / across) * np.cos(y / down) + 12 * normals(count, height, width)
+    pictures: Array = np.clip(128 + pattern, 0, 255).astype(np.uint8)
+    return pictures
 
 
-def recording(channels: int, samples: int) -> dict[str, Array]:
-    """Noise at 48 kHz, and a peaking filter for each of ten octaves."""
-    centre = 2 * np.pi * 31.25 * 2.0 ** np.arange(10) / 48_000
-    gain, width = 10 ** (RANDOM.uniform(-6, 6, 10) / 40), np.sin(centre) / (2 * np.sqrt(2))
-    middle = -2 * np.cos(centre)
-    above = [1 + width * gain, middle, 1 - width * gain]
-    below = [1 + width / gain, middle, 1 - width / gain]
-    section = np.stack(above + below, 1)
-    return {"sound": 0.1 * normals(channels, samples), "section": section / section[:, 3:4]}
-
-
-def nets(count: int) -> dict[str, Array]:
-    """Square nets of control points, which are bent at random."""
-    flat = np.mgrid[:4, :4, :1].reshape(3, 4, 4).transpose(1, 2, 0).astype(np.float32)
-    return {"control": flat + 0.2 * normals(count, 4, 4, 3) + normals(count, 1, 1, 3)}
-
-
-def survey(observations: int, points: int) -> dict[str, Array]:
-    x = floats(observations)
-    y = np.sin(6 * x) + 0.3 * normals(observations)
-    return {"x": x, "y": y, "at": np.linspace(0, 1, points, dtype=np.float32)}
-
-
-def lattice(chordwise: int, spanwise: int) -> dict[str, Array]:
-    """A swept and tapered wing, with camber and dihedral."""
-    along, y = np.meshgrid(np.linspace(0, 1, chordwise + 1), np.linspace(-5, 5, spanwise + 1))
-    chord = 2 - 0.25 * np.abs(y)
-    height = 0.08 * np.abs(y) + 0.1 * chord * along * (1 - along)
-    node = np.stack([0.5 * np.abs(y) + chord * along, y, height], 2)
-    corner = np.stack([node[:-1, :-1], node[1:, :-1], node[1:, 1:], node[:-1, 1:]], 2)
-    corner = corner.reshape(-1, 4, 3)
-    normal = np.cross(corner[:, 2] - corner[:, 0], corner[:, 1] - corner[:, 3])
-    normal /= np.linalg.norm(normal, axis=1, keepdims=True)
-    return {"corner": corner, "point": corner.mean(1), "normal": normal}
-
-
-def planet(places: int, degree: int) -> dict[str, Array]:
-    """The coefficients fall with the square of their degree, as in Kaula's rule."""
-    n = np.arange(degree + 1)[:, None]
-    size = (n >= 2) * 1e-5 / np.maximum(n, 1) ** 2
-    c, s = np.tril(size * RANDOM.standard_normal((2, degree + 1, degree + 1)))
+def stripe(shards: int, parities: int, length: int) -> dict[str, Array]:
+    """The matrix is Cauchy's."""
+    power, logarithm, element = np.empty(255, np.uint8), np.zeros(256, np.uint8), 1
+    for n in range(255):
+        power[n], logarithm[element] = element, n
+        element = 2 * element ^ (0x11D if element >= 128 else 0)
+    sums = np.arange(shards, shards + parities)[:, None] ^ np.arange(shards)
     return {
-        "latitude": np.arcsin(RANDOM.uniform(-1, 1, places)),
-        "longitude": RANDOM.uniform(-np.pi, np.pi, places),
-        "C": c,
-        "S": s,
+        "shard": RANDOM.integers(0, 256, (shards, length), np.uint8),
+        "matrix": power[(255 - logarithm[sums]) % 255],
+        "logarithm": logarithm,
+        "power": power,
     }
 
 
-def video(height: int, width: int) -> dict[str, Array]:
-    """A pattern that drifts and shears."""
-    t, y, x = np.indices((2, height, width))
-    across, down = x - t * np.sin(y / 80), y - 0.5 * t
-    pattern = 60 * np.sin(across / 7) * np.cos(down / 5) + 40 * np.sin(across / 23 + down / 11)
-    return {"frame": (128 + pattern + 2 * normals(2, height, width)).astype(np.uint8)}
+def heartbeats(series: int, beats: int) -> dict[str, Array]:
+    """In seconds. They vary with breathing, and at random."""
+    breath = np.sin(np.arange(beats, dtype=np.float32) * (1 + floats(series, 1)))
+    return {"beat": 0.8 + 0.04 * breath + 0.02 * normals(series, beats)}
 
 
-def mirror(films: int, wavelengths: int, angles: int) -> dict[str, Array]:
-    """Quarter waves of titania and silica in turn, for colours from blue to red. In nanometres."""
-    wavelength = np.linspace(400, 800, wavelengths, dtype=np.float32)
-    is_high = np.arange(films)[:, None] % 2 == 0
-    index = np.where(is_high, 2.2 + 5e4 / wavelength**2, 1.45 + 3.5e3 / wavelength**2)
+def cargo(lists: int, items: int) -> dict[str, Array]:
+    weight = RANDOM.integers(1, 200, (lists, items), np.uint16)
     return {
-        "index": index,
-        "thickness": np.linspace(450, 650, films, dtype=np.float32) / (4 * index.mean(1)),
-        "wavelength": wavelength,
-        "angle": np.linspace(0, np.radians(85), angles, dtype=np.float32),
+        "weight": weight,
+        "value": 10 * weight + RANDOM.integers(1, 500, weight.shape, np.int32),
     }
 
 
-def deposit(holes: int, samples: int) -> dict[str, Array]:
-    """Samples every five metres down slanted drill holes."""
-    collar = RANDOM.uniform(0, 800, (holes, 1, 3)) * [1, 1, 0.02]
-    step = RANDOM.normal([0, 0, -5], [1, 1, 0], (holes, 1, 3))
-    place = (collar + step * np.arange(samples)[:, None]).reshape(-1, 3)
-    trend = np.sin(place / [90, 120, 40]).sum(1)
-    return {"place": place, "grade": np.exp(0.3 * trend + 0.2 * normals(len(place)))}
+def city(zones: int) -> dict[str, Array]:
+    east, north = 40 * floats(2, zones)
+    leaving, arriving = 100 + 900 * floats(2, zones)
+    return {
+        "minutes": 3 + 1.5 * np.hypot(east - east[:, None], north - north[:, None]),
+        "leaving": leaving,
+        "arriving": arriving * (leaving.sum() / arriving.sum()),
+    }
+
+
+def ground(columns: int, layers: int) -> dict[str, Array]:
+    """The layers grow thicker with depth."""
+    thickness = 0.02 * 1.15 ** np.arange(layers)
+    return {
+        "temperature": RANDOM.normal(10, 3, (columns, layers)),
+        "capacity": RANDOM.uniform(1.5e6, 3e6, (columns, layers)) * thickness,
+        "conductance": RANDOM.uniform(0.3, 2.2, (columns, layers)) / thickness,
+        "surface": RANDOM.normal(15, 8, columns),
+    }
+
+
+def photograph(height: int, width: int) -> dict[str, Array]:
+    """Higher frequencies have coarser steps."""
+    v, u = np.indices((8, 8), np.uint8)
+    return {"picture": mottled(1, height, width)[0], "quantum": 7 + 2 * (u + v) + u * v // 2}
+
+
+def treatment(depth: int, side: int) -> dict[str, Array]:
+    """A ball of 60 gray, which is delivered a little too strong and off centre."""
+    z, y, x = np.indices((depth, side, side), np.float32)
+
+    def ball(shift: float) -> Array:
+        squares = (z - depth / 2) ** 2 + (y - side / 2) ** 2 + (x - side / 2 - shift) ** 2
+        gray: Array = 60 / (1 + np.exp((np.sqrt(squares) - side / 4) / 3))
+        return gray
+
+    return {"planned": ball(0), "delivered": 1.02 * ball(1.2) + 0.3 * normals(depth, side, side)}
+
+
+def corpus(documents: int, words: int, hashes: int) -> dict[str, Array]:
+    a, b = RANDOM.integers(0, 2**64, (2, hashes), np.uint64)
+    word = RANDOM.zipf(1.2, (documents, words)) % 50_000
+    return {"word": word.astype(np.uint32), "a": a, "b": b}
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "motifs": lambda: promoters(500, 500, 64),
-    "returns": lambda: loans(32_000, 120),
-    "equalizer": lambda: recording(64, 48_000),
-    "patches": lambda: nets(2000),
-    "smoother": lambda: survey(20_000, 2000),
-    "wing": lambda: lattice(20, 80),
-    "geoid": lambda: planet(6400, 90),
-    "flow": lambda: video(480, 640),
-    "coating": lambda: mirror(41, 1024, 256),
-    "variogram": lambda: deposit(100, 50),
+    "evaporation": lambda: weather(365, 96, 160),
+    "texture": lambda: {"tile": mottled(1000, 64, 64)},
+    "erasure": lambda: stripe(10, 4, 4 << 20),
+    "regularity": lambda: heartbeats(24, 3000),
+    "knapsack": lambda: cargo(32, 500),
+    "trips": lambda: city(2000),
+    "soil": lambda: ground(64_800, 25),
+    "jpeg": lambda: photograph(3072, 4096),
+    "dose": lambda: treatment(64, 128),
+    "minhash": lambda: corpus(1000, 500, 128),
 }
 
 
-def motifs_by_products(base: Array, weight: Array, dst: Array) -> None:
-    """Another method than the formula's: a product with one-hot bases, in place of look-ups."""
-    strands = np.concatenate([weight, weight[:, ::-1, ::-1]]).reshape(-1, 4 * MOTIF).T.copy()
-    one_hot = np.eye(4, dtype=np.float32)
-    for sequence, out in zip(base, dst, strict=True):
-        windows = sliding_window_view(one_hot[sequence].ravel(), 4 * MOTIF)[::4].copy()
-        (windows @ strands).reshape(-1, len(weight)).max(0, out=out)
+def regularity_by_scipy(beat: Array, dst: Array) -> None:
+    """Another method than the formula's: a k-d tree counts the pairs that match."""
+    for s, x in enumerate(beat):
+        runs = np.stack([x[:-2], x[1:-1], x[2:]], 1)
+        shorter, longer = (
+            tree.count_neighbors(tree, 0.2 * x.std(), np.inf) - len(runs)
+            for tree in (KDTree(runs[:, :2]), KDTree(runs))
+        )
+        dst[s] = np.log(shorter / longer)
 
 
-def returns_by_numpy(cash: Array, dst: Array) -> None:
-    """Another method than the formula's: polynomials in the discount factor, by Horner's rule."""
-    for first in range(0, len(dst), 2048):  # so that the temporaries stay in the cache
-        rows = slice(first, first + 2048)
-        flows = cash[rows].T.copy()
-        weighted = flows * np.arange(len(flows))[:, None]
-        dst[rows] = FIRST_GUESS
-        for _ in range(NEWTON_STEPS):
-            factor = 1 / (1 + dst[rows])
-            value, moment = (polyval(factor, c, tensor=False) for c in (flows, weighted))
-            dst[rows] += value / (moment * factor)
+def trips_by_products(minutes: Array, leaving: Array, arriving: Array, dst: Array) -> None:
+    np.exp(np.multiply(minutes, -BETA, out=dst), out=dst)
+    pull = arriving
+    for _ in range(BALANCINGS):
+        push = leaving / (dst @ pull)
+        pull = arriving / (push @ dst)
+    dst *= push[:, None]
+    dst *= pull
 
 
-def equalizer_by_scipy(sound: Array, section: Array, dst: Array) -> None:
-    dst[:] = scipy.signal.sosfilt(section, sound)
+def soil_by_lapack(
+    temperature: Array, capacity: Array, conductance: Array, surface: Array, dst: Array
+) -> None:
+    """A group of columns is one tridiagonal system, with zeros between them."""
+    for first in range(0, len(dst), 512):  # so that the temporaries stay in the cache
+        rows = slice(first, first + 512)
+        mass, coupling = capacity[rows] / SOIL_STEP, -conductance[rows]
+        right, diagonal = mass * temperature[rows], (mass - coupling).ravel()
+        right[:, 0] -= coupling[:, 0] * surface[rows]
+        coupling[:, 0] = 0
+        beside = coupling.ravel()[1:]
+        diagonal[:-1] -= beside
+        dst[rows] = dgtsv(beside, diagonal, beside, right.ravel())[3].reshape(right.shape)
 
 
-def patches_by_products(control: Array, dst: Array) -> None:
-    """Another method than the formula's: it sums over one axis of the net, and then the other."""
-    for first in range(0, len(dst), 32):
-        rows = slice(first, first + 32)
-        net = control[rows].transpose(3, 0, 1, 2)
-        curves = net @ BASIS
-        normal = np.cross(SLOPE.T @ curves, BASIS.T @ (net @ SLOPE), axis=0)
-        normal /= np.linalg.norm(normal, axis=0)
-        np.stack([*(BASIS.T @ curves), *normal], 3, out=dst[rows])
-
-
-def smoother_by_products(x: Array, y: Array, at: Array, dst: Array) -> None:
-    """Another method than the formula's: moments about one origin, which make a matrix product."""
-    u, centre = (x - x.mean()) / BANDWIDTH, (at - x.mean()) / BANDWIDTH
-    powers = np.stack([np.ones_like(u), u, u * u, y, u * y], 1)
-    for first in range(0, len(dst), 8):
-        rows = slice(first, first + 8)
-        s0, s1, s2, t0, t1 = (np.exp(-0.5 * (u - centre[rows, None]) ** 2) @ powers).T
-        slope = (s0 * t1 - s1 * t0) / (s0 * s2 - s1 * s1)
-        dst[rows] = t0 / s0 + slope * (centre[rows] - s1 / s0)
-
-
-def variogram_by_scipy(place: Array, grade: Array, dst: Array) -> None:
-    lag = (pdist(place) / LAG_WIDTH).astype(np.intp)
-    squares = np.bincount(lag, pdist(grade[:, None], "sqeuclidean"))
-    dst[:] = squares[:LAGS] / (2 * np.bincount(lag)[:LAGS])
+def jpeg_by_scipy(picture: Array, quantum: Array, dst: Array) -> None:
+    """Another method than the formula's: a fast transform along one axis, and then the other."""
+    for strip, out in zip(picture.reshape(len(dst), 8, -1, 8), dst, strict=True):
+        blocks = strip.transpose(1, 0, 2) - np.float32(128)
+        out[:] = np.rint(scipy.fft.dctn(blocks, axes=(1, 2), norm="ortho") / quantum)
 
 
 NUMPY, SCIPY = f"NumPy {np.__version__}", f"SciPy {scipy.__version__}"
 ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
-    "motifs": (NUMPY, motifs_by_products),
-    "returns": (NUMPY, returns_by_numpy),
-    "equalizer": (SCIPY, equalizer_by_scipy),
-    "patches": (NUMPY, patches_by_products),
-    "smoother": (NUMPY, smoother_by_products),
-    "variogram": (SCIPY, variogram_by_scipy),
+    "regularity": (SCIPY, regularity_by_scipy),
+    "trips": (NUMPY, trips_by_products),
+    "soil": (SCIPY, soil_by_lapack),
+    "jpeg": (SCIPY, jpeg_by_scipy),
 }
 
 

@@ -22,7 +22,7 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
-TRANSFORMERS = ("vit", "minilm", "whisper")
+TRANSFORMERS = ("vit", "minilm", "whisper", "pythia")
 ATTENTION_OPSET = 23  # the first with that operator
 
 
@@ -98,46 +98,41 @@ def rectified(inputs: int, outputs: int, side: int = 1, stride: int = 1) -> Any:
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-class Inception(nn.Module):  # type: ignore[misc]
-    def __init__(self, inputs: int, *widths: int) -> None:
+def depthwise(width: int, stride: int) -> Any:
+    convolution = nn.Conv2d(width, width, 3, stride, 1, groups=width, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(width))
+
+
+class ShuffleUnit(nn.Module):  # type: ignore[misc]
+    """One that changes the width also halves the picture."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        one, before_three, three, before_five, five, pooled = widths
-        self.branches = nn.ModuleList(
-            [
-                rectified(inputs, one),
-                nn.Sequential(rectified(inputs, before_three), rectified(before_three, three, 3)),
-                nn.Sequential(rectified(inputs, before_five), rectified(before_five, five, 5)),
-                nn.Sequential(nn.MaxPool2d(3, 1, 1), rectified(inputs, pooled)),
-            ]
+        half, self.halves = outputs // 2, inputs != outputs
+        first, stride = (inputs, 2) if self.halves else (half, 1)
+        left = [depthwise(inputs, 2), rectified(inputs, half)] if self.halves else []
+        self.left = nn.Sequential(*left)
+        self.right = nn.Sequential(
+            rectified(first, half), depthwise(half, stride), rectified(half, half)
         )
 
     def forward(self, x: Any) -> Any:
-        return torch.cat([branch(x) for branch in self.branches], 1)
+        left, right = (x, x) if self.halves else x.chunk(2, 1)
+        joined = torch.cat([self.left(left), self.right(right)], 1)
+        return joined.unflatten(1, (2, -1)).transpose(1, 2).flatten(1, 2)
 
 
-class GoogLeNet(nn.Module):  # type: ignore[misc]
-    """Szegedy's, with batch normalization in place of the local kind."""
+class ShuffleNet(nn.Module):  # type: ignore[misc]
+    """Ma's second version, at its standard width."""
 
     def __init__(self) -> None:
         super().__init__()
-        halve = nn.MaxPool2d(3, 2, ceil_mode=True)
+        widths = [116] * 4 + [232] * 8 + [464] * 4
         self.features = nn.Sequential(
-            rectified(3, 64, 7, 2),
-            halve,
-            rectified(64, 64),
-            rectified(64, 192, 3),
-            halve,
-            Inception(192, 64, 96, 128, 16, 32, 32),
-            Inception(256, 128, 128, 192, 32, 96, 64),
-            halve,
-            Inception(480, 192, 96, 208, 16, 48, 64),
-            Inception(512, 160, 112, 224, 24, 64, 64),
-            Inception(512, 128, 128, 256, 24, 64, 64),
-            Inception(512, 112, 144, 288, 32, 64, 64),
-            Inception(528, 256, 160, 320, 32, 128, 128),
-            halve,
-            Inception(832, 256, 160, 320, 32, 128, 128),
-            Inception(832, 384, 192, 384, 48, 128, 128),
+            rectified(3, 24, 3, 2),
+            nn.MaxPool2d(3, 2, 1),
+            *map(ShuffleUnit, (24, *widths), widths),
+            rectified(widths[-1], 1024),
         )
         self.head = nn.Linear(1024, 1000)
 
@@ -145,63 +140,56 @@ class GoogLeNet(nn.Module):  # type: ignore[misc]
         return self.head(self.features(pixel_values).mean((2, 3)))
 
 
-class DilatedBlock(nn.Module):  # type: ignore[misc]
-    def __init__(self, width: int, hidden: int, dilation: int) -> None:
+def mirrored(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> Any:
+    return nn.Conv2d(inputs, outputs, side, stride, side // 2, padding_mode="reflect")
+
+
+def normalized(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> Any:
+    convolution = mirrored(inputs, outputs, side, stride)
+    return nn.Sequential(convolution, nn.InstanceNorm2d(outputs, affine=True))
+
+
+class StyleTransfer(nn.Module):  # type: ignore[misc]
+    """Johnson's, with instance normalization, and with resizing before the last convolutions."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self.body = nn.Sequential(
-            nn.Conv1d(width, hidden, 1),
-            nn.PReLU(),
-            nn.GroupNorm(1, hidden),
-            nn.Conv1d(hidden, hidden, 3, padding=dilation, dilation=dilation, groups=hidden),
-            nn.PReLU(),
-            nn.GroupNorm(1, hidden),
+        relu, double = nn.ReLU(), nn.Upsample(scale_factor=2)
+        self.encoder = nn.Sequential(
+            normalized(3, 32, 9),
+            relu,
+            normalized(32, 64, stride=2),
+            relu,
+            normalized(64, 128, stride=2),
+            relu,
         )
-        self.residual, self.skip = nn.Conv1d(hidden, width, 1), nn.Conv1d(hidden, width, 1)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(normalized(128, 128), relu, normalized(128, 128)) for _ in range(5)
+        )
+        self.decoder = nn.Sequential(
+            double, normalized(128, 64), relu, double, normalized(64, 32), relu, mirrored(32, 3, 9)
+        )
 
-    def forward(self, x: Any) -> Any:
-        hidden = self.body(x)
-        return x + self.residual(hidden), self.skip(hidden)
-
-
-class ConvTasNet(nn.Module):  # type: ignore[misc]
-    """Luo and Mesgarani's, which separates two voices at 8 kHz."""
-
-    def __init__(self, filters: int = 512, width: int = 128, hidden: int = 512) -> None:
-        super().__init__()
-        self.encoder = nn.Conv1d(1, filters, 16, 8, bias=False)
-        self.narrow = nn.Sequential(nn.GroupNorm(1, filters), nn.Conv1d(filters, width, 1))
-        self.blocks = nn.ModuleList(DilatedBlock(width, hidden, 2 ** (n % 8)) for n in range(24))
-        self.masks = nn.Sequential(nn.PReLU(), nn.Conv1d(width, 2 * filters, 1), nn.Sigmoid())
-        self.decoder = nn.ConvTranspose1d(filters, 1, 16, 8, bias=False)
-
-    def forward(self, mixture: Any) -> Any:
-        encoded = self.encoder(mixture)
-        x, skips = self.narrow(encoded), []
+    def forward(self, pixel_values: Any) -> Any:
+        x = self.encoder(pixel_values)
         for block in self.blocks:
-            x, skip = block(x)
-            skips.append(skip)
-        masks = self.masks(sum(skips[1:], skips[0]))
-        return self.decoder(masks.reshape(2, *encoded.shape[1:]) * encoded)
+            x = x + block(x)
+        return self.decoder(x)
 
 
-def deberta() -> tuple[Any, Inputs]:
-    """He's DeBERTaV3 at its smallest size. Its attention has relative positions of its own kind,
-    which no Attention operator expresses."""
-    config = transformers.DebertaV2Config(
-        hidden_size=384,
-        num_hidden_layers=12,
-        num_attention_heads=6,
-        intermediate_size=1536,
-        relative_attention=True,
-        position_buckets=256,
-        norm_rel_ebd="layer_norm",
-        share_att_key=True,
-        pos_att_type=["p2c", "c2p"],
-        position_biased_input=False,
+def pythia() -> tuple[Any, Inputs]:
+    """Biderman's Pythia-70M, which reads a prompt and gives the logits at each position."""
+    config = transformers.GPTNeoXConfig(
+        vocab_size=50_304,
+        hidden_size=512,
+        num_hidden_layers=6,
+        num_attention_heads=8,
+        intermediate_size=2048,
+        use_cache=False,
     )
     tokens = torch.randint(config.vocab_size, (1, TOKENS))
     inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-    return transformers.DebertaV2Model(config), inputs
+    return transformers.GPTNeoXForCausalLM(config), inputs
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -212,9 +200,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "googlenet": lambda: settled(GoogLeNet(), image()),
-    "tasnet": lambda: (ConvTasNet(), {"mixture": torch.randn(1, 1, 16_000)}),
-    "deberta": deberta,
+    "shufflenet": lambda: settled(ShuffleNet(), image()),
+    "style": lambda: (StyleTransfer(), image()),
+    "pythia": pythia,
 }
 
 
