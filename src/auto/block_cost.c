@@ -409,7 +409,8 @@ bool has_byte_dots(const Machine *machine) {
     return kind == DOT_VNNI || kind == DOT_NEON_DOTPROD;
 }
 
-bool pairs_fit_in_words(const Body *body) {
+// Whether the sum of two of its products fits in an i16.
+static bool pairs_fit_in_words(const Body *body) {
     const Expr *sum = LAST(body->roots), *product = sum->args[sum->args[0]->op == OP_LOAD];
     return interval_contains((Interval){INT16_MIN / 2, INT16_MAX / 2}, product->range);
 }

@@ -36,7 +36,5 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
 
 // Whether the target has one instruction for dot products of four bytes.
 bool has_byte_dots(const Machine *machine);
-// Whether the sum of two of this sum's products fits in an i16.
-bool pairs_fit_in_words(const Body *body);
 
 #endif

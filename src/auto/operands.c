@@ -1,6 +1,7 @@
 // The operands of sums. One that is read many times gets a Func of its own, if it is not one
 // already, so that it can be laid out to suit the sum. Inlining removes those that do not pay.
 
+#include "analysis/value_ranges.h"
 #include "auto/block_cost.h"
 #include "auto/loops.h"
 #include "auto/steps.h"
@@ -104,13 +105,21 @@ static void copy_operands(Graph *graph, const Def *user, Map *copied, RewriteLis
     }
 }
 
+// Once it is inlined, a formula may be known to have fewer bits than its type, as a 4-bit code has.
+static double largest_magnitude(const Graph *graph, const Node *node) {
+    Interval range = has_value_range(graph->ir, node->function)
+                         ? working_range(graph->program, node->function)
+                         : interval_of_type(node->function->members.items[0]->type);
+    return fmax(-(double)range.lo, (double)range.hi);
+}
+
 // With no instruction for dot products of bytes, a sum would widen each byte at every use. Copies
 // in i16 do that once. Returns whether it proposed them.
 static bool widen_operands(Graph *graph, const Def *user, RewriteList *rewrites) {
     Scheduler *scheduler = graph->scheduler;
     const Node *factors[2];
     if (has_byte_dots(&scheduler->machine) || user->node->defs.count != 2 ||
-        dot_steps_of(graph, user, &user->body) != 4 || pairs_fit_in_words(&user->body))
+        dot_steps_of(graph, user, &user->body) != 4)
         return false;
     for (int side = 0; side < 2; side++) {
         const Expr *load = byte_factor(graph->ir, user->stage, side);
@@ -119,7 +128,10 @@ static bool widen_operands(Graph *graph, const Def *user, RewriteList *rewrites)
             !is_reused_by(node, user) || user->points < WORTH_COPYING * node->points)
             return false;
     }
-    if (!DECIDE(scheduler, user->name, "widens", true, 0, 1))
+    bool pairs_fit =
+        2 * largest_magnitude(graph, factors[0]) * largest_magnitude(graph, factors[1]) <=
+        INT16_MAX;
+    if (pairs_fit || !DECIDE(scheduler, user->name, "widens", true, 0, 1))
         return false;
     for (int side = 0; side < 1 + (factors[0] != factors[1]); side++)
         APPEND(graph->arena, rewrites,

@@ -353,6 +353,11 @@ static const struct {
      {"g.update(0)"},
      "split_storage",
      NULL},
+    {{.algorithm = "input A: i8[M, K]\ninput B: u8[K, N]\ncode(k, j) = B(k, j) & 15\nC(i, j) = "
+                   "sum(i32(A(i, k)) * code(k, j) for k in 0..K)\noutput C[M, N]"},
+     {"C_tile.update(0)"},
+     "widen",
+     "M=7 N=37 K=11"},
     {{.algorithm = MATMUL, ESTIMATE("N", 21)}, {"B.cache_read(C"}, NULL, "M=9 N=21 K=5"},
     {{.algorithm = "input a: f32[32, 128, 128]\nconst input w: f32[32, 32]\nf(o, y, x) = "
                    "max(sum(a(k, y, x) * w(o, k) for k in 0..32), 0)\noutput f[32, 128, 128]",
