@@ -486,13 +486,13 @@ RegisterTile best_block(const Graph *graph, Def *def, const Body *body) {
 }
 
 // Summing down the columns of a large matrix, a few vectors at a time, would defeat the prefetcher.
-static bool should_stream(const Machine *machine, const Def *def) {
-    const RegisterTile *block = &def->block;
+static bool should_stream(const Machine *machine, const Def *def, const Body *body,
+                          const RegisterTile *block) {
     if (summed_trips(def) < STREAMED_REDUCTION ||
         def->axes.items[block->lanes].trips < 4 * block->width)
         return false;
-    for (int i = 0; i < def->body.reads.count; i++) {
-        const LinearAccess *read = &def->body.reads.items[i];
+    for (int i = 0; i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
         if (node_bytes(read->node) <= machine->l2_bytes || can_pack_for(read, block) ||
             def->points > 4 * read->node->points)
             continue;
@@ -502,6 +502,27 @@ static bool should_stream(const Machine *machine, const Def *def) {
                 return true;
     }
     return false;
+}
+
+static bool may_stream(const Def *def, const RegisterTile *block) {
+    return block->lanes != NO_AXIS && def->axes.items[block->lanes].is_free &&
+           summed_trips(def) >= LONG_REDUCTION && !block->dot_steps && !block->fuses_rows &&
+           !def->sets_ragged_ranges;
+}
+
+double unhoisted_cycles(const Graph *graph, Def *def, const Body *body) {
+    const Machine *machine = &graph->scheduler->machine;
+    RegisterTile block = best_block(graph, def, body);
+    if (!may_stream(def, &block) || !should_stream(machine, def, body, &block))
+        return 0;
+    VariableSet pure = axis_bit(def->node->rank) - 1;
+    double operations = 0;
+    for (int i = 0; i < body->work.count; i++) {
+        const Work *work = &body->work.items[i];
+        if (work->uses >> block.lanes & 1 && !(work->uses & ~pure))
+            operations += work->products + work->others;
+    }
+    return operations * machine->costs.operation / machine->vec;
 }
 
 static void settle_lanes(Graph *graph, Def *def) {
@@ -537,10 +558,10 @@ static void settle_block(Graph *graph, Def *def) {
             block->row_count =
                 (int)DECIDE(scheduler, def->name, "rows", block->row_count, 2, 4, vec);
     }
-    if (lanes->is_free && summed_trips(def) >= LONG_REDUCTION && !block->dot_steps &&
-        !block->fuses_rows && !def->sets_ragged_ranges)
+    if (may_stream(def, block))
         block->is_streaming =
-            DECIDE(scheduler, def->name, "streams", should_stream(&scheduler->machine, def), 0, 1);
+            DECIDE(scheduler, def->name, "streams",
+                   should_stream(&scheduler->machine, def, &def->body, block), 0, 1);
     price_block(graph, def, &def->body, block);
     if (block->inner_sum != NO_AXIS && block->inner_sum != block->lanes && !block->unrolled_sums &&
         !block->dot_steps && !block->far_taps &&

@@ -44,7 +44,8 @@ static Body with_inlined(Graph *graph, Def *user, const Node *callee) {
 }
 
 static double cycles_with(const Graph *graph, Def *def, const Body *body) {
-    double cycles = def->points * best_block(graph, def, body).whole_cycles;
+    double cycles = def->points * (best_block(graph, def, body).whole_cycles +
+                                   unhoisted_cycles(graph, def, body));
     for (int i = 0; i < body->reads.count; i++) {
         const Node *source = body->reads.items[i].node;
         int first = 0;

@@ -83,6 +83,9 @@ void choose_layouts(Graph *graph);
 
 // The cheapest, for the present layouts.
 RegisterTile best_block(const Graph *graph, Def *def, const Body *body);
+// A sum that streams down a large operand repeats, for each term, what its best block would do once
+// for each point. These are the cycles that this adds to a term.
+double unhoisted_cycles(const Graph *graph, Def *def, const Body *body);
 // Fills in the block's sums and its prices. Returns whether it fits in the registers.
 bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterTile *block);
 // Settles each definition's block and loop order, and the Funcs that are computed for one block at

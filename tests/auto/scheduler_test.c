@@ -358,6 +358,12 @@ static const struct {
      {"C_tile.update(0)"},
      "widen",
      "M=7 N=37 K=11"},
+    {{.algorithm = "input a: f32[D, N]\ninput b: f32[N]\ng(x) = pow(b(x), 5.26)\nf(x) = sum(a(d, "
+                   "x) * g(x) for d in 0..D)\noutput f[N]",
+      .threads = 1},
+     {"g.compute_"},
+     NULL,
+     "D=9 N=70"},
     {{.algorithm = MATMUL, ESTIMATE("N", 21)}, {"B.cache_read(C"}, NULL, "M=9 N=21 K=5"},
     {{.algorithm = "input a: f32[32, 128, 128]\nconst input w: f32[32, 32]\nf(o, y, x) = "
                    "max(sum(a(k, y, x) * w(o, k) for k in 0..32), 0)\noutput f[32, 128, 128]",
