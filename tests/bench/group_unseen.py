@@ -4,23 +4,23 @@ Any that leads to a change of the compiler is no longer a fair test. docs/perfor
 those, and the next fair test needs a new set.
 """
 
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numba
 import numpy as np
-import scipy.fft
+import scipy
 import threadpoolctl
-from scipy.linalg.lapack import dgtsv
-from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist, squareform
 
 import libsched
 from harness import Row, Setup
 from memory import copy_array
 from native import Array
 from race import Candidate, race, run_afresh
-from unseen_peers import BALANCINGS, BETA, LOOPS, SOIL_STEP
+from unseen_peers import AGES, LOOPS, THETA, item_tables
 
 FOLDER = Path(__file__).parent / "unseen"
 TOLERANCE = 1e-3  # of the largest element
@@ -36,167 +36,124 @@ def normals(*shape: int) -> Array:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def weather(days: int, height: int, width: int) -> dict[str, Array]:
-    shape = days, height, width
-    summer = np.sin(np.linspace(0, np.pi, days, dtype=np.float32))[:, None, None] ** 2
-    coldest = 16 * summer - 2 + 3 * normals(*shape)
+def exam(people: int, items: int) -> dict[str, Array]:
+    slope, difficulty, guessing = 0.6 + floats(items), normals(items), 0.1 + 0.15 * floats(items)
+    chance = guessing + (1 - guessing) / (1 + np.exp(slope * (difficulty - normals(people, 1))))
     return {
-        "warmest": coldest + 4 + 10 * floats(*shape),
-        "coldest": coldest,
-        "humidity": 0.4 + 0.55 * floats(*shape),
-        "wind": 0.5 + 5 * floats(*shape),
-        "sun": (7 + 22 * summer) * (0.35 + 0.65 * floats(*shape)),
-        "elevation": 1500 * floats(height, width),
-        "latitude": np.radians(np.linspace(55, 35, height, dtype=np.float32)),
+        "is_right": (floats(people, items) < chance).astype(np.uint8),
+        "discrimination": slope,
+        "difficulty": difficulty,
+        "guessing": guessing,
     }
 
 
-def mottled(count: int, height: int, width: int) -> Array:
-    """Grey pictures of waves and noise."""
+def asteroids(bodies: int, days: int) -> dict[str, Array]:
+    node, perihelion, anomaly = RANDOM.uniform(0, 2 * np.pi, (3, bodies))
+    return {
+        "axis": RANDOM.uniform(2.1, 3.3, bodies),
+        "eccentricity": RANDOM.uniform(0, 0.35, bodies),
+        "inclination": RANDOM.uniform(0, 0.5, bodies),
+        "node": node,
+        "perihelion": perihelion,
+        "anomaly": anomaly,
+        "day": np.arange(days, dtype=np.float64),
+    }
+
+
+def farms(layouts: int, side: int, directions: int) -> dict[str, Array]:
+    """Each is a square grid, with every turbine moved at random."""
+    grid = np.indices((side, side), np.float32).reshape(2, 1, -1)
+    east, north = 800 * grid + 400 * floats(2, layouts, side * side)
+    frequency = 0.5 + floats(directions)
+    return {
+        "east": east,
+        "north": north,
+        "frequency": frequency / frequency.sum(),
+        "speed": 7 + 4 * floats(directions),
+    }
+
+
+def survey(sites: int, species: int) -> dict[str, Array]:
+    """Most species are rare."""
+    means = RANDOM.lognormal(0, 1.5, species) * RANDOM.gamma(0.5, 2, (sites, species))
+    return {"abundance": RANDOM.poisson(means).astype(np.float32)}
+
+
+def page(height: int, width: int) -> dict[str, Array]:
+    """Waves and noise, in four inks."""
     y, x = np.indices((height, width), np.float32)
-    down, across = 3 + 20 * floats(2, count, 1, 1)
-    pattern = 80 * np.sin(x / across) * np.cos(y / down) + 12 * normals(count, height, width)
-    pictures: Array = np.clip(128 + pattern, 0, 255).astype(np.uint8)
-    return pictures
+    down, across = 20 + 200 * floats(2, 4, 1, 1)
+    pattern = 100 * np.sin(x / across) * np.cos(y / down) + 8 * normals(4, height, width)
+    return {"ink": np.clip(110 + pattern, 0, 255).astype(np.uint8)}
 
 
-def stripe(shards: int, parities: int, length: int) -> dict[str, Array]:
-    """The matrix is Cauchy's."""
-    power, logarithm, element = np.empty(255, np.uint8), np.zeros(256, np.uint8), 1
-    for n in range(255):
-        power[n], logarithm[element] = element, n
-        element = 2 * element ^ (0x11D if element >= 128 else 0)
-    sums = np.arange(shards, shards + parities)[:, None] ^ np.arange(shards)
+def outbreak(draws: int) -> dict[str, Array]:
+    """People mostly meet others of about their own age."""
+    age, share = np.arange(AGES, dtype=np.float32), 1 + floats(AGES)
     return {
-        "shard": RANDOM.integers(0, 256, (shards, length), np.uint8),
-        "matrix": power[(255 - logarithm[sums]) % 255],
-        "logarithm": logarithm,
-        "power": power,
+        "contacts": 0.3 + 3 * np.exp(-np.abs(age - age[:, None])),
+        "share": share / share.sum(),
+        "transmission": 0.025 + 0.02 * floats(draws),
+        "onset": 1 / (3 + 3 * floats(draws)),
+        "recovery": 1 / (5 + 4 * floats(draws)),
     }
 
 
-def heartbeats(series: int, beats: int) -> dict[str, Array]:
-    """In seconds. They vary with breathing, and at random."""
-    breath = np.sin(np.arange(beats, dtype=np.float32) * (1 + floats(series, 1)))
-    return {"beat": 0.8 + 0.04 * breath + 0.02 * normals(series, beats)}
-
-
-def cargo(lists: int, items: int) -> dict[str, Array]:
-    weight = RANDOM.integers(1, 200, (lists, items), np.uint16)
+def line_items(count: int) -> dict[str, Array]:
+    """Recent items are still open, and half of the others were returned."""
+    shipped = RANDOM.integers(8036, 10562, count, np.int32)
+    quantity, is_open = RANDOM.integers(1, 51, count, np.int32), shipped > 9298
     return {
-        "weight": weight,
-        "value": 10 * weight + RANDOM.integers(1, 500, weight.shape, np.int32),
+        "flag": np.where(is_open, 1, 2 * RANDOM.integers(0, 2, count)).astype(np.uint8),
+        "status": is_open.astype(np.uint8),
+        "shipped": shipped,
+        "quantity": quantity,
+        "price": quantity * RANDOM.integers(90_000, 210_000, count, np.int32),
+        "discount": RANDOM.integers(0, 11, count, np.uint8),
+        "tax": RANDOM.integers(0, 9, count, np.uint8),
     }
-
-
-def city(zones: int) -> dict[str, Array]:
-    east, north = 40 * floats(2, zones)
-    leaving, arriving = 100 + 900 * floats(2, zones)
-    return {
-        "minutes": 3 + 1.5 * np.hypot(east - east[:, None], north - north[:, None]),
-        "leaving": leaving,
-        "arriving": arriving * (leaving.sum() / arriving.sum()),
-    }
-
-
-def ground(columns: int, layers: int) -> dict[str, Array]:
-    """The layers grow thicker with depth."""
-    thickness = 0.02 * 1.15 ** np.arange(layers)
-    return {
-        "temperature": RANDOM.normal(10, 3, (columns, layers)),
-        "capacity": RANDOM.uniform(1.5e6, 3e6, (columns, layers)) * thickness,
-        "conductance": RANDOM.uniform(0.3, 2.2, (columns, layers)) / thickness,
-        "surface": RANDOM.normal(15, 8, columns),
-    }
-
-
-def photograph(height: int, width: int) -> dict[str, Array]:
-    """Higher frequencies have coarser steps."""
-    v, u = np.indices((8, 8), np.uint8)
-    return {"picture": mottled(1, height, width)[0], "quantum": 7 + 2 * (u + v) + u * v // 2}
-
-
-def treatment(depth: int, side: int) -> dict[str, Array]:
-    """A ball of 60 gray, which is delivered a little too strong and off centre."""
-    z, y, x = np.indices((depth, side, side), np.float32)
-
-    def ball(shift: float) -> Array:
-        squares = (z - depth / 2) ** 2 + (y - side / 2) ** 2 + (x - side / 2 - shift) ** 2
-        gray: Array = 60 / (1 + np.exp((np.sqrt(squares) - side / 4) / 3))
-        return gray
-
-    return {"planned": ball(0), "delivered": 1.02 * ball(1.2) + 0.3 * normals(depth, side, side)}
-
-
-def corpus(documents: int, words: int, hashes: int) -> dict[str, Array]:
-    a, b = RANDOM.integers(0, 2**64, (2, hashes), np.uint64)
-    word = RANDOM.zipf(1.2, (documents, words)) % 50_000
-    return {"word": word.astype(np.uint32), "a": a, "b": b}
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "evaporation": lambda: weather(365, 96, 160),
-    "texture": lambda: {"tile": mottled(1000, 64, 64)},
-    "erasure": lambda: stripe(10, 4, 4 << 20),
-    "regularity": lambda: heartbeats(24, 3000),
-    "knapsack": lambda: cargo(32, 500),
-    "trips": lambda: city(2000),
-    "soil": lambda: ground(64_800, 25),
-    "jpeg": lambda: photograph(3072, 4096),
-    "dose": lambda: treatment(64, 128),
-    "minhash": lambda: corpus(1000, 500, 128),
+    "ability": lambda: exam(128_000, 60),
+    "orbits": lambda: asteroids(2000, 365),
+    "stress": lambda: {"unit": normals(20_000, 6, 6), "load": 40 * normals(1200, 6)},
+    "wakes": lambda: farms(32, 10, 72),
+    "checksum": lambda: {"block": RANDOM.integers(0, 256, (16_384, 4096), np.uint8)},
+    "species": lambda: survey(800, 1200),
+    "dither": lambda: page(2200, 1700),
+    "epidemic": lambda: outbreak(4096),
+    "orders": lambda: line_items(6_000_000),
+    "vortices": lambda: {"velocity": normals(3, 192, 192, 192)},
 }
 
 
-def regularity_by_scipy(beat: Array, dst: Array) -> None:
-    """Another method than the formula's: a k-d tree counts the pairs that match."""
-    for s, x in enumerate(beat):
-        runs = np.stack([x[:-2], x[1:-1], x[2:]], 1)
-        shorter, longer = (
-            tree.count_neighbors(tree, 0.2 * x.std(), np.inf) - len(runs)
-            for tree in (KDTree(runs[:, :2]), KDTree(runs))
-        )
-        dst[s] = np.log(shorter / longer)
-
-
-def trips_by_products(minutes: Array, leaving: Array, arriving: Array, dst: Array) -> None:
-    np.exp(np.multiply(minutes, -BETA, out=dst), out=dst)
-    pull = arriving
-    for _ in range(BALANCINGS):
-        push = leaving / (dst @ pull)
-        pull = arriving / (push @ dst)
-    dst *= push[:, None]
-    dst *= pull
-
-
-def soil_by_lapack(
-    temperature: Array, capacity: Array, conductance: Array, surface: Array, dst: Array
+def ability_by_products(
+    is_right: Array, discrimination: Array, difficulty: Array, guessing: Array, dst: Array
 ) -> None:
-    """A group of columns is one tridiagonal system, with zeros between them."""
-    for first in range(0, len(dst), 512):  # so that the temporaries stay in the cache
-        rows = slice(first, first + 512)
-        mass, coupling = capacity[rows] / SOIL_STEP, -conductance[rows]
-        right, diagonal = mass * temperature[rows], (mass - coupling).ravel()
-        right[:, 0] -= coupling[:, 0] * surface[rows]
-        coupling[:, 0] = 0
-        beside = coupling.ravel()[1:]
-        diagonal[:-1] -= beside
-        dst[rows] = dgtsv(beside, diagonal, beside, right.ravel())[3].reshape(right.shape)
+    odds, base = item_tables(discrimination, difficulty, guessing)
+    moments = np.stack([THETA, np.ones_like(THETA)], 1)
+    for first in range(0, len(dst), 1024):  # so that the temporaries stay in the cache
+        evidence = is_right[first : first + 1024].astype(np.float32) @ odds.T
+        evidence += base
+        sums = np.exp(np.maximum(evidence, -80, out=evidence), out=evidence) @ moments
+        dst[first : first + 1024] = sums[:, 0] / sums[:, 1]
 
 
-def jpeg_by_scipy(picture: Array, quantum: Array, dst: Array) -> None:
-    """Another method than the formula's: a fast transform along one axis, and then the other."""
-    for strip, out in zip(picture.reshape(len(dst), 8, -1, 8), dst, strict=True):
-        blocks = strip.transpose(1, 0, 2) - np.float32(128)
-        out[:] = np.rint(scipy.fft.dctn(blocks, axes=(1, 2), norm="ortho") / quantum)
+def checksum_by_zlib(block: Array, dst: Array) -> None:
+    """Another method than the formula's: zlib takes several words at a step."""
+    dst[:] = [zlib.crc32(row) for row in block]
+
+
+def species_by_scipy(abundance: Array, dst: Array) -> None:
+    dst[:] = squareform(pdist(abundance, "braycurtis"))
 
 
 NUMPY, SCIPY = f"NumPy {np.__version__}", f"SciPy {scipy.__version__}"
 ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
-    "regularity": (SCIPY, regularity_by_scipy),
-    "trips": (NUMPY, trips_by_products),
-    "soil": (SCIPY, soil_by_lapack),
-    "jpeg": (SCIPY, jpeg_by_scipy),
+    "ability": (NUMPY, ability_by_products),
+    "checksum": (f"zlib {zlib.ZLIB_RUNTIME_VERSION}", checksum_by_zlib),
+    "species": (SCIPY, species_by_scipy),
 }
 
 

@@ -22,7 +22,7 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
-TRANSFORMERS = ("vit", "minilm", "whisper", "pythia")
+TRANSFORMERS = ("vit", "minilm", "whisper")
 ATTENTION_OPSET = 23  # the first with that operator
 
 
@@ -33,7 +33,7 @@ def image(side: int = 224) -> Inputs:
 def settled(model: Any, inputs: Inputs) -> tuple[Any, Inputs]:
     """Fits the batch normalizations to random weights, which would otherwise let values vanish."""
     for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.momentum = 1
     model.train()(**{name: torch.randn(4, *x.shape[1:]) for name, x in inputs.items()})
     return model, inputs
@@ -93,103 +93,88 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-def rectified(inputs: int, outputs: int, side: int = 1, stride: int = 1) -> Any:
-    convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+def mobilevit() -> tuple[Any, Inputs]:
+    """Mehta's MobileViT-S."""
+    config = transformers.MobileViTConfig(num_labels=1000)
+    return settled(transformers.MobileViTForImageClassification(config), image(256))
 
 
-def depthwise(width: int, stride: int) -> Any:
-    convolution = nn.Conv2d(width, width, 3, stride, 1, groups=width, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(width))
+def delayed(inputs: int, outputs: int, taps: int = 1, dilation: int = 1) -> Any:
+    convolution = nn.Conv1d(inputs, outputs, taps, 1, taps // 2 * dilation, dilation)
+    return nn.Sequential(convolution, nn.ReLU(), nn.BatchNorm1d(outputs))
 
 
-class ShuffleUnit(nn.Module):  # type: ignore[misc]
-    """One that changes the width also halves the picture."""
+class Res2Block(nn.Module):  # type: ignore[misc]
+    """With squeeze and excitation."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
-        half, self.halves = outputs // 2, inputs != outputs
-        first, stride = (inputs, 2) if self.halves else (half, 1)
-        left = [depthwise(inputs, 2), rectified(inputs, half)] if self.halves else []
-        self.left = nn.Sequential(*left)
-        self.right = nn.Sequential(
-            rectified(first, half), depthwise(half, stride), rectified(half, half)
+        self.first, self.last = delayed(width, width), delayed(width, width)
+        self.scales = nn.ModuleList(delayed(width // 8, width // 8, 3, dilation) for _ in range(7))
+        self.gate = nn.Sequential(
+            nn.Conv1d(width, 128, 1), nn.ReLU(), nn.Conv1d(128, width, 1), nn.Sigmoid()
         )
 
     def forward(self, x: Any) -> Any:
-        left, right = (x, x) if self.halves else x.chunk(2, 1)
-        joined = torch.cat([self.left(left), self.right(right)], 1)
-        return joined.unflatten(1, (2, -1)).transpose(1, 2).flatten(1, 2)
+        parts = list(self.first(x).chunk(8, 1))
+        for n, scale in enumerate(self.scales, 1):
+            parts[n] = scale(parts[n] + parts[n - 1] if n > 1 else parts[n])
+        y = self.last(torch.cat(parts, 1))
+        return x + y * self.gate(y.mean(2, keepdim=True))
 
 
-class ShuffleNet(nn.Module):  # type: ignore[misc]
-    """Ma's second version, at its standard width."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        widths = [116] * 4 + [232] * 8 + [464] * 4
-        self.features = nn.Sequential(
-            rectified(3, 24, 3, 2),
-            nn.MaxPool2d(3, 2, 1),
-            *map(ShuffleUnit, (24, *widths), widths),
-            rectified(widths[-1], 1024),
-        )
-        self.head = nn.Linear(1024, 1000)
-
-    def forward(self, pixel_values: Any) -> Any:
-        return self.head(self.features(pixel_values).mean((2, 3)))
+def moments(x: Any, weights: Any) -> Any:
+    mean = (weights * x).sum(2, keepdim=True)
+    variance = (weights * (x - mean) ** 2).sum(2, keepdim=True)
+    return torch.cat([mean, variance.clamp(min=1e-12).sqrt()], 1)
 
 
-def mirrored(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> Any:
-    return nn.Conv2d(inputs, outputs, side, stride, side // 2, padding_mode="reflect")
-
-
-def normalized(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> Any:
-    convolution = mirrored(inputs, outputs, side, stride)
-    return nn.Sequential(convolution, nn.InstanceNorm2d(outputs, affine=True))
-
-
-class StyleTransfer(nn.Module):  # type: ignore[misc]
-    """Johnson's, with instance normalization, and with resizing before the last convolutions."""
+class Ecapa(nn.Module):  # type: ignore[misc]
+    """Desplanques's ECAPA-TDNN with 512 channels, which gives the embedding of a speaker."""
 
     def __init__(self) -> None:
         super().__init__()
-        relu, double = nn.ReLU(), nn.Upsample(scale_factor=2)
-        self.encoder = nn.Sequential(
-            normalized(3, 32, 9),
-            relu,
-            normalized(32, 64, stride=2),
-            relu,
-            normalized(64, 128, stride=2),
-            relu,
+        self.stem, self.merge = delayed(80, 512, 5), delayed(1536, 1536)
+        self.blocks = nn.ModuleList(Res2Block(512, dilation) for dilation in (2, 3, 4))
+        self.attention = nn.Sequential(
+            delayed(3 * 1536, 128), nn.Tanh(), nn.Conv1d(128, 1536, 1), nn.Softmax(2)
         )
-        self.blocks = nn.ModuleList(
-            nn.Sequential(normalized(128, 128), relu, normalized(128, 128)) for _ in range(5)
-        )
-        self.decoder = nn.Sequential(
-            double, normalized(128, 64), relu, double, normalized(64, 32), relu, mirrored(32, 3, 9)
-        )
+        self.head = nn.Sequential(nn.BatchNorm1d(3072), nn.Conv1d(3072, 192, 1))
 
-    def forward(self, pixel_values: Any) -> Any:
-        x = self.encoder(pixel_values)
+    def forward(self, features: Any) -> Any:
+        levels, frames = [self.stem(features)], features.shape[2]
         for block in self.blocks:
-            x = x + block(x)
-        return self.decoder(x)
+            levels.append(block(levels[-1]))
+        x = self.merge(torch.cat(levels[1:], 1))
+        context = moments(x, 1 / frames).expand(-1, -1, frames)
+        return self.head(moments(x, self.attention(torch.cat([x, context], 1))))
 
 
-def pythia() -> tuple[Any, Inputs]:
-    """Biderman's Pythia-70M, which reads a prompt and gives the logits at each position."""
-    config = transformers.GPTNeoXConfig(
-        vocab_size=50_304,
-        hidden_size=512,
-        num_hidden_layers=6,
-        num_attention_heads=8,
-        intermediate_size=2048,
-        use_cache=False,
-    )
-    tokens = torch.randint(config.vocab_size, (1, TOKENS))
-    inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-    return transformers.GPTNeoXForCausalLM(config), inputs
+def perceptron(width: int, hidden: int) -> Any:
+    return nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
+
+
+class MixerBlock(nn.Module):  # type: ignore[misc]
+    def __init__(self, patches: int, width: int) -> None:
+        super().__init__()
+        self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.patches, self.channels = perceptron(patches, width // 2), perceptron(width, 4 * width)
+
+    def forward(self, x: Any) -> Any:
+        x = x + self.patches(self.first_norm(x).transpose(1, 2)).transpose(1, 2)
+        return x + self.channels(self.second_norm(x))
+
+
+class Mixer(nn.Module):  # type: ignore[misc]
+    """Tolstikhin's MLP-Mixer S/16."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem, self.head = nn.Conv2d(3, 512, 16, 16), nn.Linear(512, 1000)
+        self.blocks = nn.Sequential(*(MixerBlock(196, 512) for _ in range(8)), nn.LayerNorm(512))
+
+    def forward(self, pixel_values: Any) -> Any:
+        return self.head(self.blocks(self.stem(pixel_values).flatten(2).transpose(1, 2)).mean(1))
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -200,9 +185,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "shufflenet": lambda: settled(ShuffleNet(), image()),
-    "style": lambda: (StyleTransfer(), image()),
-    "pythia": pythia,
+    "mobilevit": mobilevit,
+    "ecapa": lambda: settled(Ecapa(), {"features": torch.randn(1, 80, 400)}),
+    "mixer": lambda: (Mixer(), image()),
 }
 
 

@@ -15,7 +15,7 @@ from native import Array
 
 LOOPS: dict[str, Callable[..., None]] = {}
 shared = numba.prange  # among the threads
-f32, f64, i16, i32, u32, u64 = np.float32, np.float64, np.int16, np.int32, np.uint32, np.uint64
+f32, f64, i64, i32, u32, u64 = np.float32, np.float64, np.int64, np.int32, np.uint32, np.uint64
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -46,407 +46,415 @@ def exp(x: Any) -> Any:
     return series * i32((i32(n) + 127) << 23).view(f32)
 
 
-@helper
-def saturation(t: Any) -> Any:
-    return f32(0.6108) * exp(f32(17.27) * t / (t + f32(237.3)))
+THETA = np.linspace(-4, 4, 40, dtype=f32)
+PEOPLE = 128  # who go side by side
 
 
 @helper
-def daily(high: Any, low: Any, humidity: Any, wind: Any, sun: Any, clear: Any, gamma: Any) -> Any:
-    mean, es = (high + low) * f32(0.5), (saturation(high) + saturation(low)) * f32(0.5)
-    ea, inverse = humidity * es, f32(1) / (mean + f32(237.3))
-    slope = f32(4098 * 0.6108) * exp(f32(17.27) * mean * inverse) * inverse * inverse
-    hot, cold = high + f32(273.16), low + f32(273.16)
-    emitted = f32(4.903e-9 / 2) * (hot * hot * hot * hot + cold * cold * cold * cold)
-    cloud = f32(1.35) * min(sun / clear, f32(1)) - f32(0.35)
-    net = f32(0.77) * sun - emitted * (f32(0.34) - f32(0.14) * np.sqrt(ea)) * cloud
-    drying = gamma * f32(900) / (mean + f32(273)) * wind * (es - ea)
-    return (f32(0.408) * slope * net + drying) / (slope + gamma * (f32(1) + f32(0.34) * wind))
+def add_six(answers: Array, odds: Array, q: int, i: int, evidence: Array) -> None:
+    """Six items, at two nodes."""
+    a = odds[q, i], odds[q, i + 1], odds[q, i + 2], odds[q, i + 3], odds[q, i + 4], odds[q, i + 5]
+    n = q + 1
+    b = odds[n, i], odds[n, i + 1], odds[n, i + 2], odds[n, i + 3], odds[n, i + 4], odds[n, i + 5]
+    for p in range(PEOPLE):
+        one, other = evidence[p], evidence[PEOPLE + p]
+        for k in range(6):
+            one += a[k] * answers[k * PEOPLE + p]
+            other += b[k] * answers[k * PEOPLE + p]
+        evidence[p], evidence[PEOPLE + p] = one, other
 
 
-ROWS = 16  # of the grid, which go through the year together
+@helper
+def item_tables(discrimination: Array, difficulty: Array, guessing: Array) -> Any:
+    """The logarithms of each item's odds, and of the posterior when every answer is wrong."""
+    odds, base = np.empty((len(THETA), len(guessing)), f32), -THETA * THETA / f32(2)
+    for q in range(len(THETA)):
+        for i in range(len(guessing)):
+            wrong = (1 - guessing[i]) / (
+                1 + math.exp(discrimination[i] * (THETA[q] - difficulty[i]))
+            )
+            odds[q, i] = math.log((1 - wrong) / wrong)
+            base[q] += math.log(wrong)
+    return odds, base
 
 
 @compiled
-def evaporation(
-    warmest: Array,
-    coldest: Array,
-    humidity: Array,
-    wind: Array,
-    sun: Array,
-    elevation: Array,
-    latitude: Array,
+def ability(
+    is_right: Array, discrimination: Array, difficulty: Array, guessing: Array, dst: Array
+) -> None:
+    """The evidence is a product of the answers and a table of logarithms."""
+    items = len(guessing)
+    odds, base = item_tables(discrimination, difficulty, guessing)
+    for group in shared(len(dst) // PEOPLE):
+        answers, own = scratch(items * PEOPLE, f32), scratch(4 * PEOPLE, f32)
+        rows, out = is_right[PEOPLE * group :], dst[PEOPLE * group :]
+        for p in range(PEOPLE):
+            own[2 * PEOPLE + p] = own[3 * PEOPLE + p] = 0
+            for i in range(items):
+                answers[u64(i * PEOPLE + p)] = rows[p, i]
+        for q in range(0, len(THETA), 2):
+            for p in range(PEOPLE):
+                own[p], own[PEOPLE + p] = base[q], base[q + 1]
+            for i in range(0, items, 6):
+                add_six(answers[i * PEOPLE :], odds, q, i, own)
+            low, high = THETA[q], THETA[q + 1]
+            for p in range(PEOPLE):
+                one, other = exp(max(own[p], f32(-80))), exp(max(own[PEOPLE + p], f32(-80)))
+                own[2 * PEOPLE + p] += low * one + high * other
+                own[3 * PEOPLE + p] += one + other
+        for p in range(PEOPLE):
+            out[p] = own[2 * PEOPLE + p] / own[3 * PEOPLE + p]
+
+
+SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
+COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(7, -1, -1))
+
+
+@helper
+def sincos(x: Any) -> Any:
+    """Of an f64. Numba's own take one lane at a time."""
+    n = np.rint(x * (2 / math.pi))
+    r, quadrant = x - n * (math.pi / 2), i32(n)
+    z, s, c = r * r, SINE[0], COSINE[0]
+    for k in range(1, 8):
+        s, c = s * z + SINE[k], c * z + COSINE[k]
+    s *= r
+    sine, cosine = c if quadrant & 1 else s, -s if quadrant & 1 else c
+    return -sine if quadrant & 2 else sine, -cosine if quadrant & 2 else cosine
+
+
+@compiled
+def orbits(
+    axis: Array,
+    eccentricity: Array,
+    inclination: Array,
+    node: Array,
+    perihelion: Array,
+    anomaly: Array,
+    day: Array,
     dst: Array,
 ) -> None:
-    """What depends only on the place, or on the day and the latitude, is found once."""
-    days, height, width = warmest.shape
-    for band in shared(height // ROWS):
-        first, own = ROWS * band, scratch(3 * ROWS * width, f32).reshape(3, ROWS, width)
-        for r in range(ROWS):
-            for x in range(width):
-                z = elevation[first + r, x]
-                own[0, r, x], own[1, r, x] = 0, 0.75 + 2e-5 * z
-                own[2, r, x] = 0.000665 * 101.3 * (1 - 0.0065 / 293 * z) ** 5.26
-        for d in range(days):
-            season = 2 * np.pi * (d + 1) / 365
-            tilt = 0.409 * math.sin(season - 1.39)
-            strength = 24 * 60 / np.pi * 0.082 * (1 + 0.033 * math.cos(season))
-            for r in range(ROWS):
-                y = u64(first + r)
-                sines = math.sin(latitude[y]) * math.sin(tilt)
-                cosines = math.cos(latitude[y]) * math.cos(tilt)
-                sunset = math.acos(-sines / cosines)
-                above = f32(strength * (sunset * sines + cosines * math.sin(sunset)))
-                for x in range(width):
-                    at, clear, gamma = (d, y, x), own[1, r, x] * above, own[2, r, x]
-                    own[0, r, x] += daily(
-                        warmest[at], coldest[at], humidity[at], wind[at], sun[at], clear, gamma
-                    )
-        for r in range(ROWS):
-            for x in range(width):
-                dst[first + r, x] = own[0, r, x]
-
-
-@helper
-def log(x: Any) -> Any:
-    """Of an f32 that is not negative, and finite at 0. Numba's own takes one lane at a time."""
-    bits = f32(x).view(i32)
-    n = i32(bits - 0x3F3504F3) >> 23
-    m = i32(bits - (n << 23)).view(f32)
-    s = (m - f32(1)) / (m + f32(1))
-    z = s * s
-    series = f32(2) + z * (f32(2 / 3) + z * (f32(2 / 5) + z * f32(2 / 7)))
-    return s * series + f32(i32(n)) * f32(math.log(2))
-
-
-LEVELS = 32
-CELLS = LEVELS * LEVELS
-GAP = (np.subtract.outer(np.arange(LEVELS), np.arange(LEVELS)).ravel() ** 2).astype(f32)
-NEARNESS = 1 / (1 + GAP)
-
-
-@compiled
-def texture(tile: Array, dst: Array) -> None:
-    """One pass over a tile tallies all four directions."""
-    _, height, width = tile.shape
-    scale = f32(1 / (2 * (height - 1) * (width - 2)))
-    for n in shared(len(tile)):
-        count, share = np.zeros(4 * CELLS, i32), scratch(CELLS, f32)
-        for y in range(height - 1):
-            row, below = tile[n, y], tile[n, y + 1]
-            here, left, under = row[1] >> 3, below[0] >> 3, below[1] >> 3
-            for x in range(width - 2):
-                east, right, at = row[x + 2] >> 3, below[x + 2] >> 3, LEVELS * here
-                count[u32(at + east)] += 1
-                count[u32(CELLS + at + right)] += 1
-                count[u32(2 * CELLS + at + under)] += 1
-                count[u32(3 * CELLS + at + left)] += 1
-                here, left, under = east, under, right
-        for a in range(4):
-            own = count[a * CELLS :]
-            for i in range(LEVELS):
-                for j in range(LEVELS):
-                    share[LEVELS * i + j] = f32(i32(own[LEVELS * i + j] + own[LEVELS * j + i]))
-            contrast = homogeneity = energy = entropy = f32(0)
-            for k in range(CELLS):
-                p = share[k] * scale
-                contrast += p * GAP[k]
-                homogeneity += p * NEARNESS[k]
-                energy += p * p
-                entropy -= p * log(p)
-            dst[n, a, 0], dst[n, a, 1] = contrast, homogeneity
-            dst[n, a, 2], dst[n, a, 3] = np.sqrt(energy), entropy
-
-
-WORDS = 256  # of each shard, which stay in the cache
-
-
-@helper
-def doubled(word: Any) -> Any:
-    """Each of eight bytes, in the field."""
-    high = word & u64(0x8080808080808080)
-    carries = (high - (high >> u64(7))) & u64(0x1D1D1D1D1D1D1D1D)
-    return ((word ^ high) << u64(1)) ^ carries
-
-
-@helper
-def add_four(total: Array, rows: Array, starts: Array, doubles: bool) -> None:
-    a, b, c, d = starts[0], starts[1], starts[2], starts[3]
-    for w in range(WORDS):
-        four = rows[a + u64(w)] ^ rows[b + u64(w)] ^ rows[c + u64(w)] ^ rows[d + u64(w)]
-        total[w] = (doubled(total[w]) if doubles else total[w]) ^ four
-
-
-@compiled
-def erasure(shard: Array, matrix: Array, _logarithm: Array, _power: Array, dst: Array) -> None:
-    """Another method than the formula's: Horner's rule over the bits of the matrix needs no tables,
-    only doubling and exclusive or."""
-    source, out, (parities, shards) = shard.view(u64), dst.view(u64), matrix.shape
-    starts = np.full((parities, 8, shards + 4), shards * WORDS, u64)  # of a row of zeros
-    counts = np.zeros((parities, 8), np.int64)
-    for p in range(parities):
-        for bit in range(8):
-            for k in range(shards):
-                if matrix[p, k] >> bit & 1:
-                    starts[p, bit, counts[p, bit]] = k * WORDS
-                    counts[p, bit] += 1
-    threads, blocks = numba.get_num_threads(), source.shape[1] // WORDS
-    for thread in shared(threads):
-        rows, total = scratch((shards + 1) * WORDS, u64), scratch(WORDS, u64)
-        rows[:] = 0
-        for block in range(blocks * thread // threads, blocks * (thread + 1) // threads):
-            for k in range(shards):
-                for w in range(WORDS):
-                    rows[u64(k * WORDS + w)] = source[k, u64(block * WORDS + w)]
-            for p in range(parities):
-                total[:] = 0
-                for bit in range(7, -1, -1):
-                    add_four(total, rows, starts[p, bit], True)
-                    for k in range(4, counts[p, bit], 4):
-                        add_four(total, rows, starts[p, bit, k:], False)
-                for w in range(WORDS):
-                    out[p, u64(block * WORDS + w)] = total[w]
-
-
-@helper
-def matches(x: Array, i: int, tolerance: Any) -> Any:
-    """Of the runs before i, for two beats and for three. Each count has half of one word."""
-    a, b, c, both = x[i], x[i + 1], x[i + 2], u32(0)
-    for j in range(u64(i)):
-        first, second, third = abs(x[j] - a), abs(x[j + u64(1)] - b), abs(x[j + u64(2)] - c)
-        step = u32(0x10001) if third <= tolerance else u32(1)
-        both = u32(both + (step if max(first, second) <= tolerance else u32(0)))
-    return both & 0xFFFF, both >> 16
-
-
-@compiled
-def regularity(beat: Array, dst: Array) -> None:
-    """One pass over the pairs makes both counts."""
-    for s in shared(len(beat)):
-        x, shorter, longer = beat[s], 0, 0
-        tolerance = f32(0.2 * x.std())
-        for i in range(len(x) - 2):
-            two, three = matches(x, i, tolerance)
-            shorter += two
-            longer += three
-        dst[s] = math.log(shorter / longer)
-
-
-@helper
-def offer(old: Array, new: Array, weight: int, value: Any) -> None:
-    for c in range(weight):
-        new[c] = old[c]
-    kept, out = old[weight:], new[weight:]
-    for c in range(len(out)):
-        out[c] = max(kept[c], i32(old[c] + value))
-
-
-@compiled
-def knapsack(weight: Array, value: Array, dst: Array) -> None:
-    """Two rows take turns, and the capacities that an item does not fit have their own loop."""
-    size = dst.shape[1]
+    """An orbit's two axes are turned once, and the days take each step together."""
     for b in shared(len(dst)):
-        old, new = scratch(size, i32), scratch(size, i32)
-        old[:] = 0
-        for i in range(weight.shape[1]):
-            offer(old, new, min(np.int64(weight[b, i]), size), value[b, i])
-            old, new = new, old
-        for c in range(size):
-            dst[b, c] = old[c]
-
-
-BALANCINGS, BETA = 20, 0.1
+        a, e, start, out = axis[b], eccentricity[b], anomaly[b], dst[b].reshape(-1)
+        motion, minor = 0.01720209895 / (a * math.sqrt(a)), a * math.sqrt(1 - e * e)
+        si, ci = sincos(inclination[b])
+        sn, cn = sincos(node[b])
+        sp, cp = sincos(perihelion[b])
+        px, py, pz = a * (cp * cn - sp * ci * sn), a * (cp * sn + sp * ci * cn), a * sp * si
+        qx, qy = -minor * (sp * cn + cp * ci * sn), minor * (cp * ci * cn - sp * sn)
+        qz, angle = minor * cp * si, scratch(len(day), f64)
+        for t in range(len(day)):
+            angle[t] = start + motion * day[t]
+        for _ in range(5):
+            for t in range(len(day)):
+                s, c = sincos(angle[t])
+                angle[t] -= (angle[t] - e * s - start - motion * day[t]) / (1 - e * c)
+        for t in range(len(day)):
+            s, c = sincos(angle[t])
+            out[3 * t] = px * (c - e) + qx * s
+            out[3 * t + 1] = py * (c - e) + qy * s
+            out[3 * t + 2] = pz * (c - e) + qz * s
 
 
 @helper
-def balance(rows: Array, leaving: Array, pull: Array, push: Array, columns: Array) -> None:
-    """Of four rows."""
-    a = b = c = d = f32(0)
-    for j in range(len(pull)):
-        a += rows[0, j] * pull[j]
-        b += rows[1, j] * pull[j]
-        c += rows[2, j] * pull[j]
-        d += rows[3, j] * pull[j]
-    a, b, c, d = leaving[0] / a, leaving[1] / b, leaving[2] / c, leaving[3] / d
-    push[0], push[1], push[2], push[3] = a, b, c, d
-    for j in range(len(pull)):
-        columns[j] += a * rows[0, j] + b * rows[1, j] + c * rows[2, j] + d * rows[3, j]
+def greatest_square(own: Array, history: Array) -> Any:
+    """Floats that are not negative compare as their bits do, and with no care for NaN."""
+    best = i32(0)
+    for t in range(history.shape[1]):
+        a = b = c = d = e = f32(0)
+        for k in range(6):
+            a += own[5 * k] * history[k, t]
+            b += own[5 * k + 1] * history[k, t]
+            c += own[5 * k + 2] * history[k, t]
+            d += own[5 * k + 3] * history[k, t]
+            e += own[5 * k + 4] * history[k, t]
+        best = max(best, f32(a * a + b * b + f32(3) * (c * c + d * d + e * e)).view(i32))
+    return i32(best).view(f32)
 
 
 @compiled
-def trips(minutes: Array, leaving: Array, arriving: Array, dst: Array) -> None:
-    """The output holds the deterrence, and one pass over it serves both halves of an iteration."""
-    zones, threads = len(dst), numba.get_num_threads()
-    pull, push, columns = arriving.copy(), np.empty(zones, f32), np.empty((threads, zones), f32)
-    for i in shared(zones):
-        for j in range(zones):
-            dst[i, j] = exp(f32(-BETA) * minutes[i, j])
-    for _ in range(BALANCINGS):
-        for thread in shared(threads):
-            own = columns[thread]
-            own[:] = 0
-            for four in range(zones // 4 * thread // threads, zones // 4 * (thread + 1) // threads):
-                balance(dst[4 * four :], leaving[4 * four :], pull, push[4 * four :], own)
-        for j in range(zones):
-            total = f32(0)
-            for t in range(threads):
-                total += columns[t, j]
-            pull[j] = arriving[j] / total
-    for i in shared(zones):
-        for j in range(zones):
-            dst[i, j] *= push[i] * pull[j]
-
-
-SOIL_STEP = 1800.0
-COLUMNS = 8  # that go side by side
-
-
-@compiled
-def soil(
-    temperature: Array, capacity: Array, conductance: Array, surface: Array, dst: Array
-) -> None:
-    """Columns take turns, so that no division waits for the one before. An equation is multiplied
-    by its capacity, which leaves one division."""
-    layers, groups, threads = dst.shape[1], len(dst) // COLUMNS, numba.get_num_threads()
+def stress(unit: Array, load: Array, dst: Array) -> None:
+    """The normal stresses are taken as two differences, and a node takes one root."""
+    history, threads = np.ascontiguousarray(load.T), numba.get_num_threads()
     for thread in shared(threads):
-        own = np.zeros((layers + 2, 2, COLUMNS))
-        for group in range(groups * thread // threads, groups * (thread + 1) // threads):
-            first = u64(COLUMNS * group)
-            for k in range(COLUMNS):
-                own[0, 1, k] = surface[first + u64(k)]
-            for n in range(layers):
-                deeper, is_open = u64(min(n + 1, layers - 1)), f64(n < layers - 1)
-                for k in range(COLUMNS):
-                    c = first + u64(k)
-                    above, below = conductance[c, n], is_open * conductance[c, deeper]
-                    mass = capacity[c, n] * (1 / SOIL_STEP)
-                    inverse = 1 / (mass + above + below - above * own[n, 0, k])
-                    own[n + 1, 0, k] = below * inverse
-                    own[n + 1, 1, k] = (mass * temperature[c, n] + above * own[n, 1, k]) * inverse
-            for up in range(layers):
-                here, under = u64(layers - up), u64(layers - up + 1)
-                for k in range(COLUMNS):
-                    own[here, 1, k] += own[here, 0, k] * own[under, 1, k]
-                    dst[first + u64(k), here - u64(1)] = own[here, 1, k]
+        own = scratch(30, f32)
+        for n in range(len(dst) * thread // threads, len(dst) * (thread + 1) // threads):
+            for k in range(6):
+                own[5 * k] = unit[n, k, 0] - (unit[n, k, 1] + unit[n, k, 2]) / 2
+                own[5 * k + 1] = math.sqrt(0.75) * (unit[n, k, 1] - unit[n, k, 2])
+                for c in range(3):
+                    own[5 * k + 2 + c] = unit[n, k, 3 + c]
+            dst[n] = np.sqrt(greatest_square(own, history))
 
 
-STRIP = 256  # pixels of a row of blocks
-C1, C2, C3, C4, C5, C6, C7 = (f32(math.cos(k * math.pi / 16) / 2) for k in range(1, 8))
+DIAMETER, THRUST, GROWTH = 130.0, 8 / 9, 0.0324555
 
 
 @helper
-def eight(x: Array, at: int, step: int) -> Any:
-    near = f32(x[at]), f32(x[at + step]), f32(x[at + 2 * step]), f32(x[at + 3 * step])
-    far = f32(x[at + 4 * step]), f32(x[at + 5 * step]), f32(x[at + 6 * step]), f32(x[at + 7 * step])
-    return near + far
-
-
-@helper
-def butterflies(x: Any, out: Array, at: int, step: int) -> None:
-    a, b, c, d = x[0] + x[7], x[1] + x[6], x[2] + x[5], x[3] + x[4]
-    p, q, r, s = x[0] - x[7], x[1] - x[6], x[2] - x[5], x[3] - x[4]
-    out[at], out[at + 4 * step] = C4 * (a + d + b + c), C4 * (a + d - b - c)
-    out[at + 2 * step] = C2 * (a - d) + C6 * (b - c)
-    out[at + 6 * step] = C6 * (a - d) - C2 * (b - c)
-    out[at + step] = C1 * p + C3 * q + C5 * r + C7 * s
-    out[at + 3 * step] = C3 * p - C7 * q - C1 * r - C5 * s
-    out[at + 5 * step] = C5 * p - C1 * q + C7 * r + C3 * s
-    out[at + 7 * step] = C7 * p - C5 * q + C3 * r - C1 * s
+def shade(dx: Any, dy: Any, cosines: Array, sines: Array, own: Array, other: Array) -> None:
+    for d in range(len(own)):
+        along, across = dx * cosines[d] + dy * sines[d], dy * cosines[d] - dx * sines[d]
+        sigma = f32(GROWTH) * abs(along) + f32(DIAMETER / math.sqrt(8))
+        inverse = f32(1) / (sigma * sigma)
+        depth = f32(1) - np.sqrt(f32(1) - f32(THRUST * DIAMETER**2 / 8) * inverse)
+        square = depth * depth * exp(max(-across * across * inverse, f32(-60)))
+        own[d] += square if along > 0 else f32(0)
+        other[d] += square if along < 0 else f32(0)
 
 
 @compiled
-def jpeg(picture: Array, quantum: Array, dst: Array) -> None:
-    """Another method than the formula's: butterflies down the columns, and then along the rows."""
-    words, scale = dst.reshape(len(dst), -1).view(u64), scratch(8 * STRIP, f32)
-    for k in range(8 * STRIP):
-        scale[k] = 1 / quantum[k // STRIP, k % 8]
-    for i in shared(len(dst)):
-        one, other = scratch(8 * STRIP, f32), scratch(8 * STRIP, f32)
-        whole = np.empty(8 * STRIP, i16)
-        fours = whole.view(u64)
-        for first in range(0, picture.shape[1], STRIP):
-            for y in range(8):
-                row = picture[8 * i + y, first:]
-                for x in range(STRIP):
-                    one[STRIP * y + x] = f32(row[x]) - f32(128)
-            for x in range(STRIP):
-                butterflies(eight(one, x, STRIP), other, x, STRIP)
-            for k in range(STRIP):
-                butterflies(eight(other, 8 * k, 1), one, 8 * k, 1)
-            for k in range(8 * STRIP):
-                whole[k] = i32(np.rint(one[k] * scale[k]))
-            out = words[i, 2 * first :]
-            for j in range(STRIP // 8):
-                for v in range(8):
-                    at = STRIP // 4 * v + 2 * j
-                    out[16 * j + 2 * v], out[16 * j + 2 * v + 1] = fours[at], fours[at + 1]
+def wakes(east: Array, north: Array, frequency: Array, speed: Array, dst: Array) -> None:
+    """Each pair is visited once, and its deficit goes to the turbine that is downwind."""
+    turbines, directions = dst.shape[1], len(speed)
+    cosines, sines = scratch(directions, f32), scratch(directions, f32)
+    for d in range(directions):
+        sines[d], cosines[d] = sincos(2 * math.pi * d / directions)
+    for n in shared(len(dst)):
+        squares = np.zeros((turbines, directions), f32)
+        for i in range(turbines):
+            for j in range(i):
+                dx, dy = east[n, i] - east[n, j], north[n, i] - north[n, j]
+                shade(dx, dy, cosines, sines, squares[i], squares[j])
+        for i in range(turbines):
+            total = f32(0)
+            for d in range(directions):
+                wind = speed[d] * (f32(1) - np.sqrt(squares[i, d]))
+                part = min(max((wind - f32(4)) * f32(1 / 5.8), f32(0)), f32(1))
+                total += frequency[d] * part * part * part
+            dst[n, i] = 3.35 * total
 
 
-REACH, STRIDE = 3, 2 / 3  # in voxels, and a voxel's side over the distance to agreement
-SPAN = 2 * REACH + 1
+def crc_tables() -> Array:
+    """Row k is for a byte that k more follow."""
+    rows, entry = [], np.arange(256, dtype=u32)
+    for _ in range(64):
+        entry = (entry >> 1) ^ (entry & 1) * u32(0xEDB88320)
+        rows.append(entry)
+    return np.stack(rows[7::8])
 
 
-@helper
-def least(a: Any, b: Any) -> Any:
-    """Of two f32 that are not negative. Their bits compare alike, and with no care for NaN."""
-    return i32(min(f32(a).view(i32), f32(b).view(i32))).view(f32)
+SLICES = crc_tables()
 
 
 @helper
-def search_row(row: Array, wanted: Array, away: Any, best: Array) -> None:
-    for x in range(len(best)):
-        found = best[x]
-        for i in range(SPAN):
-            gap = row[x + i] - wanted[x]
-            found = least(found, gap * gap + (away + f32(((i - REACH) * STRIDE) ** 2)))
-        best[x] = found
+def absorb(crc: Any, word: Any) -> Any:
+    mixed, result = crc ^ word, u64(0)
+    for k in range(8):
+        result ^= u64(SLICES[7 - k, (mixed >> u64(8 * k)) & u64(255)])
+    return result
 
 
 @compiled
-def dose(planned: Array, delivered: Array, dst: Array) -> None:
-    """Both doses are scaled once, and the rows of one are padded."""
-    depth, height, width = planned.shape
-    scale = f32(1 / (0.03 * planned.max()))
-    padded = np.empty((depth, height, width + 2 * REACH), f32)
+def checksum(block: Array, dst: Array) -> None:
+    """Another method than the formula's: eight tables take eight bytes at a step. Four blocks take
+    turns."""
+    words = block.view(u64)
+    for four in shared(len(dst) // 4):
+        rows, out = words[4 * four :], dst[4 * four :]
+        a = b = c = d = u64(0xFFFFFFFF)
+        for n in range(words.shape[1]):
+            a, b = absorb(a, rows[0, n]), absorb(b, rows[1, n])
+            c, d = absorb(c, rows[2, n]), absorb(d, rows[3, n])
+        out[0], out[1], out[2], out[3] = ~a, ~b, ~c, ~d
+
+
+@helper
+def overlaps(two: Array, four: Array) -> Any:
+    """The sums of minima, of each of two rows with each of four."""
+    a = b = c = d = e = f = g = h = f32(0)
+    for k in range(two.shape[1]):
+        x, y = two[0, k], two[1, k]
+        a += min(x, four[0, k])
+        b += min(x, four[1, k])
+        c += min(x, four[2, k])
+        d += min(x, four[3, k])
+        e += min(y, four[0, k])
+        f += min(y, four[1, k])
+        g += min(y, four[2, k])
+        h += min(y, four[3, k])
+    return a, b, c, d, e, f, g, h
+
+
+@compiled
+def species(abundance: Array, dst: Array) -> None:
+    """Another method than the formula's: one sum of minima, and each site's total, give both sums.
+    Only a triangle is computed."""
+    sites = len(dst)
+    totals, bands = np.empty(sites, f32), sites // 8
+    for i in shared(sites):
+        total = f32(0)
+        for k in range(abundance.shape[1]):
+            total += abundance[i, k]
+        totals[i] = total
+    for turn in shared(bands):
+        half = i64(turn) // 2
+        first = 8 * (bands - 1 - half if turn % 2 else half)  # long and short bands alternate
+        for j in range(0, first + 8, 4):
+            for i in range(first, first + 8, 2):
+                sums = overlaps(abundance[i:], abundance[j:])
+                for k in range(8):
+                    y, x = i + k // 4, j + k % 4
+                    dst[y, x] = dst[x, y] = f32(1) - f32(2) * sums[k] / (totals[y] + totals[x])
+
+
+@helper
+def dot(ink: Array, errors: Array, out: Array, row: int, x: int, left: Any) -> Any:
+    """Gives the error. `errors` starts with the row above, and has zeros at each side."""
+    at = u64(x)
+    above = errors[row, at] + 5 * errors[row, at + u64(1)] + 3 * errors[row, at + u64(2)]
+    wanted = ink[row, at] + ((7 * left + above) >> 4)
+    dark = (127 - wanted) >> 63
+    error = wanted - (dark & 255)
+    out[row, at], errors[row + 1, at + u64(1)] = -dark, error
+    return error
+
+
+@compiled
+def dither(ink: Array, dst: Array) -> None:
+    """Four rows take turns, each behind the one above, so that no pixel waits for the last."""
+    _, height, width = ink.shape
+    for plane in shared(len(ink)):
+        errors = np.zeros((5, width + 2), i32)
+        for y in range(0, height, 4):
+            rows, out = ink[plane, y:], dst[plane, y:]
+            for r in range(4):
+                for x in range(9 - 3 * r):
+                    dot(rows, errors, out, r, x, errors[r + 1, x])
+            a, b, c, d = i64(errors[1, 9]), i64(errors[2, 6]), i64(errors[3, 3]), 0
+            for x in range(width - 9):
+                a, b = dot(rows, errors, out, 0, x + 9, a), dot(rows, errors, out, 1, x + 6, b)
+                c, d = dot(rows, errors, out, 2, x + 3, c), dot(rows, errors, out, 3, x, d)
+            for r in range(4):
+                for x in range(width - 3 * r, width):
+                    dot(rows, errors, out, r, x, errors[r + 1, x])
+            for x in range(width + 2):
+                errors[0, x] = errors[4, x]
+
+
+AGES, DRAWS, SEED = 16, 64, 1e-4  # The draws go side by side.
+
+
+@helper
+def meet(contacts: Array, sick: Array, force: Array) -> None:
+    """Of two groups of ages."""
+    for r in range(DRAWS):
+        one = other = f32(0)
+        for b in range(AGES):
+            one += contacts[0, b] * sick[b * DRAWS + r]
+            other += contacts[1, b] * sick[b * DRAWS + r]
+        force[r], force[DRAWS + r] = one, other
+
+
+@helper
+def advance(state: Array, rates: Array, share: Any) -> None:
+    """`state` has S, E, I and the force. The last row of `rates` gathers the output."""
+    step = AGES * DRAWS
+    for r in range(DRAWS):
+        s, e, i = state[r], state[step + r], state[2 * step + r]
+        infected, fallen = rates[r] * s * state[3 * step + r], rates[DRAWS + r] * e
+        i += fallen - rates[2 * DRAWS + r] * i
+        state[r], state[step + r], state[2 * step + r] = s - infected, e + infected - fallen, i
+        rates[3 * DRAWS + r] += share * i
+
+
+@compiled
+def epidemic(
+    contacts: Array, share: Array, transmission: Array, onset: Array, recovery: Array, dst: Array
+) -> None:
+    step = AGES * DRAWS
+    for group in shared(len(dst) // DRAWS):
+        first, state, rates = DRAWS * i64(group), scratch(4 * step, f32), scratch(4 * DRAWS, f32)
+        for k in range(step):
+            state[k], state[step + k], state[2 * step + k] = 1 - SEED, 0, SEED
+        for r in range(DRAWS):
+            rates[r], rates[DRAWS + r] = transmission[first + r], onset[first + r]
+            rates[2 * DRAWS + r], rates[3 * DRAWS + r] = recovery[first + r], 0
+        for t in range(dst.shape[1]):
+            for a in range(0, AGES, 2):
+                meet(contacts[a:], state[2 * step :], state[3 * step + a * DRAWS :])
+            for a in range(AGES):
+                advance(state[a * DRAWS :], rates, share[a])
+            for r in range(DRAWS):
+                dst[u64(first + r), t], rates[3 * DRAWS + r] = rates[3 * DRAWS + r], 0
+
+
+DATE = 10471
+
+
+@compiled
+def orders(
+    flag: Array,
+    status: Array,
+    shipped: Array,
+    quantity: Array,
+    price: Array,
+    discount: Array,
+    tax: Array,
+    dst: Array,
+) -> None:
+    """Each thread has its own sums, and late items go to a spare row, so that nothing branches."""
+    threads, count = numba.get_num_threads(), len(flag)
+    sums = np.empty((threads, 56), i64)
+    for thread in shared(threads):
+        own = np.zeros(56, i64)
+        for n in range(u64(count * thread // threads), u64(count * (thread + 1) // threads)):
+            group = 2 * min(flag[n], 2) + min(status[n], 1)
+            at = 8 * max(group, 6 * (shipped[n] > DATE))
+            cents, off = i64(price[n]), i64(discount[n])
+            net = cents * (100 - off)
+            terms = i64(quantity[n]), cents, net, net * (100 + i64(tax[n])), off, i64(1)
+            for k in range(6):
+                own[u64(at + k)] += terms[k]
+        for k in range(56):
+            sums[thread, k] = own[k]
+    for g in range(6):
+        for k in range(6):
+            total = 0
+            for t in range(threads):
+                total += sums[t, 8 * g + k]
+            dst[g // 2, g % 2, k] = total
+
+
+SPACING = 0.03
+
+
+@helper
+def criterion(v: Array, zs: Any, ys: Any, xs: Any) -> Any:
+    (back, z, front), (up, y, down), (left, x, right) = zs, ys, xs
+    ux, vx, wx = (
+        v[0, z, y, right] - v[0, z, y, left],
+        v[1, z, y, right] - v[1, z, y, left],
+        v[2, z, y, right] - v[2, z, y, left],
+    )
+    uy, vy, wy = (
+        v[0, z, down, x] - v[0, z, up, x],
+        v[1, z, down, x] - v[1, z, up, x],
+        v[2, z, down, x] - v[2, z, up, x],
+    )
+    uz, vz, wz = (
+        v[0, front, y, x] - v[0, back, y, x],
+        v[1, front, y, x] - v[1, back, y, x],
+        v[2, front, y, x] - v[2, back, y, x],
+    )
+    trace = ux * ux + vy * vy + wz * wz + f32(2) * (uy * vx + uz * wx + vz * wy)
+    return trace * f32(-1 / (8 * SPACING**2))
+
+
+@helper
+def around(at: Any, count: int) -> Any:
+    return u64((i64(at) + count - 1) % count), u64(at), u64((i64(at) + 1) % count)
+
+
+@compiled
+def vortices(velocity: Array, dst: Array) -> None:
+    """The squares cancel to the trace of the gradient's square. A row's ends are done apart."""
+    depth, height, width = dst.shape
     for z in shared(depth):
+        zs = around(z, depth)
         for y in range(height):
-            for x in range(width):
-                padded[z, y, x + REACH] = scale * delivered[z, y, x]
-            for x in range(REACH):
-                padded[z, y, x] = scale * delivered[z, y, 0]
-                padded[z, y, width + REACH + x] = scale * delivered[z, y, width - 1]
-    for z in shared(depth):
-        wanted, best = scratch(width, f32), scratch(width, f32)
-        for y in range(height):
-            for x in range(width):
-                wanted[x], best[x] = scale * planned[z, y, x], 1e30
-            for k in range(-REACH, REACH + 1):
-                plane = padded[min(max(np.int64(z) + k, 0), depth - 1)]
-                for j in range(-REACH, REACH + 1):
-                    away = f32((k * k + j * j) * STRIDE**2)
-                    search_row(plane[min(max(y + j, 0), height - 1)], wanted, away, best)
-            for x in range(width):
-                dst[z, y, x] = np.sqrt(best[x])
-
-
-SHINGLE = 5  # words
-
-
-@compiled
-def minhash(word: Array, a: Array, b: Array, dst: Array) -> None:
-    """The multiplier is taken in halves, since vectors have no product of 64 bits."""
-    count = word.shape[1] - SHINGLE + 1
-    lows, highs = a.astype(u32), (a >> u64(32)).astype(u32)
-    for d in shared(len(word)):
-        shingles = scratch(count, u32)
-        for p in range(count):
-            mixed = u32(0)
-            for r in range(SHINGLE):
-                mixed = u32(mixed * u32(1000003) + word[d, p + r])
-            shingles[p] = mixed
-        for k in range(len(a)):
-            low, high, offset, best = lows[k], highs[k], b[k], u32(0xFFFFFFFF)
-            for p in range(count):
-                carried = u32((u64(low) * u64(shingles[p]) + offset) >> u64(32))
-                best = min(best, u32(high * shingles[p] + carried))
-            dst[d, k] = best
+            ys, out = around(y, height), dst[z, y]
+            for x in range(width - 2):
+                out[x + 1] = criterion(velocity, zs, ys, (u64(x), u64(x + 1), u64(x + 2)))
+            out[0] = criterion(velocity, zs, ys, around(0, width))
+            out[width - 1] = criterion(velocity, zs, ys, around(width - 1, width))
