@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Derives the polynomials of src/ir/math, and the digits of 2 / pi. It needs mpmath.
+"""Derives the polynomials of src/ir/math, and their tables. It needs mpmath.
 
     scripts/fit_polynomials.py [NAME ...]
 
-Each is a minimax fit by Remez's exchange, weighted for the relative error of the function that uses
-it. Coefficients are rounded one at a time, lowest first, and the rest are fitted again after each.
+A polynomial is a minimax fit by Remez's exchange, weighted for the relative error of its function.
+Coefficients are rounded one at a time, lowest first, and the rest are fitted again after each.
 """
 
+import struct
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -66,28 +67,6 @@ def cos_series(terms: int) -> Fit:
     )
 
 
-def erf_series(terms: int) -> Fit:
-    """(erf(a) - a) / a, in a^2."""
-    return Fit(
-        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
-        lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),
-        0,
-        1,
-        terms,
-    )
-
-
-def erf_tail(terms: int) -> Fit:
-    """log2(1 - erf(a)) / a, in a - 1."""
-    return Fit(
-        lambda t: mp.log(mp.erfc(t + 1), 2) / (t + 1),
-        lambda t: mp.ln2 * (t + 1) * mp.erfc(t + 1) / mp.erf(t + 1),
-        0,
-        5,
-        terms,
-    )
-
-
 def atanh_tail(terms: int) -> Fit:
     """(atanh(s) - s - s^3 / 3 - s^5 / 5) / s^7, in s^2."""
     return Fit(
@@ -109,8 +88,6 @@ FITS = {
     "cosh_f32": cosh_series(3),
     "cosh_f64": cosh_series(5),
     "tanh_f64": odd_series(mp.tanh, 11 / 16, 12),
-    "erf_f64": erf_series(12),
-    "erf_tail_f64": erf_tail(18),
     "atanh_f64": odd_series(mp.atanh, 0.2, 7),
     "atanh_tail_f64": atanh_tail(7),
     "sin_f64": odd_series(mp.sin, 0.786, 6),
@@ -196,11 +173,21 @@ def two_over_pi(pieces: int = 23, bits: int = 52) -> list[str]:
     return [f"0x{digits % 2**bits:013x}p-{bits}" for digits in leading]
 
 
+def erf_nodes(count: int = 381, per_unit: int = 64) -> list[str]:
+    """The encodings of erf and of its slope at each node."""
+    nodes = [mp.mpf(i) / per_unit for i in range(count)]
+    values = [y for x in nodes for y in (mp.erf(x), 2 * mp.exp(-(x**2)) / mp.sqrt(mp.pi))]
+    return ["0x" + struct.pack(">d", mp.fadd(value, 0, prec=53)).hex() for value in values]
+
+
+TABLES: dict[str, Callable[[], list[str]]] = {"two_over_pi": two_over_pi, "erf_nodes": erf_nodes}
+
+
 def main() -> None:
     """Prints the tables that the arguments name, or all of them."""
-    for name in sys.argv[1:] or [*FITS, "two_over_pi"]:
-        if name == "two_over_pi":
-            print(f"{name}: exact: {', '.join(two_over_pi())}")
+    for name in sys.argv[1:] or [*FITS, *TABLES]:
+        if name in TABLES:
+            print(f"{name}: {', '.join(TABLES[name]())}")
             continue
         coefficients, error = rounded_fit(FITS[name], PRECISION[name[-3:]])
         print(f"{name}: {error:.1e}: {', '.join(map(literal, coefficients))}", flush=True)

@@ -26,7 +26,7 @@ static bool is_cheap_by_lane(const Expr *e) {
 }
 
 // Works in vectors while 32 bits are enough, and in scalars from there.
-static LLVMValueRef lane_value(Codegen *cg, const Expr *e, int lane) {
+LLVMValueRef lane_value(Codegen *cg, const Expr *e, int lane) {
     LLVMBuilderRef builder = cg->builder;
     if (!(e->flags & HAS_LANE) || is_cheap_by_lane(e))
         return emit_expr(cg, in_lane(cg, e, lane));

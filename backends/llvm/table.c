@@ -54,14 +54,41 @@ static const Expr *start_of_row(Codegen *cg, const Expr *position) {
     return is_row ? first : NULL;
 }
 
+// Whether each lane's position is in the table, and at the same one of a row's two entries.
+static bool reads_column_of_pairs(const Codegen *cg, const Table *table, const Expr *position) {
+    bool is_column = position->op == OP_SUM && position->range.lo >= 0 &&
+                     position->range.hi < table->count && type_bits(table->type) >= 32 &&
+                     cg->lanes % 2 == 0;
+    for (int i = 0; is_column && i < term_count(position); i++)
+        is_column = term_coefficient(position, i) % 2 == 0;
+    return is_column;
+}
+
+// Loads whole rows, which LLVM then shares with a read of the other column.
+static LLVMValueRef load_column(Codegen *cg, const Table *table, const Expr *position) {
+    int column = (int)(constant_term(position) & 1);
+    const Expr *start = index_offset(cg->ir, position, -column);
+    LLVMValueRef columns[2], rows[MAX_MACHINE_LANES];
+    for (int half = 0; half < 2; half++) {
+        for (int lane = half; lane < cg->lanes; lane += 2)
+            rows[lane / 2] = load_entries(cg, table, lane_value(cg, start, lane), 2);
+        columns[half] = concatenate(cg, rows, cg->lanes / 2);
+    }
+    transpose_blocks(cg, columns, 2);
+    return columns[column];
+}
+
 static LLVMValueRef load_lanes(Codegen *cg, const Table *table, const Expr *position) {
     Ir *ir = cg->ir;
     const Expr *first = start_of_row(cg, position);
     if (first)
         return load_entries(cg, table, emit_expr(cg, clamped(ir, first, -MARGIN, table->count)),
                             cg->lanes);
+    bool is_small = table->count <= longest_permuted_table(&cg->target, type_bits(table->type));
+    if (!is_small && reads_column_of_pairs(cg, table, position))
+        return load_column(cg, table, position);
     position = clamped(ir, position, 0, table->count - 1);
-    if (table->count <= longest_permuted_table(&cg->target, type_bits(table->type))) {
+    if (is_small) {
         Access entries = {.element = memory_type(cg, table->type)};
         return permute_entries(cg, &entries, table_address(cg, table), table->count, position);
     }

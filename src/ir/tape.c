@@ -17,7 +17,20 @@ static const TraceSite *copy_site(Arena *arena, const TraceSite *site) {
     return copy;
 }
 
+// A tape has no step for a whole sum.
+static const Expr *as_additions(Ir *ir, const Expr *sum) {
+    const Expr *total = make_constant(ir, TYPE_INDEX, sum->value);
+    for (int i = 0; i < sum->count; i++) {
+        const Expr *factors[] = {sum->args[i], make_integer(ir, TYPE_INDEX, sum->coefficients[i])};
+        const Expr *terms[] = {total, make_raw(ir, OP_MUL, TYPE_INDEX, factors, 2)};
+        total = make_raw(ir, OP_ADD, TYPE_INDEX, terms, 2);
+    }
+    return total;
+}
+
 static int add_step(TapeWriter *writer, const Expr *e) {
+    if (e->op == OP_SUM)
+        return tape_add(writer, as_additions(writer->ir, e));
     if (is_math_function(e->op))
         return tape_add(writer, expand_math_function(writer->ir, e));
 

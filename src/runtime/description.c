@@ -8,9 +8,10 @@
 #include "runtime/launch.h"
 #include "runtime/object.h"
 
-_Static_assert(OBJECT_FORMAT == 2 && OP_ADD == 4 && OP_BITCAST == 38 && TYPE_INDEX == 14 &&
-                   FOOTPRINT_EXPORT_FLAG == 11 && PHASE_COUNT == 3 && MAX_DEVICE_SLOTS == 4096 &&
-                   sizeof(Services) == 64 && sizeof(Launch) == 96 && sizeof(CheckReport) == 40,
+_Static_assert(OBJECT_FORMAT == 2 && OP_ADD == 4 && OP_BITCAST == 38 && OP_TABLE == 57 &&
+                   TYPE_INDEX == 14 && FOOTPRINT_EXPORT_FLAG == 11 && PHASE_COUNT == 3 &&
+                   MAX_DEVICE_SLOTS == 4096 && sizeof(Services) == 64 && sizeof(Launch) == 96 &&
+                   sizeof(CheckReport) == 40,
                "objects depend on these: see runtime/object.h");
 
 typedef struct Coder {
@@ -117,7 +118,17 @@ static void code_argument(Coder *coder, Argument *argument) {
         code_geometry(coder, argument);
 }
 
-// It has no variables or loads.
+static const Table *code_table(Coder *coder, const Table *written) {
+    Table *table = own_array(coder, written, 1, sizeof *table);
+    CODE(coder, table->count);
+    Bits *values = own_array(coder, table->values, table->count, sizeof *values);
+    for (int i = 0; i < table->count; i++)
+        CODE(coder, values[i]);
+    table->values = values;
+    return table;
+}
+
+// It has no variables or loads. A math function may have brought a table.
 static void code_scalar_step(Coder *coder, Step *step) {
     CODE(coder, step->op);
     CODE(coder, step->type);
@@ -128,6 +139,8 @@ static void code_scalar_step(Coder *coder, Step *step) {
     int *operands = own_array(coder, step->operands, step->count, sizeof(int));
     code_integers(coder, operands, step->count);
     step->operands = operands;
+    if (step->op == OP_TABLE)
+        step->table = code_table(coder, step->table);
 }
 
 static void code_requirement(Coder *coder, Condition *requirement) {

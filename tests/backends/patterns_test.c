@@ -124,6 +124,8 @@ static const struct {
      "param s: f32\ninput a: u8[H, W]\nrequire W > 0\nrequire H > 0\nat(x) = i32(f32(x) * s)\n"
      "f(x) = a(clamp(at(x), 0, H - 1), clamp(at(x) + 1, 0, W - 1))\noutput f[N]",
      "f.vectorize(x, 16)", "N=50 H=30 W=40 s=0.4; s=1.5", "2b\t", 0, 0},
+    // Both columns of a table come from one load a lane.
+    {"x86-64-v3", ROW("f64", "erf(a(x))"), "f.vectorize(x, 4)", "N=50", "vmovhp", 0, 0},
     // Seven taps come from two loads.
     {"x86-64-v4", "size N\ninput a: f32[N + 6]\nf(x) = max(a(x + i) for i in 0..7)\noutput f[N]",
      "f.expand().vectorize(x, 16)", "N=1; N=16; N=130", "vperm", 4, 6},

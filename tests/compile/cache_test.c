@@ -98,6 +98,21 @@ START_TEST(the_flag_neither_reads_nor_writes)
 }
 END_TEST
 
+// erf of f64 reads a table, which the entry must hold for the requirement.
+START_TEST(a_hit_checks_a_requirement_that_reads_a_table)
+{
+    for (int round = 0; round < 2; round++) {
+        make_kernel("param p: f64\nrequire erf(p) > 0.5\nf() = p\noutput f[]", "");
+        double f = 0;
+        sch_bind_dense(call, "f", &f, SCH_F64);
+        sch_bind_param(call, "p", 0.477);
+        expect_ok(sch_run(call));
+        sch_bind_param(call, "p", 0.476);
+        ck_assert_int_eq(sch_run(call), SCH_REFUSED);
+    }
+}
+END_TEST
+
 // The second round has the same key, but other lines and another starting value.
 START_TEST(a_hit_has_the_traits_of_a_miss_and_the_messages_of_the_present_compile)
 {
@@ -433,6 +448,7 @@ void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, free_kernel);
     tcase_add_test(tests, a_hit_runs_the_stored_code_and_counts_as_a_use);
     tcase_add_test(tests, the_flag_neither_reads_nor_writes);
+    tcase_add_test(tests, a_hit_checks_a_requirement_that_reads_a_table);
     tcase_add_test(tests, a_hit_has_the_traits_of_a_miss_and_the_messages_of_the_present_compile);
     tcase_add_test(tests, only_kernels_of_machine_code_are_stored);
     tcase_add_loop_test(tests, the_environment_chooses_the_folder, 0, COUNT(places));

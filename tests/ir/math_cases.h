@@ -36,7 +36,7 @@ static const Function functions[] = {
     {OF_ONE(sinh),  1.5, 1.6},
     {OF_ONE(cosh),  1.1, 1.2},
     {OF_ONE(tanh),  1.6, 1.6},
-    {OF_ONE(erf),   1.2, 1.3},
+    {OF_ONE(erf),   1.2, 1.5},
     {OF_ONE(sin),   1.7, 1.7},
     {OF_ONE(cos),   1.9, 1.7},
     {OF_ONE(tan),   1.6, 1.6},

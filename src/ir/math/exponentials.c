@@ -121,7 +121,7 @@ const Expr *rough_power_of_two(Ir *ir, const Expr *a, const Expr *b, double adde
     const Expr *rounded = make_fma(ir, a, b, rounder);
     const Expr *f = make_fma(ir, a, b, subtract(ir, rounder, rounded));
     const Expr *slope =
-        f->type == SCH_F64 ? SPLIT_POLYNOMIAL(ir, f, exp2_f64) : POLYNOMIAL(ir, f, shorter);
+        f->type == SCH_F64 ? PAIRWISE_POLYNOMIAL(ir, f, exp2_f64) : POLYNOMIAL(ir, f, shorter);
     const Expr *power = one_plus_product(ir, slope, f);
     return make_fma(ir, power, from_exponent(ir, encoding_of(ir, rounded)),
                     float_like(ir, a, addend));

@@ -81,23 +81,20 @@ static inline const Expr *polynomial(Ir *ir, const Expr *x, const double *coeffi
     polynomial(ir, x, (x)->type == SCH_F64 ? (of_f64) : (of_f32), \
                (x)->type == SCH_F64 ? COUNT(of_f64) : COUNT(of_f32))
 
-// The same value by about half as many steps that wait for one another. The even and the odd terms
-// are two polynomials in x^2, but for the first two terms, which decide the rounding error.
-static inline const Expr *split_polynomial(Ir *ir, const Expr *x, const double *coefficients,
-                                           int count) {
-    enum { FIRST_TERMS = 2 };
-    const Expr *square = multiply(ir, x, x), *halves[2] = {0};
-    for (int i = count - 1; i >= FIRST_TERMS; i--) {
-        const Expr *term = float_like(ir, x, coefficients[i]), *higher = halves[i % 2];
-        halves[i % 2] = higher ? make_fma(ir, higher, square, term) : term;
-    }
-    const Expr *sum = make_fma(ir, halves[1], x, halves[0]);
-    for (int i = FIRST_TERMS; i-- > 0;)
-        sum = make_fma(ir, sum, x, float_like(ir, x, coefficients[i]));
-    return sum;
+// Estrin's scheme: few of its steps wait for one another. It rounds a little worse than Horner's.
+static inline const Expr *pairwise_polynomial(Ir *ir, const Expr *x, const double *coefficients,
+                                              int count) {
+    if (count == 1)
+        return float_like(ir, x, coefficients[0]);
+    int lower = 1;
+    const Expr *power = x;
+    for (; 2 * lower < count; lower *= 2)
+        power = multiply(ir, power, power);
+    return make_fma(ir, pairwise_polynomial(ir, x, coefficients + lower, count - lower), power,
+                    pairwise_polynomial(ir, x, coefficients, lower));
 }
-#define SPLIT_POLYNOMIAL(ir, x, coefficients) \
-    split_polynomial(ir, x, coefficients, COUNT(coefficients))
+#define PAIRWISE_POLYNOMIAL(ir, x, coefficients) \
+    pairwise_polynomial(ir, x, coefficients, COUNT(coefficients))
 
 // 1 + x * rest: one more step of Horner's rule.
 static inline const Expr *one_plus_product(Ir *ir, const Expr *rest, const Expr *x) {

@@ -62,6 +62,11 @@ const Expr *expand_cosh(Ir *ir, const Expr *x);
 const Expr *expand_tanh(Ir *ir, const Expr *x);
 const Expr *expand_erf(Ir *ir, const Expr *x);
 
+// erf_nodes.c. A row has the function's value at a node, and then its slope.
+
+enum { ERF_NODES = 381, ERF_NODES_PER_UNIT = 64, ERF_ROWS = 512 };
+extern const Table erf_nodes;
+
 // angles.c
 
 // An angle as n pi / 2 + r.

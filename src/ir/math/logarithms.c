@@ -39,8 +39,9 @@ static const Expr *log_excess(Ir *ir, const Expr *f) {
         return multiply(ir, f, POLYNOMIAL(ir, f, series));
     // With s = f / (2 + f), log(1 + f) is 2 atanh(s), and 2 s is f (1 - s).
     const Expr *s = divide(ir, f, with_float(ir, OP_ADD, f, 2)), *square = multiply(ir, s, s);
-    const Expr *beyond_s = multiply(ir, square, POLYNOMIAL(ir, square, atanh_f64));
-    return make_fma(ir, subtract_from(ir, 1, s), beyond_s, negate(ir, s));
+    // The division has made the chain long already, so the rest is in short, parallel parts.
+    const Expr *factor = make_fma(ir, negate(ir, s), square, square);
+    return make_fma(ir, factor, PAIRWISE_POLYNOMIAL(ir, square, atanh_f64), negate(ir, s));
 }
 
 // The logarithm of the factors, plus an optional small `correction`.
