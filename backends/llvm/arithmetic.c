@@ -61,6 +61,22 @@ static LLVMValueRef saturate(const Codegen *cg, Type to, LLVMValueRef a) {
     return LLVMBuildTrunc(cg->builder, a, shaped_like(scalar_type(cg, to), a), "");
 }
 
+// AVX2's conversion gives the least i32 for all that does not fit, which two masks correct.
+static LLVMValueRef saturate_to_i32_on_avx2(const Codegen *cg, LLVMValueRef a) {
+    enum { WIDTH = 8 };
+    LLVMBuilderRef builder = cg->builder;
+    LLVMValueRef parts[MAX_MACHINE_LANES / WIDTH];
+    for (int i = 0; i < cg->lanes / WIDTH; i++) {
+        LLVMValueRef part = slice(cg, a, i * WIDTH, 1, WIDTH);
+        parts[i] = call_intrinsic(cg, "llvm.x86.avx.cvtt.ps2dq.256", NULL, 0, &part, 1);
+    }
+    LLVMValueRef result = concatenate(cg, parts, cg->lanes / WIDTH);
+    LLVMValueRef is_beyond = compare(cg, OP_LE, SCH_F32, real_like(cg, SCH_F32, a, 0x1p31), a);
+    result = LLVMBuildXor(builder, result,
+                          LLVMBuildSExt(builder, is_beyond, LLVMTypeOf(result), ""), "");
+    return choose(cg, compare(cg, OP_EQ, SCH_F32, a, a), result, constant_like(result, 0));
+}
+
 // Clamps first, where the result's range says that it must, since LLVM's saturating conversion is
 // scalarised on AVX2. With `rounds`, `a` is not yet rounded.
 static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValueRef a,
@@ -68,6 +84,9 @@ static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValue
     Type to = e->type, from = e->args[0]->type;
     Interval range = interval_of_type(to);
     bool may_underflow = e->range.lo == range.lo, may_overflow = e->range.hi == range.hi;
+    if (to == SCH_I32 && from == SCH_F32 && may_underflow && may_overflow && e->flags & HAS_LANE &&
+        !cg->device && integer_vector_bits(&cg->target) == 256 && cg->lanes % 8 == 0)
+        return saturate_to_i32_on_avx2(cg, a);
     double beyond = (double)(range.hi + 1);
     double largest = type_bits(to) < 32 ? (double)range.hi
                      : from == SCH_F32  ? nextafterf((float)beyond, 0)

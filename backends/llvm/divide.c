@@ -85,6 +85,24 @@ static LLVMValueRef quotient_of_floats(const Codegen *cg, const Expr *e, LLVMVal
     return with_bits(cg, quotient, element_bits_of(a));
 }
 
+// Takes each pair of 16-bit lanes as one of 32 bits, which masks and shifts can part and join. To
+// widen them in order would take twice as many instructions, all of them shuffles.
+static LLVMValueRef quotient_of_pairs(const Codegen *cg, const Expr *e, LLVMValueRef a,
+                                      LLVMValueRef b) {
+    LLVMBuilderRef builder = cg->builder;
+    LLVMTypeRef pairs = LLVMVectorType(cg->i32, (unsigned)lane_count(a) / 2);
+    LLVMValueRef both[] = {LLVMBuildBitCast(builder, a, pairs, ""),
+                           LLVMBuildBitCast(builder, b, pairs, "")};
+    LLVMValueRef half = constant_like(both[0], 16), evens[2], odds[2];
+    for (int i = 0; i < 2; i++) {
+        evens[i] = LLVMBuildAnd(builder, both[i], constant_like(half, UINT16_MAX), "");
+        odds[i] = LLVMBuildLShr(builder, both[i], half, "");
+    }
+    LLVMValueRef even = quotient_of_floats(cg, e, evens[0], evens[1]);
+    LLVMValueRef odd = LLVMBuildShl(builder, quotient_of_floats(cg, e, odds[0], odds[1]), half, "");
+    return LLVMBuildBitCast(builder, LLVMBuildOr(builder, even, odd, ""), LLVMTypeOf(a), "");
+}
+
 static LLVMValueRef unsigned_quotient(Codegen *cg, const Expr *e, LLVMValueRef a, LLVMValueRef b) {
     if (cg->device || !(e->flags & HAS_LANE) || is_constant(e->args[1]))
         return LLVMBuildUDiv(cg->builder, a, b, "");
@@ -92,8 +110,11 @@ static LLVMValueRef unsigned_quotient(Codegen *cg, const Expr *e, LLVMValueRef a
         present_probe(cg)->divides = true;
         return LLVMBuildUDiv(cg->builder, a, b, "");
     }
-    return e->args[1]->flags & HAS_LANE ? quotient_of_floats(cg, e, a, b)
-                                        : quotient_by_reciprocal(cg, a, b);
+    if (!(e->args[1]->flags & HAS_LANE))
+        return quotient_by_reciprocal(cg, a, b);
+    bool fills_registers =
+        element_bits_of(a) == 16 && cg->lanes * 16 % integer_vector_bits(&cg->target) == 0;
+    return fills_registers ? quotient_of_pairs(cg, e, a, b) : quotient_of_floats(cg, e, a, b);
 }
 
 // With a positive divisor, a negative dividend is complemented, divided and complemented back.

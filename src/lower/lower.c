@@ -35,6 +35,7 @@ static const Pass unit_passes[] = {
     {"sink", sink_vector_loops, FOR_ALL}, // so that no later pass meets a loop inside a vector
     {"wraps", mark_wraps, FOR_CPU},
     {"tiles", separate_whole_tiles, FOR_ALL}, // before anything is duplicated
+    {"spread", spread_strides, FOR_CPU},
     {"pad", pad_edge_tiles, FOR_ALL},
     {"unswitch", unswitch_reductions, FOR_CPU},
     {"carry", carry_in_registers, FOR_CPU}, // once whole tiles have lost their guards

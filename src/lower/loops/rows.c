@@ -143,7 +143,7 @@ static const Stmt *one_vector(Lowering *lw, const Stmt *row, const Expr *first, 
     Ir *ir = lw->ir;
     const Expr *point = row->variable;
     const Expr *start = make_variable(ir, format(ir->arena, "%s.start", point->symbol->name),
-                                      point->depth + 1, point->range);
+                                      point->depth + 2, point->range);
     return make_let(ir, start, first, vector_from(lw, row, start, end, body));
 }
 
@@ -158,16 +158,39 @@ static const Stmt *count_to(Ir *ir, const Expr *counter, const Expr *end, const 
                      body);
 }
 
-const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const Stmt *body,
-                          bool is_masked) {
+// Vectors that cover `part` of the interior, in steps from its beginning.
+static const Stmt *vectors_over(Lowering *lw, const Stmt *row, Range interior, Range part,
+                                const Stmt *body, bool is_masked) {
     Ir *ir = lw->ir;
     int64_t lanes = lane_count(row);
-    const Expr *tile = new_counter(ir, row, 0);
-    const Expr *first = index_combine(ir, interior.begin, 1, tile, lanes);
+    const Expr *tile = new_counter(ir, row, 1);
+    const Expr *first = index_combine(ir, part.begin, 1, tile, lanes);
     if (!is_masked)
         first = index_min(ir, first, index_offset(ir, interior.end, -lanes));
-    return count_to(ir, tile, index_div_up(ir, index_sub(ir, interior.end, interior.begin), lanes),
+    return count_to(ir, tile, index_div_up(ir, index_sub(ir, part.end, part.begin), lanes),
                     one_vector(lw, row, first, is_masked ? interior.end : NULL, body));
+}
+
+// After its first, the vectors of a long row are where the schedule's split put them, so that their
+// stores do not straddle cache lines. That may take one more, which a short row cannot afford.
+const Stmt *vectorize_row(Lowering *lw, const Stmt *row, Range interior, const Stmt *body,
+                          bool is_masked) {
+    enum { FEWEST_ALIGNED_VECTORS = 12 };
+    Ir *ir = lw->ir;
+    int64_t lanes = lane_count(row);
+    const Expr *is_long = make_binary(
+        ir, OP_LE, index_offset(ir, interior.begin, FEWEST_ALIGNED_VECTORS * lanes), interior.end);
+    const Expr *aligned = index_scale(ir, index_div_up(ir, interior.begin, lanes), lanes);
+    const Expr *second = simplify(&lw->facts, make_select(ir, is_long, aligned, interior.begin));
+    if (is_masked || second == simplify(&lw->facts, interior.begin))
+        return vectors_over(lw, row, interior, interior, body, is_masked);
+
+    const Expr *side = make_variable(ir, "part", row->variable->depth, (Interval){0, 1});
+    const Expr *is_first = make_binary(ir, OP_LT, side, index_constant(ir, 1));
+    Range part = {make_select(ir, is_first, interior.begin, second),
+                  make_select(ir, is_first, second, interior.end)};
+    return count_to(ir, side, index_constant(ir, 2),
+                    vectors_over(lw, row, interior, part, body, false));
 }
 
 const Stmt *vectorize_row_aligned(Lowering *lw, const Stmt *row, Range interior, const Stmt *body) {

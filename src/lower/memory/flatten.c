@@ -59,6 +59,15 @@ static const Layout *callers_layout(Flattener *flattener, const Buffer *buffer, 
     return layout;
 }
 
+// Term by term, so that the rows of a stencil or a tile differ by what no loop changes.
+static const Expr *times_stride(Ir *ir, const Expr *offset, const Expr *stride) {
+    const Expr *product = index_scale(ir, stride, constant_term(offset));
+    for (int i = 0; i < term_count(offset); i++)
+        product = index_combine(ir, product, 1, index_mul(ir, term_atom(offset, i), stride),
+                                term_coefficient(offset, i));
+    return product;
+}
+
 static const Expr *flatten_load(Rewriter *rewriter, const Expr *e) {
     if (e->op != OP_LOAD)
         return e;
@@ -67,14 +76,9 @@ static const Expr *flatten_load(Rewriter *rewriter, const Expr *e) {
     const Layout *layout = map_get(&flattener->layouts, e->buffer);
     layout = layout ? layout : callers_layout(flattener, e->buffer, e->count);
     const Expr *index = index_constant(ir, 0);
-    // Term by term, so that the rows of a stencil or a tile differ by what no loop changes.
     for (int d = 0; d < e->count; d++) {
-        const Expr *offset = index_sub(ir, e->args[d], layout->minimums[d]),
-                   *stride = layout->strides[d];
-        index = index_combine(ir, index, 1, stride, constant_term(offset));
-        for (int i = 0; i < term_count(offset); i++)
-            index = index_combine(ir, index, 1, index_mul(ir, term_atom(offset, i), stride),
-                                  term_coefficient(offset, i));
+        const Expr *offset = index_sub(ir, e->args[d], layout->minimums[d]);
+        index = index_add(ir, index, times_stride(ir, offset, layout->strides[d]));
     }
     return make_load(ir, e->buffer, &index, 1);
 }
@@ -106,4 +110,29 @@ static const Stmt *flatten(void *pass, const Stmt *s) {
 const Stmt *flatten_storage(Lowering *lw, const Stmt *s) {
     Flattener flattener = {.rewriter = {.ir = lw->ir, .after = flatten_load}, .lw = lw};
     return flatten(&flattener, s);
+}
+
+static const Expr *spread_load(Rewriter *rewriter, const Expr *e) {
+    if (e->op != OP_LOAD)
+        return e;
+    Ir *ir = rewriter->ir;
+    const Expr *index = e->args[0], *spread = index;
+    for (int i = 0; i < term_count(index); i++) {
+        const Expr *product = term_atom(index, i);
+        if (product->op != OP_MUL || product->flags & HAS_LOAD)
+            continue;
+        int deeper = product->args[1]->depth > product->args[0]->depth;
+        const Expr *offset = product->args[deeper], *stride = product->args[!deeper];
+        if (offset->op == OP_SUM && offset->depth > stride->depth)
+            spread = index_combine(ir, spread, 1,
+                                   index_sub(ir, times_stride(ir, offset, stride), product),
+                                   term_coefficient(index, i));
+    }
+    return spread == index ? e : make_load(ir, e->buffer, &spread, 1);
+}
+
+// A coordinate that has lost its clamp is a sum again. Two reads of one row are equal only once
+// each of its terms has the stride.
+const Stmt *spread_strides(Lowering *lw, const Stmt *s) {
+    return rewrite_stmt(&(Rewriter){.ir = lw->ir, .after = spread_load}, s);
 }
