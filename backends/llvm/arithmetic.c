@@ -61,16 +61,27 @@ static LLVMValueRef saturate(const Codegen *cg, Type to, LLVMValueRef a) {
     return LLVMBuildTrunc(cg->builder, a, shaped_like(scalar_type(cg, to), a), "");
 }
 
-// AVX2's conversion gives the least i32 for all that does not fit, which two masks correct.
-static LLVMValueRef saturate_to_i32_on_avx2(const Codegen *cg, LLVMValueRef a) {
-    enum { WIDTH = 8 };
-    LLVMBuilderRef builder = cg->builder;
-    LLVMValueRef parts[MAX_MACHINE_LANES / WIDTH];
-    for (int i = 0; i < cg->lanes / WIDTH; i++) {
-        LLVMValueRef part = slice(cg, a, i * WIDTH, 1, WIDTH);
-        parts[i] = call_intrinsic(cg, "llvm.x86.avx.cvtt.ps2dq.256", NULL, 0, &part, 1);
+enum { AVX2_FLOATS = 8 };
+
+static bool converts_on_avx2(const Codegen *cg, const Expr *e) {
+    return e->args[0]->type == SCH_F32 && e->flags & HAS_LANE && !cg->device &&
+           integer_vector_bits(&cg->target) == 256 && cg->lanes % AVX2_FLOATS == 0;
+}
+
+// To i32. It gives the least of those for a NaN, and for all that does not fit.
+static LLVMValueRef convert_on_avx2(const Codegen *cg, LLVMValueRef a, bool rounds) {
+    const char *name = rounds ? "llvm.x86.avx.cvt.ps2dq.256" : "llvm.x86.avx.cvtt.ps2dq.256";
+    LLVMValueRef parts[MAX_MACHINE_LANES / AVX2_FLOATS];
+    for (int i = 0; i < cg->lanes / AVX2_FLOATS; i++) {
+        LLVMValueRef part = slice(cg, a, i * AVX2_FLOATS, 1, AVX2_FLOATS);
+        parts[i] = call_intrinsic(cg, name, NULL, 0, &part, 1);
     }
-    LLVMValueRef result = concatenate(cg, parts, cg->lanes / WIDTH);
+    return concatenate(cg, parts, cg->lanes / AVX2_FLOATS);
+}
+
+static LLVMValueRef saturate_to_i32_on_avx2(const Codegen *cg, LLVMValueRef a) {
+    LLVMBuilderRef builder = cg->builder;
+    LLVMValueRef result = convert_on_avx2(cg, a, false);
     LLVMValueRef is_beyond = compare(cg, OP_LE, SCH_F32, real_like(cg, SCH_F32, a, 0x1p31), a);
     result = LLVMBuildXor(builder, result,
                           LLVMBuildSExt(builder, is_beyond, LLVMTypeOf(result), ""), "");
@@ -84,9 +95,14 @@ static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValue
     Type to = e->type, from = e->args[0]->type;
     Interval range = interval_of_type(to);
     bool may_underflow = e->range.lo == range.lo, may_overflow = e->range.hi == range.hi;
-    if (to == SCH_I32 && from == SCH_F32 && may_underflow && may_overflow && e->flags & HAS_LANE &&
-        !cg->device && integer_vector_bits(&cg->target) == 256 && cg->lanes % 8 == 0)
+    if (converts_on_avx2(cg, e) && to == SCH_I32 && may_underflow && may_overflow)
         return saturate_to_i32_on_avx2(cg, a);
+    // Packing takes the least i32 to 0, which is right for a NaN too.
+    if (converts_on_avx2(cg, e) && is_unsigned(to) && type_bits(to) < 32) {
+        if (may_overflow)
+            a = extreme(cg, OP_MIN, from, real_like(cg, from, a, (double)range.hi), a);
+        return saturate(cg, to, convert_on_avx2(cg, a, rounds));
+    }
     double beyond = (double)(range.hi + 1);
     double largest = type_bits(to) < 32 ? (double)range.hi
                      : from == SCH_F32  ? nextafterf((float)beyond, 0)

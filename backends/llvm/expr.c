@@ -4,6 +4,7 @@
 #include "ir/narrow.h"
 #include "runtime/workspace.h"
 #include "llvm/device.h"
+#include "llvm/integers.h"
 
 #include <string.h>
 
@@ -304,6 +305,7 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
     LLVMValueRef shortcut =
         e->flags & HAS_LANE && e->args[0]->type == TYPE_INDEX ? use_narrow_lanes(cg, e) : NULL;
     shortcut = shortcut ? shortcut : emit_rounding_cast(cg, e);
+    shortcut = shortcut ? shortcut : emit_colour_as_float(cg, e);
     shortcut = shortcut ? shortcut : emit_dot_step(cg, e);
     shortcut = shortcut ? shortcut : emit_narrowed(cg, e);
     if (shortcut)

@@ -126,6 +126,15 @@ static bool is_short_factor(Codegen *cg, const Expr *e) {
     return interval_contains(interval_of_type(SCH_I16), e->range) && natural_bits(cg, e) <= 16;
 }
 
+static const Expr *factor(const Expr *product, int side) {
+    return product->args[side ^ !(product->args[0]->flags & HAS_LANE)]; // one that varies is first
+}
+
+// Such a product is best done in 32 bits, even if 16 would hold it.
+static bool scales_a_colour(Codegen *cg, const Expr *product) {
+    return is_colour(cg, factor(product, 0));
+}
+
 // `room` is how many terms `e` may become.
 static void find_terms(Codegen *cg, const Expr *e, int room, Terms *terms) {
     e = without_widening(e);
@@ -136,23 +145,31 @@ static void find_terms(Codegen *cg, const Expr *e, int room, Terms *terms) {
         find_terms(cg, e->args[!is_first_shorter], room - 1, terms);
         find_terms(cg, e->args[is_first_shorter],
                    room - (terms->product_count + terms->other_count - before), terms);
-    } else if (is_wide && e->op == OP_MUL && is_short_factor(cg, e->args[0]) &&
-               is_short_factor(cg, e->args[1])) {
+    } else if (e->op == OP_MUL && (is_wide || scales_a_colour(cg, e)) &&
+               is_short_factor(cg, e->args[0]) && is_short_factor(cg, e->args[1])) {
         terms->products[terms->product_count++] = e;
     } else {
         terms->others[terms->other_count++] = e;
     }
 }
 
-static LLVMValueRef multiply_pair(Codegen *cg, const Expr *const *products) {
-    LLVMValueRef sides[2][2];
-    for (int i = 0; i < 2; i++) {
-        bool is_first_fixed = !(products[i]->args[0]->flags & HAS_LANE);
-        for (int side = 0; side < 2; side++)
-            sides[side][i] = emit_low_bits(cg, products[i]->args[side ^ is_first_fixed], 16);
+// One factor of each product, in turns. The second product may be NULL, for zero.
+static LLVMValueRef paired_factors(Codegen *cg, const Expr *const *products, int side) {
+    const Expr *first = factor(products[0], side);
+    const Expr *second = products[1] ? factor(products[1], side) : NULL;
+    LLVMValueRef colours = load_colours(cg, first, second);
+    if (colours) {
+        LLVMTypeRef halves = LLVMVectorType(scalar_type(cg, SCH_I16), 2U * cg->lanes);
+        return LLVMBuildBitCast(cg->builder, colours, halves, "");
     }
-    LLVMValueRef first = interleave(cg, sides[0], 2);
-    return add_products_in_pairs(cg, first, interleave(cg, sides[1], 2));
+    LLVMValueRef both[2] = {emit_low_bits(cg, first, 16)};
+    both[1] = second ? emit_low_bits(cg, second, 16) : constant_like(both[0], 0);
+    return interleave(cg, both, 2);
+}
+
+static LLVMValueRef multiply_pair(Codegen *cg, const Expr *const *products) {
+    LLVMValueRef first = paired_factors(cg, products, 0);
+    return add_products_in_pairs(cg, first, paired_factors(cg, products, 1));
 }
 
 // NEON multiplies, widens and adds in one instruction, which LLVM finds.
@@ -162,7 +179,7 @@ LLVMValueRef emit_paired_products(Codegen *cg, const Expr *sum) {
         find_terms(cg, sum, MOST_TERMS, &terms);
     if (terms.product_count < 2)
         return NULL;
-    if (terms.product_count % 2)
+    if (terms.product_count % 2 && !scales_a_colour(cg, terms.products[terms.product_count - 1]))
         terms.others[terms.other_count++] = terms.products[--terms.product_count];
     LLVMValueRef total = LLVMConstNull(LLVMVectorType(cg->i32, (unsigned)cg->lanes));
     for (int i = 0; i < terms.other_count; i++)

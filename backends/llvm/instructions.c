@@ -47,29 +47,34 @@ LLVMValueRef high_half(const Codegen *cg, LLVMValueRef a, LLVMValueRef b) {
     return LLVMBuildTrunc(builder, product, LLVMTypeOf(a), "");
 }
 
-// On AVX-512, LLVM narrows each register by itself and then joins the pieces.
+// LLVM narrows each register by itself on AVX-512, and permutes after every step on AVX2.
 bool can_pack(const Codegen *cg, int from, Type to) {
-    return cg->target.vector_bits == 512 && from <= 32 && type_bits(to) < from &&
-           cg->lanes * type_bits(to) == 512;
+    int bits = integer_vector_bits(&cg->target);
+    return bits > NARROWEST_BITS && from <= 32 && type_bits(to) < from &&
+           cg->lanes * type_bits(to) == bits;
 }
 
 // An instruction takes two registers, and gives each block of its result a half from each. One
 // permutation at the end undoes all that.
 LLVMValueRef pack_lanes(const Codegen *cg, LLVMValueRef a, Type to) {
-    static const char *const names[2][2] = {
-        {"llvm.x86.avx512.packuswb.512", "llvm.x86.avx512.packsswb.512"},
-        {"llvm.x86.avx512.packusdw.512", "llvm.x86.avx512.packssdw.512"}};
-    enum { BLOCKS = 4 };
+    static const char *const names[2][2][2] = {
+        {{"llvm.x86.avx2.packuswb", "llvm.x86.avx2.packsswb"},
+         {"llvm.x86.avx2.packusdw", "llvm.x86.avx2.packssdw"}},
+        {{"llvm.x86.avx512.packuswb.512", "llvm.x86.avx512.packsswb.512"},
+         {"llvm.x86.avx512.packusdw.512", "llvm.x86.avx512.packssdw.512"}}};
+    enum { MOST_REGISTERS = 4 };
+    int blocks = cg->target.vector_bits / NARROWEST_BITS;
     int registers = element_bits_of(a) / type_bits(to), width = cg->lanes / registers;
-    LLVMValueRef parts[BLOCKS] = {0};
+    LLVMValueRef parts[MOST_REGISTERS] = {0};
     for (int i = 0; i < registers; i++)
         parts[i] = slice(cg, a, i * width, 1, width);
     for (int count = registers / 2; count > 0; count /= 2) {
-        const char *name = names[element_bits_of(parts[0]) == 32][is_signed(to) || count > 1];
+        const char *name =
+            names[blocks == 4][element_bits_of(parts[0]) == 32][is_signed(to) || count > 1];
         for (int i = 0; i < count; i++)
             parts[i] = call_intrinsic(cg, name, NULL, 0, parts + (ptrdiff_t)2 * i, 2);
     }
-    int64_t picks[MAX_MACHINE_LANES], run = width / BLOCKS;
+    int64_t picks[MAX_MACHINE_LANES], run = width / blocks;
     for (int lane = 0; lane < cg->lanes; lane++)
         picks[lane] = lane % width / run * (run * registers) + lane / width * run + lane % run;
     return shuffle(cg, parts[0], NULL, picks, cg->lanes);

@@ -200,9 +200,11 @@ static LLVMValueRef emit_packed(Codegen *cg, const Expr *e, int bits) {
 }
 
 LLVMValueRef emit_low_bits(Codegen *cg, const Expr *e, int bits) {
-    LLVMValueRef packed = bits < 32 ? emit_packed(cg, e, bits) : NULL;
-    if (packed)
-        return packed;
+    LLVMValueRef shortcut = bits < 32    ? emit_packed(cg, e, bits)
+                            : bits == 32 ? load_colours(cg, e, NULL)
+                                         : NULL;
+    if (shortcut)
+        return shortcut;
     if (needs_of(e) == NEEDS_ITS_OWN_TYPE)
         return broadcast(cg, resize(cg, e, emit_expr(cg, e), bits));
     Idiom idiom = useful_idiom(cg, e);

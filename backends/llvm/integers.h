@@ -70,4 +70,14 @@ LLVMValueRef high_half(const Codegen *cg, LLVMValueRef a, LLVMValueRef b);
 // Of i16s, giving half as many i32s.
 LLVMValueRef add_products_in_pairs(const Codegen *cg, LLVMValueRef a, LLVMValueRef b);
 
+// pixels.c
+
+// Whether `e` is a byte of an interleaved pixel, which load_colours can load.
+bool is_colour(Codegen *cg, const Expr *e);
+// 32-bit lanes whose halves are two colours of one pixel. A `high` of NULL is zero. NULL if they
+// are anything else.
+LLVMValueRef load_colours(Codegen *cg, const Expr *low, const Expr *high);
+// NULL unless `e` converts a colour to f32.
+LLVMValueRef emit_colour_as_float(Codegen *cg, const Expr *e);
+
 #endif

@@ -19,7 +19,9 @@ static const struct {
     {ROW("u8", "u8((u16(a(x)) + b(x) + 1) / 2)"), "f.vectorize(x, 32)", "vpavgb", 12},
     {ROW("u8", "u16(a(x)) * b(x)"), "f.vectorize(x, 16)", "vpmullw", 13},
     {ROW("i16", "i16((i32(a(x)) * b(x)) >> 16)"), "f.vectorize(x, 16)", "vpmulhw", 12},
-    {ROW("f32", "sat_u8(round(a(x)))"), "f.vectorize(x, 32)", "vcvtps2dq", 40},
+    {ROW("f32", "sat_u8(round(a(x)))"), "f.vectorize(x, 32)", "vcvtps2dq", 26},
+    {ROW("f32", "sat_u16(a(x) * b(x) * 1e4)"), "f.vectorize(x, 16)", "vpackusdw", 26},
+    {ROW("f32", "i32(a(x) * b(x) * 1e9)"), "f.vectorize(x, 8)", "vcvttps2dq", 16},
 
     // Fixed point, whatever types it is written in
     {ROW("u8", "u8((i32(a(x)) + 2 * i32(b(x)) + 2) >> 2)"), "f.vectorize(x, 32)", "vpaddw", 26},
@@ -51,6 +53,15 @@ static const struct {
     // Interleaved colours, in and out
     {RGB "f(x) = max(max(a(x, 0), a(x, 1)), a(x, 2))\noutput f[N]", "f.vectorize(x, 32)", "vpshufb",
      40},
+    {RGB "f(x) = f32(a(x, 0)) - 2 * f32(a(x, 1)) + f32(a(x, 2))\noutput f[N]", "f.vectorize(x, 8)",
+     "vpshufb", 20},
+    {RGB "f(x) = 299 * i32(a(x, 0)) + 587 * i32(a(x, 1)) + 114 * i32(a(x, 2))\noutput f[N]",
+     "f.vectorize(x, 8)", "vpmaddwd", 18},
+    {"input a: u8[N, 4]\nf(x) = i32(a(x, 3)) * a(x, 0) + 70 * i32(a(x, 1)) + i32(a(x, 2)) * a(x, "
+     "1)\noutput f[N]",
+     "f.vectorize(x, 16)", "vpmaddwd", 40},
+    {"input a: u8[N, 2]\nf(x) = f32(a(x, 1)) - f32(a(x, 0))\noutput f[N]", "f.vectorize(x, 16)",
+     "vcvtdq2ps", 30},
     {"input a: u8[3, N]\nf(x, c) = a(c, x)\noutput f[N, 3]",
      "f.split(x, x, xi, 32).reorder(c, xi).unroll(c).vectorize(xi)", "vpshufb", 40},
 
@@ -113,6 +124,8 @@ static const struct {
      "f.update(0).vectorize(x, 64)", "N=1; N=63; N=130", "vpinsrb", 0, 0},
     {"x86-64-v3", ROW("u8", "u8((i32(a(x)) + b(x)) / (i32(b(x)) + 1))"), "f.vectorize(x, 8)",
      "N=50", "vdivps", 1, 2},
+    {"x86-64-v3", ROW("u8", "255 * u16(a(x)) / u16(b(x))"), "f.vectorize(x, 16)", "N=500",
+     "vpmovzxwd", 0, 0},
     // A resize permutes two loads, unless it shrinks too much or runs backwards.
     {"x86-64-v4+bf16",
      "param s: f32\ninput a: u8[W]\nrequire W > 0\nf(x) = a(clamp(i32(f32(x) * s) + 60, 0, min(W - "
@@ -126,6 +139,11 @@ static const struct {
      "f.vectorize(x, 16)", "N=50 H=30 W=40 s=0.4; s=1.5", "2b\t", 0, 0},
     // Both columns of a table come from one load a lane.
     {"x86-64-v3", ROW("f64", "erf(a(x))"), "f.vectorize(x, 4)", "N=50", "vmovhp", 0, 0},
+    // Inlining shows that the result is normal, so 2^n takes one step. The interpreter takes two.
+    {"x86-64-v3", "c(x) = clamp(f32(x - 500) * 0.177, -86, 86)\nf(x) = exp(c(x))\noutput f[N]",
+     "f.vectorize(x, 8)", "N=1000", "vpsrad", 0, 0},
+    {"x86-64-v3", "c(x) = clamp(f64(x - 500) * 1.47, -707, 707)\nf(x) = exp(c(x))\noutput f[N]",
+     "f.vectorize(x, 4)", "N=1000", "vpsubq", 0, 0},
     // Seven taps come from two loads.
     {"x86-64-v4", "size N\ninput a: f32[N + 6]\nf(x) = max(a(x + i) for i in 0..7)\noutput f[N]",
      "f.expand().vectorize(x, 16)", "N=1; N=16; N=130", "vperm", 4, 6},

@@ -50,21 +50,23 @@ def prefetch_rows(f: Algorithm, rows: int, lanes: int) -> None:
 
 
 def unsharp(f: Algorithm, vec: int) -> None:
-    f.dst.split(y, y, yi, 64).split(x, x, xi, 4 * vec, GUARD).reorder(xi, c, x, yi, y)
-    f.dst.vectorize(xi).unroll(c).parallel(y)
+    f.dst.split(y, y, yi, 64).split(x, tile, x, 640).split(x, x, xi, 4 * vec)
+    f.dst.reorder(xi, c, x, yi, tile, y).vectorize(xi).unroll(c).parallel(y)
     prefetch_rows(f, 3, 4 * vec)
-    f.luma.store_at(f.dst, y).compute_at(f.dst, yi).vectorize(x, 4 * vec)
-    f.down.compute_at(f.dst, yi).vectorize(x, vec)
-    f.detail.compute_at(f.dst, x).vectorize(x)
+    f.luma.store_at(f.dst, tile)
+    for func in (f.luma, f.down):
+        func.compute_at(f.dst, yi).align_storage(x, vec).vectorize(x, 4 * vec)
+    f.detail.compute_at(f.dst, yi).vectorize(x, 2 * vec)
 
 
 def harris(f: Algorithm, vec: int) -> None:
     f.dst.split(y, y, yi, 96).split(x, x, xi, 4 * vec, GUARD).reorder(xi, c, x, yi, y)
     f.dst.vectorize(xi).unroll(c).parallel(y)
     prefetch_rows(f, 6, 4 * vec)
-    for func in (f.luma, f.gx, f.gy, f.response, f.corner):
+    widths = ((f.luma, 4), (f.gx, 1), (f.gy, 1), (f.response, 2), (f.row_peak, 2), (f.corner, 4))
+    for func, vectors in widths:
         func.store_at(f.dst, y).compute_at(f.dst, yi).align_storage(x, vec)
-        func.vectorize(x, 4 * vec if func is f.luma or func is f.corner else vec)
+        func.vectorize(x, vectors * vec)
     f.gy.compute_with(f.gx, x)
     f.marked.compute_at(f.dst, x).vectorize(x)
 

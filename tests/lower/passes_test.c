@@ -13,7 +13,8 @@
     "input a: i32[K, 8]\nrequire K > 0\nt(x) = sum(a(k, x) for k in 0..K)\nf(x) = t(x) + " \
     "1\noutput f[8]"
 #define ROW "input a: i32[N]\nf(x) = a(x) + 1\noutput f[N]"
-#define CLAMPED "input a: i32[N]\np = pad_edge(a, N)\nf(x) = p(x - 1) + p(x + 1)\noutput f[N]"
+#define CLAMPED_ROW(n) \
+    "let N = " #n "\ninput a: i32[N]\np = pad_edge(a, N)\nf(x) = p(x - 1) + p(x + 1)\noutput f[N]"
 #define TILE "input a: i32[2, 16]\nf(y, x) = a(y, x) + 1\noutput f[2, 16]"
 #define HALVES "input a: f16[N]\nf(x) = a(x) + 1\noutput f[N]"
 
@@ -228,15 +229,41 @@ static const struct {
      "      f(8 * x + x.lanes) = a(8 * x + x.lanes) + 1\n"},
 
     // The interior has no clamps, and the edges are only the points that need them.
-    {CLAMPED, "f.vectorize(x, 8)", "tiles",
+    {CLAMPED_ROW(50), "f.vectorize(x, 8)", "tiles",
      "for side in 0..2:\n"
-     "  for x in select(side < 1, 0, select(9 <= N - 1, N - 1, 1))..select(side < 1, 1, N):\n"
-     "    f(x) = a(max(x - 1, 0)) + a(min(x + 1, N - 1))\n"
+     "  for x in select(side < 1, 0, 49)..select(side < 1, 1, 50):\n"
+     "    f(x) = a(max(x - 1, 0)) + a(min(x + 1, 49))\n"
      "  if side < 1:\n"
-     "    for x in 0..(select(9 <= N - 1, N - 1, 1) + 6) / 8:\n"
-     "      let x.start = min(8 * x + 1, select(9 <= N - 1, N - 1, 1) - 8)\n"
+     "    for x in 0..6:\n"
+     "      let x.start = min(8 * x + 1, 41)\n"
      "      vectorized x.lanes in 0..8:\n"
-     "        f(x.start + x.lanes) = a(x.start + x.lanes - 1) + a(x.start + x.lanes + 1)\n"},
+     "        f(x.lanes + x.start) = a(x.lanes + x.start - 1) + a(x.lanes + x.start + 1)\n"},
+
+    // After its first, a long row's vectors are aligned.
+    {CLAMPED_ROW(500), "f.vectorize(x, 8)", "tiles",
+     "for side in 0..2:\n"
+     "  for x in select(side < 1, 0, 499)..select(side < 1, 1, 500):\n"
+     "    f(x) = a(max(x - 1, 0)) + a(min(x + 1, 499))\n"
+     "  if side < 1:\n"
+     "    for part in 0..2:\n"
+     "      for x in 0..(select(part < 1, 8, 499) - select(part < 1, 1, 8) + 7) / 8:\n"
+     "        let x.start = min(select(part < 1, 1, 8) + 8 * x, 491)\n"
+     "        vectorized x.lanes in 0..8:\n"
+     "          f(x.lanes + x.start) = a(x.lanes + x.start - 1) + a(x.lanes + x.start + 1)\n"},
+
+    // Rows that have lost their clamps differ by whole strides.
+    {"input a: f32[H, 8]\ne = pad_edge(a, H, _)\nf(y, x) = e(y + 1, x)\noutput f[H, 8]",
+     "f.split(y, y, yi, 2).reorder(x, yi).unroll(yi)", "spread",
+     "for y in 0..(H + 1) / 2:\n"
+     "  for x in 0..select(2 * y + 2 < H, 8, 0):\n"
+     "    unrolled yi in 0..2:\n"
+     "      f(2 * (y * f.stride0) + x + yi * f.stride0) = a(a.stride0 + 2 * (y * a.stride0) + x + "
+     "yi * a.stride0)\n"
+     "  for x in select(2 * y + 2 < H, 8, 0)..8:\n"
+     "    unrolled yi in 0..2:\n"
+     "      if 2 * y + yi < H:\n"
+     "        f(2 * (y * f.stride0) + x + yi * f.stride0) = a(x + min(2 * y + yi + 1, H - 1) * "
+     "a.stride0)\n"},
 
     // Unrolled loops become copies.
     {TILE, "f.unroll(y)", "unroll",

@@ -66,10 +66,18 @@ const Expr *expand_exp(Ir *ir, const Expr *x) {
     static const double shorter[] = {0x1.fffffcp-2, 0x1.555492p-3, 0x1.5558aep-5, 0x1.12397cp-7,
                                      0x1.6a4e68p-10};
 
-    ReducedExponent reduced = reduce_exponent(ir, clamp_exponent(ir, x), 0);
+    // A result that is known to be normal needs no clamp, and n can be added to its exponent field.
+    bool is_normal = is_finite_interval(x->type, x->range) &&
+                     float_magnitudes(x->type, x->range).greatest <= by_type(x, 86, 707);
+    ReducedExponent reduced = is_normal ? reduce_exponent(ir, x, -2 * (int)exponent_bias(x))
+                                        : reduce_exponent(ir, clamp_exponent(ir, x), 0);
     const Expr *r = reduced.remainder;
     const Expr *slope = one_plus_product(ir, POLYNOMIAL_BY_TYPE(ir, r, shorter, exp_f64), r);
-    return times_power_of_two(ir, one_plus_product(ir, slope, r), reduced.scale);
+    const Expr *power = one_plus_product(ir, slope, r);
+    if (!is_normal)
+        return times_power_of_two(ir, power, reduced.scale);
+    const Expr *n = with_integer(ir, OP_SHL, reduced.scale, fraction_bits_of(x->type));
+    return make_bitcast(ir, x->type, add(ir, encoding_of(ir, power), n));
 }
 
 const Expr *exp_of_pair(Ir *ir, Pair x) {
