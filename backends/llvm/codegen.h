@@ -91,6 +91,8 @@ LLVMValueRef constant_string(const Codegen *cg, const char *text);
 LLVMAttributeRef named_attribute(const Codegen *cg, const char *name, uint64_t value);
 void add_string_attribute(const Codegen *cg, LLVMValueRef function, const char *name,
                           const char *value);
+// Otherwise LLVM splits them in two on some machines with AVX-512.
+void allow_wide_vectors(const Codegen *cg, LLVMValueRef function);
 LLVMValueRef stack_array(const Codegen *cg, LLVMTypeRef element, int64_t count, const char *name);
 LLVMBasicBlockRef new_block(const Codegen *cg, const char *name);
 // Goes on in a new block unless `has_failed`, which is unlikely and leads to `on_failure`.
@@ -137,6 +139,9 @@ bool find_lane_offsets(Codegen *cg, const Expr *index, const Expr **base, int64_
 LLVMValueRef emit_c_call(Codegen *cg, const Expr *e);
 LLVMValueRef emit_trace(Codegen *cg, const Expr *e);
 void emit_extern(Codegen *cg, const Stmt *s);
+
+// math_calls.c. The function has one argument.
+LLVMValueRef emit_math_call(Codegen *cg, const Expr *e);
 
 // table.c
 LLVMValueRef emit_table_entry(Codegen *cg, const Expr *e);

@@ -289,6 +289,8 @@ static LLVMValueRef emit_new(Codegen *cg, const Expr *e) {
         return emit_guarded(cg, e);
     if (e->op == OP_CALL)
         return emit_c_call(cg, e);
+    if (is_math_function(e->op) && !cg->device)
+        return emit_math_call(cg, e);
     if (e->op == OP_TRACE)
         return emit_trace(cg, e);
     if (e->op == OP_TABLE)

@@ -69,8 +69,7 @@ static void begin_routine(Codegen *cg, Routine *routine, const char *name,
     // Otherwise a vector that is spilled may straddle two cache lines, as the caller's stack falls.
     LLVMAddAttributeAtIndex(routine->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                             named_attribute(cg, "alignstack", STACK_ALIGNMENT));
-    add_string_attribute(cg, routine->function, "min-legal-vector-width", "512");
-    add_string_attribute(cg, routine->function, "prefer-vector-width", "512");
+    allow_wide_vectors(cg, routine->function);
     add_string_attribute(cg, routine->function, "probe-stack", "inline-asm");
     routine->frame = LLVMGetParam(routine->function, 0);
     routine->slots = LLVMGetParam(routine->function, 1);

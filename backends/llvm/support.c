@@ -193,3 +193,8 @@ LLVMValueRef stack_array(const Codegen *cg, LLVMTypeRef element, int64_t count, 
     LLVMPositionBuilderAtEnd(cg->builder, present);
     return array;
 }
+
+void allow_wide_vectors(const Codegen *cg, LLVMValueRef function) {
+    add_string_attribute(cg, function, "min-legal-vector-width", "512");
+    add_string_attribute(cg, function, "prefer-vector-width", "512");
+}

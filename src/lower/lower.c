@@ -33,6 +33,7 @@ static const Pass whole_passes[] = {
 
 static const Pass unit_passes[] = {
     {"sink", sink_vector_loops, FOR_ALL}, // so that no later pass meets a loop inside a vector
+    {"select", predicate_cheap_updates, FOR_CPU},
     {"wraps", mark_wraps, FOR_CPU},
     {"tiles", separate_whole_tiles, FOR_ALL}, // before anything is duplicated
     {"spread", spread_strides, FOR_CPU},
@@ -51,6 +52,7 @@ static const Pass unit_passes[] = {
     {"dot", map_dot_products, FOR_ALL},
     {"lookups", look_up_small_buffers, FOR_CPU},
     {"gathers", speed_gathers, FOR_CPU}, // no later pass may take its branches for masks
+    {"skip", predicate_dear_updates, FOR_CPU},
     {"gpu_memory", place_gpu_memory, FOR_GPU},
     {"fetch", add_host_fetches, FOR_GPU},
     {"scratch", assign_scratch, FOR_ALL}, // last, when each copy of an allocation is known

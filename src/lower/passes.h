@@ -53,6 +53,8 @@ const Stmt *vectorize_scans(Lowering *lw, const Stmt *s);
 const Stmt *expand_operators(Lowering *lw, const Stmt *s);
 const Stmt *map_dot_products(Lowering *lw, const Stmt *s);
 const Stmt *look_up_small_buffers(Lowering *lw, const Stmt *s);
+const Stmt *predicate_cheap_updates(Lowering *lw, const Stmt *s);
+const Stmt *predicate_dear_updates(Lowering *lw, const Stmt *s);
 const Stmt *speed_gathers(Lowering *lw, const Stmt *s);
 const Stmt *place_gpu_memory(Lowering *lw, const Stmt *s);
 const Stmt *add_host_fetches(Lowering *lw, const Stmt *s);

@@ -8,9 +8,9 @@ static const double half_pi_f64[] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54
                                      -0x1.f1976b7ed8fbcp-110};
 
 // Cody and Waite's method: subtracts n pi / 2 a part at a time. The first difference is exact.
-static ReducedAngle reduce_small_angle(Ir *ir, const Expr *angle, int quarter_turns) {
+static ReducedAngle reduce_small_angle(Ir *ir, const Expr *angle) {
     const double *half_pi = angle->type == SCH_F64 ? half_pi_f64 : half_pi_f32;
-    const Expr *rounder = float_like(ir, angle, rounder_for(angle) + quarter_turns);
+    const Expr *rounder = float_like(ir, angle, rounder_for(angle));
     const Expr *rounded = scale_and_add(ir, angle, M_2_PI, rounder);
     const Expr *n = subtract(ir, rounded, rounder);
     const Expr *first = scale_and_add(ir, n, -half_pi[0], angle);
@@ -33,13 +33,13 @@ static const Expr *without_whole_turns(Ir *ir, const Expr *quarters) {
 }
 
 // A piece has 28 bits, so its product with an f32 is an exact f64.
-static ReducedAngle reduce_large_f32(Ir *ir, const Expr *angle, int quarter_turns) {
+static ReducedAngle reduce_large_f32(Ir *ir, const Expr *angle) {
     static const double two_over_pi[] = {0xa2f9836p-28,  0xe4e4415p-56,  0x29fc275p-84,
                                          0x7d1f534p-112, 0xddc0db6p-140, 0x295993cp-168,
                                          0x439041fp-196};
 
     const Expr *wide = make_cast(ir, SCH_F64, angle), *fraction = float_like(ir, wide, 0);
-    const Expr *count = float_like(ir, wide, rounder_for(wide) + quarter_turns);
+    const Expr *count = float_like(ir, wide, rounder_for(wide));
     for (int i = 0; i < COUNT(two_over_pi); i++) {
         const Expr *quarters =
             without_whole_turns(ir, with_float(ir, OP_MUL, wide, two_over_pi[i]));
@@ -99,10 +99,10 @@ static Quarters add_quarters(Ir *ir, Quarters total, const Expr *term) {
         exact_ordered_sum(ir, subtract(ir, sum.high, whole), add(ir, sum.low, total.fraction.low))};
 }
 
-static ReducedAngle reduce_large_f64(Ir *ir, const Expr *angle, int quarter_turns) {
+static ReducedAngle reduce_large_f64(Ir *ir, const Expr *angle) {
     const Expr *pieces[PIECES], *zero = float_like(ir, angle, 0);
     const Expr *scaled = choose_pieces(ir, angle, pieces);
-    Quarters total = {float_like(ir, angle, rounder_for(angle) + quarter_turns), {zero, zero}};
+    Quarters total = {float_like(ir, angle, rounder_for(angle)), {zero, zero}};
     for (int i = 0; i < PIECES_USED; i++) {
         Pair product = exact_product(ir, scaled, pieces[i]);
         bool may_hold_turns = i < 2, low_part_counts = i < PIECES_USED - 1;
@@ -120,12 +120,10 @@ static ReducedAngle reduce_large_f64(Ir *ir, const Expr *angle, int quarter_turn
     return (ReducedAngle){encoding_of(ir, total.count), r.high, r};
 }
 
-const Expr *of_reduced_angle(Ir *ir, const Expr *(*function)(Ir *ir, ReducedAngle angle),
-                             const Expr *x, int quarter_turns) {
+const Expr *of_reduced_angle(Ir *ir, AngleFunction *function, const Expr *x) {
     const Expr *angle = make_unary(ir, OP_ABS, x);
     const Expr *is_large = make_binary(ir, OP_LT, float_like(ir, x, by_type(x, 1e6, 1e12)), angle);
-    ReducedAngle large =
-        (x->type == SCH_F64 ? reduce_large_f64 : reduce_large_f32)(ir, angle, quarter_turns);
-    const Expr *usual = function(ir, reduce_small_angle(ir, angle, quarter_turns));
-    return make_rare_select(ir, is_large, function(ir, large), usual);
+    ReducedAngle large = (x->type == SCH_F64 ? reduce_large_f64 : reduce_large_f32)(ir, angle);
+    const Expr *usual = function(ir, x, reduce_small_angle(ir, angle));
+    return make_rare_select(ir, is_large, function(ir, x, large), usual);
 }

@@ -76,9 +76,10 @@ typedef struct ReducedAngle {
     Pair precise;          // r, which takes more operations
 } ReducedAngle;
 
-// `function` of |x| + quarter_turns * pi / 2.
-const Expr *of_reduced_angle(Ir *ir, const Expr *(*function)(Ir *ir, ReducedAngle angle),
-                             const Expr *x, int quarter_turns);
+// `angle` is |x|.
+typedef const Expr *AngleFunction(Ir *ir, const Expr *x, ReducedAngle angle);
+// A rare select, unless x is known to be small. Functions of one x share their reduction.
+const Expr *of_reduced_angle(Ir *ir, AngleFunction *function, const Expr *x);
 
 // trigonometric.c and inverse_trigonometric.c
 

@@ -37,12 +37,22 @@ static const Expr *sine_of(Ir *ir, ReducedAngle angle) {
     return flip_sign(ir, value, with_integer(ir, OP_SHL, angle.quadrant, type_bits(r->type) - 2));
 }
 
+static const Expr *signed_sine(Ir *ir, const Expr *x, ReducedAngle angle) {
+    return flip_sign(ir, sine_of(ir, angle), encoding_of(ir, x));
+}
+
+static const Expr *cosine_of(Ir *ir, const Expr *x, ReducedAngle angle) {
+    (void)x;
+    angle.quadrant = with_integer(ir, OP_ADD, angle.quadrant, 1);
+    return sine_of(ir, angle);
+}
+
 const Expr *expand_sin(Ir *ir, const Expr *x) {
-    return flip_sign(ir, of_reduced_angle(ir, sine_of, x, 0), encoding_of(ir, x));
+    return of_reduced_angle(ir, signed_sine, x);
 }
 
 const Expr *expand_cos(Ir *ir, const Expr *x) {
-    return of_reduced_angle(ir, sine_of, x, 1);
+    return of_reduced_angle(ir, cosine_of, x);
 }
 
 // -1 / x, with one step of Newton's method to take in the low part.
@@ -53,7 +63,7 @@ static const Expr *negative_reciprocal(Ir *ir, Pair x) {
 }
 
 // The tangent magnifies an error in the remainder, so it takes the precise one.
-static const Expr *tangent_of(Ir *ir, ReducedAngle angle) {
+static const Expr *tangent_of(Ir *ir, const Expr *x, ReducedAngle angle) {
     // (tan(r) - r) / r^3 in r^2
     // Error of the fit: 3.7e-9
     static const double tan_f32[] = {0x1.555572p-2, 0x1.1108eep-3,   0x1.bba7a6p-5, 0x1.54b534p-6,
@@ -72,10 +82,11 @@ static const Expr *tangent_of(Ir *ir, ReducedAngle angle) {
     const Expr *tail = make_fma(ir, multiply(ir, r.high, square),
                                 POLYNOMIAL_BY_TYPE(ir, square, tan_f32, tan_f64), of_low);
     Pair tangent = exact_ordered_sum(ir, r.high, tail);
-    return make_select(ir, is_in_even_quadrant(ir, angle), tangent.high,
-                       negative_reciprocal(ir, tangent));
+    const Expr *of_magnitude = make_select(ir, is_in_even_quadrant(ir, angle), tangent.high,
+                                           negative_reciprocal(ir, tangent));
+    return flip_sign(ir, of_magnitude, encoding_of(ir, x));
 }
 
 const Expr *expand_tan(Ir *ir, const Expr *x) {
-    return flip_sign(ir, of_reduced_angle(ir, tangent_of, x, 0), encoding_of(ir, x));
+    return of_reduced_angle(ir, tangent_of, x);
 }
