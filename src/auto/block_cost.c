@@ -16,6 +16,7 @@ enum {
     WORTH_PACKING = 16,
     LOOKUP_MOVES = 3,
     BOUNDARY_OPERATIONS = 3,
+    OPERATIONS_IN_FLIGHT = 100,
 };
 
 static const double multiply_add = 0.5;
@@ -446,12 +447,34 @@ static double dot_cycles(const Pricing *pricing) {
 
 // The processor starts on the next block's sums before it has finished a short one.
 static double unhidden_share(const Pricing *pricing) {
-    enum { OPERATIONS_IN_FLIGHT = 100, OPERATIONS_OF_A_DOT = 3 };
+    enum { OPERATIONS_OF_A_DOT = 3 };
     int dot_steps = pricing->block->dot_steps;
     double operations =
         pricing->terms * pricing->copies *
         (dot_steps ? (double)OPERATIONS_OF_A_DOT / dot_steps : pricing->body->operations);
     return pricing->summed ? operations / (operations + OPERATIONS_IN_FLIGHT) : 1;
+}
+
+// For each point. The steps of a long formula wait for one another, and the processor looks only so
+// far ahead for other work. Lowering interleaves the chains of a few vectors (cut_vectors.c).
+static double chain_cycles(const Pricing *pricing) {
+    enum { CYCLES_OF_A_STEP = 4, REGISTERS_FOR_A_CHAIN = 8 };
+    const Machine *machine = pricing->machine;
+    const Node *node = pricing->def->node;
+    double operations = pricing->body->reads.count + 1, unshared = operations;
+    for (int i = 0; i < pricing->body->work.count; i++) {
+        const Work *work = &pricing->body->work.items[i];
+        double count = (work->products + work->others) * fmin(1, frequency(pricing, work->uses));
+        unshared += count;
+        operations += count * sharing(pricing, work->uses);
+    }
+    double bytes = (double)node->bytes / node->function->members.count;
+    double lanes = fmin(pricing->lanes, machine->vector_bytes / fmax(bytes, sizeof(float)));
+    double vectors = fmin(pricing->lanes / lanes,
+                          fmax((double)machine->target.vector_registers / REGISTERS_FOR_A_CHAIN,
+                               sizeof(float) / bytes));
+    return CYCLES_OF_A_STEP * pricing->body->chain * unshared /
+           (operations * vectors + OPERATIONS_IN_FLIGHT) / lanes;
 }
 
 static double scalar_cycles(Pricing *pricing, const Body *body) {
@@ -560,6 +583,7 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
         pricing.moves += writing;
 
     double cycles = overlapped(pricing.arithmetic, pricing.moves, costs->issue_overlap);
+    cycles = fmax(cycles, chain_cycles(&pricing));
     if (def->stage->update != SCH_PURE) { // each step waits for the last
         double latency =
             is_float(def->stage->values.items[0]->type) || block->dot_steps || !pricing.summed

@@ -17,6 +17,7 @@ enum {
     MOST_SHARING_ROWS = 12,
     WORTH_SHARING = 5, // operations
     LARGE_BODY = 80,
+    LONG_CHAIN = 16,
     SHORT_SUM = 7,
     FAR_TAPS = 4,
     MOST_UNROLLED_DOTS = 8,
@@ -155,9 +156,10 @@ int odd_period(const Body *body, int lanes) {
     return 1;
 }
 
-// Two vectors hide the latency of a math function, and use a whole load of a(x / 2).
+// Two vectors hide the latency of a math function or a polynomial, and use a whole load of a(x /
+// 2).
 static bool gains_by_pairs(const Body *body, int lanes) {
-    bool gains = body->calls_math;
+    bool gains = body->calls_math || body->chain >= LONG_CHAIN;
     for (int i = 0; i < body->reads.count; i++)
         for (int d = 0; d < body->reads.items[i].node->rank; d++)
             gains |= body->reads.items[i].coordinates[d]->periods[lanes] == 2;

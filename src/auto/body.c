@@ -12,7 +12,7 @@ typedef struct Reader {
     Def *def;
     Body body;
     Map axes_used; // by expression
-    Map counted;
+    Map counted, chains;
     VariableSet summed;
     bool is_short_window;
 } Reader;
@@ -283,6 +283,27 @@ static void read_expression(Reader *reader, const Expr *e) {
         read_expression(reader, e->args[i]);
 }
 
+// What a sum's terms share is outside its loop, and does not count.
+static double chain_to(Reader *reader, const Expr *e) {
+    enum { STEPS_OF_A_DIVISION = 3 };
+    if (e->op == OP_LOAD || e->type == TYPE_INDEX || !(e->flags & HAS_VARIABLE) ||
+        (reader->summed && !(axes_used(reader, e) & reader->summed)))
+        return 0;
+    const double *known = map_get(&reader->chains, e);
+    if (known)
+        return *known;
+    double longest = 0;
+    for (int i = 0; i < e->count; i++)
+        longest = fmax(longest, chain_to(reader, e->args[i]));
+    longest += is_math_function(e->op)               ? math_instructions(e) / 2
+               : !is_float(e->type)                  ? 0
+               : e->op == OP_DIV || e->op == OP_SQRT ? STEPS_OF_A_DIVISION
+                                                     : fmin(1, instructions(e));
+    Arena *arena = reader->graph->arena;
+    map_put(arena, &reader->chains, e, COPY_ARRAY(arena, double, &longest, 1));
+    return longest;
+}
+
 Body make_body(Graph *graph, Def *def, ExprList roots) {
     Reader reader = {graph, def, .body.roots = roots};
     Node *node = def->node;
@@ -295,8 +316,10 @@ Body make_body(Graph *graph, Def *def, ExprList roots) {
     }
     LinearAccess write = read_access(&reader, node, node->bytes, roots.items);
     reader.body.write = write;
-    for (int i = node->rank; i < roots.count; i++)
+    for (int i = node->rank; i < roots.count; i++) {
         read_expression(&reader, roots.items[i]);
+        reader.body.chain = fmax(reader.body.chain, chain_to(&reader, roots.items[i]));
+    }
     if (def->stage->condition)
         note_switch(&reader, LAST(roots));
     if (def->stage->condition && !(LAST(roots)->flags & HAS_LOAD))

@@ -14,7 +14,7 @@ enum {
     MOST_LAYERS = 4,
     FINALISTS = 8,
     // In one step of a tile. More would only spill, and would take long to compile.
-    MOST_INSTRUCTIONS = 256,
+    MOST_INSTRUCTIONS = 128,
 };
 
 // The cheapest tiles so far, in order.
@@ -40,7 +40,11 @@ static double unshared_instructions(const Body *body, const RegisterTile *tile) 
 static bool is_too_long(const Search *search, const RegisterTile *tile) {
     double vectors = ceil((double)tile->width / search->graph->scheduler->machine.vec) *
                      tile->row_count * tile->layer_count;
-    return vectors > 2 && vectors * unshared_instructions(search->body, tile) > MOST_INSTRUCTIONS;
+    double copies = 1;
+    for (VariableSet rest = tile->unrolled; rest; rest &= rest - 1)
+        copies *= search->def->axes.items[__builtin_ctzll(rest)].trips;
+    return vectors > 2 &&
+           vectors * copies * unshared_instructions(search->body, tile) > MOST_INSTRUCTIONS;
 }
 
 // Returns whether it fits in the registers.

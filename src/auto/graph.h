@@ -96,6 +96,8 @@ typedef struct Body {
     VariableSet bounded;  // those of an update's `if` on indices
     VariableSet edged;    // those of a short window's boundary, which only edge tiles work out
     int operations;
+    double
+        chain; // of a point or a term: the most steps of float arithmetic that wait for each other
     bool calls_math;     // such as exp
     bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel
 } Body;

@@ -201,12 +201,14 @@ static void follow_loops(Node *node, const Def *user, const LinearAccess *read, 
 }
 
 // If the sum reads it in several ways, its box is the hull of theirs. That need not start where the
-// tiles do, if a condition decides at run time how much of the sum is read.
+// tiles do, if a condition decides at run time how much of the sum is read. Nor need that of any
+// operand, if an index adds a variable to one that bounds it.
 static bool may_start_mid_panel(const Def *user, const Node *node, int last) {
     bool is_narrowed = false;
     for (int u = 0; u < user->node->users.count; u++)
         is_narrowed |= LAST(user->node->users.items[u]->body.roots)->flags & HAS_GUARD;
-    return is_narrowed && host_axis(user, node, last) == NO_AXIS;
+    return user->stage->has_narrowed_footprints ||
+           (is_narrowed && host_axis(user, node, last) == NO_AXIS);
 }
 
 // A reused operand is read a panel at a time, so each panel is stored in one piece.

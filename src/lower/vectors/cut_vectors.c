@@ -10,6 +10,8 @@
 
 #include "lower/passes.h"
 
+enum { LONG_CHAIN = 16, STEPS_OF_A_DIVISION = 3 };
+
 typedef struct Cutter {
     Lowering *lw;
     bool is_tensorized; // then the accumulators set the width
@@ -52,18 +54,29 @@ static int64_t native_lanes(Lowering *lw, const Stmt *body, const Expr *lane) {
     return lw->target.vector_bits / bits;
 }
 
-static bool has_math_function(Ir *ir, const Expr *e, Map *seen) {
-    if (!(e->flags & HAS_VARIABLE) || !map_add(ir->arena, seen, e))
-        return false;
-    bool is_found = is_math_function(e->op);
-    for (int i = 0; i < e->count && !is_found; i++)
-        is_found = has_math_function(ir, e->args[i], seen);
-    return is_found;
+// How many steps of float arithmetic, at most, each wait for the one before.
+static int chain_length(Arena *arena, const Expr *e, Map *known) {
+    if (!(e->flags & HAS_VARIABLE) || e->op == OP_LOAD)
+        return 0;
+    const int *length = map_get(known, e);
+    if (length)
+        return *length;
+    int longest = 0;
+    for (int i = 0; i < e->count; i++) {
+        int own = chain_length(arena, e->args[i], known);
+        longest = own > longest ? own : longest;
+    }
+    longest += is_math_function(e->op)               ? LONG_CHAIN
+               : !is_float(e->type)                  ? 0
+               : e->op == OP_DIV || e->op == OP_SQRT ? STEPS_OF_A_DIVISION
+                                                     : 1;
+    map_put(arena, known, e, COPY_ARRAY(arena, int, &longest, 1));
+    return longest;
 }
 
-// A math function is a long chain of steps, each of which waits for the last, and a processor does
-// not look far enough ahead to start the next vector's. So such a store stays several vectors wide,
-// and LLVM then takes each step for all of them in turn.
+// A math function or a polynomial is a long chain of steps, each of which waits for the last, and a
+// processor does not look far enough ahead to start the next vector's. So such a store stays
+// several vectors wide, and LLVM then takes each step for all of them in turn.
 static int64_t widest_piece(Lowering *lw, const Stmt *body, const Expr *lane, int64_t native) {
     enum { REGISTERS_FOR_A_CHAIN = 8, MOST_LANES = 64 };
     if (lw->target.gpu || body->kind != STMT_STORE)
@@ -71,7 +84,7 @@ static int64_t widest_piece(Lowering *lw, const Stmt *body, const Expr *lane, in
     Map seen = {0};
     bool has_chain = false;
     for (int i = 1; i < body->expr_count; i += 2)
-        has_chain |= has_math_function(lw->ir, body->exprs[i], &seen);
+        has_chain |= chain_length(lw->ir->arena, body->exprs[i], &seen) >= LONG_CHAIN;
     if (!has_chain)
         return native;
     ExprList accesses = accesses_in(lw->ir, body);

@@ -11,16 +11,22 @@
 
 enum { DEAREST_WITHOUT_BRANCH = 32, COST_OF_MATH = 20, COST_OF_DIVISION = 8 }; // in instructions
 
+enum { LARGEST_CONDITION = 10000 }; // in nodes, as a tree
+
 typedef struct Predicator {
     Ir *ir;
     ExprList lanes; // the variables of the vector loops around
 } Predicator;
 
 static bool is_on_data(const Expr *e) {
-    if (e->op == OP_AND || e->op == OP_OR || e->op == OP_NOT)
-        return is_on_data(e->args[0]) && is_on_data(e->args[e->count - 1]);
     if (e->op == OP_LOAD)
         return e->buffer->is_input;
+    if (e->count && e->args[0]->type == SCH_BOOL && e->op != OP_GUARDED) {
+        bool is = true;
+        for (int i = 0; is && i < e->count; i++)
+            is = is_on_data(e->args[i]);
+        return is;
+    }
     Type type = is_comparison(e->op) ? e->args[0]->type : SCH_BOOL;
     return is_float(type) || (is_integer(type) && type != TYPE_INDEX && e->flags & HAS_LOAD);
 }
@@ -45,6 +51,7 @@ static bool suits_a_select(const Predicator *pass, const Expr *e, const Stmt *st
 
 typedef struct Parts {
     const Expr *for_select, *for_branch;
+    bool may_fail_often; // the first
 } Parts;
 
 static void sort_conjuncts(const Predicator *pass, const Expr *e, const Stmt *store, Parts *parts) {
@@ -54,6 +61,7 @@ static void sort_conjuncts(const Predicator *pass, const Expr *e, const Stmt *st
         return;
     }
     const Expr **part = suits_a_select(pass, e, store) ? &parts->for_select : &parts->for_branch;
+    parts->may_fail_often |= part == &parts->for_select && is_on_data(e);
     *part = make_binary(pass->ir, OP_AND, *part, e);
 }
 
@@ -85,8 +93,9 @@ static bool is_conditional_store(Ir *ir, const Stmt *s) {
     unsigned flags = s->exprs[0]->flags;
     for (int i = 0; store->kind == STMT_STORE && i < store->expr_count; i++)
         flags |= store->exprs[i]->flags;
-    return store->kind == STMT_STORE && !store->store.is_pure && !store->store.is_atomic &&
-           !(flags & HAS_CHECK) && !has_effects(ir, store) && !has_effects(ir, s);
+    return store->kind == STMT_STORE && s->exprs[0]->size <= LARGEST_CONDITION &&
+           !store->store.is_pure && !store->store.is_atomic && !(flags & HAS_CHECK) &&
+           !has_effects(ir, store) && !has_effects(ir, s);
 }
 
 static const Stmt *with_selects(Ir *ir, const Expr *condition, const Stmt *store) {
@@ -101,7 +110,7 @@ static const Stmt *with_selects(Ir *ir, const Expr *condition, const Stmt *store
 static const Stmt *predicate(Predicator *pass, const Stmt *s, bool takes_dear_ones) {
     Ir *ir = pass->ir;
     const Stmt *store = s->children[0];
-    Parts parts = {make_bool(ir, true), make_bool(ir, true)};
+    Parts parts = {make_bool(ir, true), make_bool(ir, true), false};
     sort_conjuncts(pass, s->exprs[0], store, &parts);
     if (is_constant(parts.for_select))
         return s;
@@ -113,7 +122,7 @@ static const Stmt *predicate(Predicator *pass, const Stmt *s, bool takes_dear_on
         skip.branch.is_unanimous = true;
         return make_stmt(ir, &skip);
     }
-    if (is_dear(ir->arena, s->exprs[0], store))
+    if (parts.may_fail_often && is_dear(ir->arena, s->exprs[0], store))
         return s;
     return make_if(ir, parts.for_branch, with_selects(ir, parts.for_select, store), &empty_stmt);
 }
