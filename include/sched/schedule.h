@@ -401,6 +401,11 @@ SCH_API SchStage sch_record_fn(SchWhere where, SchStage func, const char *variab
 SCH_API void sch_tally_fn(SchWhere where, SchStage update);
 #define sch_tally(update) sch_tally_fn(SCH_HERE, update)
 
+// Makes that variable the first dimension of a recurrence, and its outermost loop.
+SCH_API void sch_steps_first_fn(SchWhere where, SchStage recurrence, const char *variable);
+#define sch_steps_first(recurrence, variable) \
+    sch_steps_first_fn(SCH_HERE, recurrence, SCH_NAME_(variable))
+
 // Makes a recurrence of separate problems an ordinary Func with one update, which may then be
 // computed in a loop of its reader.
 SCH_API void sch_as_update_fn(SchWhere where, SchStage recurrence);

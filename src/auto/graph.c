@@ -169,17 +169,17 @@ static Node *new_node(Graph *graph, Function *function) {
     return node;
 }
 
-// Its loops and its storage are those of one step, which its first dimension counts.
-static void plan_one_step(Node *node) {
+// Its loops and its storage are those of one step, which that dimension counts.
+static void plan_one_step(Node *node, int dimension) {
+    Span *steps = &node->dims[dimension].span;
     node->is_per_step = node->stays_at_root = true;
     node->is_nested = node->is_claimed = false;
-    node->dims[0].span.lo = node->dims[0].span.hi =
-        floor((node->dims[0].span.lo + node->dims[0].span.hi) / 2);
+    steps->lo = steps->hi = floor((steps->lo + steps->hi) / 2);
     for (int k = 0; k < node->defs.count; k++) {
         for (int a = 0; a < node->defs.items[k]->axes.count; a++) {
             LoopAxis *axis = &node->defs.items[k]->axes.items[a];
-            if (axis->is_pure && axis->dimension == 0) {
-                axis->extent = (Extent){node->dims[0].span, .is_fixed = false};
+            if (axis->is_pure && axis->dimension == dimension) {
+                axis->extent = (Extent){*steps, .is_fixed = false};
                 axis->trips = 1;
             }
         }
@@ -208,8 +208,9 @@ static void define_node(Graph *graph, Node *node, Plan *plan) {
     node->is_claimed |= function->is_passed;
     if (function->is_extern && node->defs.count)
         LAST(node->defs)->is_claimed = true;
-    if (map_get_name(&graph->scheduler->per_step_sums, node->name)) {
-        plan_one_step(node);
+    const int *steps = map_get_name(&graph->scheduler->per_step_sums, node->name);
+    if (steps) {
+        plan_one_step(node, *steps);
         return;
     }
     // The other loops of a cycle are left to recurrences.c.

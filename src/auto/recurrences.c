@@ -2,10 +2,12 @@
 // time, and is then planned like any other. Of the rest, a cycle gets the first order in
 // cycles.h that suits it, or else lanes and threads on the loops as they are written.
 
+#include "analysis/cycles.h"
 #include "auto/block_cost.h"
 #include "auto/cycles.h"
 #include "auto/steps.h"
 #include "schedule/order.h"
+#include "schedule/rewrites/steps.h"
 
 #include <math.h>
 
@@ -55,16 +57,29 @@ static CycleList find_cycles(Graph *graph) {
     return cycles;
 }
 
+// The one dimension of a sum that says which steps of the recurrences it reads; or else its first.
+static int step_dimension(const Graph *graph, const Node *sum) {
+    Iteration term = any_iteration(graph->ir, LAST(sum->defs)->stage);
+    CycleReads reads = find_cycle_reads(graph->program, &term, sum->function->cycle, NULL);
+    VariableSet used = 0;
+    for (int i = 0; i < reads.count; i++)
+        for (int d = 0; d < sum->rank; d++)
+            used |= uses(graph->ir, reads.items[i].load->args[0], term.values.items[d])
+                        ? axis_bit(d)
+                        : 0;
+    return __builtin_popcountll(used) == 1 ? __builtin_ctzll(used) : 0;
+}
+
 // Lowering puts one that several recurrences read there by itself, once in each.
 static bool place_at_step(const Cycle *cycle, const Node *sum) {
     Graph *graph = cycle->graph;
     const Def *reader = NULL;
-    int readers = 0;
+    int readers = 0, dimension = step_dimension(graph, sum);
     if (has_blocks_of_products(cycle))
         return false;
     for (int i = 0; sum->rank > 1 && !sum->is_placed_by_user && i < cycle->recurrences.count; i++) {
         const Def *def = cycle->recurrences.items[i]->defs.items[0];
-        Span steps = def->axes.items[0].extent.span, own = sum->dims[0].span;
+        Span steps = def->axes.items[0].extent.span, own = sum->dims[dimension].span;
         int level =
             outermost_legal_level(graph->plan, stage_plan(graph->plan, def->stage), sum->function);
         if (level < 0)
@@ -80,8 +95,53 @@ static bool place_at_step(const Cycle *cycle, const Node *sum) {
                                             format(graph->arena, "%s.compute_at(%s, %s)", sum->name,
                                                    reader->name, reader->axes.items[0].name))))
         return false;
-    map_put_name(graph->arena, &graph->scheduler->per_step_sums, sum->name, sum);
+    map_put_name(graph->arena, &graph->scheduler->per_step_sums, sum->name,
+                 COPY_ARRAY(graph->arena, int, &dimension, 1));
     return true;
+}
+
+// The first axis that carries a dependence, if enough separate problems lie before it; or NO_AXIS.
+static int steps_after_problems(const Cycle *cycle) {
+    enum { FEWEST_PROBLEMS = 4 };
+    const Def *def = only_recurrence(cycle);
+    VariableSet free_axes = find_free_axes(cycle->graph, def);
+    int steps = __builtin_ctzll(~free_axes);
+    double problems = 1;
+    for (int a = 0; a < steps; a++)
+        problems *= def->axes.items[a].trips;
+    return steps < def->axes.count - 1 && problems >= FEWEST_PROBLEMS ? steps : NO_AXIS;
+}
+
+// Whether the sum takes a matrix that all the problems share. For all of them at once it is then a
+// product of matrices.
+static bool shares_a_matrix(const Node *sum, VariableSet problems) {
+    const Def *update = LAST(sum->defs);
+    VariableSet pure = axis_bit(sum->rank) - 1;
+    for (int i = 0; sum->rank > 2 && is_pointwise(update) && i < update->body.reads.count; i++) {
+        VariableSet uses = update->body.reads.items[i].uses;
+        if (uses & pure && uses & ~pure && !(uses & problems))
+            return true;
+    }
+    return false;
+}
+
+bool put_steps_first(Graph *graph) {
+    CycleList cycles = find_cycles(graph);
+    bool has_changed = false;
+    for (const Cycle *cycle = cycles.items; cycle && cycle < cycles.items + cycles.count; cycle++) {
+        const Def *def = only_recurrence(cycle);
+        int steps = cycle->recurrences.count == 1 && cycle->sums.count ? steps_after_problems(cycle)
+                                                                       : NO_AXIS;
+        bool gains = false;
+        for (int i = 0; steps != NO_AXIS && i < cycle->sums.count; i++)
+            gains |= shares_a_matrix(cycle->sums.items[i], axis_bit(steps) - 1);
+        has_changed |=
+            gains && !why_not_steps_first(graph->plan, def->node->function, steps).note &&
+            DECIDE(graph->scheduler, def->name, "steps_first", true, 0, 1) &&
+            try_checked_directives(graph->scheduler, format(graph->arena, "%s.steps_first(%s)",
+                                                            def->name, axis_name(def, steps)));
+    }
+    return has_changed;
 }
 
 bool place_sums_at_steps(Graph *graph) {

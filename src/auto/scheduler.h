@@ -48,7 +48,7 @@ typedef struct Scheduler {
     const char *loop_directives; // the last part of it, with a line for each stage
     struct Graph *graph;         // that it came from
     int user_directives;         // how many of its directives were given
-    Map per_step_sums;           // by name: see recurrences.c
+    Map per_step_sums;           // by name: the dimension that counts its steps
     Map helper_kinds;            // by the Func's name
 
     bool offers_choices; // the caller wants the decisions, or has made some

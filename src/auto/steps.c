@@ -90,6 +90,7 @@ Graph *plan_once(Scheduler *scheduler) {
     graph = is_gpu ? after(fuse_attention_for_gpu(graph), tile_products_for_gpu)
                    : after(after(graph, clone_vast_funcs), clone_spread_funcs);
     graph = after(after(after(graph, join_reductions), join_outputs), join_recurrences);
+    graph = after(graph, put_steps_first);
     graph = is_gpu ? graph : after_repeating(after_repeating(graph, tally_steps), record_steps);
     graph = is_gpu ? graph : after_repeating(graph, make_updates_of_recurrences);
     graph = after(is_gpu ? graph : after(graph, mirror_symmetric_sums), factor_long_reductions);

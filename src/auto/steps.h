@@ -159,8 +159,9 @@ bool tally_steps(Graph *graph);
 bool record_steps(Graph *graph);
 bool make_updates_of_recurrences(Graph *graph);
 
-// In recurrences.c. The first is a rewrite. The second adds the directives for the Funcs of cycles
-// that the other steps leave alone.
+// In recurrences.c. The first two are rewrites. The third adds the directives for the Funcs of
+// cycles that the other steps leave alone.
+bool put_steps_first(Graph *graph);
 bool place_sums_at_steps(Graph *graph);
 void schedule_cycles(Graph *graph);
 // So that the Funcs which read them can be planned first.

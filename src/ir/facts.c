@@ -142,6 +142,20 @@ static Wide bound_of_multiples(Search *search, Sum sum, int64_t factor, Wide goa
                                      : wide_min(bound, LARGEST_CONSTANT) * factor + constant;
 }
 
+// By a fact that has just the same terms.
+static Wide stated_bound(const Facts *facts, const Sum *sum) {
+    Wide best = NO_BOUND;
+    for (int i = 0; i < facts->nonnegative.count; i++) {
+        const Expr *fact = facts->nonnegative.items[i];
+        if (term_count(fact) != sum->count)
+            continue;
+        Sum rest = *sum;
+        if (add_to_sum(&rest, fact, -1) && rest.count == 0)
+            best = wide_max(best, rest.constant);
+    }
+    return best;
+}
+
 // Returns as soon as it reaches `goal`.
 static Wide lower_bound(Search *search, const Sum *sum, Wide goal) {
     if (sum->count == 0)
@@ -158,7 +172,10 @@ static Wide lower_bound(Search *search, const Sum *sum, Wide goal) {
     Sum rest = *sum;
     add_to_sum(&rest, atom, -coefficient);
 
-    Wide best = bound_by_structure(search, &rest, atom, coefficient, goal);
+    // A fact about a select says nothing of either case alone.
+    Wide best = atom->op == OP_SELECT ? stated_bound(search->facts, sum) : NO_BOUND;
+    if (best < goal)
+        best = wide_max(best, bound_by_structure(search, &rest, atom, coefficient, goal));
     const ExprList *facts = &search->facts->nonnegative;
     for (int i = facts->count; i-- > 0 && best < goal;) {
         const Expr *fact = facts->items[i];

@@ -55,9 +55,10 @@ typedef enum DirectiveKind {
     DIRECTIVE_RECORD,    // one loop; new_func
     DIRECTIVE_TALLY,
     DIRECTIVE_AS_UPDATE,
-    DIRECTIVE_TRIM,    // new_func
-    DIRECTIVE_RFACTOR, // loops: the loop, the new variable; new_func
-    DIRECTIVE_ONLINE,  // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
+    DIRECTIVE_STEPS_FIRST, // loops: the variable
+    DIRECTIVE_TRIM,        // new_func
+    DIRECTIVE_RFACTOR,     // loops: the loop, the new variable; new_func
+    DIRECTIVE_ONLINE,      // loops: the axis, the chunks, and any Funcs; factors[0]; new_func
     DIRECTIVE_ATOMIC,
     DIRECTIVE_SPECIALIZE, // factors[0] is the condition; perhaps new_func, which names a branch
     DIRECTIVE_PREFETCH,   // `consumer` is the source; the loop, perhaps an inner one; factors[0]

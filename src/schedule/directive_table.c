@@ -85,6 +85,7 @@ static const DirectiveInfo directives[] = {
         {LOOP, ARGUMENT_NEW_FUNC}, 2, .apply = apply_record},
     [DIRECTIVE_TALLY] = {"tally", "", {NOTHING}, 0, .apply = apply_tally, .needs_update = true},
     [DIRECTIVE_AS_UPDATE] = {"as_update", "", {NOTHING}, 0, .apply = apply_as_update},
+    [DIRECTIVE_STEPS_FIRST] = {"steps_first", "variable", {LOOP}, 1, .apply = apply_steps_first},
     [DIRECTIVE_TRIM] = {"trim", "name", {ARGUMENT_NEW_FUNC}, 1, .apply = apply_trim,
         .needs_update = true},
     [DIRECTIVE_RFACTOR] = {"rfactor", "loop, variable, name",

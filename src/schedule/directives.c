@@ -335,6 +335,10 @@ void sch_tally_fn(SchWhere where, SchStage update) {
     ADD(update, DIRECTIVE_TALLY, NO_ARGUMENTS);
 }
 
+void sch_steps_first_fn(SchWhere where, SchStage recurrence, const char *variable) {
+    ADD(recurrence, DIRECTIVE_STEPS_FIRST, LOOPS(variable));
+}
+
 void sch_as_update_fn(SchWhere where, SchStage recurrence) {
     ADD(recurrence, DIRECTIVE_AS_UPDATE, NO_ARGUMENTS);
 }

@@ -166,6 +166,7 @@ void apply_running(Plan *plan, const Directive *directive);
 void apply_lookup(Plan *plan, const Directive *directive);
 void apply_record(Plan *plan, const Directive *directive);
 void apply_tally(Plan *plan, const Directive *directive);
+void apply_steps_first(Plan *plan, const Directive *directive);
 void apply_as_update(Plan *plan, const Directive *directive);
 void apply_trim(Plan *plan, const Directive *directive);
 void apply_rfactor(Plan *plan, const Directive *directive);

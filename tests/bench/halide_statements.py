@@ -437,6 +437,7 @@ def our_own_directives_are_absent() -> None:
         "record",
         "tally",
         "as_update",
+        "steps_first",
         "split_storage",
         "tensorize",
     ):

@@ -379,6 +379,7 @@ static const struct Directive {
     {"record", PHASE_REWRITE, 0, false, NULL},
     {"tally", PHASE_REWRITE, 0, true, NULL},
     {"as_update", PHASE_REWRITE, 0, false, NULL},
+    {"steps_first", PHASE_REWRITE, 0, false, NULL},
     {"rfactor", PHASE_REWRITE, 9, true, rfactor},
     {"online", PHASE_REWRITE, 3, false, online},
     {"compute_root", PHASE_PLACE, 2, false, no_arguments},

@@ -264,6 +264,37 @@ static void write_problems(Writer *writer) {
               : add_some(writer, on_steps, COUNT(on_steps));
 }
 
+// A batch of recurrences, each of whose steps has a product with the step before.
+static void write_batch(Writer *writer) {
+    static const char *const ranges[] = {"0..K", "1..K + 1", "reversed(0..K)"};
+    static const char *const formulas[] = {
+        "s(y, t, x) / 4 + a(y, x + t)", "max(s(y, t, x), u(y, t P, N - 1 - x)) / 2",
+        "u(y, t, x - 1) / 2 + u(y - 1, t, x + 1) / 4 + u(y, t P P, x) / 4"};
+    static const char *const readers[] = {"u(y, K - 1, x)", "sum(u(y, t, x) for t in 0..K)",
+                                          "sum(u(y, x, i) * a(0, i) for i in 0..N)"};
+    static const char *const lines[] = {"u.reorder(y, t)",  "u.unroll(x, 2)",
+                                        "p.compute_root()", "out.vectorize(x, 4)",
+                                        "f.compute_root()", "u.split(y, y, yi, 2)"};
+    Dice *dice = writer->dice;
+    Text *text = &writer->algorithm;
+    const char *range = PICK(dice, ranges), *back = strstr(range, "reversed") ? "+ 1" : "- 1";
+    text_add(text, "input a: %s[-3..M + 3, -9..N + K + 9]\np(y, x) = a(0, y) - a(1, x)\n",
+             writer->type);
+    text_add(text, "recurrence u(y in 0..M, t in %s, x in 0..N): %s else T(t + x - y)\n", range,
+             writer->type);
+    text_add(text,
+             "s(y, t, x) = sum(min(u(y, t %s, i), p(x, i)) for i in 0..N)\nu(y, t, x) = ", back);
+    const char *formula = PICK(dice, formulas);
+    for (const char *c = formula; *c; c++)
+        *c == 'P' ? text_add(text, "%s", back) : text_add(text, "%c", *c);
+    text_add(text, "\nf(y, x) = %s\n", PICK(dice, readers));
+    text_add(&writer->schedule, "u.steps_first(t)\n");
+    if (*formula != 'u' && chance(dice, 50))
+        text_add(&writer->schedule, "s.compute_at(u, t)\n");
+    else
+        add_some(writer, lines, COUNT(lines));
+}
+
 // Some use only a part of each row, which is then all that a strided input has.
 static void write_rows_of_tables(Writer *writer) {
     static const char *const formulas[] = {
@@ -317,9 +348,9 @@ static void write_states(Writer *writer) {
 
 void write_shortcut(Arena *arena, Dice *dice, Case *c) {
     static void (*const kinds[])(Writer *) = {
-        write_groups,         write_growing_range, write_keyed,    write_padded,
-        write_steps,          write_problems,      write_problems, write_states,
-        write_rows_of_tables, write_byte_products};
+        write_groups, write_growing_range,  write_keyed,        write_padded,
+        write_steps,  write_problems,       write_batch,        write_problems,
+        write_states, write_rows_of_tables, write_byte_products};
     static const char *const types[] = {"f32", "f32", "f64", "i32", "i16"};
     static const char *const readers[] = {"f(y, x)\noutput out[M, N]", "f(y, x)\noutput out[M, 5]",
                                           "f(y, x) + f(y, 0)\noutput out[M, N]",

@@ -12,6 +12,7 @@
 #include "analysis/cycles.h"
 #include "analysis/derived.h"
 #include "schedule/rewrites/cache.h"
+#include "schedule/rewrites/steps.h"
 
 // How many steps later than its own index a point may be computed.
 enum { LONGEST_DELAY = 4 };
@@ -149,19 +150,6 @@ static Stage draft_record(const Recording *recording, int64_t delay) {
     return finish_stage(draft, start->footprint.is_live);
 }
 
-static bool reads_a_later_step(const Program *program, const Stage *stage, int cycle) {
-    Ir *ir = program->ir;
-    Iteration reader = any_iteration(ir, stage);
-    CycleReads reads = find_cycle_reads(program, &reader, cycle, NULL);
-    for (int i = 0; i < reads.count; i++) {
-        const Expr *is_later =
-            comes_before(ir, stage, 0, reader.values.items[0], reads.items[i].load->args[0]);
-        if (may_hold(ir, with_condition(ir, reads.items[i].conditions, is_later)))
-            return true;
-    }
-    return false;
-}
-
 // The least that will do. Until a compile the ranges are unknown, and any will.
 static int64_t find_delay(const Recording *recording, Function *record) {
     int direction = recording->last->stages.items[0]->variables.items[0].reversed ? -1 : 1;
@@ -170,7 +158,7 @@ static int64_t find_delay(const Recording *recording, Function *record) {
         stage.function = record;
         stage.update = SCH_PURE;
         if (!stage.footprint.bounds ||
-            !reads_a_later_step(recording->plan->program, &stage, record->cycle))
+            !reads_a_later_step(recording->plan->program, &stage, 0, record->cycle))
             return direction * steps;
     }
     refuse(recording, "it may read a much later step of the recurrence",

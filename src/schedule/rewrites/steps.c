@@ -1,6 +1,7 @@
 #include "schedule/rewrites/steps.h"
 
 #include "analysis/accesses.h"
+#include "analysis/cycles.h"
 
 static bool is_scheduled(Plan *plan, const Function *function) {
     const FunctionPlan *own = function_plan(plan, function);
@@ -36,6 +37,19 @@ Hazard why_not_a_plain_recurrence(Plan *plan, const Function *function) {
                             "give this directive first"};
     }
     return (Hazard){0};
+}
+
+bool reads_a_later_step(const Program *program, const Stage *stage, int dimension, int cycle) {
+    Ir *ir = program->ir;
+    Iteration reader = any_iteration(ir, stage);
+    CycleReads reads = find_cycle_reads(program, &reader, cycle, NULL);
+    for (int i = 0; i < reads.count; i++) {
+        const Expr *is_later = comes_before(ir, stage, dimension, reader.values.items[dimension],
+                                            reads.items[i].load->args[dimension]);
+        if (may_hold(ir, with_condition(ir, reads.items[i].conditions, is_later)))
+            return true;
+    }
+    return false;
 }
 
 void drop_unread_formulas(Plan *plan) {

@@ -6,11 +6,15 @@
 
 #include "schedule/plan.h"
 
-// `tally` and `as_update` want the only recurrence of a cycle, which has had no directive and is
-// not an output.
+// `tally`, `as_update` and `steps_first` want the only recurrence of a cycle, which has had no
+// directive and is not an output.
 Hazard why_not_a_plain_recurrence(Plan *plan, const Function *function);
 Hazard why_not_tallied(Plan *plan, Stage *stage);
 Hazard why_not_an_update(Plan *plan, const Function *function);
+Hazard why_not_steps_first(Plan *plan, const Function *function, int dimension);
+// Whether a point of the stage may read one of the cycle's recurrences further along that
+// dimension.
+bool reads_a_later_step(const Program *program, const Stage *stage, int dimension, int cycle);
 // The dimensions of a plain recurrence along which no point reads another.
 VariableSet problem_axes(Plan *plan, const Function *function);
 // Whether it has a checked or a print, or a C function sees it.
