@@ -458,7 +458,7 @@ static double unhidden_share(const Pricing *pricing) {
 // For each point. The steps of a long formula wait for one another, and the processor looks only so
 // far ahead for other work. Lowering interleaves the chains of a few vectors (cut_vectors.c).
 static double chain_cycles(const Pricing *pricing) {
-    enum { CYCLES_OF_A_STEP = 4, REGISTERS_FOR_A_CHAIN = 8 };
+    enum { CYCLES_OF_A_STEP = 3, REGISTERS_FOR_A_CHAIN = 8 };
     const Machine *machine = pricing->machine;
     const Node *node = pricing->def->node;
     double operations = pricing->body->reads.count + 1, unshared = operations;
@@ -477,6 +477,21 @@ static double chain_cycles(const Pricing *pricing) {
            (operations * vectors + OPERATIONS_IN_FLIGHT) / lanes;
 }
 
+// How long each step of an update waits for the last. A gather takes its indices out of a vector,
+// and puts what it finds into one.
+static double step_latency(const Pricing *pricing, double least) {
+    enum { CYCLES_OF_A_LOAD = 5, CYCLES_OF_A_GATHER = 30 };
+    const Body *body = pricing->body;
+    int lanes = pricing->block->lanes;
+    bool gathers = lanes != NO_AXIS && gathers_by_data(pricing->machine, body, lanes);
+    bool has_steps = false;
+    for (int a = 0; a < pricing->def->axes.count; a++)
+        has_steps |= !pricing->def->axes.items[a].is_free;
+    double carried = body->carried_cycles +
+                     body->carried_loads * (gathers ? CYCLES_OF_A_GATHER : CYCLES_OF_A_LOAD);
+    return fmax(least, has_steps ? carried : 0) * unhidden_share(pricing);
+}
+
 static double scalar_cycles(Pricing *pricing, const Body *body) {
     const Costs *costs = pricing->costs;
     // A scatter seldom waits for the point before it, as a sum or a scan does.
@@ -491,7 +506,7 @@ static double scalar_cycles(Pricing *pricing, const Body *body) {
     pricing->moves += costs->store / pricing->terms;
     double busy = overlapped(pricing->arithmetic, pricing->moves, costs->issue_overlap) +
                   costs->loop_step / pricing->copies;
-    return fmax(busy, waits ? costs->latency * unhidden_share(pricing) / pricing->copies : 0);
+    return fmax(busy, waits ? step_latency(pricing, costs->latency) / pricing->copies : 0);
 }
 
 // Where a row meets a clamp, a whole block is computed a lane at a time, unless lowering can
@@ -589,7 +604,7 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
             is_float(def->stage->values.items[0]->type) || block->dot_steps || !pricing.summed
                 ? costs->latency
                 : costs->latency / 2;
-        latency *= unhidden_share(&pricing);
+        latency = step_latency(&pricing, latency);
         cycles =
             fmax(cycles, latency / (pricing.lanes * pricing.copies * fmax(1, block->dot_steps)));
     }

@@ -195,9 +195,9 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
         width /= copies;
     }
     double trips = def->axes.items[block->lanes].trips;
-    if (!gathers && !block->unrolled && block->rows == NO_AXIS && block->interleaved == NO_AXIS &&
-        body->operations <= LARGE_BODY && trips >= 8 * one_vector &&
-        gains_by_pairs(body, block->lanes))
+    if (!gathers && (!block->unrolled || body->chain >= LONG_CHAIN) && block->rows == NO_AXIS &&
+        block->interleaved == NO_AXIS && body->operations <= LARGE_BODY &&
+        trips >= 8 * one_vector && gains_by_pairs(body, block->lanes))
         width = fmax(width, 2 * one_vector);
     int period = block->interleaved == NO_AXIS ? odd_period(body, block->lanes) : 1;
     if (period > 1 && body->operations <= LARGE_BODY && trips >= 4 * period * machine->vec)
@@ -430,12 +430,14 @@ static RegisterTile make_block_with(const Graph *graph, const Def *def, const Bo
         choose_transposed_rows(&graph->scheduler->machine, def, body, &block);
         block.width = choose_width(&graph->scheduler->machine, def, body, &block);
     } else if (def->stage->update != SCH_PURE && !block.unrolled && !def->can_regroup) {
-        // Neighbouring scans overlap their latencies.
+        // Neighbouring scans overlap their latencies, which a lookup makes longer.
         for (int a = 0; a < def->axes.count; a++)
             if (def->axes.items[a].is_pure && may_be_in_block(def, a) &&
                 def->axes.items[a].trips >= SCANS_AT_ONCE) {
                 block.rows = a;
-                block.row_count = SCANS_AT_ONCE;
+                block.row_count =
+                    SCANS_AT_ONCE *
+                    (1 + (body->carried_loads && def->axes.items[a].trips >= 4 * SCANS_AT_ONCE));
             }
     }
     price_block(graph, def, body, &block);

@@ -12,7 +12,7 @@ typedef struct Reader {
     Def *def;
     Body body;
     Map axes_used; // by expression
-    Map counted, chains;
+    Map counted, chains, angles;
     VariableSet summed;
     bool is_short_window;
 } Reader;
@@ -193,8 +193,15 @@ static double lane_bytes(const Expr *e) {
     return bytes;
 }
 
+// A sine and a cosine of one angle have all but their last few steps in common.
+static bool is_second_of_an_angle(Reader *reader, const Expr *e) {
+    return (e->op == OP_SIN || e->op == OP_COS) &&
+           !map_add(reader->graph->arena, &reader->angles, e->args[0]);
+}
+
 static void add_work(Reader *reader, const Expr *e) {
-    double count = instructions(e);
+    enum { LAST_STEPS_OF_A_SINE = 4 };
+    double count = is_second_of_an_angle(reader, e) ? LAST_STEPS_OF_A_SINE : instructions(e);
     if (count == 0)
         return;
     Body *body = &reader->body;
@@ -304,6 +311,39 @@ static double chain_to(Reader *reader, const Expr *e) {
     return longest;
 }
 
+typedef struct Wait {
+    double cycles; // negative if the expression does not read the definition's own Func
+    int loads;
+} Wait;
+
+static Wait wait_for(Reader *reader, const Expr *e, Map *known) {
+    enum { FLOAT_CYCLES = 4, DIVISION_CYCLES = 12 };
+    if (e->op == OP_LOAD && e->buffer->func == reader->def->node->function->id)
+        return (Wait){0};
+    const Wait *found = map_get(known, e);
+    if (found || !(e->flags & HAS_LOAD))
+        return found ? *found : (Wait){.cycles = -1};
+    Wait wait = {.cycles = -1};
+    for (int i = 0; i < e->count; i++) {
+        Wait own = wait_for(reader, e->args[i], known);
+        wait = own.cycles >= 0 && (own.loads > wait.loads ||
+                                   (own.loads == wait.loads && own.cycles > wait.cycles))
+                   ? own
+                   : wait;
+    }
+    if (wait.cycles >= 0) {
+        wait.loads += e->op == OP_LOAD;
+        wait.cycles +=
+            is_math_function(e->op)               ? FLOAT_CYCLES * math_instructions(e) / 2
+            : e->op == OP_DIV || e->op == OP_SQRT ? fmin(DIVISION_CYCLES, 2 * instructions(e))
+            : e->op == OP_GUARDED || e->op == OP_SELECT || e->op == OP_LOAD || e->op == OP_CAST ? 0
+            : is_float(e->type) ? FLOAT_CYCLES
+                                : 1;
+    }
+    map_put(reader->graph->arena, known, e, COPY_ARRAY(reader->graph->arena, Wait, &wait, 1));
+    return wait;
+}
+
 Body make_body(Graph *graph, Def *def, ExprList roots) {
     Reader reader = {graph, def, .body.roots = roots};
     Node *node = def->node;
@@ -319,6 +359,13 @@ Body make_body(Graph *graph, Def *def, ExprList roots) {
     for (int i = node->rank; i < roots.count; i++) {
         read_expression(&reader, roots.items[i]);
         reader.body.chain = fmax(reader.body.chain, chain_to(&reader, roots.items[i]));
+    }
+    Map waits = {0};
+    for (int i = node->rank; def->stage->update != SCH_PURE && !def->can_regroup && i < roots.count;
+         i++) {
+        Wait wait = wait_for(&reader, roots.items[i], &waits);
+        reader.body.carried_cycles = fmax(reader.body.carried_cycles, wait.cycles);
+        reader.body.carried_loads = (int)fmax(reader.body.carried_loads, wait.loads);
     }
     if (def->stage->condition)
         note_switch(&reader, LAST(roots));

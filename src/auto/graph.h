@@ -98,6 +98,10 @@ typedef struct Body {
     int operations;
     double
         chain; // of a point or a term: the most steps of float arithmetic that wait for each other
+    // The cycles from reading its own Func to having the value, but for the loads on the way, which
+    // are counted apart.
+    double carried_cycles;
+    int carried_loads;
     bool calls_math;     // such as exp
     bool calls_the_host; // prints, or calls a C function, so it cannot be in a GPU kernel
 } Body;
@@ -145,7 +149,7 @@ typedef struct KnownBlock {
 
 // Loops of a definition at which others can be computed. Each may be NULL.
 typedef struct Sites {
-    const char *tile, *row, *block, *chunk;
+    const char *tile, *row, *block, *chunk, *band;
 } Sites;
 
 // A summed axis whose first and last steps lie in the padding, for some points of a pure one.
@@ -177,7 +181,9 @@ struct Def {
     int chunk_axis; // a sum that is taken a chunk at a time, outside the loops of a tile; or
                     // NO_AXIS
     double chunk_size;
-    TileGroup *group; // whose loops are around it, or NULL
+    TileGroup *group;   // whose loops are around it, or NULL
+    const Def *partner; // in whose loops it runs, or NULL
+    int64_t band_rows;  // iterations of its outermost axis in one of the loop that two share; or 0
     Sites sites;
     double chunks, work, waiting; // for one tile in the latest survey; the last two in cycles
 };

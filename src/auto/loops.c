@@ -41,6 +41,11 @@ static const char *insert_after(Loops *loops, const char *outer, const char *inn
     return names->items[position] = inner;
 }
 
+void insert_loop_before(Loops *loops, const char *inner, const char *outer) {
+    loops->names.items[find_name(loops->names, inner)] = outer;
+    insert_after(loops, outer, inner);
+}
+
 const char *split_off(Loops *loops, const char *loop, const char *stem, const char *factor,
                       const char *tail) {
     const char *inner = new_loop_name(loops, stem);

@@ -21,6 +21,8 @@ void put_directive(Loops *loops, const char *pattern, ...) PRINTF_LIKE(2);
 // `stem`, or the like with a number, such that no loop has had it.
 const char *new_loop_name(Loops *loops, const char *stem);
 
+// For a split that the caller has written itself.
+void insert_loop_before(Loops *loops, const char *inner, const char *outer);
 // The outer loop keeps the name. Each returns the inner one. `tail` may be NULL.
 const char *split_off(Loops *loops, const char *loop, const char *stem, const char *factor,
                       const char *tail);

@@ -58,6 +58,18 @@ static bool is_reused_by(const Node *node, const Def *user) {
            (node->is_constant || user->points >= WORTH_COPYING * node->points);
 }
 
+// Whether the user scans along the rows of an input. Lanes across those rows need it transposed.
+static bool is_scanned_by(const LinearAccess *read, const Def *user) {
+    const Node *node = read->node;
+    int along = node->rank > 1 ? plain_axis(read->coordinates[node->rank - 1]) : NO_AXIS;
+    bool has_rows = false;
+    for (int a = 0; a < user->axes.count; a++)
+        has_rows |= user->axes.items[a].is_free && user->axes.items[a].trips >= WORTH_PANELS &&
+                    dimension_along(read, a) >= 0;
+    return !node->defs.count && along != NO_AXIS && has_rows && !user->axes.items[along].is_free &&
+           user->axes.items[along].trips >= WORTH_PANELS && !user->can_regroup;
+}
+
 // A pure Func that nothing else reads can take the layout itself.
 static bool is_own_operand(const Node *node) {
     return is_intermediate(node) && node->defs.count == 1 && node->users.count == 1 &&
@@ -91,7 +103,7 @@ static void copy_operands(Graph *graph, const Def *user, Map *copied, RewriteLis
     for (int i = 0; i < user->body.reads.count; i++) {
         const Node *node = user->body.reads.items[i].node;
         const Def *reader = user;
-        if (!is_reused_by(node, user))
+        if (!is_reused_by(node, user) && !is_scanned_by(&user->body.reads.items[i], user))
             continue;
         while (node && is_own_operand(node)) {
             reader = node->defs.items[0];

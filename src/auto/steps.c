@@ -102,11 +102,15 @@ Graph *plan_once(Scheduler *scheduler) {
 
 SchError schedule_once(Scheduler *scheduler) {
     Graph *graph = scheduler->graph = plan_once(scheduler);
+    if (!scheduler->machine.target.gpu)
+        pair_passes(graph);
     scheduler->loop_directives =
         scheduler->machine.target.gpu ? write_gpu_schedule(graph) : write_cpu_schedule(graph);
     SchError refusal = add_directives(scheduler, loop_directives_name, scheduler->loop_directives);
-    if (!refusal.message && scheduler->restriction < RESTRICT_TO_STORAGE)
+    if (!refusal.message && scheduler->restriction < RESTRICT_TO_STORAGE) {
         schedule_cycles(graph);
+        write_shared_loops(graph);
+    }
     if (scheduler->offers_choices)
         weigh_decisions(graph);
     return refusal;

@@ -137,6 +137,10 @@ const Def *sum_around(const Def *def);
 // In groups.c.
 void form_groups(Graph *graph);
 
+// In shared_passes.c. The first comes before the loops are written, and the second after.
+void pair_passes(Graph *graph);
+void write_shared_loops(Graph *graph);
+
 // In write_cpu.c and write_gpu.c. They return the directives. The second may first add rewrites.
 const char *write_cpu_schedule(Graph *graph);
 bool stage_inputs_for_gpu(Graph *graph);

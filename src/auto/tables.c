@@ -39,7 +39,7 @@ static bool is_worth_a_table(const Graph *graph, const Def *def, VariableSet axe
     bool is_inner = axes >> (last < 0 ? 0 : last);
     return is_inner && __builtin_popcountll(axes) <= SCH_MAX_RANK &&
            def->points >= LEAST_REUSE * points_of(def, axes) &&
-           sizeof(float) * points_of(def, axes) <= graph->scheduler->machine.l3_bytes / 4 &&
+           sizeof(float) * points_of(def, axes) <= graph->scheduler->machine.l3_bytes &&
            instructions_within(&def->body, axes) >= LEAST_INSTRUCTIONS;
 }
 

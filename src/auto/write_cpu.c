@@ -63,6 +63,17 @@ static void cut_tiles(Nest *nest) {
     }
 }
 
+// Its loop has the same name in both of the definitions that share it.
+static void cut_bands(Nest *nest) {
+    Def *def = nest->def;
+    int a = nest->order[0];
+    const char *rows = nest->middle[a];
+    def->sites.band = nest->tiles[a] = new_loop_name(&nest->loops, "band");
+    put_directive(&nest->loops, "split(%s, %s, %s, %lld)", rows, def->sites.band, rows,
+                  (long long)def->band_rows);
+    insert_loop_before(&nest->loops, rows, def->sites.band);
+}
+
 static void cut_chunks(Nest *nest) {
     int a = nest->def->chunk_axis;
     nest->chunks = nest->middle[a];
@@ -444,14 +455,18 @@ static void write_def(Graph *graph, Def *def, Text *schedule) {
         order_axes(def, nest.order);
         for (int a = 0; a < def->axes.count; a++)
             nest.middle[a] = def->axes.items[a].name;
-        if (is_anchor(def))
+        if (def->band_rows)
+            cut_bands(&nest);
+        else if (is_anchor(def))
             cut_tiles(&nest);
         if (def->chunk_axis != NO_AXIS)
             cut_chunks(&nest);
         cut_block(&nest);
         cut_sums(&nest);
         int tile_loops = arrange_loops(&nest);
-        if (is_anchor(def))
+        if (def->band_rows && def->group->is_parallel)
+            put_directive(&nest.loops, "parallel(%s)", def->sites.band);
+        else if (is_anchor(def) && !def->band_rows)
             share_out_tiles(&nest, tile_loops);
         if (is_anchor(def) ? counts_on_short_sizes(def->group)
                            : def->holds_sites && !def->node->is_nested && touches_short_size(def))

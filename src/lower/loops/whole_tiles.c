@@ -233,6 +233,8 @@ static bool is_boundary_test(const Finder *finder, const Stmt *s) {
         !(s->exprs[0]->flags & HAS_VARIABLE) || !finder->around.count)
         return false;
     const Stmt *inside = s->children[0];
+    while (is_loop(inside, LOOP_VECTOR) || is_guard(inside))
+        inside = inside->children[0];
     return inside->kind == STMT_STORE && !inside->store.is_pure;
 }
 
