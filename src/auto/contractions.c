@@ -27,13 +27,13 @@ typedef struct Search {
     int count;
 } Search;
 
-// Of a term, those that each vector of a tile has to do for itself.
+// Of a term, those that each `vec` lanes of a tile have to do for themselves.
 static double unshared_instructions(const Body *body, const RegisterTile *tile) {
     VariableSet axes = axis_bit(tile->lanes) | axis_bit(tile->rows) | axis_bit(tile->layers);
     double count = 0;
     for (int i = 0; i < body->work.count; i++)
         if ((body->work.items[i].uses & axes) == axes)
-            count += body->work.items[i].products + body->work.items[i].others;
+            count += body->work.items[i].bytes / sizeof(float);
     return count;
 }
 

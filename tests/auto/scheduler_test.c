@@ -226,6 +226,26 @@ static const struct {
      {"u.as_update()", "u.compute_at(f, n"},
      NULL,
      "N=70"},
+    {{.algorithm = "input w: i32[20, 20]\ninput a: i32[N]\nrecurrence u(n in 0..N, t in 0..9, i in "
+                   "0..20): i32 else a(n)\n"
+                   "u(n, t, i) = sum(w(i, j) * u(n, t - 1, j) for j in 0..20) + 1\nf(n, i) = u(n, "
+                   "8, i)\noutput f[N, 20]"},
+     {"u.steps_first(t)", "u_sum.compute_at(u, t)"},
+     NULL,
+     "N=13"},
+    {{.algorithm = "input a: i32[H, 4096]\nf(y, x) = a(y, x) + 1\ng(y, x) = a(2 * y, 2 * x) - a(2 "
+                   "* y + 1, 2 * x + 1)\n"
+                   "output f[H, 4096]\noutput g[H / 2, 2048]",
+      ESTIMATE("H", 20000)},
+     {"split(y, band, y, ", "compute_with("},
+     NULL,
+     "H=37"},
+    {{.algorithm = "input a: f32[N, 300]\ns(n, t) = 0.0\ns(n, t) = a(n, t) / (3 + s(n, t - 1) * "
+                   "s(n, t - 1)) for t in 0..300\n"
+                   "g(n) = s(n, 299)\noutput g[N]"},
+     {"a.cache_read(s, ", "vectorize(n"},
+     NULL,
+     "N=37"},
     {{.algorithm = "input a: f32[3, N]\nf(n, i, j) = a(i, n) / sqrt(a(j, n))\noutput f[N, 3, 3]"},
      {"unroll(i)", "unroll(j)"},
      NULL,

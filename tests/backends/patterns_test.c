@@ -144,6 +144,19 @@ static const struct {
      "f.vectorize(x, 8)", "N=1000", "vpsrad", 0, 0},
     {"x86-64-v3", "c(x) = clamp(f64(x - 500) * 1.47, -707, 707)\nf(x) = exp(c(x))\noutput f[N]",
      "f.vectorize(x, 4)", "N=1000", "vpsubq", 0, 0},
+    // A condition on data needs no mask, so bytes stay in vectors and floats load plainly.
+    {"x86-64-v3", ROW("u8", "sum(i32(a(k)) for k in 0..N if b(k) > a(x))"),
+     "f.update(0).vectorize(k, 8)", "N=1; N=50", "vpmovzxbd", 1, 4},
+    {"x86-64-v3",
+     "input a: f32[64]\nf(x) = sum(a(k) for k in 0..64 if k != x && a(k) < a(x))\noutput f[64]",
+     "f.update(0).split(x, x, xi, 8).reorder(k, xi).vectorize(xi)", "", "vmaskmov", 0, 0},
+    {"x86-64-v3",
+     "input a: f32[64]\nf(x) = sum(exp(a(k)) / log(2 + a(x) * a(k) * a(k)) for k in 0..64 if a(k) "
+     "< a(x))\noutput f[64]",
+     "f.update(0).split(x, x, xi, 8).reorder(k, xi).vectorize(xi)", "", "vmaskmov", 0, 0},
+    // A sine and a cosine share their polynomials, and large angles are left to calls.
+    {"x86-64-v3", "input a: f32[64]\nf(x) = sin(a(x) * 1e5) - cos(a(x) * 1e5)\noutput f[64]",
+     "f.vectorize(x, 8)", "", "callq\tmath_", 2, 2},
     // Seven taps come from two loads.
     {"x86-64-v4", "size N\ninput a: f32[N + 6]\nf(x) = max(a(x + i) for i in 0..7)\noutput f[N]",
      "f.expand().vectorize(x, 16)", "N=1; N=16; N=130", "vperm", 4, 6},

@@ -24,6 +24,9 @@
     "param M: i64\ninput a: i32[N]\nrecurrence u(t in 1..M + 1, x in 0..N): i32 else a(x)\n"  \
     "u(t, x) = 3 * u(t - 1, N - 1 - x) + 1\ne(t, x) = u(t, x) * u(t, x)\nf(t) = " reader "\n" \
     "output f[M]"
+#define BATCH(steps, formula)                                            \
+    "param M: i64\ninput a: i32[N]\nrecurrence u(n in 0..N, t in " steps \
+    "): i32 else 1\nu(n, t) = a(n) + " formula "\nf(n) = u(n, M - 1)\noutput f[N]"
 #define PATHS(reduction)                                                                     \
     "param M: i64\ninput a: i32[N]\nrecurrence u(t in 1..M + 1, n in 0..N): i32 else a(n)\n" \
     "e(t, n) = 3 * u(t, n)\nu(t, n) = e(t - 1, n) + 1\nf(n) = " reduction "\noutput f[N]"
@@ -64,6 +67,8 @@ static const struct {
      "for x in 0..6:\n    allocate f.acc", "if 0 < j + x"},
     {CASE(PATHS("sum(e(t, n) for t in 0..M + 1)"), "f.update(0).tally()", AROUND_4_BY_4),
      "u: i32[select(", "u: i32[1, "},
+    {CASE(BATCH("0..M", "u(n, t - 1) + u(n - 1, t)"), "u.steps_first(t)", AROUND_4_BY_4),
+     "u: i32[select(", "for t in 0..M:\n"},
     {CASE(PATHS("min(u(t, n) for t in 3..M)"), "f.update(0).tally()", AROUND_4_BY_4),
      "u: i32[select(", "u: i32[1, "},
     {CASE(PATHS("sum(u(M - t, n) * i32(t) for t in 0..M)"),
@@ -107,6 +112,8 @@ static const struct {
     {PATHS("sum(u(t, 0) for t in 1..M)"), "f.update(0).tally()", "the steps at its own point"},
     {PATHS("sum(u(t, n) for t in -1..M)"), "f.update(0).tally()",
      "not plainly those of the recurrence"},
+    {BATCH("0..M", "u(n - 1, t + 1)"), "u.steps_first(t)", "may read a later one"},
+    {BATCH("0..n", "u(n, t - 1)"), "u.steps_first(t)", "depends on an earlier variable"},
     {ENERGY, "u.as_update()", "each point reads only its own problem"},
     {PREFIX, "f.record(y, g)", "it reads no recurrence"},
 };

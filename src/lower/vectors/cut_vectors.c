@@ -33,13 +33,43 @@ static const Expr *lane_symbol(Cutter *cutter, int64_t width) {
     return lane;
 }
 
-// Narrow elements fill a vector if they are stored or shuffled. Otherwise the widest do, since a
-// narrow load widens for free.
+typedef struct Census {
+    int byte_tests;     // loads of bytes that are compared as they are, or are bools
+    bool has_wide_work; // products or floats
+    Map seen;
+} Census;
+
+static void take_census(Ir *ir, const Expr *e, const Expr *lane, Census *census) {
+    if (!(e->flags & HAS_LOAD) || !map_add(ir->arena, &census->seen, e))
+        return;
+    census->has_wide_work |= e->op == OP_MUL || is_float(e->type);
+    census->byte_tests += e->op == OP_LOAD && e->type == SCH_BOOL && uses(ir, e, lane);
+    for (int i = 0; e->op != OP_LOAD && i < e->count; i++) {
+        const Expr *operand = e->args[i];
+        if (is_comparison(e->op) && operand->op == OP_LOAD && type_bits(operand->type) == 8)
+            census->byte_tests += uses(ir, operand, lane);
+        else
+            take_census(ir, operand, lane, census);
+    }
+}
+
+// As a count of matches does.
+static bool mostly_tests_bytes(const Lowering *lw, const Stmt *store, const Expr *lane) {
+    Census census = {0};
+    for (int i = 1; !lw->target.gpu && i < store->expr_count; i += 2)
+        take_census(lw->ir, store->exprs[i], lane, &census);
+    return census.byte_tests >= 2 && !census.has_wide_work;
+}
+
+// Narrow elements fill a vector if they are stored, shuffled or often tested. Otherwise the widest
+// do, since a narrow load widens for free.
 static int64_t native_lanes(Lowering *lw, const Stmt *body, const Expr *lane) {
     ExprList accesses = accesses_in(lw->ir, body);
     while (body->kind != STMT_STORE)
         body = body->children[0];
     int bits = 8;
+    if (mostly_tests_bytes(lw, body, lane))
+        return lw->target.vector_bits / bits;
     for (int i = 0; i < accesses.count; i++)
         bits =
             type_bits(accesses.items[i]->type) > bits ? type_bits(accesses.items[i]->type) : bits;

@@ -18,13 +18,20 @@ typedef struct Predicator {
     ExprList lanes; // the variables of the vector loops around
 } Predicator;
 
-static bool is_on_data(const Expr *e) {
+static bool is_accumulated(const Stmt *store) {
+    return store->exprs[0]->buffer->func < 0;
+}
+
+// A stored bool may hold a comparison of indices, which the dependence test has counted on. That
+// does not matter to an accumulator.
+static bool is_on_data(const Expr *e, const Stmt *store) {
+    e = e->op == OP_GUARDED ? e->args[1] : e;
     if (e->op == OP_LOAD)
-        return e->buffer->is_input;
-    if (e->count && e->args[0]->type == SCH_BOOL && e->op != OP_GUARDED) {
+        return e->buffer->is_input || is_accumulated(store);
+    if (e->count && e->args[0]->type == SCH_BOOL) {
         bool is = true;
         for (int i = 0; is && i < e->count; i++)
-            is = is_on_data(e->args[i]);
+            is = is_on_data(e->args[i], store);
         return is;
     }
     Type type = is_comparison(e->op) ? e->args[0]->type : SCH_BOOL;
@@ -33,7 +40,7 @@ static bool is_on_data(const Expr *e) {
 
 // As in `if j != i`, from which nothing was proved. Only one thread has an accumulator.
 static bool leaves_out_a_point(Ir *ir, const Expr *e, const Stmt *store) {
-    if (e->op != OP_NE || e->args[0]->type != TYPE_INDEX || store->exprs[0]->buffer->func >= 0)
+    if (e->op != OP_NE || e->args[0]->type != TYPE_INDEX || !is_accumulated(store))
         return false;
     Interval gap = index_sub(ir, e->args[0], e->args[1])->range;
     return gap.lo < 0 && gap.hi > 0;
@@ -41,12 +48,11 @@ static bool leaves_out_a_point(Ir *ir, const Expr *e, const Stmt *store) {
 
 // A condition that all lanes share stays a branch, since it spares whole vectors.
 static bool suits_a_select(const Predicator *pass, const Expr *e, const Stmt *store) {
-    bool varies =
-        !pass->lanes.count && store->exprs[0]->buffer->func < 0 && e->flags & HAS_VARIABLE;
+    bool varies = !pass->lanes.count && is_accumulated(store) && e->flags & HAS_VARIABLE;
     for (int i = 0; i < pass->lanes.count; i++)
         varies |= uses(pass->ir, e, pass->lanes.items[i]);
     return varies &&
-           (is_on_data(e) || (pass->lanes.count && leaves_out_a_point(pass->ir, e, store)));
+           (is_on_data(e, store) || (pass->lanes.count && leaves_out_a_point(pass->ir, e, store)));
 }
 
 typedef struct Parts {
@@ -61,7 +67,7 @@ static void sort_conjuncts(const Predicator *pass, const Expr *e, const Stmt *st
         return;
     }
     const Expr **part = suits_a_select(pass, e, store) ? &parts->for_select : &parts->for_branch;
-    parts->may_fail_often |= part == &parts->for_select && is_on_data(e);
+    parts->may_fail_often |= part == &parts->for_select && is_on_data(e, store);
     *part = make_binary(pass->ir, OP_AND, *part, e);
 }
 
