@@ -18,7 +18,8 @@ Hazard why_not_steps_first(Plan *plan, const Function *function, int dimension) 
     const Stage *stage = function->stages.items[0];
     Range range = stage->variables.items[dimension].range;
     if ((range.begin->flags | range.end->flags) & HAS_VARIABLE)
-        return (Hazard){"its range depends on an earlier variable", "name another"};
+        return (Hazard){"its range depends on an earlier variable",
+                        "give it a fixed range, and put the limit in a select"};
     if (reads_a_later_step(plan->program, stage, dimension, function->cycle))
         return (Hazard){"a point may read a later one along it",
                         "name the one that counts the steps"};
