@@ -598,6 +598,7 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
         pricing.moves += writing;
 
     double cycles = overlapped(pricing.arithmetic, pricing.moves, costs->issue_overlap);
+    cycles *= 1 - block->shared_with_next_row * (block->row_count - 1) / block->row_count;
     cycles = fmax(cycles, chain_cycles(&pricing));
     if (def->stage->update != SCH_PURE) { // each step waits for the last
         double latency =

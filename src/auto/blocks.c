@@ -166,6 +166,23 @@ static bool gains_by_pairs(const Body *body, int lanes) {
     return gains;
 }
 
+// Lanes that stay within a row may share loads, if they are few. Those that also cross rows take
+// long to find their places, and more of them overlap that.
+static double widest_gather(const Machine *machine, const Body *body, int lanes) {
+    enum { LANES_ACROSS_ROWS = 16 };
+    if (!gathers_by_data(machine, body, lanes))
+        return 2 * machine->vec;
+    for (int i = 0; i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        int moved = 0;
+        for (int d = 0; d < read->node->rank; d++)
+            moved += (read->coordinates[d]->by_data & axis_bit(lanes)) != 0;
+        if (moved > 1)
+            return fmax(machine->vec, LANES_ACROSS_ROWS);
+    }
+    return machine->vec;
+}
+
 // Enough lanes to fill a register with the narrowest elements.
 static int choose_width(const Machine *machine, const Def *def, const Body *body,
                         const RegisterTile *block) {
@@ -182,7 +199,7 @@ static int choose_width(const Machine *machine, const Def *def, const Body *body
     double one_vector = fmax(1, (double)machine->vector_bytes / fmax(own_bytes, 1));
     double width = (double)machine->vector_bytes / narrowest, copies = narrow_copies(def, block);
     if (gathers || body->operations > LARGE_BODY)
-        width = fmin(width, (gathers_by_data(machine, body, block->lanes) ? 1 : 2) * machine->vec);
+        width = fmin(width, widest_gather(machine, body, block->lanes));
     if (body->operations > LARGE_BODY)
         width = fmin(width, own_bytes > 4 ? one_vector : 2 * one_vector);
     if (block->row_count > TRANSPOSED_ROWS)
@@ -544,6 +561,45 @@ static void settle_lanes(Graph *graph, Def *def) {
         def->block = best_block_along(graph, def, &def->body, lanes);
 }
 
+// The body of two neighbouring points along the axis, with what they share counted once.
+static Body body_of_two(Graph *graph, Def *def, int axis) {
+    const Expr *symbol = def->axes.items[axis].symbol;
+    ExprList roots = {0};
+    for (int i = 0; i < def->body.roots.count; i++)
+        APPEND(graph->arena, &roots, def->body.roots.items[i]);
+    for (int i = def->node->rank; i < def->body.roots.count; i++)
+        APPEND(graph->arena, &roots,
+               substitute(graph->ir, def->body.roots.items[i], symbol,
+                          index_offset(graph->ir, symbol, 1)));
+    return make_body(graph, def, roots);
+}
+
+// Neighbouring rows of a stencil load and widen the same rows of an input. One of a stored Func is
+// left alone, so that the Func can slide.
+static void unroll_stencil_rows(Graph *graph, Def *def) {
+    enum { STENCIL_ROWS = 4, FEWEST_TAPS = 3, MOST_OPERATIONS = 40 };
+    static const double least_share_saved = 0.35;
+    const Machine *machine = &graph->scheduler->machine;
+    RegisterTile *block = &def->block;
+    int rows = block->lanes - 1;
+    bool may = def->stage->update == SCH_PURE && !is_intermediate(def->node) && rows >= 0 &&
+               may_be_in_block(def, rows) && def->axes.items[rows].trips >= 8 * STENCIL_ROWS &&
+               block->rows == NO_AXIS && !block->unrolled && block->interleaved == NO_AXIS &&
+               def->body.reads.count >= FEWEST_TAPS && def->body.operations <= MOST_OPERATIONS;
+    for (int i = 0; may && i < def->body.reads.count; i++)
+        may = !def->body.reads.items[i].node->defs.count;
+    if (!may)
+        return;
+    Body two = body_of_two(graph, def, rows);
+    double saved = 2 - block_cycles(machine, def, &two, block) / block->cycles;
+    if (!DECIDE(graph->scheduler, def->name, "unrolls_rows", saved >= least_share_saved, 0, 1))
+        return;
+    block->rows = rows;
+    block->shared_with_next_row = fmax(0, saved);
+    block->row_count = STENCIL_ROWS;
+    block->width = (int)fmin(block->width, fmax(1, machine->vector_bytes / def->node->bytes));
+}
+
 static void settle_block(Graph *graph, Def *def) {
     Scheduler *scheduler = graph->scheduler;
     RegisterTile *block = &def->block;
@@ -555,6 +611,8 @@ static void settle_block(Graph *graph, Def *def) {
     if (accumulates(def, &def->body)) {
         settle_register_tile(graph, def);
     } else {
+        unroll_stencil_rows(graph, def);
+        width = block->width;
         if (lanes->trips > (double)vec)
             block->width = (int)DECIDE(scheduler, def->name, "width", width, (width + 1) / 2, vec,
                                        2 * vec, 4 * vec, 2 * width);

@@ -55,7 +55,7 @@ static bool consider(Search *search, RegisterTile tile) {
         return false;
     const Machine *machine = &search->graph->scheduler->machine;
     if (search->count && !tile.is_register_tile &&
-        (tile.dot_steps || search->def->node->function->members.count > 1) &&
+        (tile.dot_steps || tile.unrolled || search->def->node->function->members.count > 1) &&
         registers_needed(machine, search->def, search->body, &tile) >
             machine->target.vector_registers)
         return false;

@@ -108,13 +108,14 @@ typedef struct Body {
 
 // The innermost loops of a definition. An axis that it lacks is NO_AXIS, with a count of 1.
 typedef struct RegisterTile {
-    int lanes, width;        // the vectorized axis
-    int interleaved;         // a narrow axis that is vectorized inside it
-    int rows, row_count;     // an axis that is unrolled in part
-    int layers, layer_count; // and a second, further out
-    bool fuses_rows;         // the two are one loop, of which `row_count` are unrolled
-    VariableSet unrolled;    // whole
-    bool is_register_tile;   // its rows are a sum's accumulators, and share loads
+    int lanes, width;            // the vectorized axis
+    int interleaved;             // a narrow axis that is vectorized inside it
+    int rows, row_count;         // an axis that is unrolled in part
+    int layers, layer_count;     // and a second, further out
+    bool fuses_rows;             // the two are one loop, of which `row_count` are unrolled
+    VariableSet unrolled;        // whole
+    double shared_with_next_row; // of a stencil: the share of a row's work that the next reuses
+    bool is_register_tile;       // its rows are a sum's accumulators, and share loads
 
     int inner_sum, steps;      // the innermost summed axis, and how many of its steps are unrolled
     VariableSet unrolled_sums; // whole

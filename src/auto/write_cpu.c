@@ -135,6 +135,8 @@ static const char *choose_tail(const Nest *nest, int axis) {
     // A shifted block would start at any phase, and anywhere in a panel.
     if (def->body.phased >> axis & 1 || moves_reader_of_panels(def, axis))
         return NULL;
+    if (block->shared_with_next_row > 0)
+        return axis == block->rows ? "shift" : NULL;
     if (block->rows != NO_AXIS) // a transpose's edge would go lane by lane
         return "shift";
     if (axis != block->lanes)
