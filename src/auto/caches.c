@@ -92,10 +92,42 @@ static int list_streams(const Def *def, const LinearAccess **streams) {
     return count;
 }
 
+// A transpose takes a little from each of many rows, and comes back for more. By then their pages
+// have left the TLB, and what was prefetched has gone, unless the rows are few. Only a caller's
+// buffer counts, since a Func may yet move into a tile.
+static double column_walk_cycles(const Def *def, const LinearAccess *access,
+                                 const double *extents) {
+    enum { ROWS_AT_HAND = 1024, SHORTEST_FAR_ROW = 1024, LONG_RUN = 256, CYCLES_OF_A_VISIT = 10 };
+    const Node *node = access->node;
+    if (node->rank < 2 || is_intermediate(node) || def->block.rows == NO_AXIS ||
+        span_length(node->dims[node->order[node->rank - 1]].span) * access->bytes <
+            SHORTEST_FAR_ROW)
+        return 0;
+    int order[MAX_AXES];
+    double inside[MAX_AXES] = {0}, walks = 1;
+    order_axes(def, order);
+    for (int a = 0; a < def->axes.count; a++)
+        inside[a] = fmin(block_extent(def, &def->block, a), extents[a]);
+    Runs runs = runs_of(access, inside);
+    for (int i = def->axes.count; i-- > 0 && 2 * runs.count <= ROWS_AT_HAND;) {
+        inside[order[i]] = extents[order[i]];
+        runs = runs_of(access, inside);
+    }
+    for (int a = 0; a < def->axes.count; a++)
+        walks *= extents[a] / inside[a];
+    return runs.bytes < LONG_RUN
+               ? walks * runs.count * CYCLES_OF_A_VISIT * miss_rate(runs.count, ROWS_AT_HAND)
+               : 0;
+}
+
 double reuse_cycles(const Machine *machine, const Def *def, const double *extents) {
     const RegisterTile *block = &def->block;
-    if (block->inner_sum == NO_AXIS)
-        return 0;
+    if (block->inner_sum == NO_AXIS) {
+        double walking = column_walk_cycles(def, &def->body.write, extents);
+        for (int i = 0; i < def->body.reads.count && i < MOST_STREAMS; i++)
+            walking += column_walk_cycles(def, &def->body.reads.items[i], extents);
+        return walking;
+    }
     const LinearAccess *streams[MOST_STREAMS];
     int count = list_streams(def, streams), order[MAX_AXES + 1];
     double inside[MAX_AXES], bytes[MOST_STREAMS], cycles = 0;

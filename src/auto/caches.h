@@ -15,7 +15,8 @@ double cycles_per_first_byte(const Graph *graph, const Node *node);
 // the prefetcher to follow.
 double sequential_bytes(const Def *def, const LinearAccess *access, const double *extents);
 
-// Of what a sum reads more than once, while it computes a box with these extents.
+// Of the lines that a sum or a transpose touches more than once, while it computes a box with these
+// extents.
 double reuse_cycles(const Machine *machine, const Def *def, const double *extents);
 
 #endif
