@@ -35,7 +35,8 @@ typedef struct Runs {
     double count, bytes; // of each
 } Runs;
 
-static Runs runs_of(const LinearAccess *access, const double *extents) {
+// With `is_packed`, the Func is taken to be laid out in the order in which it is read.
+static Runs runs_if(const LinearAccess *access, const double *extents, bool is_packed) {
     const Node *node = access->node;
     double run = access->bytes, runs = 1;
     bool is_adjacent = true;
@@ -50,9 +51,13 @@ static Runs runs_of(const LinearAccess *access, const double *extents) {
         }
         span = fmin(whole, i == node->rank - 1 ? span : fmin(span, points));
         *(is_adjacent ? &run : &runs) *= span;
-        is_adjacent &= span == whole || node->is_operand;
+        is_adjacent &= span == whole || is_packed;
     }
     return (Runs){runs, run};
+}
+
+static Runs runs_of(const LinearAccess *access, const double *extents) {
+    return runs_if(access, extents, access->node->is_operand);
 }
 
 // In whole cache lines.
@@ -93,30 +98,35 @@ static int list_streams(const Def *def, const LinearAccess **streams) {
 }
 
 // A transpose takes a little from each of many rows, and comes back for more. By then their pages
-// have left the TLB, and what was prefetched has gone, unless the rows are few. Only a caller's
-// buffer counts, since a Func may yet move into a tile.
+// have left the TLB, and what was prefetched has gone, unless the rows are few. Rows that are whole
+// pages apart also crowd into one set of each cache.
 static double column_walk_cycles(const Def *def, const LinearAccess *access,
                                  const double *extents) {
-    enum { ROWS_AT_HAND = 1024, SHORTEST_FAR_ROW = 1024, LONG_RUN = 256, CYCLES_OF_A_VISIT = 10 };
+    enum { SHORTEST_FAR_ROW = 1024, LONG_RUN = 256, PAGE_BYTES = 4096, CYCLES_OF_A_VISIT = 10 };
+    enum { ROWS_AT_HAND = 1024, CROWDED_ROWS_READ = 384, CROWDED_ROWS_WRITTEN = 16 };
     const Node *node = access->node;
-    if (node->rank < 2 || is_intermediate(node) || def->block.rows == NO_AXIS ||
-        span_length(node->dims[node->order[node->rank - 1]].span) * access->bytes <
-            SHORTEST_FAR_ROW)
+    if (node->rank < 2 || node->place != PLACE_ROOT || def->block.rows == NO_AXIS)
         return 0;
+    double pitch = span_length(node->dims[node->order[node->rank - 1]].span) * access->bytes;
+    if (pitch < SHORTEST_FAR_ROW || node->panel)
+        return 0;
+    double at_hand = fmod(pitch, PAGE_BYTES) != 0 ? ROWS_AT_HAND
+                     : access == &def->body.write ? CROWDED_ROWS_WRITTEN
+                                                  : CROWDED_ROWS_READ;
     int order[MAX_AXES];
     double inside[MAX_AXES] = {0}, walks = 1;
     order_axes(def, order);
     for (int a = 0; a < def->axes.count; a++)
         inside[a] = fmin(block_extent(def, &def->block, a), extents[a]);
-    Runs runs = runs_of(access, inside);
-    for (int i = def->axes.count; i-- > 0 && 2 * runs.count <= ROWS_AT_HAND;) {
+    Runs runs = runs_if(access, inside, false);
+    for (int i = def->axes.count; i-- > 0 && 2 * runs.count <= at_hand;) {
         inside[order[i]] = extents[order[i]];
-        runs = runs_of(access, inside);
+        runs = runs_if(access, inside, false);
     }
     for (int a = 0; a < def->axes.count; a++)
         walks *= extents[a] / inside[a];
     return runs.bytes < LONG_RUN
-               ? walks * runs.count * CYCLES_OF_A_VISIT * miss_rate(runs.count, ROWS_AT_HAND)
+               ? walks * runs.count * CYCLES_OF_A_VISIT * miss_rate(runs.count, at_hand)
                : 0;
 }
 
