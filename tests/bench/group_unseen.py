@@ -4,7 +4,6 @@ Any that leads to a change of the compiler is no longer a fair test. docs/perfor
 those, and the next fair test needs a new set.
 """
 
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,14 +12,14 @@ import numba
 import numpy as np
 import scipy
 import threadpoolctl
-from scipy.spatial.distance import pdist, squareform
+from scipy import fft, ndimage
 
 import libsched
 from harness import Row, Setup
 from memory import copy_array
 from native import Array
 from race import Candidate, race, run_afresh
-from unseen_peers import AGES, LOOPS, THETA, item_tables
+from unseen_peers import GRID, LOOPS, MODULUS, ssim
 
 FOLDER = Path(__file__).parent / "unseen"
 TOLERANCE = 1e-3  # of the largest element
@@ -36,124 +35,132 @@ def normals(*shape: int) -> Array:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def exam(people: int, items: int) -> dict[str, Array]:
-    slope, difficulty, guessing = 0.6 + floats(items), normals(items), 0.1 + 0.15 * floats(items)
-    chance = guessing + (1 - guessing) / (1 + np.exp(slope * (difficulty - normals(people, 1))))
+def mixtures(states: int, components: int) -> dict[str, Array]:
+    energy = RANDOM.uniform(-200, 700, (components, components))
+    np.fill_diagonal(energy, 0)
+    half = RANDOM.uniform(0.1, 0.24, energy.shape)
     return {
-        "is_right": (floats(people, items) < chance).astype(np.uint8),
-        "discrimination": slope,
-        "difficulty": difficulty,
-        "guessing": guessing,
+        "fraction": RANDOM.dirichlet(np.ones(components), states),
+        "temperature": RANDOM.uniform(290, 400, states),
+        "energy": energy,
+        "alpha": half + half.T,
     }
 
 
-def asteroids(bodies: int, days: int) -> dict[str, Array]:
-    node, perihelion, anomaly = RANDOM.uniform(0, 2 * np.pi, (3, bodies))
+def plaintexts(count: int, degree: int) -> dict[str, Array]:
+    blinding, message = RANDOM.integers(-1, 2, (2, count, degree), np.int8)
+    key = RANDOM.integers(0, MODULUS, (count, degree), np.uint16)
+    return {"key": key, "blinding": blinding, "message": message}
+
+
+def atmosphere(layers: int, lines: int, points: int) -> dict[str, Array]:
+    height = np.linspace(0, 16, layers, dtype=np.float32)  # in kilometres
     return {
-        "axis": RANDOM.uniform(2.1, 3.3, bodies),
-        "eccentricity": RANDOM.uniform(0, 0.35, bodies),
-        "inclination": RANDOM.uniform(0, 0.5, bodies),
-        "node": node,
-        "perihelion": perihelion,
-        "anomaly": anomaly,
-        "day": np.arange(days, dtype=np.float64),
+        "centre": np.sort(650 + 40 * floats(lines)),
+        "strength": np.exp(normals(lines)),
+        "width": 0.05 + 0.05 * floats(lines),
+        "energy": 1500 * floats(lines),
+        "pressure": np.exp(-height / 7.5),
+        "temperature": np.maximum(288 - 6.5 * height, 217),
+        "wavenumber": np.linspace(650, 690, points, dtype=np.float32),
     }
 
 
-def farms(layouts: int, side: int, directions: int) -> dict[str, Array]:
-    """Each is a square grid, with every turbine moved at random."""
-    grid = np.indices((side, side), np.float32).reshape(2, 1, -1)
-    east, north = 800 * grid + 400 * floats(2, layouts, side * side)
-    frequency = 0.5 + floats(directions)
+def particles(side: int) -> dict[str, Array]:
+    """They have moved a few cells from a lattice, and are still in its order."""
+    lattice = np.indices((side,) * 3, np.float32).reshape(3, -1).T * (GRID / side)
+    return {"position": (lattice + 2 * normals(side**3, 3)) % GRID, "mass": 0.5 + floats(side**3)}
+
+
+def waves(height: int, width: int) -> Array:
+    y, x = np.indices((height, width), np.float64)
+    pattern: Array = np.sin(x / 37) * np.cos(y / 23)
+    return pattern
+
+
+def fronts(height: int, width: int) -> dict[str, Array]:
+    pattern = waves(height, width)
+    return {"tracer": pattern + (pattern > 0.5) + 0.01 * normals(height, width)}
+
+
+def books(count: int, sizes: int) -> dict[str, Array]:
+    """Claims have Pareto's tail."""
+    severity = (1 + np.arange(sizes) / 20) ** -RANDOM.uniform(3, 5, (count, 1))
+    return {"rate": RANDOM.uniform(5, 30, count), "severity": severity / severity.sum(1)[:, None]}
+
+
+def shop(orders: int, jobs: int, machines: int) -> dict[str, Array]:
     return {
-        "east": east,
-        "north": north,
-        "frequency": frequency / frequency.sum(),
-        "speed": 7 + 4 * floats(directions),
+        "duration": RANDOM.integers(1, 100, (jobs, machines), np.int32),
+        "order": RANDOM.permuted(np.tile(np.arange(jobs, dtype=np.int32), (orders, 1)), axis=1),
     }
 
 
-def survey(sites: int, species: int) -> dict[str, Array]:
-    """Most species are rare."""
-    means = RANDOM.lognormal(0, 1.5, species) * RANDOM.gamma(0.5, 2, (sites, species))
-    return {"abundance": RANDOM.poisson(means).astype(np.float32)}
+def boards(count: int) -> dict[str, Array]:
+    """A quarter of the squares are empty."""
+    one, another, is_own = RANDOM.integers(0, 2**64, (3, count), np.uint64)
+    return {"own": (one | another) & is_own, "other": (one | another) & ~is_own}
 
 
-def page(height: int, width: int) -> dict[str, Array]:
-    """Waves and noise, in four inks."""
-    y, x = np.indices((height, width), np.float32)
-    down, across = 20 + 200 * floats(2, 4, 1, 1)
-    pattern = 100 * np.sin(x / across) * np.cos(y / down) + 8 * normals(4, height, width)
-    return {"ink": np.clip(110 + pattern, 0, 255).astype(np.uint8)}
-
-
-def outbreak(draws: int) -> dict[str, Array]:
-    """People mostly meet others of about their own age."""
-    age, share = np.arange(AGES, dtype=np.float32), 1 + floats(AGES)
+def landscape(height: int, width: int, bands: int) -> dict[str, Array]:
+    """Mixtures of eight materials, with noise."""
+    pixels = floats(height * width, 8) @ floats(8, bands) + 0.2 * normals(height * width, bands)
     return {
-        "contacts": 0.3 + 3 * np.exp(-np.abs(age - age[:, None])),
-        "share": share / share.sum(),
-        "transmission": 0.025 + 0.02 * floats(draws),
-        "onset": 1 / (3 + 3 * floats(draws)),
-        "recovery": 1 / (5 + 4 * floats(draws)),
+        "scene": pixels.reshape(height, width, bands),
+        "mean": pixels.mean(0),
+        "precision": np.linalg.inv(np.cov(pixels.T)).astype(np.float32),
     }
 
 
-def line_items(count: int) -> dict[str, Array]:
-    """Recent items are still open, and half of the others were returned."""
-    shipped = RANDOM.integers(8036, 10562, count, np.int32)
-    quantity, is_open = RANDOM.integers(1, 51, count, np.int32), shipped > 9298
-    return {
-        "flag": np.where(is_open, 1, 2 * RANDOM.integers(0, 2, count)).astype(np.uint8),
-        "status": is_open.astype(np.uint8),
-        "shipped": shipped,
-        "quantity": quantity,
-        "price": quantity * RANDOM.integers(90_000, 210_000, count, np.int32),
-        "discount": RANDOM.integers(0, 11, count, np.uint8),
-        "tax": RANDOM.integers(0, 9, count, np.uint8),
-    }
+def frames(height: int, width: int) -> dict[str, Array]:
+    source = 110 + 70 * waves(height, width) + 12 * normals(height, width)
+    pair = {"source": source, "decoded": source + 6 * normals(height, width)}
+    return {name: np.clip(frame, 0, 255).astype(np.uint8) for name, frame in pair.items()}
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "ability": lambda: exam(128_000, 60),
-    "orbits": lambda: asteroids(2000, 365),
-    "stress": lambda: {"unit": normals(20_000, 6, 6), "load": 40 * normals(1200, 6)},
-    "wakes": lambda: farms(32, 10, 72),
-    "checksum": lambda: {"block": RANDOM.integers(0, 256, (16_384, 4096), np.uint8)},
-    "species": lambda: survey(800, 1200),
-    "dither": lambda: page(2200, 1700),
-    "epidemic": lambda: outbreak(4096),
-    "orders": lambda: line_items(6_000_000),
-    "vortices": lambda: {"velocity": normals(3, 192, 192, 192)},
+    "activity": lambda: mixtures(204_800, 8),
+    "ntru": lambda: plaintexts(2000, 677),
+    "absorption": lambda: atmosphere(32, 2000, 4096),
+    "density": lambda: particles(128),
+    "advection": lambda: fronts(2048, 2048),
+    "claims": lambda: books(400, 1024),
+    "flowshop": lambda: shop(32_000, 100, 20),
+    "othello": lambda: boards(8_000_000),
+    "anomalies": lambda: landscape(384, 512, 96),
+    "similarity": lambda: frames(2160, 3840),
 }
 
 
-def ability_by_products(
-    is_right: Array, discrimination: Array, difficulty: Array, guessing: Array, dst: Array
-) -> None:
-    odds, base = item_tables(discrimination, difficulty, guessing)
-    moments = np.stack([THETA, np.ones_like(THETA)], 1)
-    for first in range(0, len(dst), 1024):  # so that the temporaries stay in the cache
-        evidence = is_right[first : first + 1024].astype(np.float32) @ odds.T
-        evidence += base
-        sums = np.exp(np.maximum(evidence, -80, out=evidence), out=evidence) @ moments
-        dst[first : first + 1024] = sums[:, 0] / sums[:, 1]
+def ntru_by_transforms(key: Array, blinding: Array, message: Array, dst: Array) -> None:
+    """Another method than the formula's: a product of Fourier transforms, folded and rounded."""
+    n = key.shape[1]
+    length = fft.next_fast_len(2 * n, real=True)
+    for first in range(0, len(dst), 32):  # so that the temporaries stay in the cache
+        rows = slice(first, first + 32)
+        product = fft.irfft(fft.rfft(key[rows], length) * fft.rfft(blinding[rows], length), length)
+        mask = np.rint(product[:, :n] + product[:, n : 2 * n]).astype(np.int32)
+        dst[rows] = (mask + message[rows]) & (MODULUS - 1)
 
 
-def checksum_by_zlib(block: Array, dst: Array) -> None:
-    """Another method than the formula's: zlib takes several words at a step."""
-    dst[:] = [zlib.crc32(row) for row in block]
+def anomalies_by_products(scene: Array, mean: Array, precision: Array, dst: Array) -> None:
+    for row, out in zip(scene, dst, strict=True):
+        deviations = row - mean
+        np.einsum("xb,xb->x", deviations @ precision, deviations, out=out)
 
 
-def species_by_scipy(abundance: Array, dst: Array) -> None:
-    dst[:] = squareform(pdist(abundance, "braycurtis"))
+def similarity_by_filters(source: Array, decoded: Array, dst: Array) -> None:
+    """Another method than the formula's: the window is separated, and the variances share a sum."""
+    a, b = source.astype(np.float32), decoded.astype(np.float32)
+    planes = a, b, a * a + b * b, a * b
+    dst[:] = ssim.py_func(*(ndimage.gaussian_filter(x, 1.5, radius=5)[5:-5, 5:-5] for x in planes))
 
 
 NUMPY, SCIPY = f"NumPy {np.__version__}", f"SciPy {scipy.__version__}"
 ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
-    "ability": (NUMPY, ability_by_products),
-    "checksum": (f"zlib {zlib.ZLIB_RUNTIME_VERSION}", checksum_by_zlib),
-    "species": (SCIPY, species_by_scipy),
+    "ntru": (SCIPY, ntru_by_transforms),
+    "anomalies": (NUMPY, anomalies_by_products),
+    "similarity": (SCIPY, similarity_by_filters),
 }
 
 

@@ -11,6 +11,7 @@ no faster.
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def image(side: int = 224) -> Inputs:
 def settled(model: Any, inputs: Inputs) -> tuple[Any, Inputs]:
     """Fits the batch normalizations to random weights, which would otherwise let values vanish."""
     for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
             layer.momentum = 1
     model.train()(**{name: torch.randn(4, *x.shape[1:]) for name, x in inputs.items()})
     return model, inputs
@@ -93,88 +94,139 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-def mobilevit() -> tuple[Any, Inputs]:
-    """Mehta's MobileViT-S."""
-    config = transformers.MobileViTConfig(num_labels=1000)
-    return settled(transformers.MobileViTForImageClassification(config), image(256))
+def pointwise(*widths: int) -> Any:
+    return nn.Sequential(
+        *(
+            nn.Sequential(nn.Conv1d(inputs, outputs, 1), nn.BatchNorm1d(outputs), nn.ReLU())
+            for inputs, outputs in pairwise(widths)
+        )
+    )
 
 
-def delayed(inputs: int, outputs: int, taps: int = 1, dilation: int = 1) -> Any:
-    convolution = nn.Conv1d(inputs, outputs, taps, 1, taps // 2 * dilation, dilation)
-    return nn.Sequential(convolution, nn.ReLU(), nn.BatchNorm1d(outputs))
+class Pooled(nn.Module):  # type: ignore[misc]
+    """One vector for a whole cloud, from the greatest of each feature of its points."""
 
-
-class Res2Block(nn.Module):  # type: ignore[misc]
-    """With squeeze and excitation."""
-
-    def __init__(self, width: int, dilation: int) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.first, self.last = delayed(width, width), delayed(width, width)
-        self.scales = nn.ModuleList(delayed(width // 8, width // 8, 3, dilation) for _ in range(7))
-        self.gate = nn.Sequential(
-            nn.Conv1d(width, 128, 1), nn.ReLU(), nn.Conv1d(128, width, 1), nn.Sigmoid()
+        self.each = pointwise(inputs, 64, 128, 1024)
+        # Random clouds have much the same maxima, so a normalization here would magnify rounding.
+        self.head = nn.Sequential(
+            nn.Linear(1024, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, outputs)
         )
 
     def forward(self, x: Any) -> Any:
-        parts = list(self.first(x).chunk(8, 1))
-        for n, scale in enumerate(self.scales, 1):
-            parts[n] = scale(parts[n] + parts[n - 1] if n > 1 else parts[n])
-        y = self.last(torch.cat(parts, 1))
-        return x + y * self.gate(y.mean(2, keepdim=True))
+        return self.head(self.each(x).amax(2))
 
 
-def moments(x: Any, weights: Any) -> Any:
-    mean = (weights * x).sum(2, keepdim=True)
-    variance = (weights * (x - mean) ** 2).sum(2, keepdim=True)
-    return torch.cat([mean, variance.clamp(min=1e-12).sqrt()], 1)
+def aligned(x: Any, change: Any) -> Any:
+    width = x.shape[1]
+    return (torch.eye(width) + change.reshape(-1, width, width)) @ x
 
 
-class Ecapa(nn.Module):  # type: ignore[misc]
-    """Desplanques's ECAPA-TDNN with 512 channels, which gives the embedding of a speaker."""
+class PointNet(nn.Module):  # type: ignore[misc]
+    """Qi's classifier of clouds of points, with both of its learned transforms."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem, self.merge = delayed(80, 512, 5), delayed(1536, 1536)
-        self.blocks = nn.ModuleList(Res2Block(512, dilation) for dilation in (2, 3, 4))
-        self.attention = nn.Sequential(
-            delayed(3 * 1536, 128), nn.Tanh(), nn.Conv1d(128, 1536, 1), nn.Softmax(2)
-        )
-        self.head = nn.Sequential(nn.BatchNorm1d(3072), nn.Conv1d(3072, 192, 1))
+        self.first, self.second = Pooled(3, 3 * 3), Pooled(64, 64 * 64)
+        self.features, self.classes = pointwise(3, 64, 64), Pooled(64, 40)
 
-    def forward(self, features: Any) -> Any:
-        levels, frames = [self.stem(features)], features.shape[2]
+    def forward(self, points: Any) -> Any:
+        x = self.features(aligned(points, self.first(points)))
+        return self.classes(aligned(x, self.second(x)))
+
+
+def clip_layer(inputs: int, outputs: int, taps: Any = 1, stride: int = 1, groups: int = 1) -> Any:
+    """The stride is in space alone."""
+    padding = tuple(n // 2 for n in np.broadcast_to(taps, 3).tolist())
+    convolution = nn.Conv3d(inputs, outputs, taps, (1, stride, stride), padding, 1, groups, False)
+    return nn.Sequential(convolution, nn.BatchNorm3d(outputs))
+
+
+class ClipBlock(nn.Module):  # type: ignore[misc]
+    """Every other one of a stage has squeeze and excitation, and the first halves the frames."""
+
+    def __init__(self, inputs: int, outputs: int, place: int) -> None:
+        super().__init__()
+        inner, stride = outputs * 9 // 4, 1 if place else 2
+        narrow = max(8, (inner // 16 + 7) // 8 * 8)
+        self.first = nn.Sequential(
+            clip_layer(inputs, inner), nn.ReLU(), clip_layer(inner, inner, 3, stride, inner)
+        )
+        gate = nn.Conv3d(inner, narrow, 1), nn.ReLU(), nn.Conv3d(narrow, inner, 1), nn.Sigmoid()
+        self.gate = None if place % 2 else nn.Sequential(*gate)
+        self.last = nn.Sequential(nn.SiLU(), clip_layer(inner, outputs))
+        self.shortcut = nn.Identity() if place else clip_layer(inputs, outputs, 1, stride)
+
+    def forward(self, x: Any) -> Any:
+        y = self.first(x)
+        if self.gate is not None:
+            y = y * self.gate(y.mean((2, 3, 4), keepdim=True))
+        return (self.shortcut(x) + self.last(y)).relu()
+
+
+class X3d(nn.Module):  # type: ignore[misc]
+    """Feichtenhofer's X3D-XS, which names the action in four frames of video."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        stem = nn.Conv3d(3, 24, (1, 3, 3), (1, 2, 2), (0, 1, 1), bias=False)
+        layers = [stem, clip_layer(24, 24, (5, 1, 1), groups=24), nn.ReLU()]
+        for inputs, outputs, depth in (24, 24, 3), (24, 48, 5), (48, 96, 11), (96, 192, 7):
+            layers += [ClipBlock(outputs if n else inputs, outputs, n) for n in range(depth)]
+        self.body = nn.Sequential(*layers, clip_layer(192, 432), nn.ReLU())
+        self.head = nn.Sequential(nn.Linear(432, 2048), nn.ReLU(), nn.Linear(2048, 400))
+
+    def forward(self, clip: Any) -> Any:
+        return self.head(self.body(clip).mean((2, 3, 4)))
+
+
+def modulated(x: Any, shift: Any, scale: Any) -> Any:
+    return nn.functional.layer_norm(x, x.shape[-1:], eps=1e-6) * (1 + scale) + shift
+
+
+class DiffusionBlock(nn.Module):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.controls = nn.Linear(width, 6 * width)
+        self.split, self.join = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.perceptron = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, x: Any, condition: Any) -> Any:
+        controls = self.controls(condition).chunk(6, 2)
+        heads = self.split(modulated(x, *controls[:2])).unflatten(2, (3, -1, 64))
+        attended = nn.functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
+        x = x + controls[2] * self.join(attended.transpose(1, 2).flatten(2))
+        return x + controls[5] * self.perceptron(modulated(x, *controls[3:5]))
+
+
+class Dit(nn.Module):  # type: ignore[misc]
+    """Peebles's diffusion transformer DiT-S/2, for one step of one latent image."""
+
+    def __init__(self, width: int = 384) -> None:
+        super().__init__()
+        self.stem, self.places = nn.Conv2d(4, width, 2, 2), nn.Parameter(torch.randn(256, width))
+        self.time = nn.Sequential(nn.Linear(256, width), nn.SiLU(), nn.Linear(width, width))
+        self.labels = nn.Embedding(1000, width)
+        self.blocks = nn.ModuleList(DiffusionBlock(width) for _ in range(12))
+        self.controls, self.head = nn.Linear(width, 2 * width), nn.Linear(width, 8 * 2 * 2)
+
+    def forward(self, latent: Any, step: Any, label: Any) -> Any:
+        angles = step[:, None] * 1e4 ** (torch.arange(128) / -128)
+        time = self.time(torch.cat([angles.cos(), angles.sin()], 1))
+        condition = nn.functional.silu(time + self.labels(label))[:, None]
+        x = self.stem(latent).flatten(2).transpose(1, 2) + self.places
         for block in self.blocks:
-            levels.append(block(levels[-1]))
-        x = self.merge(torch.cat(levels[1:], 1))
-        context = moments(x, 1 / frames).expand(-1, -1, frames)
-        return self.head(moments(x, self.attention(torch.cat([x, context], 1))))
+            x = block(x, condition)
+        x = self.head(modulated(x, *self.controls(condition).chunk(2, 2)))
+        return nn.functional.pixel_shuffle(x.transpose(1, 2).unflatten(2, (16, 16)), 2)
 
 
-def perceptron(width: int, hidden: int) -> Any:
-    return nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
-
-
-class MixerBlock(nn.Module):  # type: ignore[misc]
-    def __init__(self, patches: int, width: int) -> None:
-        super().__init__()
-        self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.patches, self.channels = perceptron(patches, width // 2), perceptron(width, 4 * width)
-
-    def forward(self, x: Any) -> Any:
-        x = x + self.patches(self.first_norm(x).transpose(1, 2)).transpose(1, 2)
-        return x + self.channels(self.second_norm(x))
-
-
-class Mixer(nn.Module):  # type: ignore[misc]
-    """Tolstikhin's MLP-Mixer S/16."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.stem, self.head = nn.Conv2d(3, 512, 16, 16), nn.Linear(512, 1000)
-        self.blocks = nn.Sequential(*(MixerBlock(196, 512) for _ in range(8)), nn.LayerNorm(512))
-
-    def forward(self, pixel_values: Any) -> Any:
-        return self.head(self.blocks(self.stem(pixel_values).flatten(2).transpose(1, 2)).mean(1))
+def dit() -> tuple[Any, Inputs]:
+    latent, step, label = torch.randn(1, 4, 32, 32), torch.tensor([250.0]), torch.tensor([207])
+    return Dit(), {"latent": latent, "step": step, "label": label}
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -185,9 +237,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "mobilevit": mobilevit,
-    "ecapa": lambda: settled(Ecapa(), {"features": torch.randn(1, 80, 400)}),
-    "mixer": lambda: (Mixer(), image()),
+    "pointnet": lambda: settled(PointNet(), {"points": torch.randn(1, 3, 4096)}),
+    "x3d": lambda: settled(X3d(), {"clip": torch.randn(1, 3, 4, 160, 160)}),
+    "dit": dit,
 }
 
 

@@ -15,7 +15,8 @@ from native import Array
 
 LOOPS: dict[str, Callable[..., None]] = {}
 shared = numba.prange  # among the threads
-f32, f64, i64, i32, u32, u64 = np.float32, np.float64, np.int64, np.int32, np.uint32, np.uint64
+f32, f64, i32, i64 = np.float32, np.float64, np.int32, np.int64
+u16, u32, u64 = np.uint16, np.uint32, np.uint64
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -31,430 +32,414 @@ def compiled(function: Callable[..., None]) -> None:
 @helper
 def scratch(count: int, dtype: Any) -> Array:
     """It starts a cache line, which Numba's own arrays do only by chance."""
-    room: Array = np.empty(count + 16, dtype)
+    room: Array = np.empty(count + 32, dtype)
     skipped = (64 - np.int64(room.ctypes.data) % 64) // room.itemsize
     return room[skipped : skipped + count]
 
 
+SERIES = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
+
+
 @helper
 def exp(x: Any) -> Any:
-    """Of an f32 within 87 of 0. Numba calls the C library for math.exp, one lane at a time."""
-    n = np.floor(x * f32(1 / math.log(2)) + f32(0.5))
-    r = x - n * f32(math.log(2))
-    high = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
-    series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * high)))
-    return series * i32((i32(n) + 127) << 23).view(f32)
+    """Of an f64 within 700 of 0. Numba calls the C library for math.exp, one lane at a time."""
+    n = np.rint(x * (1 / math.log(2)))
+    r, series = x - n * math.log(2), SERIES[0]
+    for k in range(1, 12):
+        series = series * r + SERIES[k]
+    return series * i64((i64(i32(n)) + 1023) << 52).view(f64)
 
 
-THETA = np.linspace(-4, 4, 40, dtype=f32)
-PEOPLE = 128  # who go side by side
-
-
-@helper
-def add_six(answers: Array, odds: Array, q: int, i: int, evidence: Array) -> None:
-    """Six items, at two nodes."""
-    a = odds[q, i], odds[q, i + 1], odds[q, i + 2], odds[q, i + 3], odds[q, i + 4], odds[q, i + 5]
-    n = q + 1
-    b = odds[n, i], odds[n, i + 1], odds[n, i + 2], odds[n, i + 3], odds[n, i + 4], odds[n, i + 5]
-    for p in range(PEOPLE):
-        one, other = evidence[p], evidence[PEOPLE + p]
-        for k in range(6):
-            one += a[k] * answers[k * PEOPLE + p]
-            other += b[k] * answers[k * PEOPLE + p]
-        evidence[p], evidence[PEOPLE + p] = one, other
+STATES = 64  # which go side by side
 
 
 @helper
-def item_tables(discrimination: Array, difficulty: Array, guessing: Array) -> Any:
-    """The logarithms of each item's odds, and of the posterior when every answer is wrong."""
-    odds, base = np.empty((len(THETA), len(guessing)), f32), -THETA * THETA / f32(2)
-    for q in range(len(THETA)):
-        for i in range(len(guessing)):
-            wrong = (1 - guessing[i]) / (
-                1 + math.exp(discrimination[i] * (THETA[q] - difficulty[i]))
-            )
-            odds[q, i] = math.log((1 - wrong) / wrong)
-            base[q] += math.log(wrong)
-    return odds, base
+def table(rows: int, columns: int, dtype: Any) -> Any:
+    return scratch(rows * columns, dtype).reshape(rows, columns)
 
 
 @compiled
-def ability(
-    is_right: Array, discrimination: Array, difficulty: Array, guessing: Array, dst: Array
-) -> None:
-    """The evidence is a product of the answers and a table of logarithms."""
-    items = len(guessing)
-    odds, base = item_tables(discrimination, difficulty, guessing)
-    for group in shared(len(dst) // PEOPLE):
-        answers, own = scratch(items * PEOPLE, f32), scratch(4 * PEOPLE, f32)
-        rows, out = is_right[PEOPLE * group :], dst[PEOPLE * group :]
-        for p in range(PEOPLE):
-            own[2 * PEOPLE + p] = own[3 * PEOPLE + p] = 0
-            for i in range(items):
-                answers[u64(i * PEOPLE + p)] = rows[p, i]
-        for q in range(0, len(THETA), 2):
-            for p in range(PEOPLE):
-                own[p], own[PEOPLE + p] = base[q], base[q + 1]
-            for i in range(0, items, 6):
-                add_six(answers[i * PEOPLE :], odds, q, i, own)
-            low, high = THETA[q], THETA[q + 1]
-            for p in range(PEOPLE):
-                one, other = exp(max(own[p], f32(-80))), exp(max(own[PEOPLE + p], f32(-80)))
-                own[2 * PEOPLE + p] += low * one + high * other
-                own[3 * PEOPLE + p] += one + other
-        for p in range(PEOPLE):
-            out[p] = own[2 * PEOPLE + p] / own[3 * PEOPLE + p]
+def activity(fraction: Array, temperature: Array, energy: Array, alpha: Array, dst: Array) -> None:
+    """A column of G at a time, which gives its two sums and then its term of every component."""
+    count = len(energy)
+    for group in shared(len(dst) // (16 * STATES)):
+        x, g, logs = table(count, STATES, f64), table(count, STATES, f64), table(count, STATES, f64)
+        cold, total, mean = scratch(STATES, f64), scratch(STATES, f64), scratch(STATES, f64)
+        for part in range(16):
+            first = (16 * i64(group) + part) * STATES
+            rows, heat, out = fraction[first:], temperature[first:], dst[first:]
+            for s in range(STATES):
+                cold[s] = 1 / heat[s]
+            for i in range(count):
+                for s in range(STATES):
+                    x[i, s], logs[i, s] = rows[s, i], 0
+            for j in range(count):
+                for s in range(STATES):
+                    total[s] = mean[s] = 0
+                for k in range(count):
+                    e, slope = energy[k, j], -alpha[k, j] * energy[k, j]
+                    for s in range(STATES):
+                        g[k, s] = exp(slope * cold[s])
+                    for s in range(STATES):
+                        term = x[k, s] * g[k, s]
+                        total[s] += term
+                        mean[s] += term * e
+                for s in range(STATES):
+                    inverse = 1 / total[s]
+                    mean[s], total[s] = mean[s] * inverse, x[j, s] * inverse
+                for s in range(STATES):
+                    logs[j, s] += mean[s]
+                for i in range(count):
+                    e = energy[i, j]
+                    for s in range(STATES):
+                        logs[i, s] += total[s] * g[i, s] * (e - mean[s])
+            for i in range(count):
+                for s in range(STATES):
+                    logs[i, s] = exp(logs[i, s] * cold[s])
+                for s in range(STATES):
+                    out[s, i] = logs[i, s]
 
 
-SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1))
-COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(7, -1, -1))
+MODULUS = 2048
 
 
 @helper
-def sincos(x: Any) -> Any:
-    """Of an f64. Numba's own take one lane at a time."""
-    n = np.rint(x * (2 / math.pi))
-    r, quadrant = x - n * (math.pi / 2), i32(n)
-    z, s, c = r * r, SINE[0], COSINE[0]
-    for k in range(1, 8):
-        s, c = s * z + SINE[k], c * z + COSINE[k]
-    s *= r
-    sine, cosine = c if quadrant & 1 else s, -s if quadrant & 1 else c
-    return -sine if quadrant & 2 else sine, -cosine if quadrant & 2 else cosine
+def add_eight(r: Array, key: Array, sums: Array) -> None:
+    weights = r[7], r[6], r[5], r[4], r[3], r[2], r[1], r[0]
+    for i in range(len(sums)):
+        total = sums[i]
+        for k in range(8):
+            total = u16(total + weights[k] * key[i + k])
+        sums[i] = total
 
 
 @compiled
-def orbits(
-    axis: Array,
-    eccentricity: Array,
-    inclination: Array,
-    node: Array,
-    perihelion: Array,
-    anomaly: Array,
-    day: Array,
-    dst: Array,
-) -> None:
-    """An orbit's two axes are turned once, and the days take each step together."""
+def ntru(key: Array, blinding: Array, message: Array, dst: Array) -> None:
+    """Sums wrap in 16 bits, which the modulus divides. The key is repeated, so no index wraps."""
+    n = key.shape[1]
+    terms, padded = (n + 7) // 8 * 8, (n + 127) // 128 * 128
     for b in shared(len(dst)):
-        a, e, start, out = axis[b], eccentricity[b], anomaly[b], dst[b].reshape(-1)
-        motion, minor = 0.01720209895 / (a * math.sqrt(a)), a * math.sqrt(1 - e * e)
-        si, ci = sincos(inclination[b])
-        sn, cn = sincos(node[b])
-        sp, cp = sincos(perihelion[b])
-        px, py, pz = a * (cp * cn - sp * ci * sn), a * (cp * sn + sp * ci * cn), a * sp * si
-        qx, qy = -minor * (sp * cn + cp * ci * sn), minor * (cp * ci * cn - sp * sn)
-        qz, angle = minor * cp * si, scratch(len(day), f64)
-        for t in range(len(day)):
-            angle[t] = start + motion * day[t]
-        for _ in range(5):
-            for t in range(len(day)):
-                s, c = sincos(angle[t])
-                angle[t] -= (angle[t] - e * s - start - motion * day[t]) / (1 - e * c)
-        for t in range(len(day)):
-            s, c = sincos(angle[t])
-            out[3 * t] = px * (c - e) + qx * s
-            out[3 * t + 1] = py * (c - e) + qy * s
-            out[3 * t + 2] = pz * (c - e) + qz * s
+        h, r, sums = scratch(terms + padded, u16), scratch(terms, u16), scratch(padded, u16)
+        for start in range(terms - 2 * n, terms + padded, n):
+            low, high = max(start, 0), min(start + n, terms + padded)
+            source, copy = key[b, low - start :], h[low:]
+            for i in range(high - low):
+                copy[i] = source[i]
+        for i in range(n):
+            r[i], sums[i] = blinding[b, i], message[b, i]
+        for j in range(n, terms):
+            r[j] = 0
+        for j in range(0, terms, 8):
+            add_eight(r[j:], h[terms - j - 7 :], sums)
+        for i in range(n):
+            dst[b, i] = sums[i] & (MODULUS - 1)
+
+
+C2, BAND = 1.4387769, 1024  # A band of wavenumbers stays in the cache.
 
 
 @helper
-def greatest_square(own: Array, history: Array) -> Any:
-    """Floats that are not negative compare as their bits do, and with no care for NaN."""
-    best = i32(0)
-    for t in range(history.shape[1]):
-        a = b = c = d = e = f32(0)
-        for k in range(6):
-            a += own[5 * k] * history[k, t]
-            b += own[5 * k + 1] * history[k, t]
-            c += own[5 * k + 2] * history[k, t]
-            d += own[5 * k + 3] * history[k, t]
-            e += own[5 * k + 4] * history[k, t]
-        best = max(best, f32(a * a + b * b + f32(3) * (c * c + d * d + e * e)).view(i32))
-    return i32(best).view(f32)
+def add_lines(centre: Array, area: Array, squared: Array, wavenumber: Array, out: Array) -> None:
+    """Four lines, of which each two share a division."""
+    c, a = (centre[0], centre[1], centre[2], centre[3]), (area[0], area[1], area[2], area[3])
+    g = squared[0], squared[1], squared[2], squared[3]
+    for v in range(len(out)):
+        total = out[v]
+        for k in range(0, 4, 2):
+            x, y = wavenumber[v] - c[k], wavenumber[v] - c[k + 1]
+            p, q = x * x + g[k], y * y + g[k + 1]
+            total += (a[k] * q + a[k + 1] * p) / (p * q)
+        out[v] = total
 
 
 @compiled
-def stress(unit: Array, load: Array, dst: Array) -> None:
-    """The normal stresses are taken as two differences, and a node takes one root."""
-    history, threads = np.ascontiguousarray(load.T), numba.get_num_threads()
-    for thread in shared(threads):
-        own = scratch(30, f32)
-        for n in range(len(dst) * thread // threads, len(dst) * (thread + 1) // threads):
-            for k in range(6):
-                own[5 * k] = unit[n, k, 0] - (unit[n, k, 1] + unit[n, k, 2]) / 2
-                own[5 * k + 1] = math.sqrt(0.75) * (unit[n, k, 1] - unit[n, k, 2])
-                for c in range(3):
-                    own[5 * k + 2 + c] = unit[n, k, 3 + c]
-            dst[n] = np.sqrt(greatest_square(own, history))
-
-
-DIAMETER, THRUST, GROWTH = 130.0, 8 / 9, 0.0324555
-
-
-@helper
-def shade(dx: Any, dy: Any, cosines: Array, sines: Array, own: Array, other: Array) -> None:
-    for d in range(len(own)):
-        along, across = dx * cosines[d] + dy * sines[d], dy * cosines[d] - dx * sines[d]
-        sigma = f32(GROWTH) * abs(along) + f32(DIAMETER / math.sqrt(8))
-        inverse = f32(1) / (sigma * sigma)
-        depth = f32(1) - np.sqrt(f32(1) - f32(THRUST * DIAMETER**2 / 8) * inverse)
-        square = depth * depth * exp(max(-across * across * inverse, f32(-60)))
-        own[d] += square if along > 0 else f32(0)
-        other[d] += square if along < 0 else f32(0)
-
-
-@compiled
-def wakes(east: Array, north: Array, frequency: Array, speed: Array, dst: Array) -> None:
-    """Each pair is visited once, and its deficit goes to the turbine that is downwind."""
-    turbines, directions = dst.shape[1], len(speed)
-    cosines, sines = scratch(directions, f32), scratch(directions, f32)
-    for d in range(directions):
-        sines[d], cosines[d] = sincos(2 * math.pi * d / directions)
-    for n in shared(len(dst)):
-        squares = np.zeros((turbines, directions), f32)
-        for i in range(turbines):
-            for j in range(i):
-                dx, dy = east[n, i] - east[n, j], north[n, i] - north[n, j]
-                shade(dx, dy, cosines, sines, squares[i], squares[j])
-        for i in range(turbines):
-            total = f32(0)
-            for d in range(directions):
-                wind = speed[d] * (f32(1) - np.sqrt(squares[i, d]))
-                part = min(max((wind - f32(4)) * f32(1 / 5.8), f32(0)), f32(1))
-                total += frequency[d] * part * part * part
-            dst[n, i] = 3.35 * total
-
-
-def crc_tables() -> Array:
-    """Row k is for a byte that k more follow."""
-    rows, entry = [], np.arange(256, dtype=u32)
-    for _ in range(64):
-        entry = (entry >> 1) ^ (entry & 1) * u32(0xEDB88320)
-        rows.append(entry)
-    return np.stack(rows[7::8])
-
-
-SLICES = crc_tables()
-
-
-@helper
-def absorb(crc: Any, word: Any) -> Any:
-    mixed, result = crc ^ word, u64(0)
-    for k in range(8):
-        result ^= u64(SLICES[7 - k, (mixed >> u64(8 * k)) & u64(255)])
-    return result
-
-
-@compiled
-def checksum(block: Array, dst: Array) -> None:
-    """Another method than the formula's: eight tables take eight bytes at a step. Four blocks take
-    turns."""
-    words = block.view(u64)
-    for four in shared(len(dst) // 4):
-        rows, out = words[4 * four :], dst[4 * four :]
-        a = b = c = d = u64(0xFFFFFFFF)
-        for n in range(words.shape[1]):
-            a, b = absorb(a, rows[0, n]), absorb(b, rows[1, n])
-            c, d = absorb(c, rows[2, n]), absorb(d, rows[3, n])
-        out[0], out[1], out[2], out[3] = ~a, ~b, ~c, ~d
-
-
-@helper
-def overlaps(two: Array, four: Array) -> Any:
-    """The sums of minima, of each of two rows with each of four."""
-    a = b = c = d = e = f = g = h = f32(0)
-    for k in range(two.shape[1]):
-        x, y = two[0, k], two[1, k]
-        a += min(x, four[0, k])
-        b += min(x, four[1, k])
-        c += min(x, four[2, k])
-        d += min(x, four[3, k])
-        e += min(y, four[0, k])
-        f += min(y, four[1, k])
-        g += min(y, four[2, k])
-        h += min(y, four[3, k])
-    return a, b, c, d, e, f, g, h
-
-
-@compiled
-def species(abundance: Array, dst: Array) -> None:
-    """Another method than the formula's: one sum of minima, and each site's total, give both sums.
-    Only a triangle is computed."""
-    sites = len(dst)
-    totals, bands = np.empty(sites, f32), sites // 8
-    for i in shared(sites):
-        total = f32(0)
-        for k in range(abundance.shape[1]):
-            total += abundance[i, k]
-        totals[i] = total
-    for turn in shared(bands):
-        half = i64(turn) // 2
-        first = 8 * (bands - 1 - half if turn % 2 else half)  # long and short bands alternate
-        for j in range(0, first + 8, 4):
-            for i in range(first, first + 8, 2):
-                sums = overlaps(abundance[i:], abundance[j:])
-                for k in range(8):
-                    y, x = i + k // 4, j + k % 4
-                    dst[y, x] = dst[x, y] = f32(1) - f32(2) * sums[k] / (totals[y] + totals[x])
-
-
-@helper
-def dot(ink: Array, errors: Array, out: Array, row: int, x: int, left: Any) -> Any:
-    """Gives the error. `errors` starts with the row above, and has zeros at each side."""
-    at = u64(x)
-    above = errors[row, at] + 5 * errors[row, at + u64(1)] + 3 * errors[row, at + u64(2)]
-    wanted = ink[row, at] + ((7 * left + above) >> 4)
-    dark = (127 - wanted) >> 63
-    error = wanted - (dark & 255)
-    out[row, at], errors[row + 1, at + u64(1)] = -dark, error
-    return error
-
-
-@compiled
-def dither(ink: Array, dst: Array) -> None:
-    """Four rows take turns, each behind the one above, so that no pixel waits for the last."""
-    _, height, width = ink.shape
-    for plane in shared(len(ink)):
-        errors = np.zeros((5, width + 2), i32)
-        for y in range(0, height, 4):
-            rows, out = ink[plane, y:], dst[plane, y:]
-            for r in range(4):
-                for x in range(9 - 3 * r):
-                    dot(rows, errors, out, r, x, errors[r + 1, x])
-            a, b, c, d = i64(errors[1, 9]), i64(errors[2, 6]), i64(errors[3, 3]), 0
-            for x in range(width - 9):
-                a, b = dot(rows, errors, out, 0, x + 9, a), dot(rows, errors, out, 1, x + 6, b)
-                c, d = dot(rows, errors, out, 2, x + 3, c), dot(rows, errors, out, 3, x, d)
-            for r in range(4):
-                for x in range(width - 3 * r, width):
-                    dot(rows, errors, out, r, x, errors[r + 1, x])
-            for x in range(width + 2):
-                errors[0, x] = errors[4, x]
-
-
-AGES, DRAWS, SEED = 16, 64, 1e-4  # The draws go side by side.
-
-
-@helper
-def meet(contacts: Array, sick: Array, force: Array) -> None:
-    """Of two groups of ages."""
-    for r in range(DRAWS):
-        one = other = f32(0)
-        for b in range(AGES):
-            one += contacts[0, b] * sick[b * DRAWS + r]
-            other += contacts[1, b] * sick[b * DRAWS + r]
-        force[r], force[DRAWS + r] = one, other
-
-
-@helper
-def advance(state: Array, rates: Array, share: Any) -> None:
-    """`state` has S, E, I and the force. The last row of `rates` gathers the output."""
-    step = AGES * DRAWS
-    for r in range(DRAWS):
-        s, e, i = state[r], state[step + r], state[2 * step + r]
-        infected, fallen = rates[r] * s * state[3 * step + r], rates[DRAWS + r] * e
-        i += fallen - rates[2 * DRAWS + r] * i
-        state[r], state[step + r], state[2 * step + r] = s - infected, e + infected - fallen, i
-        rates[3 * DRAWS + r] += share * i
-
-
-@compiled
-def epidemic(
-    contacts: Array, share: Array, transmission: Array, onset: Array, recovery: Array, dst: Array
-) -> None:
-    step = AGES * DRAWS
-    for group in shared(len(dst) // DRAWS):
-        first, state, rates = DRAWS * i64(group), scratch(4 * step, f32), scratch(4 * DRAWS, f32)
-        for k in range(step):
-            state[k], state[step + k], state[2 * step + k] = 1 - SEED, 0, SEED
-        for r in range(DRAWS):
-            rates[r], rates[DRAWS + r] = transmission[first + r], onset[first + r]
-            rates[2 * DRAWS + r], rates[3 * DRAWS + r] = recovery[first + r], 0
-        for t in range(dst.shape[1]):
-            for a in range(0, AGES, 2):
-                meet(contacts[a:], state[2 * step :], state[3 * step + a * DRAWS :])
-            for a in range(AGES):
-                advance(state[a * DRAWS :], rates, share[a])
-            for r in range(DRAWS):
-                dst[u64(first + r), t], rates[3 * DRAWS + r] = rates[3 * DRAWS + r], 0
-
-
-DATE = 10471
-
-
-@compiled
-def orders(
-    flag: Array,
-    status: Array,
-    shipped: Array,
-    quantity: Array,
-    price: Array,
-    discount: Array,
-    tax: Array,
+def absorption(
+    centre: Array,
+    strength: Array,
+    width: Array,
+    energy: Array,
+    pressure: Array,
+    temperature: Array,
+    wavenumber: Array,
     dst: Array,
 ) -> None:
-    """Each thread has its own sums, and late items go to a spare row, so that nothing branches."""
-    threads, count = numba.get_num_threads(), len(flag)
-    sums = np.empty((threads, 56), i64)
-    for thread in shared(threads):
-        own = np.zeros(56, i64)
-        for n in range(u64(count * thread // threads), u64(count * (thread + 1) // threads)):
-            group = 2 * min(flag[n], 2) + min(status[n], 1)
-            at = 8 * max(group, 6 * (shipped[n] > DATE))
-            cents, off = i64(price[n]), i64(discount[n])
-            net = cents * (100 - off)
-            terms = i64(quantity[n]), cents, net, net * (100 + i64(tax[n])), off, i64(1)
-            for k in range(6):
-                own[u64(at + k)] += terms[k]
-        for k in range(56):
-            sums[thread, k] = own[k]
-    for g in range(6):
-        for k in range(6):
-            total = 0
-            for t in range(threads):
-                total += sums[t, 8 * g + k]
-            dst[g // 2, g % 2, k] = total
+    lines = len(centre)
+    for layer in shared(len(dst)):
+        ratio, area, squared = 296 / temperature[layer], scratch(lines, f32), scratch(lines, f32)
+        broadening, scale = pressure[layer] * ratio**0.75, ratio**1.5 / math.pi
+        for n in range(lines):
+            gamma = width[n] * broadening
+            area[n] = scale * strength[n] * exp(-C2 * energy[n] * (ratio - 1) / 296) * gamma
+            squared[n] = gamma * gamma
+        for first in range(0, len(wavenumber), BAND):
+            out = dst[layer, first : first + BAND]
+            for v in range(len(out)):
+                out[v] = 0
+            for n in range(0, lines, 4):
+                add_lines(centre[n:], area[n:], squared[n:], wavenumber[first:], out)
 
 
-SPACING = 0.03
+GRID = 128
 
 
 @helper
-def criterion(v: Array, zs: Any, ys: Any, xs: Any) -> Any:
-    (back, z, front), (up, y, down), (left, x, right) = zs, ys, xs
-    ux, vx, wx = (
-        v[0, z, y, right] - v[0, z, y, left],
-        v[1, z, y, right] - v[1, z, y, left],
-        v[2, z, y, right] - v[2, z, y, left],
-    )
-    uy, vy, wy = (
-        v[0, z, down, x] - v[0, z, up, x],
-        v[1, z, down, x] - v[1, z, up, x],
-        v[2, z, down, x] - v[2, z, up, x],
-    )
-    uz, vz, wz = (
-        v[0, front, y, x] - v[0, back, y, x],
-        v[1, front, y, x] - v[1, back, y, x],
-        v[2, front, y, x] - v[2, back, y, x],
-    )
-    trace = ux * ux + vy * vy + wz * wz + f32(2) * (uy * vx + uz * wx + vz * wy)
-    return trace * f32(-1 / (8 * SPACING**2))
+def neighbours(at: Any) -> Any:
+    """The two cells along an axis, each with its weight."""
+    low = np.floor(at)
+    cell, offset = i64(low), at - low
+    return (u64(cell & (GRID - 1)), f32(1) - offset), (u64((cell + 1) & (GRID - 1)), offset)
 
 
 @helper
-def around(at: Any, count: int) -> Any:
-    return u64((i64(at) + count - 1) % count), u64(at), u64((i64(at) + 1) % count)
+def add_row(grid: Array, z: Any, y: Any, xs: Any, mass: Any) -> None:
+    row, share = (z[0] * u64(GRID) + y[0]) * u64(GRID), mass * z[1] * y[1]
+    grid[row + xs[0][0]] += share * xs[0][1]
+    grid[row + xs[1][0]] += share * xs[1][1]
 
 
 @compiled
-def vortices(velocity: Array, dst: Array) -> None:
-    """The squares cancel to the trace of the gradient's square. A row's ends are done apart."""
-    depth, height, width = dst.shape
-    for z in shared(depth):
-        zs = around(z, depth)
-        for y in range(height):
-            ys, out = around(y, height), dst[z, y]
-            for x in range(width - 2):
-                out[x + 1] = criterion(velocity, zs, ys, (u64(x), u64(x + 1), u64(x + 2)))
-            out[0] = criterion(velocity, zs, ys, around(0, width))
-            out[width - 1] = criterion(velocity, zs, ys, around(width - 1, width))
+def density(position: Array, mass: Array, dst: Array) -> None:
+    """Each thread but the first has a grid of its own."""
+    threads, count, out = numba.get_num_threads(), len(mass), dst.reshape(-1)
+    spare = np.empty((threads - 1, GRID**3), f32)
+    for thread in shared(threads):
+        grid = spare[i64(thread) - 1] if thread else out
+        for k in range(GRID**3):
+            grid[k] = 0
+        for n in range(u64(count * thread // threads), u64(count * (thread + 1) // threads)):
+            (back, front), (up, down) = neighbours(position[n, 0]), neighbours(position[n, 1])
+            xs, m = neighbours(position[n, 2]), mass[n]
+            add_row(grid, back, up, xs, m)
+            add_row(grid, back, down, xs, m)
+            add_row(grid, front, up, xs, m)
+            add_row(grid, front, down, xs, m)
+    for t in range(threads - 1):
+        for k in shared(GRID**3):
+            out[k] += spare[t, k]
+
+
+EAST, NORTH, STRIP = 0.3, 0.2, 64
+
+
+@helper
+def roughness(bend: Any, slope: Any) -> Any:
+    value = 1e-6 + 13 / 12 * bend * bend + 0.25 * slope * slope
+    return value * value
+
+
+@helper
+def faces(va: Array, vb: Array, vc: Array, vd: Array, ve: Array, out: Array) -> None:
+    """The weights are put over one denominator."""
+    for x in range(len(out)):
+        a, b, c, d, e = va[x], vb[x], vc[x], vd[x], ve[x]
+        p, q = roughness(a - 2 * b + c, a - 4 * b + 3 * c), roughness(b - 2 * c + d, b - d)
+        r = roughness(c - 2 * d + e, 3 * c - 4 * d + e)
+        u, v, w = q * r, 6 * p * r, 3 * p * q
+        total = u * (2 * a - 7 * b + 11 * c) + v * (5 * c + 2 * d - b) + w * (2 * c + 5 * d - e)
+        out[x] = total / (6 * (u + v + w))
+
+
+@helper
+def north_faces(t: Array, y: int, out: Array) -> None:
+    h = len(t)
+    faces(t[(y - 2) % h], t[(y - 1) % h], t[y % h], t[(y + 1) % h], t[(y + 2) % h], out)
+
+
+@compiled
+def advection(tracer: Array, dst: Array) -> None:
+    """Each flux is computed once in a strip of rows."""
+    height, width = dst.shape
+    for strip in shared(height // STRIP):
+        first, row, east = STRIP * i64(strip), scratch(width + 5, f64), scratch(width + 1, f64)
+        north = table(2, width, f64)
+        north_faces(tracer, first - 1, north[1])
+        for y in range(first, first + STRIP):
+            here, out, new, old = tracer[y], dst[y], north[y & 1], north[~y & 1]
+            for x in range(width):
+                row[x + 3] = here[x]
+            for x in range(3):
+                row[x] = here[width - 3 + x]
+            row[width + 3], row[width + 4] = here[0], here[1]
+            faces(row, row[1:], row[2:], row[3:], row[4:], east)
+            north_faces(tracer, y, new)
+            for x in range(width):
+                out[x] = here[x] - EAST * (east[x + 1] - east[x]) - NORTH * (new[x] - old[x])
+
+
+@helper
+def four_sums(known: Array, weights: Array) -> Any:
+    a = b = c = d = 0.0
+    for k in range(len(known)):
+        a += known[k] * weights[k + 3]
+        b += known[k] * weights[k + 2]
+        c += known[k] * weights[k + 1]
+        d += known[k] * weights[k]
+    return a, b, c, d
+
+
+@compiled
+def claims(rate: Array, severity: Array, dst: Array) -> None:
+    """Four totals share a pass over the earlier ones, with the weights stored backwards."""
+    last = dst.shape[1] - 1
+    for b in shared(len(dst)):
+        g, weights = dst[b], scratch(last + 1, f64)
+        for j in range(last + 1):
+            weights[u64(last - j)] = rate[b] * j * severity[b, j]
+        for s in range(0, last, 4):
+            sums = four_sums(g[:s], weights[last - s - 3 :])
+            for r in range(4):
+                total = sums[r]
+                for k in range(r):
+                    total += g[s + k] * weights[last - r + k]
+                g[s + r] = total / (s + r) if s + r else math.exp(-rate[b] * (1 - severity[b, 0]))
+
+
+ORDERS = 64  # which go side by side
+
+
+@compiled
+def flowshop(duration: Array, order: Array, dst: Array) -> None:
+    jobs, machines = duration.shape
+    flat = duration.reshape(-1)
+    for group in shared(len(dst) // ORDERS):
+        rows, out = order[ORDERS * group :], dst[ORDERS * group :]
+        done, at = table(machines, ORDERS, i32), scratch(ORDERS, u32)
+        ready, times = scratch(ORDERS, i32), scratch(ORDERS, i32)
+        for m in range(machines):
+            for p in range(ORDERS):
+                done[m, p] = 0
+        for j in range(jobs):
+            for p in range(ORDERS):
+                at[p], ready[p] = min(max(rows[p, j], 0), jobs - 1) * machines, 0
+            for m in range(machines):
+                column = flat[m:]
+                for p in range(ORDERS):
+                    times[p] = column[at[p]]
+                for p in range(ORDERS):
+                    ready[p] = done[m, p] = max(ready[p], done[m, p]) + times[p]
+        for p in range(ORDERS):
+            out[p] = ready[p]
+
+
+INNER, ONES = u64(0x7E7E7E7E7E7E7E7E), u64(0x0101010101010101)
+HALVES, QUARTERS, NIBBLES = ONES * u64(0x55), ONES * u64(0x33), ONES * u64(0x0F)
+
+
+@helper
+def popcount(v: Any) -> Any:
+    """LLVM knows this form."""
+    v -= (v >> u64(1)) & HALVES
+    v = (v & QUARTERS) + ((v >> u64(2)) & QUARTERS)
+    return (((v + (v >> u64(4))) & NIBBLES) * ONES) >> u64(56)
+
+
+@helper
+def both_ends(own: Any, other: Any, step: Any) -> Any:
+    up, down = other & (own << step), other & (own >> step)
+    up, down = up | (other & (up << step)), down | (other & (down >> step))
+    pairs, twice = other & (other << step), step + step
+    for _ in range(2):
+        up, down = up | (pairs & (up << twice)), down | ((pairs >> step) & (down >> twice))
+    return (up << step) | (down >> step)
+
+
+@compiled
+def othello(own: Array, other: Array, dst: Array) -> None:
+    """Another method than the formula's: a run grows by two discs a step, as a parallel prefix."""
+    for n in shared(len(dst)):
+        mine, theirs = own[n], other[n]
+        inner = theirs & INNER
+        ends = both_ends(mine, inner, u64(1)) | both_ends(mine, theirs, u64(8))
+        ends |= both_ends(mine, inner, u64(7)) | both_ends(mine, inner, u64(9))
+        dst[n] = popcount(ends & ~(mine | theirs))
+
+
+PIXELS = 64  # which go side by side
+
+
+@helper
+def six(row: Array) -> Any:
+    return row[0], row[1], row[2], row[3], row[4], row[5]
+
+
+@helper
+def add_block(weights: Array, i: int, j: int, deviations: Array, scores: Array) -> None:
+    """Four rows of the matrix, and six columns."""
+    a, b = six(weights[i, j:]), six(weights[i + 1, j:])
+    c, d = six(weights[i + 2, j:]), six(weights[i + 3, j:])
+    left, right = deviations[i * PIXELS :], deviations[j * PIXELS :]
+    for p in range(PIXELS):
+        w = x = y = z = f32(0)
+        for k in range(6):
+            v = right[k * PIXELS + p]
+            w, x, y, z = w + a[k] * v, x + b[k] * v, y + c[k] * v, z + d[k] * v
+        scores[p] += (
+            w * left[p] + x * left[PIXELS + p] + y * left[2 * PIXELS + p] + z * left[3 * PIXELS + p]
+        )
+
+
+@compiled
+def anomalies(scene: Array, mean: Array, precision: Array, dst: Array) -> None:
+    """Another method than the formula's: the matrix is folded into a triangle."""
+    height, width, bands = scene.shape
+    folded = np.zeros((bands, bands), f32)
+    for i in range(bands):
+        for j in range(bands):
+            folded[max(i, j), min(i, j)] += precision[i, j]
+    for y in shared(height):
+        deviations = scratch(bands * PIXELS, f32)
+        for first in range(0, width, PIXELS):
+            pixels, out = scene[y, first:], dst[y, first:]
+            for p in range(PIXELS):
+                out[p] = 0
+                for b in range(bands):
+                    deviations[u64(b * PIXELS + p)] = pixels[p, b] - mean[b]
+            for i in range(0, bands, 4):
+                for j in range(0, i + 4, 6):
+                    add_block(folded, i, j, deviations, out)
+
+
+BELL = np.exp(-((np.arange(11) - 5) ** 2) / (2 * 1.5**2))
+TAPS = tuple((BELL / BELL.sum()).astype(f32))
+RUN, PITCH = 256, 272  # the columns of a tile, and of its rows in memory
+
+
+@helper
+def blur(source: Array, stride: int, out: Array) -> None:
+    for x in range(RUN):
+        total = f32(0)
+        for k in range(11):
+            total += TAPS[k] * source[x + k * stride]
+        out[x] = total
+
+
+@helper
+def ssim(a: Any, b: Any, squares: Any, product: Any) -> Any:
+    """From the means of each frame, of their squares together, and of their product."""
+    cross, level, c1, c2 = f32(2) * a * b, a * a + b * b, f32(6.5025), f32(58.5225)
+    return (cross + c1) * (f32(2) * product - cross + c2) / ((level + c1) * (squares - level + c2))
+
+
+@compiled
+def similarity(source: Array, decoded: Array, dst: Array) -> None:
+    """Another method than the formula's: the window is separated, and the variances share a sum."""
+    height, width = dst.shape
+    for strip in shared((height + STRIP - 1) // STRIP):
+        top = STRIP * i64(strip)
+        raw, means = table(4, PITCH, f32), table(4, RUN, f32)
+        rows = table(4, (STRIP + 10) * PITCH, f32)
+        for tile in range(0, width, RUN):
+            left = min(tile, width - RUN)
+            for y in range(min(STRIP, height - top) + 10):
+                one, other = source[top + y, left:], decoded[top + y, left:]
+                for x in range(RUN + 10):
+                    a, b = f32(one[x]), f32(other[x])
+                    raw[0, x], raw[1, x], raw[2, x], raw[3, x] = a, b, a * a + b * b, a * b
+                for k in range(4):
+                    blur(raw[k], 1, rows[k, y * PITCH :])
+                if y >= 10:
+                    for k in range(4):
+                        blur(rows[k, (y - 10) * PITCH :], PITCH, means[k])
+                    out = dst[top + y - 10, left:]
+                    for x in range(RUN):
+                        out[x] = ssim(means[0, x], means[1, x], means[2, x], means[3, x])
