@@ -264,12 +264,13 @@ static void write_problems(Writer *writer) {
               : add_some(writer, on_steps, COUNT(on_steps));
 }
 
-// A batch of recurrences, each of whose steps has a product with the step before.
+// A batch of recurrences, each of whose steps has a product with the step before. The values
+// stay small and whole, so that floats add up exactly in any order.
 static void write_batch(Writer *writer) {
     static const char *const ranges[] = {"0..K", "1..K + 1", "reversed(0..K)"};
     static const char *const formulas[] = {
-        "s(y, t, x) / 4 + a(y, x + t)", "max(s(y, t, x), u(y, t P, N - 1 - x)) / 2",
-        "u(y, t, x - 1) / 2 + u(y - 1, t, x + 1) / 4 + u(y, t P P, x) / 4"};
+        "min(s(y, t, x), T(9)) + a(y, x + t)", "max(s(y, t, x), u(y, t P, N - 1 - x)) - T(1)",
+        "u(y, t P P, x) + T(u(y, t, x - 1) < u(y - 1, t, x + 1))"};
     static const char *const readers[] = {"u(y, K - 1, x)", "sum(u(y, t, x) for t in 0..K)",
                                           "sum(u(y, x, i) * a(0, i) for i in 0..N)"};
     static const char *const lines[] = {"u.reorder(y, t)",  "u.unroll(x, 2)",
@@ -283,7 +284,8 @@ static void write_batch(Writer *writer) {
     text_add(text, "recurrence u(y in 0..M, t in %s, x in 0..N): %s else T(t + x - y)\n", range,
              writer->type);
     text_add(text,
-             "s(y, t, x) = sum(min(u(y, t %s, i), p(x, i)) for i in 0..N)\nu(y, t, x) = ", back);
+             "s(y, t, x) = sum(clamp(u(y, t %s, i), p(x, i), T(20)) for i in 0..N)\nu(y, t, x) = ",
+             back);
     const char *formula = PICK(dice, formulas);
     for (const char *c = formula; *c; c++)
         *c == 'P' ? text_add(text, "%s", back) : text_add(text, "%c", *c);
