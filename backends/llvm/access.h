@@ -60,7 +60,7 @@ LLVMValueRef call_masked(Codegen *cg, const Access *access, LLVMValueRef address
                          LLVMValueRef stored);
 
 // gather.c. Every lane must be on.
-LLVMValueRef lane_value(Codegen *cg, const Expr *index, int lane);
+LLVMValueRef lane_value(Codegen *cg, const Expr *e, int lane);
 LLVMValueRef lane_address(Codegen *cg, const Access *access, int lane);
 // Loads a value of this type from each lane's address.
 LLVMValueRef gather_lanes(Codegen *cg, const Access *access, LLVMTypeRef type);

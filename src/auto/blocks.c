@@ -597,7 +597,8 @@ static void unroll_stencil_rows(Graph *graph, Def *def) {
     block->rows = rows;
     block->shared_with_next_row = fmax(0, saved);
     block->row_count = STENCIL_ROWS;
-    block->width = (int)fmin(block->width, fmax(1, machine->vector_bytes / def->node->bytes));
+    block->width =
+        (int)fmin(block->width, fmax(1, (double)machine->vector_bytes / def->node->bytes));
 }
 
 static void settle_block(Graph *graph, Def *def) {
@@ -607,12 +608,12 @@ static void settle_block(Graph *graph, Def *def) {
     if (block->lanes == NO_AXIS)
         return;
     const LoopAxis *lanes = &def->axes.items[block->lanes];
-    int64_t vec = scheduler->machine.vec, width = block->width;
+    int64_t vec = scheduler->machine.vec;
     if (accumulates(def, &def->body)) {
         settle_register_tile(graph, def);
     } else {
         unroll_stencil_rows(graph, def);
-        width = block->width;
+        int64_t width = block->width;
         if (lanes->trips > (double)vec)
             block->width = (int)DECIDE(scheduler, def->name, "width", width, (width + 1) / 2, vec,
                                        2 * vec, 4 * vec, 2 * width);

@@ -43,7 +43,9 @@ typedef struct Sweep {
 static bool has_plain_loops(const Def *def, int outermost) {
     const TileGroup *group = def->group;
     const LoopAxis *rows = &def->axes.items[outermost];
-    bool is_anchor = group && group->anchor == def;
+    if (!group)
+        return false;
+    bool is_anchor = group->anchor == def;
     bool has = (is_anchor || def->node->place == PLACE_TILE) && def->chunk_axis == NO_AXIS &&
                !def->block.fuses_rows && !def->block.far_taps && !rows->is_dependent &&
                outermost != def->block.lanes && (rows->is_free || !group->is_parallel);

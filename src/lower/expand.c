@@ -23,7 +23,7 @@ static const Expr *expand(Rewriter *rewriter, const Expr *e) {
     if (!is_math_function(e->op))
         return expand_half(ir, e, expander->native_halves);
     if (is_half(e->type)) {
-        const Expr *singles[2];
+        const Expr *singles[2] = {0};
         for (int i = 0; i < e->count; i++)
             singles[i] = expand(rewriter, make_cast(ir, SCH_F32, e->args[i]));
         const Expr *single = e->count == 1 ? make_unary(ir, e->op, singles[0])
