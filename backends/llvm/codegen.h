@@ -65,6 +65,7 @@ typedef struct Codegen {
     const Expr *lane;
     int lanes;
     LLVMValueRef mask; // NULL when every lane is on
+    bool pins_stores;  // to accumulators; see pins.c
 } Codegen;
 
 // support.c
@@ -192,5 +193,17 @@ void emit_object(const Codegen *cg, const ObjectCode *object);
 
 // For an optimised module that is bound for AArch64.
 void protect_signalling_nans(const Codegen *cg);
+
+// pins.c
+
+// Whether the block has several steps of a sum whose accumulators take much of the registers.
+bool is_tight_register_tile(const Codegen *cg, const Stmt *block);
+// The same value. No later load is scheduled before it is computed.
+LLVMValueRef pin_value(const Codegen *cg, LLVMValueRef value);
+
+// selects.c
+
+// For one that is bound for x86.
+void keep_selects_branchless(Codegen *cg);
 
 #endif

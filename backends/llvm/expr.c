@@ -6,6 +6,7 @@
 #include "llvm/device.h"
 #include "llvm/integers.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_LANE_OFFSET = 1 << 28 };
@@ -124,12 +125,21 @@ static LLVMValueRef convert_lanes(Codegen *cg, const Expr *e) {
     int64_t offsets[MAX_MACHINE_LANES];
     if (!find_lane_offsets(cg, index, &base, offsets) || base->depth < cg->routine->loop_depth)
         return NULL;
+    // Without their constants, neighbouring vectors share the test and the broadcast.
+    int64_t constant =
+        llabs(constant_term(base) / 2) < LARGEST_LANE_OFFSET ? constant_term(base) : 0;
+    base = index_offset(cg->ir, base, -constant);
+    for (int lane = 0; lane < cg->lanes; lane++)
+        offsets[lane] += constant;
+    const int64_t farthest = 4 * (int64_t)LARGEST_LANE_OFFSET;
     LLVMBuilderRef builder = cg->builder;
     LLVMValueRef first = emit_expr(cg, base), lanes = narrow_lanes(cg, first, offsets);
     LLVMTypeRef type = shaped_like(scalar_type(cg, e->type), lanes);
     LLVMBasicBlockRef blocks[] = {new_block(cg, "far"), NULL}, done = new_block(cg, "converted");
-    branch_on_failure(cg, LLVMBuildICmp(builder, LLVMIntNE, near_zero(cg, first), first, ""),
-                      blocks[0]);
+    LLVMValueRef shifted = LLVMBuildAdd(builder, first, constant_i64(cg, farthest), "");
+    branch_on_failure(
+        cg, LLVMBuildICmp(builder, LLVMIntUGE, shifted, constant_i64(cg, 2 * farthest), ""),
+        blocks[0]);
     blocks[1] = LLVMGetInsertBlock(builder);
     LLVMValueRef values[] = {NULL, LLVMBuildSIToFP(builder, lanes, type, "")};
     LLVMBuildBr(builder, done);

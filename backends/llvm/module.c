@@ -101,6 +101,8 @@ LLVMModuleRef build_module(Ir *ir, const Stmt *s, Target target, LLVMTargetMachi
     optimise_module(ir->arena, cg.module, optimisations, machine);
     if (strncmp(LLVMGetTarget(cg.module), "aarch64", strlen("aarch64")) == 0)
         protect_signalling_nans(&cg);
+    else
+        keep_selects_branchless(&cg);
     return cg.module;
 }
 

@@ -282,11 +282,19 @@ static void emit_allocation(Codegen *cg, const Stmt *s) {
     routine->accumulators -= s->buffer->func < 0;
 }
 
+static void emit_block(Codegen *cg, const Stmt *block) {
+    bool keeps_order = is_tight_register_tile(cg, block);
+    for (int i = 0; i < block->child_count; i++) {
+        cg->pins_stores = keeps_order && is_loop(block->children[i], LOOP_VECTOR);
+        emit_stmt(cg, block->children[i]);
+        cg->pins_stores = false;
+    }
+}
+
 void emit_common_stmt(Codegen *cg, const Stmt *s) {
     switch (s->kind) {
     case STMT_BLOCK:
-        for (int i = 0; i < s->child_count; i++)
-            emit_stmt(cg, s->children[i]);
+        emit_block(cg, s);
         break;
     case STMT_LOOP:
         emit_loop(cg, s);

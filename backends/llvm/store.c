@@ -13,6 +13,8 @@ static void store_lanes(Codegen *cg, const Access *access, LLVMValueRef value) {
             value = LLVMBuildSelect(cg->builder, mask, value, load_and_shuffle(cg, access), "");
         mask = NULL;
     }
+    if (cg->pins_stores && access->buffer->func < 0 && is_float(access->buffer->type))
+        value = pin_value(cg, value);
     if (mask)
         masked_access(cg, access, mask, value);
     else if (is_contiguous)
