@@ -34,6 +34,7 @@ static const Pass whole_passes[] = {
 static const Pass unit_passes[] = {
     {"sink", sink_vector_loops, FOR_ALL}, // so that no later pass meets a loop inside a vector
     {"select", predicate_cheap_updates, FOR_CPU},
+    {"fission", vectorize_independent_work, FOR_CPU},
     {"wraps", mark_wraps, FOR_CPU},
     {"tiles", separate_whole_tiles, FOR_ALL}, // before anything is duplicated
     {"spread", spread_strides, FOR_CPU},

@@ -39,6 +39,7 @@ const Stmt *specialize_strides(Lowering *lw, const Stmt *s);
 const Stmt *sink_vector_loops(Lowering *lw, const Stmt *s);
 const Stmt *separate_whole_tiles(Lowering *lw, const Stmt *s);
 const Stmt *pad_edge_tiles(Lowering *lw, const Stmt *s);
+const Stmt *vectorize_independent_work(Lowering *lw, const Stmt *s);
 const Stmt *mark_wraps(Lowering *lw, const Stmt *s);
 const Stmt *unswitch_reductions(Lowering *lw, const Stmt *s);
 const Stmt *carry_in_registers(Lowering *lw, const Stmt *s);
@@ -72,6 +73,11 @@ bool can_mask(Lowering *lw, const Stmt *s, const Expr *lane);
 bool follows_values(Ir *ir, const Expr *index, const Expr *variable);
 // Whether it calls a C function or reports a trace, so that doing it again would show.
 bool has_effects(Ir *ir, const Stmt *store);
+
+// In predicates.c. Whether the store's `if` only compares data, and so keeps no load in bounds.
+bool is_condition_on_data(const Expr *e, const Stmt *store);
+// How many simple instructions take about as long as the operator alone.
+int rough_instructions(const Expr *e);
 
 // Whether it is the same whenever the statement runs.
 bool is_fixed_address(Ir *ir, const Expr *index);

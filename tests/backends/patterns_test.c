@@ -110,6 +110,11 @@ static const struct {
     const char *instruction;
     int least, most; // times that it appears
 } kernels[] = {
+    // A search by bisection has no branch on data.
+    {"x86-64-v3",
+     "input a: f32[256]\ninput b: f32[N]\nf(x) = 0\nf(x) = select(a((f(x) + (1 << k)) & 255) <= "
+     "b(x), f(x) + (1 << k), f(x)) for k in reversed(0..8)\noutput f[N]",
+     "f.update(0).unroll(k)", "N=9", "\tcmov", 7, 8},
     // One load for each pair of taps.
     {"x86-64-v4+bf16",
      WARP("u16", "", "") "f(x) = tap(x, 0, 0) + tap(x, 0, 1) + tap(x, 1, 0) + tap(x, 1, 1)\n"
@@ -202,6 +207,13 @@ static const struct {
      "f.split(x, x, xi, 8, shift).vectorize(xi)", "N=30; N=7", "a(min(8 * x, N - 8) + lane - 1)"},
     // The long chains of a math function overlap, two vectors at a time.
     {ROW("f32", "exp(a(x))"), "f.vectorize(x, 40)", "N=39; N=90", "vectorized lane in 0..16"},
+    // What waits for no earlier iteration of a scatter or a recurrence is computed in vectors.
+    {"input a: f32[N]\nh(k) = 0\nh(clamp(i32(log(a(n)) * 9), 0, 31)) += 1 for n in 0..N\noutput "
+     "h[32]",
+     "", "N=7; N=8; N=64; N=203", "h(h.part0(n)) = h(h.part0(n)) + 1"},
+    {"input a: f32[N]\nrecurrence s(n in 0..N): f32 else 0.0\ns(n) = 0.5 * s(n - 1) + "
+     "tanh(a(n))\noutput s[N]",
+     "", "N=7; N=8; N=64; N=203", "s.part0(8 * vector + lane) = "},
     // A cache line holds 21 pixels.
     {"input a: u8[H, W, 3]\nf(y, x, c) = a(y, x, c)\noutput f[H, W, 3]", "f.prefetch(a, y, 1)",
      "H=3 W=50", "(W + 20) / 21"},

@@ -3,6 +3,7 @@
 #include "fuzz/bf16_products.h"
 #include "fuzz/directives.h"
 #include "fuzz/gradients.h"
+#include "fuzz/long_loops.h"
 #include "fuzz/pixel_kernels.h"
 #include "fuzz/reductions.h"
 #include "fuzz/shortcuts.h"
@@ -32,6 +33,7 @@ enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
     PERCENT_OF_FORMS_TO_RESHAPE = 22,
+    PERCENT_OF_LONG_LOOPS = 7,
     PERCENT_OF_BF16_PRODUCTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
     PERCENT_OF_PIXEL_KERNELS = 12,
@@ -214,8 +216,11 @@ static void generate_and_compare(Judgement *judgement) {
         compare(judgement);
         return;
     }
-    if (!is_gpu_target(c->target) && chance(&dice, PERCENT_OF_FORMS_TO_RESHAPE)) {
-        if (chance(&dice, 67))
+    bool is_long_loop = chance(&(Dice){c->seed ^ UINT32_MAX}, PERCENT_OF_LONG_LOOPS);
+    if (!is_gpu_target(c->target) && (chance(&dice, PERCENT_OF_FORMS_TO_RESHAPE) || is_long_loop)) {
+        if (is_long_loop)
+            write_long_loop(&arena, &dice, c);
+        else if (chance(&dice, 67))
             write_shortcut(&arena, &dice, c);
         else
             (chance(&dice, 50) ? write_windows : write_symmetric_sum)(&arena, &dice, c);

@@ -136,7 +136,30 @@ static bool is_plain_gather(Ir *ir, const Stmt *store, const Expr *lane) {
     return gathers && !has_effects(ir, store);
 }
 
+// If all of the loop's body is behind one test that the loop leaves alone, the test goes outside.
+// Then so can what the lanes load and work out alike in each iteration.
+static const Stmt *with_test_outside(Ir *ir, const Stmt *loop) {
+    const Stmt *body = loop->children[0];
+    const Stmt *const *stmts = body->kind == STMT_BLOCK ? body->children : &body;
+    int count = body->kind == STMT_BLOCK ? body->child_count : 1;
+    StmtList versions[2] = {0};
+    for (int i = 0; i < count; i++) {
+        const Stmt *s = stmts[i];
+        if (s->kind != STMT_IF || s->exprs[0] != stmts[0]->exprs[0] ||
+            s->exprs[0]->flags & (HAS_LOAD | HAS_CHECK) || uses(ir, s->exprs[0], loop->variable))
+            return loop;
+        for (int side = 0; side < 2; side++)
+            APPEND(ir->arena, &versions[side], s->children[side]);
+    }
+    return make_if(ir, stmts[0]->exprs[0], with_body(ir, loop, make_block(ir, versions[0])),
+                   with_body(ir, loop, make_block(ir, versions[1])));
+}
+
 static const Stmt *visit(void *ir, const Stmt *s) {
+    if (is_loop(s, LOOP_SERIAL)) {
+        const Stmt *loop = map_children(ir, s, visit, ir);
+        return loop != s && loop->kind == STMT_LOOP ? with_test_outside(ir, loop) : loop;
+    }
     if (!is_loop(s, LOOP_VECTOR))
         return map_children(ir, s, visit, ir);
     const Expr *lane = s->variable, *is_near = make_bool(ir, true);

@@ -24,14 +24,14 @@ static bool is_accumulated(const Stmt *store) {
 
 // A stored bool may hold a comparison of indices, which the dependence test has counted on. That
 // does not matter to an accumulator.
-static bool is_on_data(const Expr *e, const Stmt *store) {
+bool is_condition_on_data(const Expr *e, const Stmt *store) {
     e = e->op == OP_GUARDED ? e->args[1] : e;
     if (e->op == OP_LOAD)
         return e->buffer->is_input || is_accumulated(store);
     if (e->count && e->args[0]->type == SCH_BOOL) {
         bool is = true;
         for (int i = 0; is && i < e->count; i++)
-            is = is_on_data(e->args[i], store);
+            is = is_condition_on_data(e->args[i], store);
         return is;
     }
     Type type = is_comparison(e->op) ? e->args[0]->type : SCH_BOOL;
@@ -51,8 +51,8 @@ static bool suits_a_select(const Predicator *pass, const Expr *e, const Stmt *st
     bool varies = !pass->lanes.count && is_accumulated(store) && e->flags & HAS_VARIABLE;
     for (int i = 0; i < pass->lanes.count; i++)
         varies |= uses(pass->ir, e, pass->lanes.items[i]);
-    return varies &&
-           (is_on_data(e, store) || (pass->lanes.count && leaves_out_a_point(pass->ir, e, store)));
+    return varies && (is_condition_on_data(e, store) ||
+                      (pass->lanes.count && leaves_out_a_point(pass->ir, e, store)));
 }
 
 typedef struct Parts {
@@ -67,17 +67,21 @@ static void sort_conjuncts(const Predicator *pass, const Expr *e, const Stmt *st
         return;
     }
     const Expr **part = suits_a_select(pass, e, store) ? &parts->for_select : &parts->for_branch;
-    parts->may_fail_often |= part == &parts->for_select && is_on_data(e, store);
+    parts->may_fail_often |= part == &parts->for_select && is_condition_on_data(e, store);
     *part = make_binary(pass->ir, OP_AND, *part, e);
+}
+
+int rough_instructions(const Expr *e) {
+    return is_math_function(e->op)               ? COST_OF_MATH
+           : e->op == OP_DIV || e->op == OP_SQRT ? COST_OF_DIVISION
+                                                 : e->type != TYPE_INDEX;
 }
 
 // Of the nodes that are not in `seen`.
 static int count_instructions(Arena *arena, const Expr *e, Map *seen) {
     if (!(e->flags & HAS_VARIABLE) || !e->count || !map_add(arena, seen, e))
         return 0;
-    int count = is_math_function(e->op)               ? COST_OF_MATH
-                : e->op == OP_DIV || e->op == OP_SQRT ? COST_OF_DIVISION
-                                                      : e->type != TYPE_INDEX;
+    int count = rough_instructions(e);
     for (int i = 0; i < e->count; i++)
         count += count_instructions(arena, e->args[i], seen);
     return count;
