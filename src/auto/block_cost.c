@@ -109,8 +109,39 @@ static double step_latency(const Pricing *pricing, double least) {
     return fmax(least, has_steps ? carried : 0) * unhidden_share(pricing);
 }
 
+bool works_ahead_in_vectors(const Def *def, const Body *body, const RegisterTile *block) {
+    enum { FEWEST_OPERATIONS = 8, CYCLES_OF_AN_UPDATE = 4 };
+    double operations = 0;
+    for (int i = 0; i < body->work.count; i++)
+        operations += body->work.items[i].products + body->work.items[i].others;
+    return is_scatter(def, body) && block->lanes == NO_AXIS && block->rows == NO_AXIS &&
+           operations >= FEWEST_OPERATIONS && body->carried_cycles <= CYCLES_OF_AN_UPDATE;
+}
+
+// The unrolled copies share the vectors' work. What remains for each is to load an index and a
+// term, and to update one element.
+static double scatter_cycles(const Pricing *pricing, const Body *body) {
+    enum { LOADS_OF_AN_UPDATE = 3 };
+    const Costs *costs = pricing->costs;
+    const RegisterTile *block = pricing->block;
+    double cycles = LOADS_OF_AN_UPDATE * costs->load + costs->store;
+    for (int i = 0; i < body->work.count + body->reads.count; i++) {
+        const Work *work = i < body->work.count ? &body->work.items[i] : NULL;
+        const LinearAccess *read = work ? NULL : &body->reads.items[i - body->work.count];
+        VariableSet uses = work ? work->uses : read->uses;
+        double each = work ? costs->operation * work->bytes / pricing->machine->vector_bytes
+                           : costs->lane_move / 2;
+        for (VariableSet rest = block->unrolled_sums & ~uses; rest; rest &= rest - 1)
+            each /= pricing->def->axes.items[__builtin_ctzll(rest)].trips;
+        cycles += each * frequency(pricing, uses);
+    }
+    return cycles;
+}
+
 static double scalar_cycles(Pricing *pricing, const Body *body) {
     const Costs *costs = pricing->costs;
+    if (works_ahead_in_vectors(pricing->def, body, pricing->block))
+        return scatter_cycles(pricing, body);
     // A scatter seldom waits for the point before it, as a sum or a scan does.
     bool waits = pricing->def->stage->update != SCH_PURE;
     for (int d = 0; d < pricing->def->node->rank; d++)

@@ -12,6 +12,8 @@ bool can_pack_for(const LinearAccess *read, const RegisterTile *block);
 double block_extent(const Def *def, const RegisterTile *block, int axis);
 double registers_needed(const Machine *machine, const Def *def, const Body *body,
                         const RegisterTile *block);
+// Whether it is a scalar scatter whose indices and terms lowering computes in vectors (fission.c).
+bool works_ahead_in_vectors(const Def *def, const Body *body, const RegisterTile *block);
 // For each point, in whole blocks.
 double block_cycles(const Machine *machine, const Def *def, const Body *body,
                     const RegisterTile *block);

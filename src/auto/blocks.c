@@ -344,7 +344,8 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
             operations *= own->trips;
         }
     }
-    bool pays = block->is_register_tile || block->is_streaming || block->lanes == NO_AXIS;
+    bool pays = block->is_register_tile || block->is_streaming ||
+                (block->lanes == NO_AXIS && !works_ahead_in_vectors(def, body, block));
     for (int a = 0; a < def->axes.count; a++) // each end of such a range has code of its own
         pays &= !axes[a].is_dependent || !block->is_register_tile;
     while (pays && !merges_lanes && !block->unrolled_sums && !block->dot_steps &&
@@ -382,6 +383,13 @@ bool accumulates(const Def *def, const Body *body) {
         has_sum |= !axis->is_free && axis->trips > 1;
     }
     return has_sum;
+}
+
+bool is_scatter(const Def *def, const Body *body) {
+    for (int a = 0; a < def->axes.count; a++)
+        if (is_summed(&def->axes.items[a]) && is_looked_up(&body->write, a))
+            return true;
+    return false;
 }
 
 // Copies along an axis share whatever does not depend on it.
@@ -510,7 +518,8 @@ RegisterTile best_block(const Graph *graph, Def *def, const Body *body) {
 static bool should_stream(const Machine *machine, const Def *def, const Body *body,
                           const RegisterTile *block) {
     if (summed_trips(def) < STREAMED_REDUCTION ||
-        def->axes.items[block->lanes].trips < 4 * block->width)
+        def->axes.items[block->lanes].trips < 4 * block->width ||
+        (block->is_register_tile && streamed_operand(machine, def, body)))
         return false;
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
@@ -654,4 +663,10 @@ void choose_blocks(Graph *graph) {
             fit_block_to_panels(graph, node);
     }
     nest_in_blocks(graph);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        for (int k = 1; is_stored(node) && k < node->defs.count; k++)
+            if (is_scatter(node->defs.items[k], &node->defs.items[k]->body))
+                cut_terms_of_scatter(&graph->scheduler->machine, node->defs.items[k]);
+    }
 }

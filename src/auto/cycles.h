@@ -36,6 +36,8 @@ static inline const char *inner_name(Loops *loops, const char *outer) {
 VariableSet find_free_axes(const Graph *graph, const Def *def);
 // The axes along which no point reads another, and on which no range depends.
 VariableSet independent_axes(const Cycle *cycle, const Def *def);
+// Then its storage folds to a few steps or wavefronts.
+bool is_read_only_at_the_end(const Node *node, int dimension);
 // Whether each step goes over other memory along the axis, which it had better do in long runs.
 bool streams_along(const Def *def, int axis);
 // Whether the axis is free and long enough, and gathers no more than the `rival` would, if that is
@@ -58,8 +60,8 @@ const char *put_wavefront(const Cycle *cycle, Loops *loops, const char *outer, c
 // Adds the directives, between two more texts. Returns false if the schedule would not compile.
 bool try_loops(const Cycle *cycle, Loops *loops, const char *before, const char *after);
 
-// Where each point of a row waits for the one before, but the rows are separate problems: the axis
-// that is worth lanes. Otherwise NO_AXIS.
+// Where rows are short, or each of their points waits for the one before, but they are separate
+// problems: the axis that is worth lanes. Otherwise NO_AXIS.
 int axis_across_problems(const Cycle *cycle);
 // Where its last axes number the parts of a small state: those, and the axis that is worth lanes.
 VariableSet state_axes_of_recurrence(const Def *def);
@@ -67,9 +69,9 @@ int axis_across_states(const Cycle *cycle);
 // Whether it is a table whose sums cover the rows so far, as in solving for many right sides.
 bool has_blocks_of_products(const Cycle *cycle);
 
-// In recurrence_states.c, recurrence_tiles.c and recurrence_tables.c. Each is for a cycle with one
-// recurrence. It adds a schedule for the whole cycle, if that would pay and the dependences allow
-// it, and returns whether it did.
+// In recurrence_states.c, recurrence_batches.c, recurrence_tiles.c and recurrence_tables.c. Each is
+// for a cycle with one recurrence. It adds a schedule for the whole cycle, if that would pay and
+// the dependences allow it, and returns whether it did.
 bool vectorize_across_states(const Cycle *cycle);
 bool separate_problems(const Cycle *cycle);
 bool vectorize_across_problems(const Cycle *cycle);

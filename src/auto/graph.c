@@ -117,7 +117,12 @@ static Def *new_def(Graph *graph, Node *node, StagePlan *plan, Plan *whole) {
                          .is_pure = variable->position >= 0,
                          .is_free = !(plan->ordered >> v & 1),
                          .is_dependent = is_dependent(variable) && graph->slots};
-        map_put(graph->arena, &folder.done, variable->symbol, axis.symbol);
+        // A window of one tap is no window.
+        bool is_single = !axis.is_pure && !is_dependent(variable) && axis.extent.is_fixed &&
+                         !axis.extent.is_guessed && span_length(axis.extent.span) == 1 &&
+                         !(addressing_variables(graph->ir, stage) >> v & 1);
+        map_put(graph->arena, &folder.done, variable->symbol,
+                is_single ? index_constant(graph->ir, (int64_t)axis.extent.span.lo) : axis.symbol);
         axis.counts_parts = axis.is_pure && axis.dimension == part_dimension(node);
         axis.trips = span_length(axis.extent.span);
         axis.probe = floor(axis.extent.span.lo + axis.trips / 3);

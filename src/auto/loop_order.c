@@ -42,7 +42,7 @@ void order_axes(const Def *def, int *order) {
 }
 
 double chunk_cycles(const Machine *machine, const Def *def, const double *extents) {
-    if (def->chunk_axis == NO_AXIS || def->block.is_streaming ||
+    if (def->chunk_axis == NO_AXIS || def->block.is_streaming || is_scatter(def, &def->body) ||
         def->node->helper_kind == HELPER_MERGE)
         return 0;
     // Each chunk loads and stores the sums, which are cleared beforehand.
@@ -113,6 +113,65 @@ static bool reads_a_sum(const Def *def) {
     return false;
 }
 
+void cut_terms_of_scatter(const Machine *machine, Def *def) {
+    enum { TERMS_TO_A_CHUNK = 2048 };
+    int axis = 0;
+    while (def->axes.items[axis].is_free)
+        axis++;
+    double unit = 0; // of the producers' blocks
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        const Node *node = read->node;
+        if (node == def->node || !is_intermediate(node) || !is_stored(node) ||
+            !(read->uses >> axis & 1) || node_bytes(node) <= machine->l2_bytes / 2)
+            continue;
+        int d = dimension_along(read, axis);
+        const Def *last = LAST(node->defs);
+        unit = fmax(unit, d >= 0 && is_pointwise(last) ? block_extent(last, &last->block, d) : 1);
+    }
+    const LoopAxis *first = &def->axes.items[axis];
+    double size = unit * power_of_two_up_to(TERMS_TO_A_CHUNK * first->trips / summed_trips(def) /
+                                            fmax(unit, 1));
+    if (is_summed(first) && !first->is_dependent && 4 * size <= first->trips)
+        set_chunks(def, axis, (int64_t)size);
+}
+
+const LinearAccess *streamed_operand(const Machine *machine, const Def *def, const Body *body) {
+    enum { FEWEST_ROWS = 64, LONG_ROW_BYTES = 2048 };
+    for (int i = 0; i < body->reads.count && accumulates(def, body); i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        const Node *node = read->node;
+        if (node->defs.count || node->is_constant || node->rank < 2)
+            continue;
+        int down = plain_axis(read->coordinates[0]),
+            along = plain_axis(read->coordinates[node->rank - 1]);
+        if (down == NO_AXIS || along == NO_AXIS || !is_summed(&def->axes.items[down]) ||
+            !def->axes.items[along].is_free || def->axes.items[down].trips < FEWEST_ROWS)
+            continue;
+        // A copy of what comes from memory is dearer, since no arithmetic hides its wait.
+        double uses = def->points / node->points;
+        bool is_far = node_bytes(node) > machine->l3_bytes / 2 &&
+                      node_bytes(node) / def->axes.items[down].trips >= LONG_ROW_BYTES;
+        if (is_far ? uses > 2 && uses <= 20
+                   : uses > 4 && uses <= 12 && node_bytes(node) > machine->l2_bytes)
+            return read;
+    }
+    return NULL;
+}
+
+// Each few rows of the operand serve all their uses before the next are touched.
+static bool stream_in_chunks(Graph *graph, Def *def) {
+    const LinearAccess *read = streamed_operand(&graph->scheduler->machine, def, &def->body);
+    int axis = read ? plain_axis(read->coordinates[0]) : NO_AXIS;
+    if (!read || axis != def->block.inner_sum || !may_take_chunks(def) ||
+        !(def->can_regroup || axis == def->node->rank))
+        return false;
+    def->outer_axes = read->uses & (axis_bit(def->node->rank) - 1);
+    set_chunks(def, axis,
+               DECIDE(graph->scheduler, def->name, "streamed_rows", STREAMED_ROWS, 4, 8, 16));
+    return true;
+}
+
 void choose_loop_order(Graph *graph, Def *def) {
     const Machine *machine = &graph->scheduler->machine;
     const RegisterTile *block = &def->block;
@@ -123,6 +182,8 @@ void choose_loop_order(Graph *graph, Def *def) {
         !def->node->helper_kind && !LAST(def->axes).is_dependent && reads_a_sum(def))
         set_chunks(def, first, STREAMED_ROWS);
     if (!block->is_register_tile || block->is_streaming || def->node->helper_kind == HELPER_MERGE)
+        return;
+    if (stream_in_chunks(graph, def))
         return;
     // Only the outermost sum can be taken in chunks without regrouping the terms.
     int axis = block->inner_sum;

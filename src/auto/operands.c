@@ -38,7 +38,7 @@ Copy describe_copy(Graph *graph, const Node *input, const Node *reader, const De
                new_loop_name(&loops, uses ? user->axes.items[__builtin_ctzll(uses)].name : "d"));
     }
     return (Copy){input->name, reader->name, format(graph->arena, "%s_%s", input->name, suffix),
-                  join_names(graph->arena, variables)};
+                  variables};
 }
 
 // Reserves the new Func's name.
@@ -46,7 +46,7 @@ static Rewrite write_copy(Scheduler *scheduler, const char *directive, Copy copy
     const char *name = free_func_name(scheduler, copy.stem);
     set_helper_kind(scheduler, name, HELPER_COPY);
     return (Rewrite){name, format(scheduler->arena, "%s.%s(%s, %s(%s))\n", copy.input, directive,
-                                  copy.reader, name, copy.variables)};
+                                  copy.reader, name, join_names(scheduler->arena, copy.variables))};
 }
 
 bool add_copy(Scheduler *scheduler, Copy copy) {
@@ -103,7 +103,9 @@ static void copy_operands(Graph *graph, const Def *user, Map *copied, RewriteLis
     for (int i = 0; i < user->body.reads.count; i++) {
         const Node *node = user->body.reads.items[i].node;
         const Def *reader = user;
-        if (!is_reused_by(node, user) && !is_scanned_by(&user->body.reads.items[i], user))
+        if ((!is_reused_by(node, user) && !is_scanned_by(&user->body.reads.items[i], user)) ||
+            &user->body.reads.items[i] ==
+                streamed_operand(&graph->scheduler->machine, user, &user->body))
             continue;
         while (node && is_own_operand(node)) {
             reader = node->defs.items[0];

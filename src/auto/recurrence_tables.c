@@ -96,10 +96,12 @@ bool block_factorization(const Cycle *cycle) {
 }
 
 // Neighbouring points read much the same rows and columns, and a tile keeps those in the cache.
+// Rows that are separate problems share nothing.
 bool tile_table(const Cycle *cycle) {
     enum { ROWS = 32 };
     const Def *def = only_recurrence(cycle), *sum = sum_of_table(cycle);
-    if (!sum || !DECIDE(cycle->graph->scheduler, def->name, "in_tiles", true, 0, 1))
+    if (!sum || !DECIDE(cycle->graph->scheduler, def->name, "in_tiles",
+                        !(independent_axes(cycle, def) & 1), 0, 1))
         return false;
     const char *i = axis_name(def, 0), *j = axis_name(def, 1);
     Loops loops = start_loops(cycle->graph, def);

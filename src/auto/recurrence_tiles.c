@@ -1,6 +1,7 @@
 // Schedules that take the steps of a recurrence in another order than the written one. The
 // dependence test has the last word on each.
 
+#include "analysis/cycles.h"
 #include "auto/block_cost.h"
 #include "auto/cycles.h"
 #include "auto/steps.h"
@@ -26,8 +27,7 @@ static double reach(const Def *def, int axis) {
     return farthest;
 }
 
-// Then its storage folds to a few steps or wavefronts.
-static bool is_read_only_at_the_end(const Node *node, int dimension) {
+bool is_read_only_at_the_end(const Node *node, int dimension) {
     bool is = is_intermediate(node);
     for (int u = 0; u < node->users.count; u++) {
         const Def *user = node->users.items[u];
@@ -36,6 +36,17 @@ static bool is_read_only_at_the_end(const Node *node, int dimension) {
                   !user->body.reads.items[i].coordinates[dimension]->uses;
     }
     return is;
+}
+
+// The axes at which every read of the cycle, through whichever Funcs, has the reader's own index.
+static VariableSet kept_axes(const Graph *graph, const Def *def) {
+    Iteration point = any_iteration(graph->ir, def->stage);
+    CycleReads reads = find_cycle_reads(graph->program, &point, def->node->function->cycle, NULL);
+    VariableSet axes = axis_bit(def->axes.count) - 1;
+    for (int i = 0; i < reads.count; i++)
+        for (int a = 0; a < def->axes.count; a++)
+            axes &= reads.items[i].load->args[a] == point.values.items[a] ? axes : ~axis_bit(a);
+    return axes;
 }
 
 VariableSet independent_axes(const Cycle *cycle, const Def *def) {
@@ -48,8 +59,8 @@ VariableSet independent_axes(const Cycle *cycle, const Def *def) {
                 uses(cycle->graph->ir, axis->range.end, def->axes.items[b].symbol))
                 axes &= ~axis_bit(b);
     }
-    // What its sums read is not in its own body.
-    return cycle->sums.count ? axes & find_free_axes(cycle->graph, def) : axes;
+    // What its other Funcs read is not in its own body, unless they have been inlined.
+    return cycle->sums.count || cycle->formulas.count ? axes & kept_axes(cycle->graph, def) : axes;
 }
 
 bool streams_along(const Def *def, int axis) {
@@ -109,132 +120,6 @@ bool separate_problems(const Cycle *cycle) {
                       recurrence_lanes(cycle->machine, def));
     int first = __builtin_ctzll(outside);
     put_threads(cycle, &loops, first, 0, first == last ? width : 1);
-    return try_loops(cycle, &loops, "", "");
-}
-
-// The elements that each lane has to load or store by itself, for one point.
-static double lane_moves(const Def *def, int axis) {
-    double moves = is_read_only_at_the_end(def->node, 0) ||
-                           is_read_only_at_the_end(def->node, def->axes.count - 1)
-                       ? 0
-                       : 2;
-    for (int i = 0; i < def->body.reads.count; i++) {
-        const LinearAccess *read = &def->body.reads.items[i];
-        moves += read->node != def->node && read->uses >> (def->axes.count - 1) & 1 &&
-                 read->uses >> axis & 1 && access_stride(read, axis) != 1;
-    }
-    return moves;
-}
-
-// Of the work that the innermost loop has to do for one point.
-static double inner_instructions(const Def *def) {
-    double count = 0;
-    for (int i = 0; i < def->body.work.count; i++)
-        if (def->body.work.items[i].uses >> (def->axes.count - 1) & 1)
-            count += def->body.work.items[i].products + def->body.work.items[i].others;
-    return count;
-}
-
-// A longer sum has lanes of its own, or is worth blocking.
-static bool has_long_sums(const Cycle *cycle) {
-    bool has = has_sums_at_steps(cycle);
-    for (int i = 0; i < cycle->sums.count; i++)
-        has |= summed_trips(LAST(cycle->sums.items[i]->defs)) >=
-               2 * vector_lanes(cycle->machine, only_recurrence(cycle));
-    return has;
-}
-
-// Sums count as much as the formula that reads them.
-static double instructions_with_sums(const Cycle *cycle) {
-    double count = inner_instructions(only_recurrence(cycle));
-    for (int i = 0; i < cycle->sums.count; i++) {
-        const Def *sum = LAST(cycle->sums.items[i]->defs);
-        count += summed_trips(sum) * sum->body.operations;
-    }
-    return count;
-}
-
-bool suits_lanes(const Cycle *cycle, int axis, int rival) {
-    const Def *def = only_recurrence(cycle);
-    const Machine *machine = cycle->machine;
-    return find_free_axes(cycle->graph, def) >> axis & 1 &&
-           2 * def->axes.items[axis].trips > vector_lanes(machine, def) &&
-           (rival == NO_AXIS || rival == axis || !gathers_by_data(machine, &def->body, axis) ||
-            gathers_by_data(machine, &def->body, rival) ||
-            2 * def->axes.items[rival].trips <= vector_lanes(machine, def));
-}
-
-// Of the independent axes, the last ones that are too short for lanes, as a choice of two is.
-static VariableSet short_last_axes(const Cycle *cycle, VariableSet independent) {
-    const Def *def = only_recurrence(cycle);
-    VariableSet axes = 0;
-    for (int a = def->axes.count; a-- > 0;) {
-        if (!(independent >> a & 1))
-            continue;
-        if (2 * axis_extent(def, a) > vector_lanes(cycle->machine, def))
-            break;
-        axes |= axis_bit(a);
-    }
-    return axes;
-}
-
-int axis_across_problems(const Cycle *cycle) {
-    const Def *def = only_recurrence(cycle);
-    int last = def->axes.count - 1, lanes = vector_lanes(cycle->machine, def);
-    VariableSet independent = independent_axes(cycle, def);
-    independent &= ~short_last_axes(cycle, independent);
-    if (!independent || has_long_sums(cycle) ||
-        suits_lanes(cycle, last, 63 - __builtin_clzll(independent)))
-        return NO_AXIS;
-    int axis = 63 - __builtin_clzll(independent);
-    const Costs *costs = &cycle->machine->costs;
-    double moves = lane_moves(def, axis), alone = instructions_with_sums(cycle) * costs->operation;
-    if (!DECIDE(cycle->graph->scheduler, def->name, "across",
-                moves * (costs->lane_move + costs->part_line) + alone / lanes < alone, 0, 1))
-        return NO_AXIS;
-    return axis;
-}
-
-// Its storage keeps the lanes together.
-bool vectorize_across_problems(const Cycle *cycle) {
-    const Def *def = only_recurrence(cycle);
-    Arena *arena = cycle->graph->arena;
-    int axis = axis_across_problems(cycle), last = def->axes.count - 1,
-        lanes = vector_lanes(cycle->machine, def);
-    if (axis == NO_AXIS)
-        return false;
-    VariableSet independent = independent_axes(cycle, def);
-    // Unrolled within a step, a few problems share what does not tell them apart.
-    VariableSet few = short_last_axes(cycle, independent);
-    int unrolled = few ? 63 - __builtin_clzll(few) : NO_AXIS;
-    if (unrolled != NO_AXIS && (cycle->sums.count || !is_narrow(def->axes.items[unrolled].extent)))
-        unrolled = NO_AXIS;
-    double moves = lane_moves(def, axis);
-    // More vectors hide a step's latency, as long as every thread has some. Rows that are read a
-    // lane at a time would evict one another.
-    int width = lanes * power_of_two_up_to(
-                            fmin(moves > 0 ? 1 : ROWS_AT_ONCE,
-                                 axis_extent(def, axis) / lanes / cycle->machine->threads / 2));
-    Loops loops = start_loops(cycle->graph, def);
-    const char *name = axis_name(def, axis),
-               *inner = split_off_as(&loops, "vectorize", name, format(arena, "%d", width));
-    NameList order = {0};
-    for (int pass = 0; pass < 2; pass++)
-        for (int a = 0; a <= last; a++)
-            if ((independent >> a & 1) != (VariableSet)pass && a != unrolled)
-                APPEND(arena, &order, axis_name(def, a));
-    if (unrolled != NO_AXIS)
-        APPEND(arena, &order, axis_name(def, unrolled));
-    const char *outer_loops = join_names(arena, order), *lane = new_loop_name(&loops, "lane");
-    APPEND(arena, &order, inner);
-    reorder_to(&loops, order);
-    if (unrolled != NO_AXIS)
-        put_directive(&loops, "unroll(%s)", axis_name(def, unrolled));
-    int first = __builtin_ctzll(independent);
-    put_threads(cycle, &loops, first, 0, first == axis ? width : 1);
-    if (is_intermediate(def->node))
-        put_directive(&loops, "split_storage(%s, %s, %s, %d).reorder_storage(%s, %s)", name, name,
-                      lane, width, outer_loops, lane);
     return try_loops(cycle, &loops, "", "");
 }
 

@@ -70,12 +70,31 @@ static int step_dimension(const Graph *graph, const Node *sum) {
     return __builtin_popcountll(used) == 1 ? __builtin_ctzll(used) : 0;
 }
 
+// Whether the sum takes a matrix that all the problems share. For all of them at once it is then a
+// product of matrices.
+static bool shares_a_matrix(const Node *sum, VariableSet problems) {
+    const Def *update = LAST(sum->defs);
+    VariableSet pure = axis_bit(sum->rank) - 1;
+    for (int i = 0; sum->rank > 2 && is_pointwise(update) && i < update->body.reads.count; i++) {
+        VariableSet uses = update->body.reads.items[i].uses;
+        if (uses & pure && uses & ~pure && !(uses & problems))
+            return true;
+    }
+    return false;
+}
+
+// Separate problems with small operands of their own had better take all their steps in the cache.
+static bool is_better_across_problems(const Cycle *cycle, const Node *sum) {
+    int axis = cycle->recurrences.count == 1 ? axis_across_problems(cycle) : NO_AXIS;
+    return axis != NO_AXIS && !shares_a_matrix(sum, axis_bit(axis));
+}
+
 // Lowering puts one that several recurrences read there by itself, once in each.
 static bool place_at_step(const Cycle *cycle, const Node *sum) {
     Graph *graph = cycle->graph;
     const Def *reader = NULL;
     int readers = 0, dimension = step_dimension(graph, sum);
-    if (has_blocks_of_products(cycle))
+    if (has_blocks_of_products(cycle) || is_better_across_problems(cycle, sum))
         return false;
     for (int i = 0; sum->rank > 1 && !sum->is_placed_by_user && i < cycle->recurrences.count; i++) {
         const Def *def = cycle->recurrences.items[i]->defs.items[0];
@@ -110,19 +129,6 @@ static int steps_after_problems(const Cycle *cycle) {
     for (int a = 0; a < steps; a++)
         problems *= def->axes.items[a].trips;
     return steps < def->axes.count - 1 && problems >= FEWEST_PROBLEMS ? steps : NO_AXIS;
-}
-
-// Whether the sum takes a matrix that all the problems share. For all of them at once it is then a
-// product of matrices.
-static bool shares_a_matrix(const Node *sum, VariableSet problems) {
-    const Def *update = LAST(sum->defs);
-    VariableSet pure = axis_bit(sum->rank) - 1;
-    for (int i = 0; sum->rank > 2 && is_pointwise(update) && i < update->body.reads.count; i++) {
-        VariableSet uses = update->body.reads.items[i].uses;
-        if (uses & pure && uses & ~pure && !(uses & problems))
-            return true;
-    }
-    return false;
 }
 
 bool put_steps_first(Graph *graph) {

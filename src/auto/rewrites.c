@@ -90,10 +90,22 @@ static bool is_within_a_state(const Graph *graph, const Node *sum) {
     return false;
 }
 
+bool has_offsets_from_a_table(const Def *def) {
+    VariableSet pure = axis_bit(def->node->rank) - 1, in_tables = 0, looked_up = 0;
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        in_tables |= read->node->function->table_window && !(read->uses & pure) ? read->uses : 0;
+        for (int d = 0; d < read->node->rank; d++)
+            looked_up |= read->coordinates[d]->by_data;
+    }
+    return in_tables & looked_up && summed_trips(def) <= MOST_TERMS_WRITTEN_OUT;
+}
+
 static bool is_worth_expanding(const Graph *graph, const Node *node) {
     const Def *sum = LAST(node->defs);
-    return has_foregone_condition(sum) || (is_short_sum(graph, node, TERMS_OF_A_WINDOW) &&
-                                           (!has_weights(sum) || is_within_a_state(graph, node)));
+    return has_foregone_condition(sum) || has_offsets_from_a_table(sum) ||
+           (is_short_sum(graph, node, TERMS_OF_A_WINDOW) &&
+            (!has_weights(sum) || is_within_a_state(graph, node)));
 }
 
 // A formula reads all its rows at once, and has no register tile to share them. Many rows overflow
@@ -280,12 +292,13 @@ static bool factor_reduction(Graph *graph, Def *def) {
         parts = fmax(parts, fmin(pieces, first_reduction_trips(def)));
         tasks = 0;
     }
-    // Each part of a large histogram has to be cleared and merged.
+    // Each part of a large histogram has to be cleared and merged, but vectors do that.
+    double least_terms = !machine->target.gpu && block.lanes == NO_AXIS ? 3 : 16; // for each point
     while (!machine->target.gpu && parts >= 2 * machine->threads && machine->threads > 1 &&
            16 * parts * def->node->points > def->points)
         parts /= 2;
     if (def->points < WORTH_THREADS || tasks >= wanted_tasks(machine) ||
-        16 * parts * def->node->points > def->points)
+        least_terms * parts * def->node->points > def->points)
         return false;
     for (int a = 0; a < def->axes.count; a++) {
         const LoopAxis *axis = &def->axes.items[a];

@@ -11,11 +11,24 @@ static bool may_shorten(const Graph *graph, const Node *node) {
            !is_restricted(graph, node, RESTRICT_TO_ROOT);
 }
 
+// Whether the points along the axis may have their keys in common: some read of a term leaves it
+// out.
+static bool shares_keys(const Def *def, int axis) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        VariableSet uses = def->body.reads.items[i].uses;
+        if (uses >> def->node->rank && !(uses >> axis & 1))
+            return true;
+    }
+    return false;
+}
+
 // A scatter is scalar code unless another axis can have the lanes. Otherwise the groups have them.
 static bool is_worth_scattering(const Machine *machine, const Def *def, int axis) {
     double others = 1;
     for (int a = 0; a < def->node->rank && a < def->axes.count; a++)
-        others *= a != axis && def->axes.items[a].is_pure ? def->axes.items[a].trips : 1;
+        others *= a != axis && def->axes.items[a].is_pure && shares_keys(def, a)
+                      ? def->axes.items[a].trips
+                      : 1;
     return def->axes.items[axis].trips >= FEWEST_GROUPS * machine->vec / fmin(others, machine->vec);
 }
 

@@ -13,6 +13,8 @@ bool factor_long_reductions(Graph *graph);
 bool factor_selections(Graph *graph);
 bool keep_updates_in_cache(Graph *graph);
 
+// Whether it is a short sum whose indices will be plain once its terms are written out.
+bool has_offsets_from_a_table(const Def *def);
 // Nothing yet says how it is computed.
 bool is_untouched(const Node *node);
 
@@ -51,7 +53,8 @@ const char *go_online(Graph *graph, const Def *def, int64_t size, bool is_parall
 
 // The arguments of a cache_read.
 typedef struct Copy {
-    const char *input, *reader, *stem, *variables;
+    const char *input, *reader, *stem;
+    NameList variables;
 } Copy;
 
 // The Funcs that name the input in their definitions as written.
@@ -104,6 +107,8 @@ bool may_be_in_block(const Def *def, int axis);
 bool is_pointwise(const Def *def);
 // It has sums, and each point stays in a register through them.
 bool accumulates(const Def *def, const Body *body);
+// Data says which point each of its terms goes to.
+bool is_scatter(const Def *def, const Body *body);
 int power_of_two_up_to(double n);
 
 // In contractions.c.
@@ -120,6 +125,12 @@ void settle_register_tile(Graph *graph, Def *def);
 
 // In loop_order.c.
 void choose_loop_order(Graph *graph, Def *def);
+// A large input whose rows the sum goes down, and uses too few times to repay a packed copy; or
+// NULL.
+const LinearAccess *streamed_operand(const Machine *machine, const Def *def, const Body *body);
+// A scatter has no tiles of its own. Its terms come in chunks, for which the large Funcs that it
+// reads can be computed. Their blocks must be settled.
+void cut_terms_of_scatter(const Machine *machine, Def *def);
 // The axes in the order of their loops, outermost first.
 void order_axes(const Def *def, int *order);
 // What taking its sum in chunks adds, for a box with these extents.

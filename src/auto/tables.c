@@ -72,7 +72,8 @@ static VariableSets find_table_axes(const Graph *graph, const Def *def) {
 
 static bool tabulate_def(Graph *graph, const Def *def) {
     Scheduler *scheduler = graph->scheduler;
-    VariableSets tables = find_table_axes(graph, def);
+    VariableSets tables =
+        has_offsets_from_a_table(def) ? (VariableSets){0} : find_table_axes(graph, def);
     bool has_changed = false;
     for (int i = 0; i < tables.count; i++) {
         NameList names = {0};
