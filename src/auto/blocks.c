@@ -19,6 +19,7 @@ enum {
     LARGE_BODY = 80,
     LONG_CHAIN = 16,
     SHORT_SUM = 7,
+    SHORT_SCATTER = 8,
     FAR_TAPS = 4,
     MOST_UNROLLED_DOTS = 8,
     LONGEST_SHARED_TAP = 16,
@@ -313,7 +314,8 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
     for (int a = last; block->inner_sum == last && !block->dot_steps && a >= 0; a--) {
         if (axes[a].is_free || a == block->lanes)
             continue;
-        if (!is_summed(&axes[a]) || !axes[a].extent.is_fixed || axes[a].trips > SHORT_SUM ||
+        if (!is_summed(&axes[a]) || !axes[a].extent.is_fixed ||
+            axes[a].trips > (is_scatter(def, body) ? SHORT_SCATTER : SHORT_SUM) ||
             operations * axes[a].trips > MOST_UNROLLED_OPERATIONS || block->is_streaming ||
             shares_broadcasts(body, block, a) || is_careful(graph, def->node))
             break;

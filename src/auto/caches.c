@@ -130,10 +130,48 @@ static double column_walk_cycles(const Def *def, const LinearAccess *access,
                : 0;
 }
 
+// The rows of a tall window are each loaded once for every row of the result. Unless they are
+// short, they are then no longer in the nearest cache.
+static double tall_window_cycles(const Machine *machine, const Def *def, const double *extents) {
+    enum { HIDDEN_ROWS = 5 }; // whose wait the prefetcher hides
+    const LinearAccess *streams[MOST_STREAMS];
+    int count = def->block.lanes == NO_AXIS ? 0 : list_streams(def, streams);
+    double points = 1, row = 1, cycles = 0;
+    for (int a = 0; a < def->axes.count; a++) {
+        points *= extents[a];
+        row *= a == def->block.lanes || a == def->block.interleaved ? extents[a] : 1;
+    }
+    for (int s = 0; s < count; s++) {
+        double rows = 1;
+        for (int d = 0; d < streams[s]->node->rank; d++) {
+            const Coordinate *first = streams[s]->coordinates[d];
+            int axis = plain_axis(first);
+            if (axis == NO_AXIS || block_extent(def, &def->block, axis) > 1)
+                continue;
+            Span offsets = {first->origin, first->origin};
+            double taps = 0;
+            for (const LinearAccess *read = def->body.reads.items;
+                 read < def->body.reads.items + def->body.reads.count; read++) {
+                if (read->node != streams[s]->node || plain_axis(read->coordinates[d]) != axis)
+                    continue;
+                offsets = (Span){fmin(offsets.lo, read->coordinates[d]->origin),
+                                 fmax(offsets.hi, read->coordinates[d]->origin)};
+                taps++;
+            }
+            rows = fmax(rows, fmin(taps, span_length(offsets)));
+        }
+        cycles += points * streams[s]->bytes * fmax(0, rows - HIDDEN_ROWS) * 2 *
+                  machine->costs.per_l2_byte *
+                  miss_rate(rows * row * streams[s]->bytes, machine->l1_bytes);
+    }
+    return cycles;
+}
+
 double reuse_cycles(const Machine *machine, const Def *def, const double *extents) {
     const RegisterTile *block = &def->block;
     if (block->inner_sum == NO_AXIS) {
-        double walking = column_walk_cycles(def, &def->body.write, extents);
+        double walking = column_walk_cycles(def, &def->body.write, extents) +
+                         tall_window_cycles(machine, def, extents);
         for (int i = 0; i < def->body.reads.count && i < MOST_STREAMS; i++)
             walking += column_walk_cycles(def, &def->body.reads.items[i], extents);
         return walking;

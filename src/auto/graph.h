@@ -227,7 +227,7 @@ struct Node {
 
     // What one tile needs of it, and one row or chunk, in the latest survey (regions.h).
     int survey;
-    bool is_reused, is_read_by_rows;
+    bool is_reused, is_read_by_rows, is_looked_up;
     Span tile[SCH_MAX_RANK], live[SCH_MAX_RANK];
     VariableSet follows[SCH_MAX_RANK]; // the anchor's axes that move its tile
     bool is_bent[SCH_MAX_RANK];        // other than one for one

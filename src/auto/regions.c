@@ -141,7 +141,9 @@ static void include_access(Survey *survey, Def *def, const Span *tile, const Spa
     // What a sum reads again within its own loops is counted with those.
     bool counts_itself = outer == survey->group->anchor && def->block.inner_sum != NO_AXIS;
     node->is_read_by_rows = is_in_row && !counts_itself && (is_first || node->is_read_by_rows);
+    node->is_looked_up &= !is_first;
     for (int d = 0; d < node->rank; d++) {
+        node->is_looked_up |= node != def->node && access->coordinates[d]->is_opaque;
         Span a = coordinate_span(def, tile, access, d), b = coordinate_span(def, live, access, d);
         node->follows[d] =
             (is_first ? 0 : node->follows[d]) | followed_axes(survey, def, access->coordinates[d]);
@@ -465,6 +467,10 @@ static double tile_cycles(const Survey *survey, double tiles) {
                 node->defs.items[k]->waiting +=
                     only_clears(node->defs.items[k]) ? 0 : 1.5 * bytes * per_byte;
             node->first_reader->waiting += bytes * per_byte;
+            // Each row looks up much of the window again, and no prefetcher foresees where.
+            if (node->is_looked_up && node->place == PLACE_SLIDING)
+                node->first_reader->work +=
+                    fmax(0, survey->rows * box_bytes(node, node->live) - bytes) * per_byte / 2;
         } else if (node->is_read_by_rows) {
             double again = survey->rows * box_bytes(node, node->live) - box_bytes(node, node->tile);
             node->first_reader->waiting +=

@@ -18,6 +18,7 @@ typedef struct Cutter {
     Map lanes;          // a width, as an index constant, to its symbol
     Map is_private;     // by Buffer: it may be in a GPU thread's registers
     bool is_in_kernel;
+    Map shared_lanes; // by vector loop, if it interleaves its stores with others'
 } Cutter;
 
 // One symbol serves every loop of a width, so that neighbouring statements share their loads.
@@ -312,9 +313,39 @@ static const Stmt *cut(Cutter *cutter, const Stmt *const *loops, int count, cons
     return make_block(ir, pieces);
 }
 
+// The buffer that it stores to with gaps between the lanes, if it is one vector loop; or NULL.
+static const Buffer *strided_target(Ir *ir, const Stmt *s) {
+    const Stmt *store = is_loop(s, LOOP_VECTOR) ? s->children[0] : NULL;
+    return store && store->kind == STMT_STORE && is_scattered(ir, store->exprs[0], s->variable)
+               ? store->exprs[0]->buffer
+               : NULL;
+}
+
+// Stores that fill one another's gaps can be grouped only if they are cut alike, though one may
+// load bytes and another nothing.
+static void share_lanes(Cutter *cutter, const Stmt *block) {
+    Lowering *lw = cutter->lw;
+    for (int first = 0, end; first < block->child_count; first = end) {
+        const Buffer *target = strided_target(lw->ir, block->children[first]);
+        end = first + 1;
+        while (target && end < block->child_count &&
+               strided_target(lw->ir, block->children[end]) == target)
+            end++;
+        int64_t *most = end > first + 1 ? NEW(lw->ir->arena, int64_t) : NULL;
+        for (int i = first; most && i < end; i++) {
+            const Stmt *loop = block->children[i];
+            int64_t own = native_lanes(lw, loop->children[0], loop->variable);
+            *most = own > *most ? own : *most;
+            map_put(lw->ir->arena, &cutter->shared_lanes, loop, most);
+        }
+    }
+}
+
 static const Stmt *visit(void *pass, const Stmt *s) {
     Cutter *cutter = pass;
     Lowering *lw = cutter->lw;
+    if (s->kind == STMT_BLOCK && !lw->target.gpu)
+        share_lanes(cutter, s);
     if (!is_loop(s, LOOP_VECTOR)) {
         bool was_tensorized = cutter->is_tensorized, was_in_kernel = cutter->is_in_kernel;
         cutter->is_in_kernel |= s->kind == STMT_LAUNCH;
@@ -330,8 +361,10 @@ static const Stmt *visit(void *pass, const Stmt *s) {
     StmtList loops = {0};
     const Stmt *body = strip_loops(lw->ir, s, &loops);
     const Expr *lane = LAST(loops)->variable;
-    int64_t native =
-        cutter->is_tensorized ? lw->target.vector_bits / 32 : native_lanes(lw, body, lane);
+    const int64_t *shared = map_get(&cutter->shared_lanes, s);
+    int64_t native = cutter->is_tensorized ? lw->target.vector_bits / 32
+                     : shared              ? *shared
+                                           : native_lanes(lw, body, lane);
     return cut(cutter, loops.items, loops.count, body, native,
                widest_piece(lw, body, lane, native));
 }
