@@ -41,7 +41,8 @@ static double multiplies_of_a_dot(const Pricing *pricing) {
 
 // For each point and step: the shifts and masks that make 16-bit operands of bytes.
 static double widening_cycles(const Pricing *pricing) {
-    enum { OPERATIONS_PER_WORD = 3 }; // of four bytes
+    // For four bytes. A pair is widened as it is loaded.
+    double operations = pricing->block->dot_steps == 4 ? 3 : 1;
     if (has_byte_dots(pricing->machine) || pairs_fit_in_words(pricing->body))
         return 0;
     double vectors = 0;
@@ -52,7 +53,7 @@ static double widening_cycles(const Pricing *pricing) {
                 frequency(pricing, read->uses) *
                 (read->uses & pricing->in_lanes ? vector_share(pricing, sizeof(int32_t)) : 1);
     }
-    return vectors * OPERATIONS_PER_WORD / sizeof(int32_t) * pricing->costs->operation;
+    return vectors * operations / sizeof(int32_t) * pricing->costs->operation;
 }
 
 // Of one vector of sums, for the steps that an instruction takes.

@@ -526,7 +526,8 @@ static bool should_stream(const Machine *machine, const Def *def, const Body *bo
     for (int i = 0; i < body->reads.count; i++) {
         const LinearAccess *read = &body->reads.items[i];
         if (node_bytes(read->node) <= machine->l2_bytes || can_pack_for(read, block) ||
-            def->points > 4 * read->node->points)
+            def->points > 4 * read->node->points ||
+            (read->node->defs.count > 1 && sum_around(LAST(read->node->defs)) == def))
             continue;
         for (int a = 0; a < def->axes.count; a++)
             if (is_summed(&def->axes.items[a]) && def->axes.items[a].trips >= STREAMED_REDUCTION &&

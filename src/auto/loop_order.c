@@ -159,6 +159,17 @@ const LinearAccess *streamed_operand(const Machine *machine, const Def *def, con
     return NULL;
 }
 
+// Whether its terms are short dot products. In chunks, it could not keep them in its registers.
+static bool takes_dot_products(const Graph *graph, const Def *def) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const Node *node = def->body.reads.items[i].node;
+        const Def *inner = node != def->node && node->defs.count > 1 ? LAST(node->defs) : NULL;
+        if (inner && sum_around(inner) == def && dot_steps_of(graph, inner, &inner->body))
+            return true;
+    }
+    return false;
+}
+
 // Each few rows of the operand serve all their uses before the next are touched.
 static bool stream_in_chunks(Graph *graph, Def *def) {
     const LinearAccess *read = streamed_operand(&graph->scheduler->machine, def, &def->body);
@@ -191,6 +202,7 @@ void choose_loop_order(Graph *graph, Def *def) {
         axis = def->axes.items[a].is_free ? axis : a;
     int64_t sizes[CHUNK_SIZES], best_size = 0;
     int count = list_chunks(def, axis, sizes);
+    count = takes_dot_products(graph, def) ? 1 : count;
     VariableSet panels = panel_axes(def);
     bool has_panels_outside = false;
     double least = INFINITY;

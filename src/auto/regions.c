@@ -405,6 +405,18 @@ static bool moves_along(const Node *node, int axis) {
     return false;
 }
 
+// A sum that goes down the columns of a large result, and stores less than a cache line in each
+// row, holds up its later stores until each line has come.
+static double part_line_stalls(const Machine *machine, const Def *def) {
+    enum { CYCLES_OF_A_STALL = 20 };
+    const Node *node = def->node;
+    double run = (double)def->block.width * node->bytes;
+    return def->block.is_register_tile && def->outer_axes & axis_bit(def->block.lanes) &&
+                   run < CACHE_LINE_BYTES && node_bytes(node) > machine->l2_bytes
+               ? CYCLES_OF_A_STALL * node_bytes(node) / run
+               : 0;
+}
+
 // Charges for bringing each tile's part of what lies outside the group. Whatever an earlier tile
 // has touched is as near as the data between the two allows.
 static void charge_outsiders(const Survey *survey, double member_bytes, double tiles) {
@@ -448,6 +460,8 @@ static void charge_outsiders(const Survey *survey, double member_bytes, double t
             node->first_reader->waiting += (first + node->waiting) * waste / tiles;
         else if (!only_clears(anchor))
             node->first_reader->waiting += 1.5 * first * waste / tiles;
+        if (node == anchor->node)
+            node->first_reader->work += part_line_stalls(machine, anchor) / tiles;
     }
 }
 
