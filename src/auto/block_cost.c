@@ -5,7 +5,12 @@
 
 #include <math.h>
 
-enum { SHORT_FORMULA = 12, BOUNDARY_OPERATIONS = 3, OPERATIONS_IN_FLIGHT = 100 };
+enum {
+    SHORT_FORMULA = 12,
+    BOUNDARY_OPERATIONS = 3,
+    CYCLES_OF_A_MASKED_STORE = 12,
+    OPERATIONS_IN_FLIGHT = 100
+};
 static const double slowdown_at_edges = 0.3;
 
 static void price_work(Pricing *pricing, const Work *work) {
@@ -243,6 +248,14 @@ double block_cycles(const Machine *machine, const Def *def, const Body *body,
     if (def->stage->update != SCH_PURE && !merges_lanes && block->interleaved == NO_AXIS &&
         fabs(access_stride(&body->write, block->lanes)) > 1)
         writing += costs->lane_move;
+    // A tile that is wider than its row cannot move inwards, so all its loads and stores have
+    // masks.
+    if (pricing.summed && !merges_lanes && !has_mask_registers(machine) &&
+        !def->axes.items[block->lanes].extent.is_fixed &&
+        def->axes.items[block->lanes].trips < block->width) {
+        writing += CYCLES_OF_A_MASKED_STORE * own_share;
+        pricing.arithmetic += multiply_add * own_share;
+    }
     if (!pricing.summed)
         pricing.moves += writing;
 

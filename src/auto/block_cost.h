@@ -27,4 +27,8 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
 // Whether the target has one instruction for dot products of four bytes.
 bool has_byte_dots(const Machine *machine);
 
+static inline bool has_mask_registers(const Machine *machine) {
+    return machine->target.narrowest_masked_bits == 8;
+}
+
 #endif

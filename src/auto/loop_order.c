@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { FEWEST_TERMS_TO_A_CHUNK = 128, SHORTEST_CHUNK = 32, CHUNK_SIZES = 6, STREAMED_ROWS = 8 };
+enum { FEWEST_TERMS_TO_A_CHUNK = 128, SHORTEST_CHUNK = 32, CHUNK_SIZES = 6 };
 
 void order_axes(const Def *def, int *order) {
     // Loops follow the layout, and sums come inside them.

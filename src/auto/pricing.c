@@ -2,6 +2,8 @@
 
 #include "auto/pricing.h"
 
+#include "auto/steps.h"
+
 #include <math.h>
 
 double block_extent(const Def *def, const RegisterTile *block, int axis) {
@@ -37,6 +39,8 @@ Pricing start_pricing(const Machine *machine, const Def *def, const Body *body,
         pricing.terms = 1;
     } else if (block->is_streaming) {
         pricing.terms = block->steps;
+    } else if (block->is_register_tile && streamed_operand(machine, def, body)) {
+        pricing.terms = STREAMED_ROWS;
     }
     return pricing;
 }

@@ -32,10 +32,6 @@ double vector_share(const Pricing *pricing, double bytes);
 // The share of a window's loads that are not those of a neighbouring row and tap.
 double distinct_share(const Pricing *pricing, const LinearAccess *access);
 
-static inline bool has_mask_registers(const Machine *machine) {
-    return machine->target.narrowest_masked_bits == 8;
-}
-
 // In move_cost.c.
 
 // For each lane. `move` is the cost of one vector.

@@ -117,11 +117,40 @@ static bool moves_reader_of_panels(const Def *def, int axis) {
     return false;
 }
 
+// Whether a Func in its blocks divides the axis by a constant.
+static bool has_phased_members(const Def *def, int axis) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        int d = read->node->place == PLACE_BLOCK ? dimension_along(read, axis) : -1;
+        if (d >= 0 && LAST(read->node->defs)->body.phased >> d & 1)
+            return true;
+    }
+    return false;
+}
+
+// Without mask registers, a masked store takes as long as a short row's other vectors together.
+static bool ends_in_a_slow_mask(const Nest *nest, int axis) {
+    enum { SHORT_ROW_VECTORS = 32 };
+    const Def *def = nest->def;
+    double vectors = def->axes.items[axis].trips / nest->block.width;
+    return !has_mask_registers(&nest->loops.graph->scheduler->machine) && def->node->rank > 1 &&
+           def->node->bytes >= 4 && vectors > 1 && vectors < SHORT_ROW_VECTORS &&
+           vectors != floor(vectors) && !def->node->function->cycle;
+}
+
 static const char *choose_tail(const Nest *nest, int axis) {
     const Def *def = nest->def;
     const RegisterTile *block = &nest->block;
     if (!def->axes.items[axis].is_pure)
         return NULL;
+    // With no padded copy to read, the last tile would need masks, which are slow in vector
+    // registers.
+    if (block->is_register_tile && axis == block->lanes && def->stage->update == SCH_PURE &&
+        hosts_blocks(def) && !reads_panels(def) && !def->node->panel && !def->node->dot_steps &&
+        !(def->body.phased >> axis & 1) && !has_phased_members(def, axis) &&
+        !has_mask_registers(&nest->loops.graph->scheduler->machine) &&
+        def->axes.items[axis].trips > block->width)
+        return "shift";
     if (block->is_register_tile || (axis == block->lanes && reads_panels(def)))
         return (def->stage->update == SCH_PURE) == hosts_blocks(def) &&
                        (!def->node->helper_kind || def->node->helper_kind == HELPER_WRITTEN_BACK)
@@ -144,8 +173,8 @@ static const char *choose_tail(const Nest *nest, int axis) {
     // Lowering has a better way with the ends of a row that is clamped, or that is only vectors.
     bool is_plain_row = !hosts_blocks(def) && (clamps_along(def, axis) ||
                                                (!block->unrolled && block->interleaved == NO_AXIS));
-    return DECIDE(nest->loops.graph->scheduler, def->name, "shifts", !is_plain_row, 0, 1) ? "shift"
-                                                                                          : NULL;
+    bool shifts = !is_plain_row || (!clamps_along(def, axis) && ends_in_a_slow_mask(nest, axis));
+    return DECIDE(nest->loops.graph->scheduler, def->name, "shifts", shifts, 0, 1) ? "shift" : NULL;
 }
 
 // Then tensorize gives the loop its kind.
