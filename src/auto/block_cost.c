@@ -19,7 +19,12 @@ static void price_work(Pricing *pricing, const Work *work) {
     if (!(work->uses & pricing->in_lanes)) {
         // Beside vectors, a scalar is also moved to them.
         double dearer = pricing->block->lanes == NO_AXIS ? 1 : 2;
-        pricing->arithmetic += often * dearer * count * costs->scalar_operation;
+        double cycles = dearer * count * costs->scalar_operation;
+        // A product of floats takes the vectors' own multiplier, and then a broadcast.
+        if (dearer > 1 && work->products > 0 &&
+            is_float(pricing->def->stage->values.items[0]->type))
+            cycles = fmax(cycles, work->products * multiply_add + costs->shuffle);
+        pricing->arithmetic += often * cycles;
         return;
     }
     double cycles = work->products * multiply_add + work->others * costs->operation;

@@ -83,10 +83,13 @@ static bool shares_a_matrix(const Node *sum, VariableSet problems) {
     return false;
 }
 
-// Separate problems with small operands of their own had better take all their steps in the cache.
+// Small separate problems had better take all their steps in the cache, unless their lanes would
+// gather and they could be one product instead.
 static bool is_better_across_problems(const Cycle *cycle, const Node *sum) {
     int axis = cycle->recurrences.count == 1 ? axis_across_problems(cycle) : NO_AXIS;
-    return axis != NO_AXIS && !shares_a_matrix(sum, axis_bit(axis));
+    return axis != NO_AXIS &&
+           !(gathers_by_data(cycle->machine, &only_recurrence(cycle)->body, axis) &&
+             shares_a_matrix(sum, axis_bit(axis)));
 }
 
 // Lowering puts one that several recurrences read there by itself, once in each.
@@ -140,7 +143,8 @@ bool put_steps_first(Graph *graph) {
                                                                        : NO_AXIS;
         bool gains = false;
         for (int i = 0; steps != NO_AXIS && i < cycle->sums.count; i++)
-            gains |= shares_a_matrix(cycle->sums.items[i], axis_bit(steps) - 1);
+            gains |= shares_a_matrix(cycle->sums.items[i], axis_bit(steps) - 1) &&
+                     !is_better_across_problems(cycle, cycle->sums.items[i]);
         has_changed |=
             gains && !why_not_steps_first(graph->plan, def->node->function, steps).note &&
             DECIDE(graph->scheduler, def->name, "steps_first", true, 0, 1) &&

@@ -411,8 +411,9 @@ static double part_line_stalls(const Machine *machine, const Def *def) {
     enum { CYCLES_OF_A_STALL = 20 };
     const Node *node = def->node;
     double run = (double)def->block.width * node->bytes;
-    return def->block.is_register_tile && def->outer_axes & axis_bit(def->block.lanes) &&
-                   run < CACHE_LINE_BYTES && node_bytes(node) > machine->l2_bytes
+    return def->block.is_register_tile && access_stride(&def->body.write, def->block.lanes) == 1 &&
+                   def->outer_axes & axis_bit(def->block.lanes) && run < CACHE_LINE_BYTES &&
+                   node_bytes(node) > machine->l2_bytes
                ? CYCLES_OF_A_STALL * node_bytes(node) / run
                : 0;
 }

@@ -249,6 +249,24 @@ static const Stmt *whole_or_scalar(Cutter *cutter, const Stmt *body, const Expr 
         has_private ? one_by_one(cutter, body, lane, width) : scalar_loop(ir, lane, lanes, body));
 }
 
+// An edge tile may be short of rows and not of lanes. Its vectors are then whole, and need none of
+// the masks that the target lacks.
+static const Stmt *whole_or_scalar_on_cpu(Ir *ir, const Stmt *body, const Expr *lane, Range lanes) {
+    const Stmt *scalar = scalar_loop(ir, lane, lanes, body), *store = body;
+    Unguarding pass = {{.ir = ir, .after = unguard}, lane, make_bool(ir, true), lanes};
+    for (; is_guard(store); store = store->children[0])
+        require_in_every_lane(&pass, store->exprs[0]);
+    if (store->kind != STMT_STORE || store->store.is_pure || store->store.is_atomic ||
+        store->store.is_repeatable)
+        return scalar;
+    store = rewrite_own_exprs(&pass.rewriter, store);
+    return pass.is_whole ? make_if(ir, pass.is_whole,
+                                   make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane,
+                                             lanes.begin, lanes.end, store),
+                                   scalar)
+                         : scalar;
+}
+
 // The hardware copies the first part of a vector, and fills the rest with zeros.
 static bool is_guarded_async_copy(const Stmt *s) {
     if (s->kind == STMT_IF)
@@ -274,7 +292,7 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
     if ((lacks_guard_masks(lw, body, lane) && !is_guarded_async_copy(body)) || is_atomic(body) ||
         (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
         return lw->target.gpu ? whole_or_scalar(cutter, body, lane, lanes)
-                              : scalar_loop(ir, lane, lanes, body);
+                              : whole_or_scalar_on_cpu(ir, body, lane, lanes);
     return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);
 }
 
