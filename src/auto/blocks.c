@@ -666,10 +666,4 @@ void choose_blocks(Graph *graph) {
             fit_block_to_panels(graph, node);
     }
     nest_in_blocks(graph);
-    for (int i = 0; i < graph->nodes.count; i++) {
-        const Node *node = graph->nodes.items[i];
-        for (int k = 1; is_stored(node) && k < node->defs.count; k++)
-            if (is_scatter(node->defs.items[k], &node->defs.items[k]->body))
-                cut_terms_of_scatter(&graph->scheduler->machine, node->defs.items[k]);
-    }
 }

@@ -113,8 +113,27 @@ static bool reads_a_sum(const Def *def) {
     return false;
 }
 
-void cut_terms_of_scatter(const Machine *machine, Def *def) {
+// Whether the definition's smallest tile would need too much of the Func to keep it in the cache.
+static bool is_worth_chunks(const Machine *machine, const Def *def, const LinearAccess *read) {
+    const Node *node = read->node;
+    double bytes = node_bytes(node);
+    if (is_scatter(def, &def->body))
+        return bytes > machine->l2_bytes / 2;
+    for (int a = 0; a < def->axes.count; a++)
+        if (def->axes.items[a].is_free && read->uses >> a & 1)
+            bytes *= fmin(1, block_extent(def, &def->block, a) / def->axes.items[a].trips);
+    return node->defs.count > 1 && !node->helper_kind && bytes > machine->l2_bytes;
+}
+
+void cut_terms_for_producers(const Machine *machine, Def *def) {
     enum { TERMS_TO_A_CHUNK = 2048 };
+    bool is_plain_sum =
+        accumulates(def, &def->body) && is_pointwise(def) && !def->node->helper_kind &&
+        !def->node->function->cycle && !def->block.is_streaming && !def->block.unrolled_sums &&
+        !def->block.dot_steps && !def->block.far_taps && def->block.lanes != NO_AXIS &&
+        def->axes.items[def->block.lanes].is_free && !hosts_blocks(def);
+    if (def->chunk_axis != NO_AXIS || (!is_plain_sum && !is_scatter(def, &def->body)))
+        return;
     int axis = 0;
     while (def->axes.items[axis].is_free)
         axis++;
@@ -123,15 +142,15 @@ void cut_terms_of_scatter(const Machine *machine, Def *def) {
         const LinearAccess *read = &def->body.reads.items[i];
         const Node *node = read->node;
         if (node == def->node || !is_intermediate(node) || !is_stored(node) ||
-            !(read->uses >> axis & 1) || node_bytes(node) <= machine->l2_bytes / 2)
+            !(read->uses >> axis & 1) || !is_worth_chunks(machine, def, read))
             continue;
         int d = dimension_along(read, axis);
         const Def *last = LAST(node->defs);
         unit = fmax(unit, d >= 0 && is_pointwise(last) ? block_extent(last, &last->block, d) : 1);
     }
     const LoopAxis *first = &def->axes.items[axis];
-    double size = unit * power_of_two_up_to(TERMS_TO_A_CHUNK * first->trips / summed_trips(def) /
-                                            fmax(unit, 1));
+    double terms = summed_trips(def) / first->trips * (is_plain_sum ? def->block.width / 2.0 : 1);
+    double size = unit * power_of_two_up_to(TERMS_TO_A_CHUNK / terms / fmax(unit, 1));
     if (is_summed(first) && !first->is_dependent && 4 * size <= first->trips)
         set_chunks(def, axis, (int64_t)size);
 }

@@ -166,6 +166,8 @@ static void try_nesting(Graph *graph, Node *node, Def *host) {
 void nest_in_blocks(Graph *graph) {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
+        for (int k = 1; is_stored(node) && k < node->defs.count; k++)
+            cut_terms_for_producers(&graph->scheduler->machine, node->defs.items[k]);
         Def *host = is_stored(node) ? find_block_host(graph, node) : NULL;
         if (host)
             try_nesting(graph, node, host);

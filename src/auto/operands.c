@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { WORTH_COPYING = 8, WORTH_PANELS = 16, WORTH_A_TILE = 256 };
+enum { WORTH_COPYING = 8, WORTH_PANELS = 16, WORTH_A_TILE = 256, SHORT_ROW_BYTES = 128 };
 
 NodeList direct_readers(const Graph *graph, const Node *input) {
     NodeList readers = {0};
@@ -241,6 +241,10 @@ static void lay_out_operand(Graph *graph, const Def *user, const LinearAccess *r
         !is_summed(&user->axes.items[block->lanes]) && !block->is_streaming && !is_whole &&
         !user->node->is_sparse && (node->is_constant || summed_trips(user) >= WORTH_PANELS) &&
         read->coordinates[last]->origin == 0 && !may_start_mid_panel(user, node, last);
+    // Short rows are read almost in sequence as they are. Panels would keep such a Func at the
+    // root.
+    has_panels &= node->is_constant || host_axis(user, node, last) != NO_AXIS ||
+                  extent * node->bytes > SHORT_ROW_BYTES;
     if (has_panels && DECIDE(graph->scheduler, node->name, "panels", true, 0, 1))
         node->panel = block->width;
     // Only at the root do the panels of a Func that is read in several ways start where tiles do.

@@ -129,9 +129,9 @@ enum { STREAMED_ROWS = 8 }; // at once, which a prefetcher can follow
 // A large input whose rows the sum goes down, and uses too few times to repay a packed copy; or
 // NULL.
 const LinearAccess *streamed_operand(const Machine *machine, const Def *def, const Body *body);
-// A scatter has no tiles of its own. Its terms come in chunks, for which the large Funcs that it
-// reads can be computed. Their blocks must be settled.
-void cut_terms_of_scatter(const Machine *machine, Def *def);
+// Takes a reduction's terms in chunks, for which the large Funcs that it reads can be computed, if
+// its tiles alone would be too large. A scatter has no tiles at all. Their blocks must be settled.
+void cut_terms_for_producers(const Machine *machine, Def *def);
 // The axes in the order of their loops, outermost first.
 void order_axes(const Def *def, int *order);
 // What taking its sum in chunks adds, for a box with these extents.

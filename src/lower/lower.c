@@ -40,6 +40,7 @@ static const Pass unit_passes[] = {
     {"spread", spread_strides, FOR_CPU},
     {"pad", pad_edge_tiles, FOR_ALL},
     {"unswitch", unswitch_reductions, FOR_CPU},
+    {"positions", narrow_positions, FOR_CPU},
     {"carry", carry_in_registers, FOR_CPU}, // once whole tiles have lost their guards
     {"multibuffer", pipeline_copies, FOR_GPU},
     {"barriers", insert_barriers, FOR_GPU}, // while thread loops can still be seen

@@ -42,6 +42,7 @@ const Stmt *pad_edge_tiles(Lowering *lw, const Stmt *s);
 const Stmt *vectorize_independent_work(Lowering *lw, const Stmt *s);
 const Stmt *mark_wraps(Lowering *lw, const Stmt *s);
 const Stmt *unswitch_reductions(Lowering *lw, const Stmt *s);
+const Stmt *narrow_positions(Lowering *lw, const Stmt *s);
 const Stmt *carry_in_registers(Lowering *lw, const Stmt *s);
 const Stmt *pipeline_copies(Lowering *lw, const Stmt *s);
 const Stmt *insert_barriers(Lowering *lw, const Stmt *s);

@@ -105,6 +105,10 @@
 #define PAIRS                                                                                  \
     "input a: f32[N]\ngap(i, j) = max(a(i) * f32(k) - a(j) for k in 0..N / 1000 + 2)\nh(k) = " \
     "0.0\nh(i32(gap(i, j)) & 63) += gap(i, j) for i in 0..N, j in 0..N\noutput h[64]"
+#define NEAREST                                                                                    \
+    "input q: i32[64, 8]\ninput a: i32[N, 8]\ngap(i, j) = sum(abs(q(i, k % 8) - a(j, k % 8)) for " \
+    "k in 0..40)\nf(i) = {999999, i64(-1)}\nf(i) argmin= {gap(i, j), j} for j in 0..N\noutput "    \
+    "f[64]"
 #define VOTES                                                                                    \
     "input a: u8[H, W + 4]\nf(c, y, x) = sum(i32(i64(a(y, x + i)) == c) for i in 0..5)\noutput " \
     "f[8, H, W]"
@@ -130,6 +134,14 @@ static const struct {
      {"gap.compute_at(h.update(0), i"},
      NULL,
      "N=37"},
+    {{.algorithm = NEAREST, ESTIMATE("N", 200000), .threads = 1},
+     {"gap.compute_at("},
+     NULL,
+     "N=300"},
+    {{.algorithm = MATMUL, ESTIMATE("M", 8), .threads = 1},
+     {"split(k, k, ki, 8)"},
+     "B.cache_read",
+     "M=9 N=70 K=21"},
     {{.algorithm = VOTES}, {"vectorize(x"}, "scatter", "H=3 W=70"},
     {{.algorithm = OFFSETS}, {"f.expand()"}, "tabulate", "N=70"},
     {{.algorithm = CHAINS}, {"p.vectorize(b", "P_packed.compute_at(p, b)"}, NULL, "B=37; B=1"},
@@ -185,10 +197,10 @@ static const struct {
      {"u.as_update()", "u.compute_at(f, n"},
      NULL,
      "N=70"},
-    {{.algorithm = "input w: i32[20, 20]\ninput a: i32[N]\nrecurrence u(n in 0..N, t in 0..9, i in "
-                   "0..20): i32 else a(n)\n"
-                   "u(n, t, i) = sum(w(i, j) * u(n, t - 1, j) for j in 0..20) + 1\nf(n, i) = u(n, "
-                   "8, i)\noutput f[N, 20]"},
+    {{.algorithm = "input w: i32[40, 40]\ninput a: i32[N]\nrecurrence u(n in 0..N, t in 0..9, i in "
+                   "0..40): i32 else a(n)\n"
+                   "u(n, t, i) = sum(w(i, j) * u(n, t - 1, j) for j in 0..40) + 1\nf(n, i) = u(n, "
+                   "8, i)\noutput f[N, 40]"},
      {"u.steps_first(t)", "u_sum.compute_at(u, t)"},
      NULL,
      "N=13"},

@@ -214,6 +214,20 @@ static const struct {
     {"input a: f32[N]\nrecurrence s(n in 0..N): f32 else 0.0\ns(n) = 0.5 * s(n - 1) + "
      "tanh(a(n))\noutput s[N]",
      "", "N=7; N=8; N=64; N=203", "s.part0(8 * vector + lane) = "},
+    // Positions stay in 32-bit lanes, even where they need 64 bits. These take chunks of four.
+    {"input a: f32[K, N]\nf(x) = {inf, i64(-7)}\nf(x) argmin= {a(k, x), k * 134217728 + 5} for k "
+     "in reversed(0..K)\noutput f[N]",
+     "f.update(0).vectorize(x, 16).reorder(k, x.lanes)", "K=0 N=16; K=1 N=3; K=4 N=16; K=41 N=37",
+     "f.1.acc.offset(lane + 8)"},
+    // An edge tile of bytes that is only short of rows keeps its vectors.
+    {"input a: u8[K, M]\ninput b: u8[K, N]\nf(y, x) = max(a(k, y) ^ b(k, x) for k in 0..K)\noutput "
+     "f[M, N]",
+     "f.update(0).tile(y, x, yi, xi, 3, 32).reorder(k, yi, xi).unroll(yi).vectorize(xi)",
+     "K=3 M=4 N=70; K=1 M=1 N=31", "if 32 * x + 31 < N:\n"},
+    // A constant channel is stored with the others.
+    {RGB "f(x, c) = select(c == 3, 1.0, f32(a(x, min(c, 2))))\noutput f[N, 4]",
+     "f.vectorize(x, 32).reorder(c, x.lanes).unroll(c)", "N=70; N=5",
+     ", f(128 * x + 4 * lane + 3) ="},
     // A cache line holds 21 pixels.
     {"input a: u8[H, W, 3]\nf(y, x, c) = a(y, x, c)\noutput f[H, W, 3]", "f.prefetch(a, y, 1)",
      "H=3 W=50", "(W + 20) / 21"},

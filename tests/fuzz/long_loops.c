@@ -82,6 +82,25 @@ static void write_filter(Writer *w) {
     text_add(&w->algorithm, chance(w->dice, 50) ? "output s[N]\n" : "f() = s(N - 1)\noutput f[]\n");
 }
 
+// The least of many terms, for each of several lanes, with its position.
+static void write_search(Writer *w) {
+    static const char *const positions[] = {"n",         "n", "N - n", "n * 134217728 + 3",
+                                            "i * N + n", "i", "n + x", "n * n"};
+    static const char *const ranges[] = {"n in 0..N", "n in reversed(0..N)",
+                                         "n in 2..N if key(n) > 40"};
+    static const char *const schedules[] = {".reorder(i, n, x.lanes)",
+                                            ".unroll(n, 2).reorder(i, n, n.copies, x.lanes)",
+                                            ".split(n, n, ni, 24).reorder(i, n, x, ni, x.lanes)"};
+    const char *op = chance(w->dice, 50) ? "argmin=" : "argmax=",
+               *position = PICK(w->dice, positions);
+    text_add(&w->algorithm,
+             "f(x) = {a(0, 0), i64(-5)}\nf(x) %s {a(n, i) * edge(x, 2), %s} for i in 0..2, "
+             "%s\noutput f[N / 8]\n",
+             op, position, PICK(w->dice, ranges));
+    int lanes = 4 << roll(w->dice, 3);
+    text_add(&w->schedule, "f.update(0).vectorize(x, %d)%s\n", lanes, PICK(w->dice, schedules));
+}
+
 // It is N problems, each of T steps of a row of K.
 static void write_batch(Writer *w) {
     static const char *const steps[] = {
@@ -116,7 +135,8 @@ static void write_batch(Writer *w) {
 
 void write_long_loop(Arena *arena, Dice *dice, Case *c) {
     static const char *const types[] = {"f32", "f32", "f64", "i32", "u8", "i64", "u16"};
-    static void (*const forms[])(Writer *) = {write_scatter, write_filter, write_batch};
+    static void (*const forms[])(Writer *) = {write_scatter, write_filter, write_search,
+                                              write_batch};
     Writer w = {arena, dice, PICK(dice, types), {.arena = arena}, {.arena = arena}};
     text_add(&w.algorithm,
              "input a: %s[N, 3]\ninput key: u8[N]\nrequire N > 0\nedge = pad_edge(a, N, _)\n"

@@ -1,5 +1,5 @@
 // Scatters and recurrences that are long enough for several vectors of iterations, with dear work
-// that waits for no earlier one, and batches of small recurrences.
+// that waits for no earlier one, searches that are as long, and batches of small recurrences.
 
 #ifndef FUZZ_LONG_LOOPS_H
 #define FUZZ_LONG_LOOPS_H
