@@ -207,10 +207,21 @@ static const Expr *apply_raw(const Translator *translator, const Term *term,
 
 static const Expr *saturated(Translator *translator, const Term *term, const Expr *index);
 
+// What the range of a reduction variable reads does not count.
+static bool reads_data(Arena *arena, const Term *term, Map *seen) {
+    if (!(term->flags & (TERM_HAS_READ | TERM_HAS_CALL)) || term->kind == TERM_RVAR ||
+        !map_add(arena, seen, term))
+        return false;
+    bool does = term->kind == TERM_READ || term->kind == TERM_CALL || term->op == SCH_PRINT;
+    for (int i = 0; !does && i < term->count; i++)
+        does = reads_data(arena, term->args[i], seen);
+    return does;
+}
+
 // Notes a comparison of i64 values again in exact arithmetic, where that is the same thing. One
 // huge parameter, such as INT64_MAX for "no limit", compares alike when it is saturated.
 static void note_comparison(Translator *translator, const Term *term, const Expr *value) {
-    if (term->flags & (TERM_HAS_READ | TERM_HAS_CALL) || value->flags & HAS_CHECK ||
+    if (reads_data(translator->program->ir->arena, term, &(Map){0}) || value->flags & HAS_CHECK ||
         (term->args[0]->kind == TERM_PARAM && term->args[1]->kind == TERM_PARAM))
         return;
     Program *program = translator->program;

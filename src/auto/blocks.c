@@ -18,6 +18,7 @@ enum {
     WORTH_SHARING = 5, // operations
     LARGE_BODY = 80,
     LONG_CHAIN = 16,
+    SHORT_SCALAR_BODY = 12, // operations; a longer one gains nothing by unrolling
     SHORT_SUM = 7,
     SHORT_SCATTER = 8,
     FAR_TAPS = 4,
@@ -346,8 +347,10 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
             operations *= own->trips;
         }
     }
-    bool pays = block->is_register_tile || block->is_streaming ||
-                (block->lanes == NO_AXIS && !works_ahead_in_vectors(def, body, block));
+    bool pays =
+        block->is_register_tile || block->is_streaming ||
+        (block->lanes == NO_AXIS && !def->stage->condition &&
+         body->operations <= SHORT_SCALAR_BODY && !works_ahead_in_vectors(def, body, block));
     for (int a = 0; a < def->axes.count; a++) // each end of such a range has code of its own
         pays &= !axes[a].is_dependent || !block->is_register_tile;
     while (pays && !merges_lanes && !block->unrolled_sums && !block->dot_steps &&

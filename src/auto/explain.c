@@ -3,6 +3,8 @@
 #include "auto/block_cost.h"
 #include "auto/regions.h"
 
+#include <string.h>
+
 static bool is_unit(const Def *def) {
     return def->group && def->group->anchor == def && !def->node->is_constant && !only_clears(def);
 }
@@ -101,7 +103,8 @@ static bool is_computed_ahead(const Node *node) {
 }
 
 static bool is_unpriced(const Node *node) {
-    return is_stored(node) && !LAST(node->defs)->group;
+    return is_stored(node) && !LAST(node->defs)->group &&
+           !strchr(node->name, '.'); // as rfactor's have
 }
 
 const char *explain_plan(Graph *graph) {

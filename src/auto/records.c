@@ -132,6 +132,12 @@ static bool outgrows_the_cache(const Graph *graph, const Node *node) {
            !why_not_a_plain_recurrence(graph->plan, node->function).note;
 }
 
+// With too few problems for lanes the recurrence is scalar code, and a dear term would become so.
+static bool loses_lanes(const Graph *graph, const Node *recurrence, const Def *tally) {
+    return tally->body.calls_math && tally->points / summed_trips(tally) < NARROW &&
+           node_bytes(recurrence) <= 4 * graph->scheduler->machine.l3_bytes;
+}
+
 bool tally_steps(Graph *graph) {
     Scheduler *scheduler = graph->scheduler;
     for (int i = 0; i < graph->nodes.count; i++) {
@@ -143,7 +149,8 @@ bool tally_steps(Graph *graph) {
             if (graph->nodes.items[k]->function->cycle == cycle)
                 may = find_tallies(graph, graph->nodes.items[k], cycle, 0, &tallies);
         if (may && tallies.count &&
-            DECIDE(scheduler, tallies.items[0]->name, "tallies", true, 0, 1) &&
+            DECIDE(scheduler, tallies.items[0]->name, "tallies",
+                   !loses_lanes(graph, node, tallies.items[0]), 0, 1) &&
             try_checked_directives(scheduler,
                                    format(graph->arena, "%s.tally()", tallies.items[0]->name)))
             return true;

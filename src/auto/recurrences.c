@@ -401,8 +401,9 @@ static bool write_as_written(const Cycle *cycle, const Def *def, VariableSet fre
             return false;
         put_strips(cycle, &loops);
     }
-    if (has_lanes)
-        put_directive(&loops, "vectorize(%s, %d)", LAST(def->axes).name, lanes);
+    if (has_lanes) // with no more lanes than a short row fills, since masks would slow each step
+        put_directive(&loops, "vectorize(%s, %d)", LAST(def->axes).name,
+                      (int)fmin(lanes, exp2(ceil(log2(LAST(def->axes).trips)))));
     if (has_lanes && ambition < PLAIN && last > 0 && is_intermediate(def->node))
         put_directive(&loops, "align_storage(%s, %d)", LAST(def->axes).name,
                       vector_lanes(machine, def));

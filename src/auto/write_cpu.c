@@ -431,8 +431,23 @@ static void align_rows(Loops *loops, const Node *node) {
                       show_lanes(scheduler, lanes));
 }
 
+// Threads that updated neighbouring parts would pass their cache line back and forth.
+static void keep_parts_apart(Loops *loops, const Node *node) {
+    enum { APART_BYTES = 2 * CACHE_LINE_BYTES }; // since lines are fetched in pairs
+    int last = node->rank ? node->order[node->rank - 1] : 0, narrowest = node->bytes;
+    if (node->helper_kind != HELPER_PARTIAL || last == part_dimension(node) ||
+        loops->graph->scheduler->machine.threads == 1)
+        return;
+    for (int k = 0; k < node->function->members.count; k++)
+        narrowest = (int)fmin(narrowest, type_bits(node->function->members.items[k]->type) / 8.0);
+    if (node->points / span_length(node->dims[part_dimension(node)].span) * narrowest < APART_BYTES)
+        put_directive(loops, "align_storage(%s, %d)", node->defs.items[0]->axes.items[last].name,
+                      APART_BYTES / narrowest);
+}
+
 static void add_layout(Loops *loops, const Node *node) {
     align_rows(loops, node);
+    keep_parts_apart(loops, node);
     if (node->function->is_recurrence ||
         (!node->panel && !node->dot_steps && has_natural_order(node)))
         return;

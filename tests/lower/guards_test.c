@@ -10,6 +10,11 @@
 #define LANES "out.vectorize(x, 8)"
 
 static const KnownAnswer answers[] = {
+    // A variable whose range comes from data is still a variable.
+    {"input a: i32[N]\ninput k: i32[M]\nout(y) = sum(a(x + 1) for x in 0..clamp(k(y), 0, N) if x + "
+     "1 < N)\noutput out[M]",
+     "a: 1 20 300; k: 0 1 2 3 9; out: 0 20 320 320 320",
+     .schedules = {"out.update(0).vectorize(x, 8)", AUTOMATIC}},
     {JOINED, "a: 1 2 3; b: 7 8; out: 1 2 3 7 8",
      .schedules = {LANES, "out.unroll(x, 2)", AUTOMATIC}},
     {JOINED, "a: 1 2 3; b: 7 8; out: 1 2 3 7 8",
