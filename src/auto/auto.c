@@ -55,6 +55,33 @@ static void restrict_after(Scheduler *next, const char *culprit, int refusals) {
                  COPY_ARRAY(next->arena, Restriction, &own, 1));
 }
 
+typedef struct Pass {
+    Scheduler *scheduler;
+    SchError refusal;
+} Pass;
+
+static void run_pass(void *closure) {
+    Pass *pass = closure;
+    pass->refusal = schedule_once(pass->scheduler);
+}
+
+// A rewrite may be accepted when it is added, and refused once the sizes are set or other rewrites
+// have followed. Then this starts again, and checks each.
+static SchError schedule_despite_rewrites(Scheduler *scheduler) {
+    Arena *arena = scheduler->arena;
+    Scheduler start = *scheduler;
+    Pass pass = {.scheduler = scheduler};
+    if (attempt(arena, run_pass, &pass))
+        return pass.refusal;
+    SchError error = arena_error(arena, SCH_ERROR_SCHEDULE);
+    if (!error.where.file || strcmp(error.where.file, rewrites_name) != 0)
+        arena_abandon_with(arena, error);
+    arena->error = NULL;
+    *scheduler = start;
+    scheduler->checks_each_rewrite = true;
+    return schedule_once(scheduler);
+}
+
 void run_scheduler(void *closure) {
     AutoRequest *request = closure;
     Scheduler *scheduler = &request->scheduler;
@@ -77,7 +104,7 @@ void run_scheduler(void *closure) {
     Scheduler fresh = *scheduler;
     for (int refusals = 1; fresh.restriction <= RESTRICT_TO_STORAGE; refusals++) {
         *scheduler = fresh;
-        SchError refusal = schedule_once(scheduler);
+        SchError refusal = schedule_despite_rewrites(scheduler);
         // The tuner finds out for itself, and has no use for a more careful schedule.
         if (!refusal.message && !has_callers_choices)
             refusal = find_refusal(scheduler);

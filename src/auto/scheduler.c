@@ -58,7 +58,8 @@ static void release_schedule(void *schedule) {
     sch_schedule_free(schedule);
 }
 
-const char loop_directives_name[] = "the automatic schedule";
+const char loop_directives_name[] = "the automatic schedule",
+           rewrites_name[] = "the automatic rewrites";
 
 SchError add_directives(Scheduler *scheduler, const char *name, const char *text) {
     SchSchedule *longer = sch_schedule_copy(scheduler->schedule);
@@ -73,7 +74,8 @@ SchError add_directives(Scheduler *scheduler, const char *name, const char *text
 }
 
 bool try_directives(Scheduler *scheduler, const char *text) {
-    return !add_directives(scheduler, "the automatic rewrites", text).message;
+    return scheduler->checks_each_rewrite ? try_checked_directives(scheduler, text)
+                                          : !add_directives(scheduler, rewrites_name, text).message;
 }
 
 SchError find_refusal(Scheduler *scheduler) {
@@ -85,7 +87,7 @@ SchError find_refusal(Scheduler *scheduler) {
 
 bool try_checked_directives(Scheduler *scheduler, const char *text) {
     SchSchedule *without = scheduler->schedule;
-    if (try_directives(scheduler, text) && !find_refusal(scheduler).message)
+    if (!add_directives(scheduler, rewrites_name, text).message && !find_refusal(scheduler).message)
         return true;
     scheduler->schedule = without;
     return false;

@@ -44,6 +44,7 @@ typedef struct Scheduler {
     Machine machine;
     Restriction restriction;     // on every Func
     Map restrictions;            // on those that the compiler has refused something for, by name
+    bool checks_each_rewrite;    // as a compile would, which is slow
     SchSchedule *schedule;       // the result so far
     const char *loop_directives; // the last part of it, with a line for each stage
     struct Graph *graph;         // that it came from
@@ -72,8 +73,8 @@ struct Graph *plan_once(Scheduler *scheduler);
 // no error.
 SchError schedule_once(Scheduler *scheduler);
 
-// What messages call Scheduler.loop_directives.
-extern const char loop_directives_name[];
+// What messages call Scheduler.loop_directives, and the directives before those.
+extern const char loop_directives_name[], rewrites_name[];
 
 typedef struct AutoRequest {
     SchSchedule *given;
