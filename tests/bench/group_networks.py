@@ -26,7 +26,7 @@ NETWORKS = (
     "unet",
     "resnet18-int8",
 )
-UNSEEN = ("pointnet", "x3d", "dit")  # exported after the scheduler was last changed
+UNSEEN = ("stgcn", "nafnet", "evoformer")  # exported after the scheduler was last changed
 TOLERANCE = 1e-4  # of an output's norm
 PEER = f"ONNX Runtime {onnxruntime.__version__}"
 

@@ -12,14 +12,14 @@ import numba
 import numpy as np
 import scipy
 import threadpoolctl
-from scipy import fft, ndimage
+from scipy import sparse, spatial
 
 import libsched
 from harness import Row, Setup
 from memory import copy_array
 from native import Array
 from race import Candidate, race, run_afresh
-from unseen_peers import GRID, LOOPS, MODULUS, ssim
+from unseen_peers import DOTS, LOOPS, NEIGHBOURS, SIDE
 
 FOLDER = Path(__file__).parent / "unseen"
 TOLERANCE = 1e-3  # of the largest element
@@ -35,133 +35,151 @@ def normals(*shape: int) -> Array:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def mixtures(states: int, components: int) -> dict[str, Array]:
-    energy = RANDOM.uniform(-200, 700, (components, components))
-    np.fill_diagonal(energy, 0)
-    half = RANDOM.uniform(0.1, 0.24, energy.shape)
+def ocean(levels: int, height: int, width: int) -> dict[str, Array]:
+    pressure, shape = np.linspace(0, 500, levels), (levels, height, width)
+    warmth = 28 * np.exp(-pressure / 80)[:, None, None]
     return {
-        "fraction": RANDOM.dirichlet(np.ones(components), states),
-        "temperature": RANDOM.uniform(290, 400, states),
-        "energy": energy,
-        "alpha": half + half.T,
+        "salinity": RANDOM.uniform(32, 37, shape),
+        "temperature": 1 + warmth * RANDOM.random(shape),
+        "pressure": pressure,
     }
 
 
-def plaintexts(count: int, degree: int) -> dict[str, Array]:
-    blinding, message = RANDOM.integers(-1, 2, (2, count, degree), np.int8)
-    key = RANDOM.integers(0, MODULUS, (count, degree), np.uint16)
-    return {"key": key, "blinding": blinding, "message": message}
-
-
-def atmosphere(layers: int, lines: int, points: int) -> dict[str, Array]:
-    height = np.linspace(0, 16, layers, dtype=np.float32)  # in kilometres
+def melt(height: int, width: int) -> dict[str, Array]:
+    """A crystal of six arms in each square of 128 cells, which has warmed the liquid around it."""
+    y, x = np.arange(height, dtype=np.float32)[:, None], np.arange(width, dtype=np.float32)
+    place = x % 128 - 63.5 + 1j * (y % 128 - 63.5)
+    size = 25 + 15 * floats(height // 128 + 1, width // 128 + 1)
+    radius = size[y.astype(int) // 128, x.astype(int) // 128]
+    outside = np.abs(place) - radius * (1 + 0.4 * np.cos(6 * np.angle(place)))
     return {
-        "centre": np.sort(650 + 40 * floats(lines)),
-        "strength": np.exp(normals(lines)),
-        "width": 0.05 + 0.05 * floats(lines),
-        "energy": 1500 * floats(lines),
-        "pressure": np.exp(-height / 7.5),
-        "temperature": np.maximum(288 - 6.5 * height, 217),
-        "wavenumber": np.linspace(650, 690, points, dtype=np.float32),
+        "phase": (1 - np.tanh(outside / 2)) / 2,
+        "temperature": np.exp(-np.maximum(outside + 2, 0) / 12) + 0.01 * normals(height, width),
     }
 
 
-def particles(side: int) -> dict[str, Array]:
-    """They have moved a few cells from a lattice, and are still in its order."""
-    lattice = np.indices((side,) * 3, np.float32).reshape(3, -1).T * (GRID / side)
-    return {"position": (lattice + 2 * normals(side**3, 3)) % GRID, "mass": 0.5 + floats(side**3)}
-
-
-def waves(height: int, width: int) -> Array:
-    y, x = np.indices((height, width), np.float64)
-    pattern: Array = np.sin(x / 37) * np.cos(y / 23)
-    return pattern
-
-
-def fronts(height: int, width: int) -> dict[str, Array]:
-    pattern = waves(height, width)
-    return {"tracer": pattern + (pattern > 0.5) + 0.01 * normals(height, width)}
-
-
-def books(count: int, sizes: int) -> dict[str, Array]:
-    """Claims have Pareto's tail."""
-    severity = (1 + np.arange(sizes) / 20) ** -RANDOM.uniform(3, 5, (count, 1))
-    return {"rate": RANDOM.uniform(5, 30, count), "severity": severity / severity.sum(1)[:, None]}
-
-
-def shop(orders: int, jobs: int, machines: int) -> dict[str, Array]:
+def grid(states: int, buses: int) -> dict[str, Array]:
+    """Three lines for every two buses, each between neighbours on a map."""
+    places, lines = RANDOM.random((buses, 2)), 3 * buses // 2
+    nearest = spatial.KDTree(places).query(places, 4)[1]
+    first = np.arange(lines) * 2 // 3
+    second = nearest[first, 1 + np.arange(lines) % 3]
+    admittance = 1 / (RANDOM.uniform(0.02, 0.1, lines) * (RANDOM.uniform(0.1, 0.3, lines) + 1j))
+    tilt = RANDOM.uniform(-0.6, 0.6, (states, 2)) @ places.T
     return {
-        "duration": RANDOM.integers(1, 100, (jobs, machines), np.int32),
-        "order": RANDOM.permuted(np.tile(np.arange(jobs, dtype=np.int32), (orders, 1)), axis=1),
+        "voltage": RANDOM.uniform(0.97, 1.03, (states, buses)),
+        "angle": tilt + RANDOM.uniform(-0.05, 0.05, (states, buses)),
+        "ends": np.stack([first, second], 1).astype(np.int32),
+        "conductance": admittance.real,
+        "susceptance": admittance.imag,
+        "charging": RANDOM.uniform(0, 0.2, lines),
     }
 
 
-def boards(count: int) -> dict[str, Array]:
-    """A quarter of the squares are empty."""
-    one, another, is_own = RANDOM.integers(0, 2**64, (3, count), np.uint64)
-    return {"own": (one | another) & is_own, "other": (one | another) & ~is_own}
+def clips(count: int, samples: int) -> dict[str, Array]:
+    """Tones that swell and fade, with noise."""
+    t = np.arange(samples, dtype=np.float32)
+    tones = np.sin(0.3 * floats(count, 1) * t) * np.sin(0.002 * floats(count, 1) * t)
+    return {"sound": (20_000 * tones + 200 * normals(count, samples)).astype(np.int16)}
 
 
-def landscape(height: int, width: int, bands: int) -> dict[str, Array]:
-    """Mixtures of eight materials, with noise."""
-    pixels = floats(height * width, 8) @ floats(8, bands) + 0.2 * normals(height * width, bands)
+def market(paths: int, periods: int) -> dict[str, Array]:
     return {
-        "scene": pixels.reshape(height, width, bands),
-        "mean": pixels.mean(0),
-        "precision": np.linalg.inv(np.cov(pixels.T)).astype(np.float32),
+        "today": np.linspace(0.03, 0.05, periods),
+        "volatility": np.linspace(0.25, 0.15, periods - 1),
+        "shock": RANDOM.standard_normal((paths, periods - 1)),
     }
 
 
-def frames(height: int, width: int) -> dict[str, Array]:
-    source = 110 + 70 * waves(height, width) + 12 * normals(height, width)
-    pair = {"source": source, "decoded": source + 6 * normals(height, width)}
-    return {name: np.clip(frame, 0, 255).astype(np.uint8) for name, frame in pair.items()}
+def solid(count: int) -> dict[str, Array]:
+    return {
+        "point": 10 * normals(count, 3),
+        "permutation": RANDOM.permutation(256).astype(np.uint8),
+    }
+
+
+def catalogue(count: int) -> dict[str, Array]:
+    """Ten years in forty clusters, with Gutenberg and Richter's magnitudes."""
+    east, north = 500 * floats(2, 40)[:, RANDOM.integers(0, 40, count)] + 8 * normals(2, count)
+    return {
+        "time": np.sort(3650 * floats(count)),
+        "east": east,
+        "north": north,
+        "magnitude": RANDOM.exponential(1 / np.log(10), count).astype(np.float32),
+    }
+
+
+def aerosol(parcels: int, sizes: int) -> dict[str, Array]:
+    """The kernel is that of Brownian motion."""
+    radius = np.cbrt(1 + np.arange(sizes))
+    spectrum = np.exp(-np.arange(sizes) / RANDOM.uniform(10, 60, (parcels, 1)))
+    return {
+        "number": spectrum * RANDOM.uniform(0.5, 1.5, spectrum.shape),
+        "kernel": np.add.outer(radius, radius) * np.add.outer(1 / radius, 1 / radius),
+    }
+
+
+def gluons(times: int) -> dict[str, Array]:
+    """Each link is one of 4096 matrices of SU(3)."""
+    unitary = np.linalg.qr(normals(4096, 3, 3) + 1j * normals(4096, 3, 3)).Q
+    special = unitary / np.linalg.det(unitary)[:, None, None] ** (1 / 3)
+    parts = np.stack([special.real, special.imag], 3).astype(np.float32)
+    return {"links": parts[RANDOM.integers(0, 4096, (times, SIDE, SIDE, SIDE, 4))]}
+
+
+def protein(frames: int, atoms: int) -> dict[str, Array]:
+    """A ball of atoms that shake about their places. The dots are on a golden spiral."""
+    lattice = 2.7 * (np.indices((24,) * 3, np.float32).reshape(3, -1).T - 11.5)
+    rest = lattice[np.sort(np.argsort((lattice**2).sum(1))[:atoms])] + 0.5 * normals(atoms, 3)
+    nearest = spatial.KDTree(rest).query(rest, NEIGHBOURS + 1)[1]
+    z, turn = 1 - (2 * np.arange(DOTS) + 1) / DOTS, np.pi * (3 - 5**0.5) * np.arange(DOTS)
+    ring = np.sqrt(1 - z * z)
+    return {
+        "position": rest + 0.3 * normals(frames, atoms, 3),
+        "radius": 2.9 + 0.3 * floats(atoms),
+        "neighbours": nearest[:, 1:].astype(np.int32),
+        "sphere": np.stack([ring * np.cos(turn), ring * np.sin(turn), z], 1).astype(np.float32),
+    }
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "activity": lambda: mixtures(204_800, 8),
-    "ntru": lambda: plaintexts(2000, 677),
-    "absorption": lambda: atmosphere(32, 2000, 4096),
-    "density": lambda: particles(128),
-    "advection": lambda: fronts(2048, 2048),
-    "claims": lambda: books(400, 1024),
-    "flowshop": lambda: shop(32_000, 100, 20),
-    "othello": lambda: boards(8_000_000),
-    "anomalies": lambda: landscape(384, 512, 96),
-    "similarity": lambda: frames(2160, 3840),
+    "seawater": lambda: ocean(50, 360, 480),
+    "dendrites": lambda: melt(4000, 4000),
+    "injections": lambda: grid(2048, 3000),
+    "adpcm": lambda: clips(512, 32_000),
+    "libor": lambda: market(16_384, 40),
+    "noise": lambda: solid(1_048_576),
+    "aftershocks": lambda: catalogue(8000),
+    "coagulation": lambda: aerosol(16_384, 128),
+    "plaquettes": lambda: gluons(32),
+    "solvent": lambda: protein(32, 2000),
 }
 
 
-def ntru_by_transforms(key: Array, blinding: Array, message: Array, dst: Array) -> None:
-    """Another method than the formula's: a product of Fourier transforms, folded and rounded."""
-    n = key.shape[1]
-    length = fft.next_fast_len(2 * n, real=True)
-    for first in range(0, len(dst), 32):  # so that the temporaries stay in the cache
-        rows = slice(first, first + 32)
-        product = fft.irfft(fft.rfft(key[rows], length) * fft.rfft(blinding[rows], length), length)
-        mask = np.rint(product[:, :n] + product[:, n : 2 * n]).astype(np.int32)
-        dst[rows] = (mask + message[rows]) & (MODULUS - 1)
+def injections_by_matrix(
+    voltage: Array,
+    angle: Array,
+    ends: Array,
+    conductance: Array,
+    susceptance: Array,
+    charging: Array,
+    dst: Array,
+) -> None:
+    """Another method than the formula's: the sparse matrix of admittances times the phasors."""
+    (i, j), buses = ends.T, voltage.shape[1]
+    series = conductance + 1j * susceptance
+    own = series + 0.5j * charging
+    entries = np.r_[own, own, -series, -series], (np.r_[i, j, i, j], np.r_[i, j, j, i])
+    matrix = sparse.csr_array(entries, (buses, buses))
+    power = dst.view(complex)[:, :, 0]
+    for first in range(0, len(dst), 8):
+        part = slice(first, first + 8)
+        phasors = voltage[part] * np.exp(1j * angle[part])
+        np.multiply(phasors, (matrix @ phasors.T).T.conj(), power[part])
 
 
-def anomalies_by_products(scene: Array, mean: Array, precision: Array, dst: Array) -> None:
-    for row, out in zip(scene, dst, strict=True):
-        deviations = row - mean
-        np.einsum("xb,xb->x", deviations @ precision, deviations, out=out)
-
-
-def similarity_by_filters(source: Array, decoded: Array, dst: Array) -> None:
-    """Another method than the formula's: the window is separated, and the variances share a sum."""
-    a, b = source.astype(np.float32), decoded.astype(np.float32)
-    planes = a, b, a * a + b * b, a * b
-    dst[:] = ssim.py_func(*(ndimage.gaussian_filter(x, 1.5, radius=5)[5:-5, 5:-5] for x in planes))
-
-
-NUMPY, SCIPY = f"NumPy {np.__version__}", f"SciPy {scipy.__version__}"
-ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {
-    "ntru": (SCIPY, ntru_by_transforms),
-    "anomalies": (NUMPY, anomalies_by_products),
-    "similarity": (SCIPY, similarity_by_filters),
-}
+SCIPY = f"SciPy {scipy.__version__}"
+ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {"injections": (SCIPY, injections_by_matrix)}
 
 
 def unseen_row(threads: int, name: str) -> Row:

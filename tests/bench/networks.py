@@ -23,6 +23,7 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
+JOINTS = 18
 TRANSFORMERS = ("vit", "minilm", "whisper")
 ATTENTION_OPSET = 23  # the first with that operator
 
@@ -34,7 +35,7 @@ def image(side: int = 224) -> Inputs:
 def settled(model: Any, inputs: Inputs) -> tuple[Any, Inputs]:
     """Fits the batch normalizations to random weights, which would otherwise let values vanish."""
     for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.momentum = 1
     model.train()(**{name: torch.randn(4, *x.shape[1:]) for name, x in inputs.items()})
     return model, inputs
@@ -94,139 +95,160 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-def pointwise(*widths: int) -> Any:
-    return nn.Sequential(
-        *(
-            nn.Sequential(nn.Conv1d(inputs, outputs, 1), nn.BatchNorm1d(outputs), nn.ReLU())
-            for inputs, outputs in pairwise(widths)
-        )
-    )
+class SkeletonBlock(nn.Module):  # type: ignore[misc]
+    """A convolution over three kinds of neighbouring joint, and then one over nine frames."""
 
-
-class Pooled(nn.Module):  # type: ignore[misc]
-    """One vector for a whole cloud, from the greatest of each feature of its points."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, is_first: bool) -> None:
         super().__init__()
-        self.each = pointwise(inputs, 64, 128, 1024)
-        # Random clouds have much the same maxima, so a normalization here would magnify rounding.
-        self.head = nn.Sequential(
-            nn.Linear(1024, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, outputs)
+        stride = 1 if is_first or inputs == outputs else 2
+        self.spread = nn.Conv2d(inputs, 3 * outputs, 1)
+        self.graph = nn.Parameter(
+            torch.rand(3, JOINTS, JOINTS) * (torch.rand(JOINTS, JOINTS) < 0.2)
         )
+        self.in_time = nn.Sequential(
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(),
+            nn.Conv2d(outputs, outputs, (9, 1), (stride, 1), (4, 0)),
+            nn.BatchNorm2d(outputs),
+        )
+        halved = nn.Sequential(nn.Conv2d(inputs, outputs, 1, (2, 1)), nn.BatchNorm2d(outputs))
+        self.shortcut = None if is_first else nn.Identity() if stride == 1 else halved
 
     def forward(self, x: Any) -> Any:
-        return self.head(self.each(x).amax(2))
+        kinds = self.spread(x).unflatten(1, (3, -1))
+        y = self.in_time(torch.einsum("nkctv,kvw->nctw", kinds, self.graph))
+        return (y if self.shortcut is None else y + self.shortcut(x)).relu()
 
 
-def aligned(x: Any, change: Any) -> Any:
-    width = x.shape[1]
-    return (torch.eye(width) + change.reshape(-1, width, width)) @ x
-
-
-class PointNet(nn.Module):  # type: ignore[misc]
-    """Qi's classifier of clouds of points, with both of its learned transforms."""
+class StGcn(nn.Module):  # type: ignore[misc]
+    """Yan's ST-GCN, which names the action of a moving skeleton. Its graph is random too."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.first, self.second = Pooled(3, 3 * 3), Pooled(64, 64 * 64)
-        self.features, self.classes = pointwise(3, 64, 64), Pooled(64, 40)
-
-    def forward(self, points: Any) -> Any:
-        x = self.features(aligned(points, self.first(points)))
-        return self.classes(aligned(x, self.second(x)))
-
-
-def clip_layer(inputs: int, outputs: int, taps: Any = 1, stride: int = 1, groups: int = 1) -> Any:
-    """The stride is in space alone."""
-    padding = tuple(n // 2 for n in np.broadcast_to(taps, 3).tolist())
-    convolution = nn.Conv3d(inputs, outputs, taps, (1, stride, stride), padding, 1, groups, False)
-    return nn.Sequential(convolution, nn.BatchNorm3d(outputs))
-
-
-class ClipBlock(nn.Module):  # type: ignore[misc]
-    """Every other one of a stage has squeeze and excitation, and the first halves the frames."""
-
-    def __init__(self, inputs: int, outputs: int, place: int) -> None:
-        super().__init__()
-        inner, stride = outputs * 9 // 4, 1 if place else 2
-        narrow = max(8, (inner // 16 + 7) // 8 * 8)
-        self.first = nn.Sequential(
-            clip_layer(inputs, inner), nn.ReLU(), clip_layer(inner, inner, 3, stride, inner)
+        widths = 3, *[64] * 4, *[128] * 3, *[256] * 3
+        self.norm = nn.BatchNorm1d(3 * JOINTS)
+        self.blocks = nn.Sequential(
+            *(SkeletonBlock(*pair, is_first=n == 0) for n, pair in enumerate(pairwise(widths)))
         )
-        gate = nn.Conv3d(inner, narrow, 1), nn.ReLU(), nn.Conv3d(narrow, inner, 1), nn.Sigmoid()
-        self.gate = None if place % 2 else nn.Sequential(*gate)
-        self.last = nn.Sequential(nn.SiLU(), clip_layer(inner, outputs))
-        self.shortcut = nn.Identity() if place else clip_layer(inputs, outputs, 1, stride)
+        self.head = nn.Linear(256, 400)
 
-    def forward(self, x: Any) -> Any:
-        y = self.first(x)
-        if self.gate is not None:
-            y = y * self.gate(y.mean((2, 3, 4), keepdim=True))
-        return (self.shortcut(x) + self.last(y)).relu()
+    def forward(self, joints: Any) -> Any:
+        x = self.norm(joints.permute(0, 3, 1, 2).flatten(1, 2))
+        x = x.unflatten(1, (JOINTS, 3)).permute(0, 2, 3, 1)
+        return self.head(self.blocks(x).mean((2, 3)))
 
 
-class X3d(nn.Module):  # type: ignore[misc]
-    """Feichtenhofer's X3D-XS, which names the action in four frames of video."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        stem = nn.Conv3d(3, 24, (1, 3, 3), (1, 2, 2), (0, 1, 1), bias=False)
-        layers = [stem, clip_layer(24, 24, (5, 1, 1), groups=24), nn.ReLU()]
-        for inputs, outputs, depth in (24, 24, 3), (24, 48, 5), (48, 96, 11), (96, 192, 7):
-            layers += [ClipBlock(outputs if n else inputs, outputs, n) for n in range(depth)]
-        self.body = nn.Sequential(*layers, clip_layer(192, 432), nn.ReLU())
-        self.head = nn.Sequential(nn.Linear(432, 2048), nn.ReLU(), nn.Linear(2048, 400))
-
-    def forward(self, clip: Any) -> Any:
-        return self.head(self.body(clip).mean((2, 3, 4)))
-
-
-def modulated(x: Any, shift: Any, scale: Any) -> Any:
-    return nn.functional.layer_norm(x, x.shape[-1:], eps=1e-6) * (1 + scale) + shift
-
-
-class DiffusionBlock(nn.Module):  # type: ignore[misc]
+class ChannelNorm(nn.Module):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.controls = nn.Linear(width, 6 * width)
-        self.split, self.join = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.perceptron = nn.Sequential(
-            nn.Linear(width, 4 * width), nn.GELU("tanh"), nn.Linear(4 * width, width)
-        )
+        self.scale = nn.Parameter(0.5 + torch.rand(width, 1, 1))
+        self.shift = nn.Parameter(0.1 * torch.randn(width, 1, 1))
 
-    def forward(self, x: Any, condition: Any) -> Any:
-        controls = self.controls(condition).chunk(6, 2)
-        heads = self.split(modulated(x, *controls[:2])).unflatten(2, (3, -1, 64))
-        attended = nn.functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
-        x = x + controls[2] * self.join(attended.transpose(1, 2).flatten(2))
-        return x + controls[5] * self.perceptron(modulated(x, *controls[3:5]))
+    def forward(self, x: Any) -> Any:
+        centred = x - x.mean(1, keepdim=True)
+        deviation = (centred.pow(2).mean(1, keepdim=True) + 1e-6).sqrt()
+        return self.scale * (centred / deviation) + self.shift
 
 
-class Dit(nn.Module):  # type: ignore[misc]
-    """Peebles's diffusion transformer DiT-S/2, for one step of one latent image."""
+class GatedBlock(nn.Module):  # type: ignore[misc]
+    """In place of an activation, half of the channels multiply the other half."""
 
-    def __init__(self, width: int = 384) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.stem, self.places = nn.Conv2d(4, width, 2, 2), nn.Parameter(torch.randn(256, width))
-        self.time = nn.Sequential(nn.Linear(256, width), nn.SiLU(), nn.Linear(width, width))
-        self.labels = nn.Embedding(1000, width)
-        self.blocks = nn.ModuleList(DiffusionBlock(width) for _ in range(12))
-        self.controls, self.head = nn.Linear(width, 2 * width), nn.Linear(width, 8 * 2 * 2)
+        depthwise = nn.Conv2d(2 * width, 2 * width, 3, padding=1, groups=2 * width)
+        self.first = nn.Sequential(ChannelNorm(width), nn.Conv2d(width, 2 * width, 1), depthwise)
+        self.second = nn.Sequential(ChannelNorm(width), nn.Conv2d(width, 2 * width, 1))
+        self.attention, self.join, self.last = (nn.Conv2d(width, width, 1) for _ in range(3))
+        self.beta, self.gamma = (nn.Parameter(torch.rand(width, 1, 1)) for _ in range(2))
 
-    def forward(self, latent: Any, step: Any, label: Any) -> Any:
-        angles = step[:, None] * 1e4 ** (torch.arange(128) / -128)
-        time = self.time(torch.cat([angles.cos(), angles.sin()], 1))
-        condition = nn.functional.silu(time + self.labels(label))[:, None]
-        x = self.stem(latent).flatten(2).transpose(1, 2) + self.places
-        for block in self.blocks:
-            x = block(x, condition)
-        x = self.head(modulated(x, *self.controls(condition).chunk(2, 2)))
-        return nn.functional.pixel_shuffle(x.transpose(1, 2).unflatten(2, (16, 16)), 2)
+    def forward(self, x: Any) -> Any:
+        y = torch.mul(*self.first(x).chunk(2, 1))
+        x = x + self.beta * self.join(y * self.attention(y.mean((2, 3), keepdim=True)))
+        return x + self.gamma * self.last(torch.mul(*self.second(x).chunk(2, 1)))
 
 
-def dit() -> tuple[Any, Inputs]:
-    latent, step, label = torch.randn(1, 4, 32, 32), torch.tensor([250.0]), torch.tensor([207])
-    return Dit(), {"latent": latent, "step": step, "label": label}
+class NafNet(nn.Module):  # type: ignore[misc]
+    """Chen's NAFNet of width 32, which takes the noise out of a photograph."""
+
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 128, 256)) -> None:
+        super().__init__()
+
+        def stage(width: int, depth: int) -> Any:
+            return nn.Sequential(*(GatedBlock(width) for _ in range(depth)))
+
+        self.stem, self.head = nn.Conv2d(3, 32, 3, padding=1), nn.Conv2d(32, 3, 3, padding=1)
+        self.encoders = nn.ModuleList(map(stage, widths, (2, 2, 4, 8)))
+        self.downs = nn.ModuleList(nn.Conv2d(n, 2 * n, 2, 2) for n in widths)
+        self.middle = stage(2 * widths[-1], 12)
+        self.ups = nn.ModuleList(nn.Conv2d(2 * n, 4 * n, 1, bias=False) for n in widths[::-1])
+        self.decoders = nn.ModuleList(stage(n, 2) for n in widths[::-1])
+
+    def forward(self, pixel_values: Any) -> Any:
+        x, levels = self.stem(pixel_values), []
+        for encoder, down in zip(self.encoders, self.downs, strict=True):
+            levels.append(encoder(x))
+            x = down(levels[-1])
+        x = self.middle(x)
+        for up, decoder in zip(self.ups, self.decoders, strict=True):
+            x = decoder(nn.functional.pixel_shuffle(up(x), 2) + levels.pop())
+        return pixel_values + self.head(x)
+
+
+class TriangleProduct(nn.Module):  # type: ignore[misc]
+    """Updates each pair of residues from the other two sides of all its triangles."""
+
+    def __init__(self, width: int, equation: str) -> None:
+        super().__init__()
+        self.equation, self.before, self.after = equation, nn.LayerNorm(width), nn.LayerNorm(width)
+        self.left, self.right = (
+            nn.Sequential(nn.Linear(width, 2 * width), nn.GLU()) for _ in range(2)
+        )
+        self.gate, self.join = nn.Linear(width, width), nn.Linear(width, width)
+
+    def forward(self, pairs: Any) -> Any:
+        x = self.before(pairs)
+        sides = torch.einsum(self.equation, self.left(x), self.right(x))
+        return self.gate(x).sigmoid() * self.join(self.after(sides))
+
+
+class TriangleAttention(nn.Module):  # type: ignore[misc]
+    """Each pair attends to those of its row, or of its column, with a bias from the third side."""
+
+    def __init__(self, width: int, by_columns: bool) -> None:
+        super().__init__()
+        self.by_columns, self.norm = by_columns, nn.LayerNorm(width)
+        self.split, self.third = nn.Linear(width, 3 * width, False), nn.Linear(width, 4, False)
+        self.gate, self.join = nn.Linear(width, width), nn.Linear(width, width)
+
+    def forward(self, pairs: Any) -> Any:
+        x = self.norm(pairs.transpose(0, 1) if self.by_columns else pairs)
+        heads = self.split(x).unflatten(2, (3, 4, -1)).permute(2, 0, 3, 1, 4)
+        bias = self.third(x).permute(2, 0, 1)
+        attended = nn.functional.scaled_dot_product_attention(*heads, attn_mask=bias)
+        y = self.join(self.gate(x).sigmoid() * attended.transpose(1, 2).flatten(2))
+        return y.transpose(0, 1) if self.by_columns else y
+
+
+class Evoformer(nn.Module):  # type: ignore[misc]
+    """Two blocks of the pair stack of Jumper's AlphaFold 2, for one protein."""
+
+    def __init__(self, width: int = 128) -> None:
+        super().__init__()
+        self.updates = nn.ModuleList()
+        for _ in range(2):
+            transition = nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
+            self.updates += [
+                TriangleProduct(width, "ikc,jkc->ijc"),
+                TriangleProduct(width, "kic,kjc->ijc"),
+                TriangleAttention(width, by_columns=False),
+                TriangleAttention(width, by_columns=True),
+                nn.Sequential(nn.LayerNorm(width), *transition),
+            ]
+
+    def forward(self, pairs: Any) -> Any:
+        for update in self.updates:
+            pairs = pairs + update(pairs)
+        return pairs
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -237,9 +259,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "pointnet": lambda: settled(PointNet(), {"points": torch.randn(1, 3, 4096)}),
-    "x3d": lambda: settled(X3d(), {"clip": torch.randn(1, 3, 4, 160, 160)}),
-    "dit": dit,
+    "stgcn": lambda: settled(StGcn(), {"joints": torch.randn(1, 3, 150, JOINTS)}),
+    "nafnet": lambda: (NafNet(), image(128)),
+    "evoformer": lambda: (Evoformer(), {"pairs": torch.randn(64, 64, 128)}),
 }
 
 
