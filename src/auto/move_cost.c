@@ -138,7 +138,7 @@ static void price_broadcast(Pricing *pricing, const LinearAccess *read, double o
 // For each lane and step. The caller may have put each lane's steps together already.
 static double dotted_cycles(const Pricing *pricing, const LinearAccess *read) {
     const RegisterTile *block = pricing->block;
-    bool is_packed = read->uses >> block->inner_sum & 1 &&
+    bool is_packed = read->uses & axis_bit(block->inner_sum) &&
                      stride_within(read, block->lanes, fmin(block->width, pricing->machine->vec)) ==
                          block->dot_steps;
     return is_packed ? pricing->costs->load *

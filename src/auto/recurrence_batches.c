@@ -32,7 +32,7 @@ static double lane_moves(const Def *def, int axis) {
         moves += read->node->function->cycle != def->node->function->cycle &&
                  read->bytes >= (int)sizeof(int32_t) &&
                  def->points < LEAST_REUSE * read->node->points &&
-                 read->uses >> (def->axes.count - 1) & 1 && read->uses >> axis & 1 &&
+                 read->uses & axis_bit(def->axes.count - 1) && read->uses & axis_bit(axis) &&
                  access_stride(read, axis) != 1;
     }
     return moves;
@@ -42,7 +42,7 @@ static double lane_moves(const Def *def, int axis) {
 static double inner_instructions(const Def *def) {
     double count = 0;
     for (int i = 0; i < def->body.work.count; i++)
-        if (def->body.work.items[i].uses >> (def->axes.count - 1) & 1)
+        if (def->body.work.items[i].uses & axis_bit(def->axes.count - 1))
             count += def->body.work.items[i].products + def->body.work.items[i].others;
     return count;
 }
@@ -69,7 +69,7 @@ static double instructions_with_sums(const Cycle *cycle) {
 bool suits_lanes(const Cycle *cycle, int axis, int rival) {
     const Def *def = only_recurrence(cycle);
     const Machine *machine = cycle->machine;
-    return find_free_axes(cycle->graph, def) >> axis & 1 &&
+    return find_free_axes(cycle->graph, def) & axis_bit(axis) &&
            2 * def->axes.items[axis].trips > vector_lanes(machine, def) &&
            (rival == NO_AXIS || rival == axis || !gathers_by_data(machine, &def->body, axis) ||
             gathers_by_data(machine, &def->body, rival) ||
@@ -98,8 +98,8 @@ static bool is_small_stencil(const Cycle *cycle, VariableSet independent, int ax
     double bytes = 4.0 * cycle->machine->vector_bytes * def->node->function->members.count;
     for (VariableSet rest = ordered & (ordered - 1); rest; rest &= rest - 1)
         bytes *= axis_extent(def, __builtin_ctzll(rest));
-    return ordered >> (def->axes.count - 1) && !cycle->sums.count && lane_moves(def, axis) == 0 &&
-           bytes <= cycle->machine->l1_bytes;
+    return ordered & axis_bit(def->axes.count - 1) && !cycle->sums.count &&
+           lane_moves(def, axis) == 0 && bytes <= cycle->machine->l1_bytes;
 }
 
 int axis_across_problems(const Cycle *cycle) {
