@@ -27,7 +27,7 @@ static inline double span_length(Span span) {
 }
 
 static inline VariableSet axis_bit(int axis) {
-    return axis <= NO_AXIS ? 0 : (VariableSet)1 << axis;
+    return axis > NO_AXIS && axis < MAX_AXES ? (VariableSet)1 << axis : 0;
 }
 
 // A variable of a definition, or a dimension of a Func.
