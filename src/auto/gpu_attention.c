@@ -64,7 +64,7 @@ static const LinearAccess *find_operand(const Def *sum, int has, int lacks) {
     const LinearAccess *found = NULL;
     for (int i = 0; i < sum->body.reads.count; i++) {
         const LinearAccess *read = &sum->body.reads.items[i];
-        if (!(read->uses >> has & 1) || read->uses >> lacks & 1)
+        if (!(read->uses & axis_bit(has)) || read->uses & axis_bit(lacks))
             continue;
         if (found || !can_stage(read, axis_bit(has) | axis_bit(sum->axes.count - 1)))
             return NULL;

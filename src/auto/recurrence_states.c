@@ -65,7 +65,7 @@ bool vectorize_across_states(const Cycle *cycle) {
     VariableSet outside = independent_axes(cycle, def) & others;
     if (axis == last_of(others) && streams_along(def, axis))
         outside &= ~axis_bit(axis);
-    bool is_outside = outside >> axis & 1;
+    bool is_outside = outside & axis_bit(axis);
     int width = is_outside ? choose_lanes(cycle, axis, state) : vector_lanes(cycle->machine, def);
 
     Loops loops = start_loops(cycle->graph, def);
