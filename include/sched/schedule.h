@@ -361,6 +361,16 @@ SCH_API SchStage sch_rebase_fn(SchWhere where, SchStage stage, const char *var);
 SCH_API SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const char *name);
 #define sch_separate(stage, var, name) sch_separate_fn(SCH_HERE, stage, SCH_NAME_(var), name)
 
+// Computes a convolution by Winograd's F(2, 3), with four products where it had six along each of
+// the `taps`, which have three values. Returns the pure stage of the new Func that sums them.
+// Floats need the fast math mode.
+//
+//     sch_winograd(sum, "products", "j", "i");
+SCH_API SchStage sch_winograd_fn(SchWhere where, SchStage stage, const char *name,
+                                 const char *const *taps, int count);
+#define sch_winograd(stage, ...) \
+    sch_winograd_fn(SCH_HERE, stage, SCH_FIRST_(__VA_ARGS__), SCH_NAMES_(__VA_ARGS__))
+
 // Moves a Func of integers to a new one, of the narrowest type that is proved to hold its values,
 // and returns that one's pure stage.
 SCH_API SchStage sch_narrow_fn(SchWhere where, SchStage func, const char *name);

@@ -94,3 +94,7 @@ static Interval range_of(Ranger *ranger, const Expr *e) {
 Interval working_range(Program *program, const Function *function) {
     return range_of_func(&(Ranger){.program = program}, function, true);
 }
+
+Interval value_range(Program *program, const Expr *e) {
+    return range_of(&(Ranger){.program = program}, e);
+}

@@ -10,5 +10,6 @@
 bool has_value_range(Ir *ir, const Function *function);
 // Holds such a Func's terms, and its results after any of them in any order.
 Interval working_range(Program *program, const Function *function);
+Interval value_range(Program *program, const Expr *e);
 
 #endif

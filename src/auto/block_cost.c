@@ -15,6 +15,8 @@ static const double slowdown_at_edges = 0.3;
 
 static void price_work(Pricing *pricing, const Work *work) {
     const Costs *costs = pricing->costs;
+    if (work->decided_by && !(work->decided_by & ~pricing->block->unrolled))
+        return;
     double often = frequency(pricing, work->uses), count = work->products + work->others;
     if (!(work->uses & pricing->in_lanes)) {
         // Beside vectors, a scalar is also moved to them.
@@ -350,6 +352,8 @@ double block_waste(const Machine *machine, const Def *def, const RegisterTile *b
             waste += unit / extents[block->lanes];
     }
     waste *= untrimmed_share(def, block);
+    if (block->dot_steps && extents[block->inner_sum] > block->dot_steps)
+        waste *= rounded_up(extents[block->inner_sum], block->dot_steps);
     // Copies that lie outside the box have nothing to share, and hide no latency.
     for (VariableSet rest = block->unrolled | axis_bit(block->interleaved); rest; rest &= rest - 1)
         waste *=

@@ -32,7 +32,10 @@ enum {
 
 // Writing out one operation: a miss in the instruction cache, and its share of the compile.
 static const double cycles_to_fetch = 8, share_of_run_time = 2e-5;
-// Likewise in a sum that is computed ahead, whose compile counts as much as its one run.
+// The compile of one block takes time in the square of its size. With this many operations, a block
+// has to be twice as fast to be worth that.
+static const double doubling_code = 5000;
+// Writing one out in a sum that is computed ahead, whose compile counts as much as its one run.
 static const double cycles_to_compile = 1e5;
 
 // Rows keep a window from sliding, and touch more places at once.
@@ -359,11 +362,22 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
         block->steps *= 2;
 }
 
+// A vector that is far apart in memory is written out as a load for each lane.
+static double lane_loads(const Def *def, const Body *body, const RegisterTile *block) {
+    double loads = 0;
+    for (int i = 0; block->lanes != NO_AXIS && i < body->reads.count; i++)
+        loads += isinf(access_stride(&body->reads.items[i], block->lanes)) &&
+                 !can_pack_for(&body->reads.items[i], block) &&
+                 body->reads.items[i].node != def->node;
+    return loads * block->width * block->row_count * block->layer_count * narrow_copies(def, block);
+}
+
 bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterTile *block) {
     const Machine *machine = &graph->scheduler->machine;
     plan_sums(graph, def, body, block);
     double extents[MAX_AXES],
-        code = written_operations(machine, def, body, block) * fmax(block->steps, block->far_taps);
+        code = (written_operations(machine, def, body, block) + lane_loads(def, body, block)) *
+               fmax(block->steps, block->far_taps);
     for (int a = 0; a < def->axes.count; a++) {
         extents[a] = def->axes.items[a].trips;
         code *= (block->unrolled_sums | block->unrolled_taps) >> a & 1 ? extents[a] : 1;
@@ -373,7 +387,8 @@ bool price_block(const Graph *graph, const Def *def, const Body *body, RegisterT
                              machine->costs.memory_overlap);
     bool is_summed_once = def->node->is_constant && def->node->defs.count > 1;
     block->whole_cycles =
-        busy * block_waste(machine, def, block, extents) * (1 + code * share_of_run_time) +
+        busy * block_waste(machine, def, block, extents) *
+            (1 + code * share_of_run_time + pow(code / doubling_code, 2)) +
         code * (is_summed_once ? cycles_to_compile : cycles_to_fetch) / def->points;
     return !block->is_register_tile ||
            registers_needed(machine, def, body, block) <= machine->target.vector_registers;
@@ -427,9 +442,20 @@ static RegisterTile with_sharing_rows(const Graph *graph, const Def *def, const 
     return best.rows == NO_AXIS ? plain : best;
 }
 
+bool only_selects(const Def *def, const Body *body, int axis) {
+    bool selects = false;
+    for (int i = 0; i < body->work.count; i++)
+        selects |= body->work.items[i].decided_by == axis_bit(axis);
+    for (int i = 0; i < body->reads.count; i++)
+        selects &= !(body->reads.items[i].uses & axis_bit(axis));
+    return selects && def->stage->update == SCH_PURE && is_narrow_axis(def, axis);
+}
+
 // With a small matrix for each lane, longer runs of stores take fewer shuffles and cache lines.
 static double most_copies(const Def *def, const Body *body, const RegisterTile *block, int axis) {
     const Node *node = def->node;
+    if (only_selects(def, body, axis))
+        return LARGEST_MATRIX;
     int outer = node->rank - 1;
     while (outer > 0 && block->unrolled >> node->order[outer] & 1)
         outer--;
@@ -440,6 +466,17 @@ static double most_copies(const Def *def, const Body *body, const RegisterTile *
                ? fmax(MOST_COPIES,
                       fmin(LARGEST_MATRIX, (double)MOST_UNROLLED_OPERATIONS / body->operations))
                : MOST_COPIES;
+}
+
+// Narrow axes take registers from the rows, which may share more: a batch shares no operand at all.
+static RegisterTile best_tile_of_a_sum(const Graph *graph, const Def *def, const Body *body,
+                                       RegisterTile start) {
+    RegisterTile tile = best_register_tile(graph, def, body, start);
+    if (!(start.unrolled & ~ordered_axes(def)) || summed_trips(def) < LONG_REDUCTION)
+        return tile;
+    start.unrolled &= ordered_axes(def);
+    RegisterTile other = best_register_tile(graph, def, body, start);
+    return other.whole_cycles < 0.97 * tile.whole_cycles ? other : tile;
 }
 
 static RegisterTile make_block_with(const Graph *graph, const Def *def, const Body *body, int lanes,
@@ -455,7 +492,7 @@ static RegisterTile make_block_with(const Graph *graph, const Def *def, const Bo
                 most_copies(def, body, &block, a))
             block.unrolled |= axis_bit(a);
     if (lanes != NO_AXIS && accumulates(def, body))
-        return best_register_tile(graph, def, body, block);
+        return best_tile_of_a_sum(graph, def, body, block);
     if (lanes != NO_AXIS) {
         choose_transposed_rows(&graph->scheduler->machine, def, body, &block);
         block.width = choose_width(&graph->scheduler->machine, def, body, &block);

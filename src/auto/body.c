@@ -199,18 +199,24 @@ static bool is_second_of_an_angle(Reader *reader, const Expr *e) {
            !map_add(reader->graph->arena, &reader->angles, e->args[0]);
 }
 
+static VariableSet deciding_axes(Reader *reader, const Expr *e) {
+    return e->op == OP_SELECT && !(e->args[0]->flags & HAS_LOAD) ? axes_used(reader, e->args[0])
+                                                                 : 0;
+}
+
 static void add_work(Reader *reader, const Expr *e) {
     enum { LAST_STEPS_OF_A_SINE = 4 };
     double count = is_second_of_an_angle(reader, e) ? LAST_STEPS_OF_A_SINE : instructions(e);
     if (count == 0)
         return;
     Body *body = &reader->body;
-    VariableSet uses = axes_used(reader, e);
+    Work kind = {axes_used(reader, e), .decided_by = deciding_axes(reader, e)};
     int i = 0;
-    while (i < body->work.count && body->work.items[i].uses != uses)
+    while (i < body->work.count && (body->work.items[i].uses != kind.uses ||
+                                    body->work.items[i].decided_by != kind.decided_by))
         i++;
     if (i == body->work.count)
-        APPEND(reader->graph->arena, &body->work, (Work){.uses = uses});
+        APPEND(reader->graph->arena, &body->work, kind);
     Work *work = &body->work.items[i];
     *(e->op == OP_MUL || e->op == OP_FMA ? &work->products : &work->others) += count;
     work->bytes += count * lane_bytes(e);

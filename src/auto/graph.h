@@ -80,6 +80,8 @@ typedef struct LinearAccess {
 // The operations that depend on the same axes, counted in simple instructions.
 typedef struct Work {
     VariableSet uses;
+    VariableSet
+        decided_by; // of selects whose conditions have only these axes, which unrolling removes
     double products, others;
     double bytes; // of their lanes, summed over the instructions
 } Work;

@@ -24,7 +24,8 @@ enum {
 // ahead.
 static const double least_gain = 0.01, worst_loss = 0.1;
 
-// A member whose lanes hold whole periods, as of x / 3, needs tiles that do too.
+// A member whose lanes hold whole periods, as of x / 3, needs tiles that do too. So does one that
+// is read at y / 2, or two tiles would compute the same row of it.
 static int64_t tile_unit(const Def *def, int axis) {
     int64_t unit = (int64_t)block_extent(def, &def->block, axis);
     for (int i = 0; axis == def->block.lanes && i < def->group->members.count; i++) {
@@ -32,6 +33,14 @@ static int64_t tile_unit(const Def *def, int axis) {
         int period =
             member->block.lanes == NO_AXIS ? 1 : odd_period(&member->body, member->block.lanes);
         unit *= unit % period ? period : 1;
+    }
+    for (int i = 0; axis != def->block.lanes && i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        for (int d = 0; read->node->defs.count && d < read->node->rank; d++) {
+            double period = read->coordinates[d]->periods[axis];
+            if (period > 1 && period <= NARROW && read->node->defs.items[0]->group == def->group)
+                unit *= unit % (int)period ? (int)period : 1;
+        }
     }
     return unit;
 }

@@ -72,7 +72,7 @@ static double lost_handover(const Graph *graph, const Node *node) {
     return cycles;
 }
 
-static int count_reads(const Def *user, const Node *node) {
+int count_reads(const Def *user, const Node *node) {
     int count = 0;
     for (int i = 0; i < user->body.reads.count; i++)
         count += user->body.reads.items[i].node == node;

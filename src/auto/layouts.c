@@ -4,6 +4,7 @@
 // depend on their other producers too. So each Func in turn takes its best layout, until none
 // moves.
 
+#include "auto/families.h"
 #include "auto/steps.h"
 
 #include <math.h>
@@ -124,32 +125,64 @@ static bool follow_producers(Graph *graph) {
     return has_turned;
 }
 
-static void note_layouts(const Graph *graph, int *lasts) {
+typedef struct Layouts {
+    int *lasts; // by position
+    double cycles;
+} Layouts;
+
+// Descends from the present layouts, and then goes back to the best so far.
+static void keep_best(Graph *graph, Layouts *best, double least_gain) {
+    descend(graph);
+    double cycles = total_cycles(graph);
+    bool is_better = cycles < (1 - least_gain) * best->cycles;
+    best->cycles = is_better ? cycles : best->cycles;
     for (int i = 0; i < graph->nodes.count; i++) {
-        const Node *node = graph->nodes.items[i];
-        lasts[i] = may_reorder(graph, node) ? node->order[node->rank - 1] : 0;
+        Node *node = graph->nodes.items[i];
+        if (may_reorder(graph, node) && is_better)
+            best->lasts[i] = node->order[node->rank - 1];
+        else if (may_reorder(graph, node))
+            move_last(node, best->lasts[i]);
     }
 }
 
-void choose_layouts(Graph *graph) {
-    static bool (*const fresh_starts[])(Graph *) = {follow_producers, follow_lookups};
-    int *best = NEW_ARRAY(graph->arena, int, graph->nodes.count);
-    descend(graph);
-    note_layouts(graph, best);
-    double least = total_cycles(graph);
-    for (int start = 0; start < COUNT(fresh_starts); start++) {
-        if (!fresh_starts[start](graph))
-            continue;
-        descend(graph);
-        double cycles = total_cycles(graph);
-        if (cycles < 0.998 * least) {
-            least = cycles;
-            note_layouts(graph, best);
-        }
-        for (int i = 0; i < graph->nodes.count; i++)
-            if (may_reorder(graph, graph->nodes.items[i]))
-                move_last(graph->nodes.items[i], best[i]);
+// Puts one family of dimensions last in every Func that has it. Returns whether that changed two.
+static bool follow_family(Graph *graph, const Families *families, int family) {
+    NodeList turned = {0};
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        int d = may_reorder(graph, node) ? dimension_in_family(families, node, family) : -1;
+        if (d >= 0 && d != node->order[node->rank - 1] && may_be_last(node, d) &&
+            span_length(node->dims[d].span) >= graph->scheduler->machine.vec / 2.0)
+            APPEND(graph->arena, &turned, node);
     }
+    for (int i = 0; turned.count > 1 && i < turned.count; i++)
+        move_last(turned.items[i], dimension_in_family(families, turned.items[i], family));
+    return turned.count > 1;
+}
+
+// A family costs a descent of its own, which only a short pipeline can afford.
+static void try_families(Graph *graph, Layouts *best) {
+    enum { MOST_FUNCS = 32 };
+    int funcs = 0;
+    for (int i = 0; i < graph->nodes.count; i++)
+        funcs += may_reorder(graph, graph->nodes.items[i]);
+    Families families = funcs > 1 && funcs <= MOST_FUNCS ? find_families(graph) : (Families){0};
+    for (int family = 0; family < families.count; family++)
+        if (follow_family(graph, &families, family))
+            keep_best(graph, best, 0.03);
+}
+
+void choose_layouts(Graph *graph) {
+    Layouts best = {NEW_ARRAY(graph->arena, int, graph->nodes.count), INFINITY};
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (may_reorder(graph, graph->nodes.items[i]))
+            best.lasts[i] = graph->nodes.items[i]->order[graph->nodes.items[i]->rank - 1];
+    keep_best(graph, &best, 0);
+    if (follow_producers(graph))
+        keep_best(graph, &best, 0.002);
+    if (follow_lookups(graph))
+        keep_best(graph, &best, 0.002);
+    try_families(graph, &best);
 
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
@@ -160,6 +193,7 @@ void choose_layouts(Graph *graph) {
         for (int d = 0; d < node->rank; d++)
             if (may_be_last(node, d))
                 lasts[count++] = d;
-        move_last(node, (int)decide(graph->scheduler, node->name, "last", best[i], lasts, count));
+        move_last(node,
+                  (int)decide(graph->scheduler, node->name, "last", best.lasts[i], lasts, count));
     }
 }

@@ -83,7 +83,8 @@ static Node *widened_source(const Node *node) {
     for (int i = 0; i < body->reads.count; i++) {
         Node *source = body->reads.items[i].node;
         if (source->bytes < node->bytes && 2 * source->points >= node->points &&
-            source->points <= node->points && source->rank > 1)
+            source->points <= node->points && source->rank > 1 &&
+            count_reads(node->defs.items[0], source) == 1)
             return source;
     }
     return NULL;

@@ -18,12 +18,13 @@ bool has_offsets_from_a_table(const Def *def);
 // Nothing yet says how it is computed.
 bool is_untouched(const Node *node);
 
-// In shortcuts.c, windows.c, symmetry.c, transposes.c, tables.c, clones.c and siblings.c. They are
-// rewrites too.
+// In shortcuts.c, windows.c, convolutions.c, symmetry.c, transposes.c, tables.c, clones.c and
+// siblings.c. They are rewrites too.
 bool scatter_groups(Graph *graph);
 bool scan_growing_ranges(Graph *graph);
 bool rebase_windows(Graph *graph);
 bool separate_windows(Graph *graph);
+bool transform_convolutions(Graph *graph);
 bool narrow_integers(Graph *graph);
 bool mirror_symmetric_sums(Graph *graph);
 bool presum_scatters(Graph *graph);
@@ -81,6 +82,7 @@ void fit_block_to_panels(Graph *graph, Node *node);
 // In inlining.c and layouts.c, which also try blocks.
 void inline_funcs(Graph *graph, bool only_trivial_ones);
 void choose_layouts(Graph *graph);
+int count_reads(const Def *user, const Node *node);
 
 // In blocks.c.
 
@@ -102,6 +104,8 @@ int odd_period(const Body *body, int lanes);
 // The short axes that come last among those that are `ordered`. They number the parts of a small
 // state, such as a matrix that each step updates, and are worth unrolling.
 VariableSet state_axes(const Def *def, const Body *body, VariableSet ordered);
+// Whether a narrow axis only chooses among values that its copies share, as in a small transform.
+bool only_selects(const Def *def, const Body *body, int axis);
 bool may_be_in_block(const Def *def, int axis);
 // Its axes are the Func's dimensions, and then sums.
 bool is_pointwise(const Def *def);

@@ -33,11 +33,15 @@ static double instructions_within(const Body *body, VariableSet axes) {
     return count;
 }
 
-// The compiler moves work out of the innermost loops by itself, if it depends on none of them.
+// The compiler moves work out of the innermost loops by itself, if it depends on none of them. The
+// unrolled copies of narrow axes share it too.
 static bool is_worth_a_table(const Graph *graph, const Def *def, VariableSet axes) {
     int last = def->node->rank - 1;
     bool is_inner = axes >> (last < 0 ? 0 : last);
-    return is_inner && __builtin_popcountll(axes) <= SCH_MAX_RANK &&
+    bool leaves_a_loop = false;
+    for (int a = 0; a < def->axes.count; a++)
+        leaves_a_loop |= !(axes & axis_bit(a)) && !only_selects(def, &def->body, a);
+    return is_inner && leaves_a_loop && __builtin_popcountll(axes) <= SCH_MAX_RANK &&
            def->points >= LEAST_REUSE * points_of(def, axes) &&
            sizeof(float) * points_of(def, axes) <= graph->scheduler->machine.l3_bytes &&
            instructions_within(&def->body, axes) >= LEAST_INSTRUCTIONS;

@@ -29,6 +29,7 @@ static const Pass whole_passes[] = {
     {"loops", finish_tree, FOR_ALL},
     {"flatten", flatten_storage, FOR_ALL},
     {"strides", specialize_strides, FOR_ALL},
+    {"panels", fetch_next_panels, FOR_CPU},
 };
 
 static const Pass unit_passes[] = {

@@ -34,6 +34,7 @@ const Stmt *finish_tree(Lowering *lw, const Stmt *s);
 
 // Over a plain loop nest.
 const Stmt *flatten_storage(Lowering *lw, const Stmt *s);
+const Stmt *fetch_next_panels(Lowering *lw, const Stmt *s);
 const Stmt *spread_strides(Lowering *lw, const Stmt *s);
 const Stmt *specialize_strides(Lowering *lw, const Stmt *s);
 const Stmt *sink_vector_loops(Lowering *lw, const Stmt *s);

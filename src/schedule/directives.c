@@ -306,6 +306,11 @@ SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const 
     return ADD(stage, DIRECTIVE_SEPARATE, .new_func = name, LOOPS(var));
 }
 
+SchStage sch_winograd_fn(SchWhere where, SchStage stage, const char *name, const char *const *taps,
+                         int count) {
+    return ADD(stage, DIRECTIVE_WINOGRAD, .new_func = name, .loops = taps, .loop_count = count);
+}
+
 SchStage sch_narrow_fn(SchWhere where, SchStage func, const char *name) {
     return ADD(func, DIRECTIVE_NARROW, .new_func = name);
 }

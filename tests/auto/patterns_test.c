@@ -70,6 +70,11 @@
     "i)\noutput f[N]"
 #define ROTATIONS \
     "input q: f32[T, 32, 64]\nf(t, h, d) = q(t, h, d) * sin(f32(t * d))\noutput f[T, 32, 64]"
+#define THREE_BY_THREE(pixel, weight, type)                                 \
+    "input a: " pixel "[30, 30, 64]\nconst input w: " weight                \
+    "[64, 64, 3, 3]\nf(y, x, o) = sum(" type "(a(y + j, x + i, k)) * " type \
+    "(w(o, k, j, i)) for k in 0..64, j in 0..3, i in 0..3)\n"               \
+    "output f[28, 28, 64]"
 #define PATHS                                                                         \
     "input a: f32[N]\nrecurrence s(n in 0..N, t in 0..30): f32 else a(n)\ns(n, t) = " \
     "sqrt(abs(s(n, t - 1)) + 1)\nf(n) = s(n, 29)\noutput f[N]"
@@ -188,6 +193,21 @@ static const struct {
     {{.algorithm = ROTATIONS}, {"f.tabulate(f_table, t, d)"}, NULL, "T=3"},
     {{.algorithm = SPREAD}, {"f.update(0).presum(f_sums)"}, NULL, "N=19"},
     {{.algorithm = GATHERED}, {"polyphase(x, x_phase, 2"}, NULL, "N=19"},
+    {{.algorithm = THREE_BY_THREE("u8", "i8", "i32"), .target = "x86-64-v3"},
+     {"winograd(f_winograd, j, i)", "tensorize(dot2"},
+     "tabulate",
+     NULL},
+    {{.algorithm = THREE_BY_THREE("f32", "f32", "f32"), .math = SCH_MATH_FAST},
+     {"winograd(f_winograd, j, i)", "f_winograd_weights.compute_ahead()"},
+     NULL,
+     NULL},
+    {{.algorithm = THREE_BY_THREE("f32", "f32", "f32")}, {"vectorize(o"}, "winograd", NULL},
+    {{.algorithm =
+          "input a: f32[4, 96, 96]\ninput b: f32[4, 96, 96]\nf(n, i, j) = sum(a(n, i, k) * "
+          "b(n, k, j) for k in 0..96)\noutput f[4, 96, 96]"},
+     {"vectorize(j"},
+     "unroll(n)",
+     NULL},
     {{.algorithm = PATHS}, {"vectorize(n", "split_storage(n"}, NULL, "N=37"},
     {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
     {{.algorithm = "input a: i32[20, 20, 64]\ninput w: i32[3, 3, 64]\np = pad_constant(a, 0, 20, "
@@ -504,7 +524,8 @@ START_TEST(a_pattern_gets_its_directives)
         expect_same(request.algorithm, .schedule = text, .values = patterns[_i].values,
                     .target = request.target,
                     .is_repro = strstr(text, "rfactor(k") || strstr(text, "vectorize(k") ||
-                                strstr(text, "reorder(k, kv") || strstr(text, "mma"),
+                                strstr(text, "reorder(k, kv") || strstr(text, "mma") ||
+                                strstr(text, "trim("),
                     .has_small_inputs = true);
     arena_free(&arena);
 }

@@ -38,6 +38,18 @@ static const char *runnable(const char *target) {
     return is_missing ? "host" : target;
 }
 
+START_TEST(a_short_last_group_is_still_a_dot_product)
+{
+    Trial trial = {.algorithm = byte_sums[0],
+                   .schedule = _i ? WIDENED TILE("dot2") : TILE("dot4"),
+                   .values = "K:=23 N=19",
+                   .layouts = LAYOUT_BEFORE_GUARD};
+    const char *nest = describe_loops(&trial, "dot");
+    ck_assert_msg(strstr(nest, "select("), "%s", nest);
+    expect_agreement(trial);
+}
+END_TEST
+
 START_TEST(sums_are_exact)
 {
     const char *target = runnable(running_targets[_i]);
@@ -213,6 +225,7 @@ START_TEST(c_and_text_say_the_same)
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_short_last_group_is_still_a_dot_product, 0, 2);
     tcase_add_checked_fixture(tests, NULL, free_assembly);
     tcase_add_loop_test(tests, sums_are_exact, 0, COUNT(running_targets));
     tcase_add_loop_test(tests, sums_of_bf16_are_right, 0, COUNT(running_targets));

@@ -26,6 +26,7 @@ NETWORKS = (
     "unet",
     "resnet18-int8",
 )
+WITH_3X3_FILTERS = ("resnet18", "resnet50", "unet")  # of floats, which the fast mode speeds up
 UNSEEN = ("stgcn", "nafnet", "evoformer")  # exported after the scheduler was last changed
 TOLERANCE = 1e-4  # of an output's norm
 PEER = f"ONNX Runtime {onnxruntime.__version__}"
@@ -62,9 +63,9 @@ def relative_error(outputs: Sequence[Array], expected: Sequence[Array]) -> float
     return float(np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs]))
 
 
-def speed_row(name: str, network: str, folder: Path, threads: int) -> Row:
+def speed_row(name: str, network: str, folder: Path, threads: int, math: str = "repro") -> Row:
     inputs = dict(np.load(folder / "inputs.npz"))
-    ours = partial(network_sides.ours(folder / "model.onnx", threads), inputs)
+    ours = partial(network_sides.ours(folder / "model.onnx", threads, math=math), inputs)
     models = peer_models(folder)
     peers = {
         peer: partial(network_sides.peer(path, threads), inputs) for peer, path in models.items()
@@ -78,7 +79,8 @@ def speed_row(name: str, network: str, folder: Path, threads: int) -> Row:
         if side == "libsched":
             note(f"{name}: the outputs differ by {error:.2g} of their norm; {tolerance:.2g} may")
     rivals = [Candidate(*pair) for pair in peers.items()]
-    return Row(name, *race(name, Candidate("libsched", ours), rivals), in_mean=network in NETWORKS)
+    in_mean = network in NETWORKS and math == "repro"
+    return Row(name, *race(name, Candidate("libsched", ours), rivals), in_mean=in_mean)
 
 
 def tuned_row(setup: Setup, name: str, folder: Path, threads: int) -> Row:
@@ -109,6 +111,8 @@ def run(setup: Setup, threads: int) -> Iterator[Row]:
     for network in NETWORKS:
         if setup.wants(name := f"networks/{network}"):
             yield speed_row(name, network, exported(setup, network), threads)
+        if network in WITH_3X3_FILTERS and setup.wants(name := f"fast/{network}"):
+            yield speed_row(name, network, exported(setup, network), threads, "fast")
         if setup.wants(name := f"first/{network}"):
             yield first_result_row(setup, name, exported(setup, network), threads)
         if setup.tune and setup.wants(name := f"tuned/{network}"):

@@ -18,10 +18,10 @@ import numpy as np
 Run = Callable[[dict[str, Any]], Any]
 
 
-def ours(model: Path, threads: int, cache: bool = True) -> Run:
+def ours(model: Path, threads: int, cache: bool = True, math: str = "repro") -> Run:
     import libsched.onnx
 
-    return libsched.onnx.prepare(model, threads=threads, cache=cache).run
+    return libsched.onnx.prepare(model, threads=threads, cache=cache, math=math).run
 
 
 def open_session(model: Path, threads: int) -> Any:

@@ -1,6 +1,6 @@
 add_executable(fuzz algorithms.c automatic.c bf16_products.c case.c directives.c gpu_loops.c
                     gradients.c grammar.c judge.c long_loops.c main.c pixel_kernels.c recurrences.c reductions.c
-                    reshapes.c scheduler.c schedules.c shortcuts.c shrink.c stencil_chains.c symmetric_sums.c
+                    convolutions.c reshapes.c scheduler.c schedules.c shortcuts.c shrink.c stencil_chains.c symmetric_sums.c
                     tiled_products.c windows.c)
 target_link_libraries(fuzz PRIVATE test_support)
 

@@ -361,7 +361,8 @@ static const struct Directive {
     {"cache_write", PHASE_REWRITE, 2, false, cache_write},
     {"clone_in", PHASE_REWRITE, 3, false, clone_in},
     {"peel", PHASE_REWRITE, 4, true, peel},
-    // reshapes.c, windows.c, symmetric_sums.c and shortcuts.c add those with no function.
+    // reshapes.c, windows.c, convolutions.c, symmetric_sums.c and shortcuts.c add those with no
+    // function.
     {"expand", PHASE_REWRITE, 0, false, NULL},
     {"join", PHASE_REWRITE, 0, false, NULL},
     {"tabulate", PHASE_REWRITE, 0, true, NULL},
@@ -369,6 +370,7 @@ static const struct Directive {
     {"presum", PHASE_REWRITE, 0, true, NULL},
     {"rebase", PHASE_REWRITE, 0, true, NULL},
     {"separate", PHASE_REWRITE, 0, true, NULL},
+    {"winograd", PHASE_REWRITE, 0, true, NULL},
     {"narrow", PHASE_REWRITE, 0, false, NULL},
     {"widen", PHASE_REWRITE, 0, false, NULL},
     {"mirror", PHASE_REWRITE, 0, false, NULL},

@@ -1,6 +1,7 @@
 #include "fuzz/judge.h"
 
 #include "fuzz/bf16_products.h"
+#include "fuzz/convolutions.h"
 #include "fuzz/directives.h"
 #include "fuzz/gradients.h"
 #include "fuzz/long_loops.h"
@@ -33,6 +34,7 @@ enum { MOST_DROPPED_LINES = 12 };
 enum {
     PERCENT_OF_GRADIENTS = 2,
     PERCENT_OF_FORMS_TO_RESHAPE = 22,
+    PERCENT_OF_CONVOLUTIONS = 2,
     PERCENT_OF_LONG_LOOPS = 7,
     PERCENT_OF_BF16_PRODUCTS = 3,
     PERCENT_OF_STENCIL_CHAINS = 5,
@@ -217,8 +219,12 @@ static void generate_and_compare(Judgement *judgement) {
         return;
     }
     bool is_long_loop = chance(&(Dice){c->seed ^ UINT32_MAX}, PERCENT_OF_LONG_LOOPS);
-    if (!is_gpu_target(c->target) && (chance(&dice, PERCENT_OF_FORMS_TO_RESHAPE) || is_long_loop)) {
-        if (is_long_loop)
+    bool is_convolution = chance(&(Dice){c->seed ^ UINT16_MAX}, PERCENT_OF_CONVOLUTIONS);
+    if (!is_gpu_target(c->target) &&
+        (chance(&dice, PERCENT_OF_FORMS_TO_RESHAPE) || is_long_loop || is_convolution)) {
+        if (is_convolution)
+            write_convolution(&arena, &dice, c);
+        else if (is_long_loop)
             write_long_loop(&arena, &dice, c);
         else if (chance(&dice, 67))
             write_shortcut(&arena, &dice, c);

@@ -6,7 +6,7 @@
 // A caller's buffer is indexed from its element (0, 0, ...), and its last stride is 1: the call
 // arranges both. Addresses wrap, so that element need not exist.
 
-#include "lower/passes.h"
+#include "lower/memory/crowding.h"
 
 enum { LONGEST_SHORT_ROW = 8 };
 
@@ -18,6 +18,7 @@ typedef struct Flattener {
     Rewriter rewriter;
     Lowering *lw;
     Map layouts; // by Buffer
+    Map crowded;
 } Flattener;
 
 // The pixels of u8[H, W, 3] are nearly always 3 apart.
@@ -91,7 +92,14 @@ static const Stmt *flatten(void *pass, const Stmt *s) {
 
     Layout *layout = NEW(ir->arena, Layout);
     const Expr *stride = index_constant(ir, 1);
+    Stmt flat = *s;
+    const Expr **extents = COPY_ARRAY(ir->arena, const Expr *, s->exprs, s->expr_count);
     for (int d = s->allocation.rank; d-- > 0;) {
+        int64_t gap = crowding_gap(&flattener->crowded, s->buffer, d, stride);
+        if (gap) { // the later dimensions become one
+            extents[d + 1] = stride = index_offset(ir, stride, gap);
+            flat.allocation.rank = d + 2;
+        }
         layout->minimums[d] = s->exprs[s->allocation.rank + d];
         // The one coordinate of such a dimension may be written in a way that does not fold, and a
         // buffer stays in registers only if its addresses are constant.
@@ -102,13 +110,15 @@ static const Stmt *flatten(void *pass, const Stmt *s) {
     if (map_get(&flattener->layouts, s->buffer)) // it is computed in several places
         flattener->rewriter.done = (Map){0};
     map_put(ir->arena, &flattener->layouts, s->buffer, layout);
-    Stmt flat = *s;
-    flat.expr_count = s->allocation.rank;
+    flat.exprs = extents;
+    flat.expr_count = flat.allocation.rank;
     return with_body(ir, &flat, flatten(pass, s->children[0]));
 }
 
 const Stmt *flatten_storage(Lowering *lw, const Stmt *s) {
-    Flattener flattener = {.rewriter = {.ir = lw->ir, .after = flatten_load}, .lw = lw};
+    Flattener flattener = {.rewriter = {.ir = lw->ir, .after = flatten_load},
+                           .lw = lw,
+                           .crowded = find_crowded_dimensions(lw, s)};
     return flatten(&flattener, s);
 }
 

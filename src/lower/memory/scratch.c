@@ -101,6 +101,8 @@ static bool claim_stack(Assigner *assigner, const Stmt *s, const Lifetime *lifet
         return false;
     bytes = (bytes + STACK_SLOT_BYTES - 1) / STACK_SLOT_BYTES * STACK_SLOT_BYTES;
     bool is_register_sized = bytes <= REGISTER_SIZED_BYTES;
+    if (is_register_sized && s->buffer->func < 0 && !lifetime->moving_access)
+        return true; // it becomes registers
     int64_t *used = &assigner->stack_bytes[is_register_sized];
     if (*used + bytes > (is_register_sized ? REGISTER_SIZED_BUDGET : STACK_BUDGET))
         return false;

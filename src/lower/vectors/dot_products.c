@@ -5,6 +5,7 @@
 //         acc(lane) += A(k) * B(lane, k)
 //
 // It runs when vectors have the machine's width. The masked vectors of an edge tile keep the loop.
+// A last group of integers that is short of steps is filled with zeros.
 //
 // dot2 also sums products of bf16 in f32. That instruction is two multiply-adds, of which the odd
 // step's comes first, and it takes every subnormal number for 0. Only the fast mode allows that.
@@ -129,6 +130,7 @@ const Stmt *check_dot_products(Lowering *lw, const Stmt *s) {
 }
 
 typedef struct Mapper {
+    Lowering *lw;
     Ir *ir;
     StmtList kept; // the loops that stayed
     LIST(Where) mapped;
@@ -154,18 +156,69 @@ static const Stmt *keep_loop(Ir *ir, const Stmt *loop, const Stmt *body) {
                      body);
 }
 
+// If the condition holds for just a constant number of the loop's first steps, that number; or 0.
+static int64_t count_real_steps(Ir *ir, const Stmt *loop, const Expr *condition) {
+    ExprList slacks = {0};
+    Range real = {loop->exprs[0], loop->exprs[1]};
+    bool is_solved = split_condition(ir, condition, &slacks);
+    for (int i = 0; is_solved && i < slacks.count; i++)
+        is_solved = solve_for(ir, slacks.items[i], loop->variable, &real.begin, &real.end);
+    return is_solved && real.begin == loop->exprs[0] && is_constant(real.end)
+               ? constant_term(real.end)
+               : 0;
+}
+
+typedef struct StepClamp {
+    Rewriter rewriter;
+    const Lowering *lw;
+    const Expr *step, *last;
+} StepClamp;
+
+// A surplus step reads the last real one again, unless scratch has room for it.
+static const Expr *clamp_step(Rewriter *rewriter, const Expr *e) {
+    const StepClamp *clamp = (const StepClamp *)rewriter;
+    if (e->op != OP_LOAD && e != clamp->step)
+        return NULL;
+    const Expr *size = e->op == OP_LOAD ? map_get(&clamp->lw->buffer_sizes, e->buffer) : NULL;
+    if (size && !(e->args[0]->flags & HAS_LOAD) && e->args[0]->range.lo >= 0 &&
+        e->args[0]->range.hi < size->range.lo)
+        return e;
+    return substitute(rewriter->ir, e, clamp->step,
+                      index_min(rewriter->ir, clamp->step, clamp->last));
+}
+
+// Makes the products of the steps from `real_steps` on 0, through the factor that has the lanes.
+static void zero_surplus_steps(const Mapper *mapper, const Expr *step, int64_t real_steps,
+                               const Expr **factors) {
+    Ir *ir = mapper->ir;
+    StepClamp clamp = {
+        {.ir = ir, .before = clamp_step}, mapper->lw, step, index_constant(ir, real_steps - 1)};
+    for (int i = 0; i < 2; i++)
+        factors[i] = rewrite(&clamp.rewriter, factors[i]);
+    const Expr **zeroed = &factors[!(factors[0]->flags & HAS_LANE)];
+    *zeroed = make_select(ir, make_binary(ir, OP_LE, step, clamp.last), *zeroed,
+                          make_integer(ir, (*zeroed)->type, 0));
+}
+
 // `s` is one statement of the loop's body. They update different elements, so each can be done
-// whole in its turn.
-static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s) {
+// whole in its turn. It runs for the first `real_steps`, or for all if that is 0.
+static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s,
+                                 int64_t real_steps) {
     Ir *ir = mapper->ir;
     if (s->kind == STMT_BLOCK) {
         StmtList mapped = {0};
         for (int i = 0; i < s->child_count; i++)
-            APPEND(ir->arena, &mapped, map_statement(mapper, loop, s->children[i]));
+            APPEND(ir->arena, &mapped, map_statement(mapper, loop, s->children[i], real_steps));
         return make_block(ir, mapped);
     }
-    if (s->kind == STMT_IF && is_empty(s->children[1]) && !uses(ir, s->exprs[0], loop->variable))
-        return with_body(ir, s, map_statement(mapper, loop, s->children[0]));
+    if (s->kind == STMT_IF && is_empty(s->children[1])) {
+        if (!uses(ir, s->exprs[0], loop->variable))
+            return with_body(ir, s, map_statement(mapper, loop, s->children[0], real_steps));
+        int64_t count =
+            real_steps || stores_floats(s) ? 0 : count_real_steps(ir, loop, s->exprs[0]);
+        if (count > 0)
+            return map_statement(mapper, loop, s->children[0], count);
+    }
 
     const Stmt *store = is_loop(s, LOOP_VECTOR) ? s->children[0] : NULL;
     const Expr *product =
@@ -174,10 +227,14 @@ static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s
         !fits(ir, loop->loop.instruction, product->args[0]) ||
         !fits(ir, loop->loop.instruction, product->args[1])) {
         APPEND(ir->arena, &mapper->kept, loop);
-        return keep_loop(ir, loop, s);
+        const Expr *is_real =
+            make_binary(ir, OP_LT, loop->variable, index_constant(ir, real_steps));
+        return keep_loop(ir, loop, real_steps ? make_guard(ir, is_real, s) : s);
     }
     APPEND(ir->arena, &mapper->mapped, loop->where);
     const Expr *args[] = {product->args[0], product->args[1], loop->variable};
+    if (real_steps)
+        zero_surplus_steps(mapper, loop->variable, real_steps, args);
     for (int i = 0; i < 2 && product->type == SCH_F32; i++)
         args[i] = bf16_encoding(ir, args[i]);
     const Expr *sum = make_raw(ir, loop->loop.instruction == SCH_DOT4 ? OP_DOT4 : OP_DOT2,
@@ -188,12 +245,12 @@ static const Stmt *map_statement(Mapper *mapper, const Stmt *loop, const Stmt *s
 
 static const Stmt *visit(void *pass, const Stmt *s) {
     Mapper *mapper = pass;
-    return is_tensorized(s) ? map_statement(mapper, s, s->children[0])
+    return is_tensorized(s) ? map_statement(mapper, s, s->children[0], 0)
                             : map_children(mapper->ir, s, visit, pass);
 }
 
 const Stmt *map_dot_products(Lowering *lw, const Stmt *s) {
-    Mapper mapper = {.ir = lw->ir};
+    Mapper mapper = {lw, .ir = lw->ir};
     s = visit(&mapper, s);
     for (int i = 0; i < mapper.kept.count; i++) {
         Where where = mapper.kept.items[i]->where;

@@ -79,6 +79,11 @@ static const Expr *shifted(Shifter *shifter, const Expr *e) {
     return drift.is_unknown || drift.step ? NULL : rewrite(&shifter->without_tap, e);
 }
 
+bool moves_with_window(Ir *ir, const Stage *stage, const Separation *how, const Expr *e) {
+    Shifter shifter = start_shifting(ir, stage, how);
+    return shifted(&shifter, e) != NULL;
+}
+
 static void list_factors(Ir *ir, const Expr *e, ExprList *factors) {
     if (e->op != OP_MUL) {
         APPEND(ir->arena, factors, e);
@@ -88,8 +93,7 @@ static void list_factors(Ir *ir, const Expr *e, ExprList *factors) {
     list_factors(ir, e->args[1], factors);
 }
 
-// The factors of a sum's one term; or none if the update is anything else.
-static ExprList factors_of_term(Ir *ir, const Stage *stage) {
+ExprList factors_of_term(Ir *ir, const Stage *stage) {
     const Expr *value = stage->values.items[0], *target = stage_target(ir, stage, 0);
     ExprList factors = {0};
     bool is_sum = (value->op == OP_ADD || value->op == OP_FMA) && stage->values.count == 1;

@@ -18,4 +18,9 @@ typedef struct Separation {
 // `note` is NULL if the directive may be given, and `how` is then filled in.
 Hazard why_not_separated(Plan *plan, Stage *stage, Separation *how);
 
+// Whether `e` has the point and the tap of `how` only in their sum, if at all.
+bool moves_with_window(Ir *ir, const Stage *stage, const Separation *how, const Expr *e);
+// The factors of a sum's one term; or none if the update is anything else.
+ExprList factors_of_term(Ir *ir, const Stage *stage);
+
 #endif
