@@ -6,6 +6,7 @@
 #include "algo/multiply_adds.h"
 #include "algo/operators.h"
 #include "algo/typing.h"
+#include "ir/math.h"
 
 #include <math.h>
 
@@ -166,25 +167,6 @@ static const Expr *shift_count(Translator *translator, const Term *shift, Type t
                     raw_select(ir, is_negative, most, raw_binary(ir, OP_MIN, count, most)));
 }
 
-// A power with a small whole constant for its exponent, as products; or NULL. A square is rounded
-// once as it is, and any other power of an f32 is in f64.
-static const Expr *multiply_out(Ir *ir, const Expr *x, const Expr *y) {
-    enum { LARGEST_EXPONENT = 16 };
-    double exponent = is_constant(y) ? float_value(y->type, y->value) : 0;
-    if (exponent == 2)
-        return raw_binary(ir, OP_MUL, x, x);
-    if (x->type != SCH_F32 || !(exponent > 2 && exponent <= LARGEST_EXPONENT) ||
-        exponent != (int)exponent)
-        return NULL;
-    const Expr *square = raw_cast(ir, SCH_F64, x), *power = NULL;
-    for (int rest = (int)exponent; rest; rest /= 2) {
-        if (rest % 2)
-            power = power ? raw_binary(ir, OP_MUL, power, square) : square;
-        square = raw_binary(ir, OP_MUL, square, square);
-    }
-    return raw_cast(ir, SCH_F32, power);
-}
-
 // `args` are converted already.
 static const Expr *apply_raw(const Translator *translator, const Term *term,
                              const Expr *const *args) {
@@ -192,7 +174,10 @@ static const Expr *apply_raw(const Translator *translator, const Term *term,
     Op op = source_operator(term->op)->op;
     if (is_composite(term->op))
         return write_composite(ir, term->op, args, term->count);
-    const Expr *power = term->op == SCH_POW ? multiply_out(ir, args[0], args[1]) : NULL;
+    const Expr *power =
+        term->op == SCH_POW && is_constant(args[1])
+            ? raw_constant_power(ir, args[0], float_value(args[1]->type, args[1]->value))
+            : NULL;
     if (power)
         return power;
     if (term->op == SCH_CLAMP)

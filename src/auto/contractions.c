@@ -167,6 +167,9 @@ int dot_steps_of(const Graph *graph, const Def *def, const Body *body) {
 static void find_row_axes(Search *search, const RegisterTile *start) {
     const Def *def = search->def;
     VariableSet taken = axis_bit(start->lanes) | axis_bit(start->interleaved) | start->unrolled;
+    const LinearAccess *streamed =
+        streamed_operand(&search->graph->scheduler->machine, def, search->body);
+    taken |= streamed ? streamed->uses : 0; // or it would be more streams than a prefetcher follows
     const Def *around = dot_steps_of(search->graph, def, search->body) ? sum_around(def) : NULL;
     for (int d = 0; around && is_pointwise(def) && d < def->node->rank; d++) {
         int axis = host_axis(around, def->node, d);

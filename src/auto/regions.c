@@ -531,13 +531,31 @@ static double typical_position(const TileGroup *group, int axis) {
     return 0.6;
 }
 
+// Along an axis of the anchor, of its own blocks and its members' register tiles.
+static double widest_block(const TileGroup *group, int axis) {
+    double widest = unit_of(group->anchor, axis);
+    for (int i = 0; i < group->members.count; i++) {
+        const Node *node = group->members.items[i];
+        const Def *def = LAST(node->defs);
+        const RegisterTile *block = &def->block;
+        if (!block->is_register_tile || !is_pointwise(def) || node->place == PLACE_BLOCK)
+            continue;
+        bool spans_rows = block->fuses_rows && span_length(node->live[block->layers]) > 1;
+        for (int d = 0; d < node->rank; d++)
+            if (node->follows[d] == axis_bit(axis) && !node->is_bent[d] &&
+                !(spans_rows && d == block->rows))
+                widest = fmax(widest, unit_of(def, d));
+    }
+    return widest;
+}
+
 void survey_group(Graph *graph, TileGroup *group) {
     Survey survey = {graph, group, &graph->scheduler->machine, graph->reached, .rows = 1};
     survey.reached.count = 0;
     graph->surveys++;
     Def *anchor = group->anchor;
     Span tile[MAX_AXES], live[MAX_AXES];
-    double tiles = 1, whole_tiles = 1;
+    double tiles = 1, whole_tiles = 1, lengths[MAX_AXES];
     int row = row_axis(group);
     for (int a = 0; a < anchor->axes.count; a++) {
         Span whole = anchor->axes.items[a].extent.span;
@@ -548,10 +566,7 @@ void survey_group(Graph *graph, TileGroup *group) {
         double lo = whole.lo + extent * floor(fmin(count * typical_position(group, a), count - 1));
         live[a] = tile[a] = (Span){lo, lo + extent - 1};
         tiles *= ceil(count);
-        // A last tile that is short costs its whole blocks.
-        double unit = unit_of(anchor, a);
-        whole_tiles *=
-            ceil(span_length(whole) / unit) / ceil(extent / unit) * 0.9 + 0.1 * ceil(count);
+        lengths[a] = span_length(whole);
         if (a == row) {
             survey.rows = ceil(extent / unit_of(anchor, a));
             live[a].lo += floor((survey.rows - 1) / 2) * unit_of(anchor, a);
@@ -564,6 +579,12 @@ void survey_group(Graph *graph, TileGroup *group) {
     for (int i = 0; i < group->members.count; i++)
         survey_member(&survey, group->members.items[i]);
     graph->reached = survey.reached;
+    for (int a = 0; a < anchor->axes.count;
+         a++) { // a last tile that is short costs its whole blocks
+        double unit = widest_block(group, a), extent = span_length(tile[a]);
+        whole_tiles *=
+            ceil(lengths[a] / unit) / ceil(extent / unit) * 0.9 + 0.1 * ceil(lengths[a] / extent);
+    }
 
     // Threads take whole tiles, and even so finish a little apart.
     double each = tile_cycles(&survey, whole_tiles), threads = fmin(tiles, survey.machine->threads);

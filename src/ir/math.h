@@ -10,6 +10,10 @@
 // divisions of integers, and so vectorizes.
 const Expr *expand_math_function(Ir *ir, const Expr *e);
 
+// pow(x, y) of a raw `x`, as products and roots; or NULL if the exponent is not small and simple.
+// Its last bit may differ from pow's, so only an import, which no schedule affects, may ask for it.
+const Expr *raw_constant_power(Ir *ir, const Expr *x, double y);
+
 // The 16-bit floats that a machine has conversions for.
 enum { CONVERTS_F16 = 1, NARROWS_TO_BF16 = 2 };
 

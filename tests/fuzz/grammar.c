@@ -99,6 +99,7 @@ static const struct Rule {
     {FLOATS, 1, true, "log1p(@e)"},
     {FLOATS, 1, true, "expm1(@e)"},
     {FLOATS, 1, true, "pow(abs(@e), @e)"},
+    {FLOATS, 1, true, "(pow(@e, -1.5) + pow(@e, 3))"},
     {FLOATS, 1, true, "@T(bitcast(f32, u32(@n)))"},
     {FLOATS, 1, true, "@T(bitcast(f16, i16(@n)))"},
     {EXACT_FLOATS, 1, false, "@m"},

@@ -73,13 +73,15 @@ typedef struct Runner {
     SchCall *call;
 } Runner;
 
-// The schedule is for `f(i)`.
-static inline Runner compile(Subject subject, const char *target, const char *directives) {
+// The schedule is for `f(i)`. `second` is the text of a second argument, if it takes one.
+static inline Runner compile_with(Subject subject, const char *second, const char *target,
+                                  const char *directives) {
     char algorithm[200];
     const char *type = type_name(subject.type);
     snprintf(algorithm, sizeof algorithm,
-             "input x: %s[N]\ninput y: %s[N]\nf(i) = %s(x(i)%s)\noutput f[N]\n", type, type,
-             subject.function->name, subject.function->of_two ? ", y(i)" : "");
+             "input x: %s[N]\ninput y: %s[N]\nf(i) = %s(x(i)%s%s)\noutput f[N]\n", type, type,
+             subject.function->name, subject.function->of_two ? ", " : "",
+             subject.function->of_two ? second : "");
     SchContext *context = sch_context_new();
     SchSchedule *schedule =
         sch_schedule_new(sch_parse_algorithm(context, "math.algo", algorithm, strlen(algorithm)));
@@ -91,6 +93,10 @@ static inline Runner compile(Subject subject, const char *target, const char *di
     sch_schedule_free(schedule);
     sch_context_free(context);
     return (Runner){subject.type, kernel, sch_call_new(kernel)};
+}
+
+static inline Runner compile(Subject subject, const char *target, const char *directives) {
+    return compile_with(subject, "y(i)", target, directives);
 }
 
 static inline void run(Runner runner, double *output) {

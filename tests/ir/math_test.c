@@ -130,12 +130,51 @@ START_TEST(halves_go_through_f32)
 }
 END_TEST
 
-START_TEST(powers_that_a_type_can_hold_are_exact)
-{
-    Subject subject = subject_at(0);
+static Subject power_of(SchType type) {
+    Subject subject = {functions, type};
     while (subject.function->of_two != pow)
         subject.function++;
-    subject.type = _i ? SCH_F64 : SCH_F32;
+    return subject;
+}
+
+static const double constant_exponents[] = {1,   -1,   2,    -2,   3,     -3,   6,     12,   -12,
+                                            15,  16,   -16,  0.5,  -0.5,  1.5,  -1.5,  2.5,  -2.5,
+                                            3.5, 15.5, -7.5, 0.25, -0.25, 0.75, -1.25, 15.75};
+
+// Those are written out as products and roots.
+START_TEST(a_constant_exponent_keeps_the_bound)
+{
+    Subject subject = power_of(_i % 2 ? SCH_F64 : SCH_F32);
+    double exponent = constant_exponents[_i / 2];
+    char text[32];
+    snprintf(text, sizeof text, "%g", exponent);
+    fill_with_samples(subject, COMPARED_INPUTS);
+    for (int i = 0; i < input_count; i++) {
+        y[i] = exponent;
+        double sign = i % 2 ? -1 : 1, edge = _i % 2 ? 1075 : 150;
+        if (i < 2 * EDGE_COUNT)
+            x[i] = rounded_to(subject.type, sign * edge_at(subject.type, i / 2));
+        else if (i < 1000) // whose powers are exact, if they are small enough
+            x[i] = pow(i % 40, exponent == rint(exponent) ? 1 : 4);
+        else if (i % 4 == 0) // whose powers are almost subnormal, or almost infinite
+            x[i] = rounded_to(subject.type,
+                              exp2(random_between(edge - 120, edge) / exponent * (i % 8 ? -1 : 1)));
+    }
+    Runner runners[] = {compile_with(subject, text, "host", "f.vectorize(i, vec)\n"),
+                        compile_with(subject, text, "interp", "")};
+    run(runners[0], results);
+    run(runners[1], expected);
+    check_errors(subject, &(Worst){0});
+    check_same_bits(subject, expected);
+    check_exact_cases(subject);
+    release(runners[0]);
+    release(runners[1]);
+}
+END_TEST
+
+START_TEST(powers_that_a_type_can_hold_are_exact)
+{
+    Subject subject = power_of(_i ? SCH_F64 : SCH_F32);
     double largest_whole = ldexp(2, fraction_bits_of(subject.type));
     input_count = 0;
     for (int base = 2; base < 2000; base++) {
@@ -159,5 +198,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, errors_are_within_the_documented_bounds, 0, SUBJECT_COUNT);
     tcase_add_loop_test(tests, every_way_of_running_gives_the_same_bits, 0, SUBJECT_COUNT);
     tcase_add_loop_test(tests, halves_go_through_f32, 0, COUNT(functions));
+    tcase_add_loop_test(tests, a_constant_exponent_keeps_the_bound, 0,
+                        2 * COUNT(constant_exponents));
     tcase_add_loop_test(tests, powers_that_a_type_can_hold_are_exact, 0, 2);
 }
