@@ -20,6 +20,14 @@ double cycles_per_byte(const Machine *machine, double distance) {
                (costs->per_memory_byte - costs->per_l3_byte);
 }
 
+// The fitted costs are those of runs, which a prefetcher fetches from the last cache almost as fast
+// as from the second. A lookup waits some 45 cycles for its line, and only a few wait at once.
+double cycles_per_looked_up_byte(const Machine *machine, double distance) {
+    static const double of_the_last_cache = 0.15;
+    return cycles_per_byte(machine, distance) / 2 +
+           miss_rate(distance, machine->l2_bytes) * of_the_last_cache;
+}
+
 // Between two uses of a caller's buffer lies a whole run. An intermediate was written just now,
 // though perhaps by another core.
 double cycles_per_first_byte(const Graph *graph, const Node *node) {

@@ -8,6 +8,8 @@
 
 // For each byte that was last touched this many bytes ago.
 double cycles_per_byte(const Machine *machine, double distance);
+// Likewise, where data says which bytes.
+double cycles_per_looked_up_byte(const Machine *machine, double distance);
 // Likewise, of a Func or buffer when a stage first touches it.
 double cycles_per_first_byte(const Graph *graph, const Node *node);
 

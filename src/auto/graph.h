@@ -235,6 +235,7 @@ struct Node {
     bool is_bent[SCH_MAX_RANK];        // other than one for one
     Def *first_reader, *last_reader;
     int readers;
+    double row_bytes;              // that each row reads, even if it is computed for the tile
     double run_bytes;              // that it reads in sequence
     double touched_bytes, waiting; // by the tiles so far, and the cycles that they waited for it
     double cycles_alone;           // at the root; 0 until it is known

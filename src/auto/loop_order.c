@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { FEWEST_TERMS_TO_A_CHUNK = 128, SHORTEST_CHUNK = 32, CHUNK_SIZES = 6 };
+enum { ROWS_FROM_A_SUM = 8, FEWEST_TERMS_TO_A_CHUNK = 128, SHORTEST_CHUNK = 32, CHUNK_SIZES = 6 };
 
 void order_axes(const Def *def, int *order) {
     // Loops follow the layout, and sums come inside them.
@@ -198,7 +198,7 @@ static bool stream_in_chunks(Graph *graph, Def *def) {
         return false;
     def->outer_axes = read->uses & (axis_bit(def->node->rank) - 1);
     set_chunks(def, axis,
-               DECIDE(graph->scheduler, def->name, "streamed_rows", STREAMED_ROWS, 4, 8, 16));
+               DECIDE(graph->scheduler, def->name, "streamed_rows", STREAMED_ROWS, 8, 16, 32));
     return true;
 }
 
@@ -210,7 +210,7 @@ void choose_loop_order(Graph *graph, Def *def) {
         set_chunks(def, first, 1);
     if (block->is_streaming && is_pointwise(def) && first == def->axes.count - 1 &&
         !def->node->helper_kind && !LAST(def->axes).is_dependent && reads_a_sum(def))
-        set_chunks(def, first, STREAMED_ROWS);
+        set_chunks(def, first, ROWS_FROM_A_SUM);
     if (!block->is_register_tile || block->is_streaming || def->node->helper_kind == HELPER_MERGE)
         return;
     if (stream_in_chunks(graph, def))

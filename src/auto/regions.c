@@ -362,6 +362,7 @@ static double repeats_of(const Survey *survey, const Node *node) {
 static void survey_member(Survey *survey, Node *node) {
     if (node->place != PLACE_BLOCK && !survey->graph->is_settled)
         node->place = place_member(survey, node);
+    node->row_bytes = node->is_read_by_rows ? box_bytes(node, node->live) : 0;
     for (int d = 0; node->place == PLACE_TILE && d < node->rank; d++)
         node->live[d] = node->tile[d];
     double repeats = repeats_of(survey, node);
@@ -483,9 +484,11 @@ static double tile_cycles(const Survey *survey, double tiles) {
                     only_clears(node->defs.items[k]) ? 0 : 1.5 * bytes * per_byte;
             node->first_reader->waiting += bytes * per_byte;
             // Each row looks up much of the window again, and no prefetcher foresees where.
-            if (node->is_looked_up && node->place == PLACE_SLIDING)
+            if (node->is_looked_up && node->place != PLACE_ROW)
                 node->first_reader->work +=
-                    fmax(0, survey->rows * box_bytes(node, node->live) - bytes) * per_byte / 2;
+                    fmax(0, survey->rows * node->row_bytes - bytes) *
+                    cycles_per_looked_up_byte(machine,
+                                              node->place == PLACE_TILE ? node->row_bytes : in_use);
         } else if (node->is_read_by_rows) {
             double again = survey->rows * box_bytes(node, node->live) - box_bytes(node, node->tile);
             node->first_reader->waiting +=
@@ -582,8 +585,9 @@ void survey_group(Graph *graph, TileGroup *group) {
     for (int a = 0; a < anchor->axes.count;
          a++) { // a last tile that is short costs its whole blocks
         double unit = widest_block(group, a), extent = span_length(tile[a]);
+        double count = lengths[a] / extent, rest = lengths[a] - floor(count) * extent;
         whole_tiles *=
-            ceil(lengths[a] / unit) / ceil(extent / unit) * 0.9 + 0.1 * ceil(lengths[a] / extent);
+            0.9 * (floor(count) + ceil(rest / unit) / ceil(extent / unit)) + 0.1 * ceil(count);
     }
 
     // Threads take whole tiles, and even so finish a little apart.

@@ -129,7 +129,7 @@ void settle_register_tile(Graph *graph, Def *def);
 
 // In loop_order.c.
 void choose_loop_order(Graph *graph, Def *def);
-enum { STREAMED_ROWS = 8 }; // at once, which a prefetcher can follow
+enum { STREAMED_ROWS = 16 }; // at once, while the next are prefetched
 // A large input whose rows the sum goes down, and uses too few times to repay a packed copy; or
 // NULL.
 const LinearAccess *streamed_operand(const Machine *machine, const Def *def, const Body *body);

@@ -490,6 +490,22 @@ static bool counts_on_short_sizes(const TileGroup *group) {
     return does;
 }
 
+// The rows of a chunk are more streams than the processor would follow by itself.
+static void prefetch_streamed_rows(Nest *nest) {
+    enum { BYTES_AHEAD = 256 };
+    const Def *def = nest->def;
+    const Machine *machine = &nest->loops.graph->scheduler->machine;
+    const LinearAccess *read = streamed_operand(machine, def, &def->body);
+    const char *along = nest->block.lanes == NO_AXIS ? NULL : nest->middle[nest->block.lanes];
+    if (read && nest->chunks && along && read->uses & axis_bit(def->chunk_axis) &&
+        read->uses & axis_bit(nest->block.lanes) &&
+        node_bytes(read->node) > machine->l3_bytes / 4 &&
+        stage_loads_of(nest->loops.graph->ir, def->stage, read->node->function).count &&
+        find_name(nest->loops.names, along) > find_name(nest->loops.names, nest->chunks))
+        put_directive(&nest->loops, "prefetch(%s, %s, %.0f)", read->node->name, along,
+                      ceil((double)BYTES_AHEAD / read->bytes / nest->block.width));
+}
+
 static void write_def(Graph *graph, Def *def, Text *schedule) {
     Nest nest = {start_loops(graph, def), def,
                  .block = def->node->place == PLACE_BLOCK ? block_of_host(def) : def->block};
@@ -510,6 +526,7 @@ static void write_def(Graph *graph, Def *def, Text *schedule) {
         cut_block(&nest);
         cut_sums(&nest);
         int tile_loops = arrange_loops(&nest);
+        prefetch_streamed_rows(&nest);
         if (def->band_rows && def->group->is_parallel)
             put_directive(&nest.loops, "parallel(%s)", def->sites.band);
         else if (is_anchor(def) && !def->band_rows)
