@@ -325,8 +325,7 @@ static double rounded_up(double extent, double unit) {
     return ceil(extent / unit) * unit / extent;
 }
 
-// Whether the target lacks masks for something that its lanes load or store.
-static bool lacks_masks(const Machine *machine, const Def *def, int lanes) {
+bool lacks_masks(const Machine *machine, const Def *def, int lanes) {
     int narrowest = def->node->bytes;
     for (int i = 0; i < def->body.reads.count; i++)
         if (def->body.reads.items[i].uses >> lanes & 1 &&

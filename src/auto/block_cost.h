@@ -24,6 +24,8 @@ double block_waiting(const Machine *machine, const Def *def, const Body *body,
 double block_waste(const Machine *machine, const Def *def, const RegisterTile *block,
                    const double *extents);
 
+// Whether the target lacks masks for something that those lanes load or store.
+bool lacks_masks(const Machine *machine, const Def *def, int lanes);
 // Whether the target has one instruction for dot products of four bytes.
 bool has_byte_dots(const Machine *machine);
 

@@ -30,7 +30,7 @@ static bool has_constant_weights(const Graph *graph, const Convolution *how) {
 // The time of the new form, as a share of the formula's.
 static double share_of_time(const Graph *graph, const Def *def, const Convolution *how) {
     // For a vector of a new Func, which is stored and loaded again; and for one from memory.
-    enum { CYCLES_TO_TRANSFORM = 4, CYCLES_TO_FETCH = 5 };
+    enum { CYCLES_TO_TRANSFORM = 3, CYCLES_TO_FETCH = 5 };
     const Machine *machine = &graph->scheduler->machine;
     int dot_steps = dot_steps_of(graph, def, &def->body);
     // Sums of bytes are no longer bytes, so a dot product takes two of them and not four.
@@ -49,15 +49,16 @@ static double share_of_time(const Graph *graph, const Def *def, const Convolutio
                operand_points(def, how, variables_in(graph->ir, def->stage, how->input), tiles),
            weights =
                operand_points(def, how, variables_in(graph->ir, def->stage, how->weight), tiles);
-    double transformed =
-        inputs + def->node->points * growth + (has_constant_weights(graph, how) ? 0 : 2 * weights);
+    double transformed = inputs * width + def->node->points * growth +
+                         (has_constant_weights(graph, how) ? 0 : 2 * weights);
     return (fmax(products * after, weights * width * CYCLES_TO_FETCH) +
             transformed * CYCLES_TO_TRANSFORM) /
            (def->points * before);
 }
 
 static bool transform_convolution(Graph *graph, const Def *def) {
-    enum { MOST_AXES = 2 }; // the 64 places of a third would not fit in the registers
+    enum { MOST_AXES = 2 };             // the 64 places of a third would not fit in the registers
+    enum { FEWEST_PRODUCTS = 1 << 20 }; // that repay the compile of three more Funcs
     static const double largest_share = 0.9;
     Scheduler *scheduler = graph->scheduler;
     Convolution how = {0};
@@ -72,7 +73,8 @@ static bool transform_convolution(Graph *graph, const Def *def) {
             how.count++;
         }
     }
-    if (!how.count || why_not_winograd(graph->plan, def->stage, &how).note)
+    if (!how.count || def->points < FEWEST_PRODUCTS ||
+        why_not_winograd(graph->plan, def->stage, &how).note)
         return false;
     double share = share_of_time(graph, def, &how);
     if (share > 1 / largest_share ||

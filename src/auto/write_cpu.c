@@ -138,6 +138,13 @@ static bool ends_in_a_slow_mask(const Nest *nest, int axis) {
            vectors != floor(vectors) && !def->node->function->cycle;
 }
 
+// Where each vector is a tile, a last one that has no masks would be scalar code throughout.
+static bool ends_in_a_scalar_tile(const Nest *nest, int axis) {
+    return axis == nest->block.lanes &&
+           fmod(nest->def->axes.items[axis].trips, nest->block.width) != 0 &&
+           lacks_masks(&nest->loops.graph->scheduler->machine, nest->def, axis);
+}
+
 static const char *choose_tail(const Nest *nest, int axis) {
     const Def *def = nest->def;
     const RegisterTile *block = &nest->block;
@@ -156,14 +163,14 @@ static const char *choose_tail(const Nest *nest, int axis) {
                        (!def->node->helper_kind || def->node->helper_kind == HELPER_WRITTEN_BACK)
                    ? "pad"
                    : NULL;
-    if (def->stage->update != SCH_PURE ||
-        (nest->tiles[axis] == nest->middle[axis] && block->rows == NO_AXIS) ||
-        (axis == block->lanes && def->node->panel) ||
+    if (def->stage->update != SCH_PURE || (axis == block->lanes && def->node->panel) ||
         (def->node->dot_steps && axis == def->node->dot_dimension))
         return NULL;
     // A shifted block would start at any phase, and anywhere in a panel.
     if (def->body.phased >> axis & 1 || moves_reader_of_panels(def, axis))
         return NULL;
+    if (nest->tiles[axis] == nest->middle[axis] && block->rows == NO_AXIS)
+        return ends_in_a_scalar_tile(nest, axis) ? "shift" : NULL;
     if (block->shared_with_next_row > 0)
         return axis == block->rows ? "shift" : NULL;
     if (block->rows != NO_AXIS) // a transpose's edge would go lane by lane
