@@ -27,7 +27,7 @@ NETWORKS = (
     "resnet18-int8",
 )
 WITH_3X3_FILTERS = ("resnet18", "resnet50", "unet")  # of floats, which the fast mode speeds up
-UNSEEN = ("stgcn", "nafnet", "evoformer")  # exported after the scheduler was last changed
+UNSEEN = ("hrnet", "patchtst", "meshgraphnet")  # exported after the scheduler was last changed
 TOLERANCE = 1e-4  # of an output's norm
 PEER = f"ONNX Runtime {onnxruntime.__version__}"
 

@@ -10,16 +10,15 @@ from pathlib import Path
 
 import numba
 import numpy as np
-import scipy
 import threadpoolctl
-from scipy import sparse, spatial
+from scipy.spatial import distance
 
 import libsched
 from harness import Row, Setup
 from memory import copy_array
 from native import Array
 from race import Candidate, race, run_afresh
-from unseen_peers import DOTS, LOOPS, NEIGHBOURS, SIDE
+from unseen_peers import CHIPS, FILM, LOOPS, VOCABULARY
 
 FOLDER = Path(__file__).parent / "unseen"
 TOLERANCE = 1e-3  # of the largest element
@@ -35,151 +34,125 @@ def normals(*shape: int) -> Array:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def ocean(levels: int, height: int, width: int) -> dict[str, Array]:
-    pressure, shape = np.linspace(0, 500, levels), (levels, height, width)
-    warmth = 28 * np.exp(-pressure / 80)[:, None, None]
+def prints(height: int, width: int) -> dict[str, Array]:
+    proof = 100 * floats(height, width, 3) - np.array([0, 50, 50], np.float32)
+    return {"proof": proof, "sample": proof + 3 * normals(height, width, 3)}
+
+
+def film(height: int) -> dict[str, Array]:
+    """Winding domains, which heat has shaken."""
+    y, x = np.ogrid[:height, :FILM]
+    tilt = 0.1 * x + 3 * np.sin(0.03 * y)
+    spin = np.stack([np.sin(tilt), np.zeros_like(tilt), np.cos(tilt)], 2).astype(np.float32)
+    spin += 0.1 * normals(height, FILM, 3)
+    return {"spin": spin / np.linalg.norm(spin, axis=2, keepdims=True), "applied": 0.1 * normals(3)}
+
+
+def fingerprints(count: int, side: int) -> dict[str, Array]:
+    """Whorls with rough edges."""
+    y, x = np.indices((side, side), np.float32)
+    whorls = (np.sin(0.6 * np.hypot(y - side * v, x - side * u)) for v, u in floats(count, 2))
+    ridges = [whorl + floats(side, side) > 0.5 for whorl in whorls]
+    return {"ridges": np.array(ridges, np.uint8)}
+
+
+def meadows(sites: int, shuffles: int) -> dict[str, Array]:
+    """The first shuffle leaves the sites in order."""
+    places = RANDOM.random((sites, 2))
+    cover = RANDOM.random((sites, 30)) + places @ RANDOM.random((2, 30))
+    orders = np.tile(np.arange(sites, dtype=np.int32), (shuffles, 1))
+    orders[1:] = RANDOM.permuted(orders[1:], axis=1)
     return {
-        "salinity": RANDOM.uniform(32, 37, shape),
-        "temperature": 1 + warmth * RANDOM.random(shape),
-        "pressure": pressure,
+        "floral": distance.cdist(cover, cover, "braycurtis"),
+        "spatial": distance.cdist(places, places),
+        "shuffles": orders,
     }
 
 
-def melt(height: int, width: int) -> dict[str, Array]:
-    """A crystal of six arms in each square of 128 cells, which has warmed the liquid around it."""
-    y, x = np.arange(height, dtype=np.float32)[:, None], np.arange(width, dtype=np.float32)
-    place = x % 128 - 63.5 + 1j * (y % 128 - 63.5)
-    size = 25 + 15 * floats(height // 128 + 1, width // 128 + 1)
-    radius = size[y.astype(int) // 128, x.astype(int) // 128]
-    outside = np.abs(place) - radius * (1 + 0.4 * np.cos(6 * np.angle(place)))
+def arm(poses: int, joints: int) -> dict[str, Array]:
     return {
-        "phase": (1 - np.tanh(outside / 2)) / 2,
-        "temperature": np.exp(-np.maximum(outside + 2, 0) / 12) + 0.01 * normals(height, width),
+        "angle": 6 * floats(poses, joints) - 3,
+        "offset": 0.4 * floats(joints),
+        "length": 0.4 * floats(joints),
+        "twist": normals(joints),
     }
 
 
-def grid(states: int, buses: int) -> dict[str, Array]:
-    """Three lines for every two buses, each between neighbours on a map."""
-    places, lines = RANDOM.random((buses, 2)), 3 * buses // 2
-    nearest = spatial.KDTree(places).query(places, 4)[1]
-    first = np.arange(lines) * 2 // 3
-    second = nearest[first, 1 + np.arange(lines) % 3]
-    admittance = 1 / (RANDOM.uniform(0.02, 0.1, lines) * (RANDOM.uniform(0.1, 0.3, lines) + 1j))
-    tilt = RANDOM.uniform(-0.6, 0.6, (states, 2)) @ places.T
+def molecule(occupied: int, virtual: int, fits: int) -> dict[str, Array]:
     return {
-        "voltage": RANDOM.uniform(0.97, 1.03, (states, buses)),
-        "angle": tilt + RANDOM.uniform(-0.05, 0.05, (states, buses)),
-        "ends": np.stack([first, second], 1).astype(np.int32),
-        "conductance": admittance.real,
-        "susceptance": admittance.imag,
-        "charging": RANDOM.uniform(0, 0.2, lines),
+        "factor": 0.005 * RANDOM.standard_normal((occupied, virtual, fits)),
+        "occupied": np.linspace(-1.4, -0.3, occupied),
+        "virtual": np.linspace(0.1, 4, virtual),
     }
 
 
-def clips(count: int, samples: int) -> dict[str, Array]:
-    """Tones that swell and fade, with noise."""
-    t = np.arange(samples, dtype=np.float32)
-    tones = np.sin(0.3 * floats(count, 1) * t) * np.sin(0.002 * floats(count, 1) * t)
-    return {"sound": (20_000 * tones + 200 * normals(count, samples)).astype(np.int16)}
+def library(documents: int, longest: int, queries: int) -> dict[str, Array]:
+    """The words follow Zipf's law."""
 
+    def words(*shape: int) -> Array:
+        return np.array(VOCABULARY ** floats(*shape) - 1, np.int32)
 
-def market(paths: int, periods: int) -> dict[str, Array]:
     return {
-        "today": np.linspace(0.03, 0.05, periods),
-        "volatility": np.linspace(0.25, 0.15, periods - 1),
-        "shock": RANDOM.standard_normal((paths, periods - 1)),
+        "text": words(documents, longest),
+        "length": RANDOM.integers(longest // 4, longest + 1, documents, np.int32),
+        "query": words(queries, 5),
     }
 
 
-def solid(count: int) -> dict[str, Array]:
+def prose(paragraphs: int, words: int) -> dict[str, Array]:
+    return {"letters": (1 + RANDOM.binomial(19, 0.2, (paragraphs, words))).astype(np.uint8)}
+
+
+def markets(count: int, products: int, consumers: int, features: int) -> dict[str, Array]:
     return {
-        "point": 10 * normals(count, 3),
-        "permutation": RANDOM.permutation(256).astype(np.uint8),
+        "appeal": RANDOM.normal(-4, 1, (count, products)),
+        "feature": RANDOM.random((count, products, features)),
+        "taste": RANDOM.standard_normal((count, consumers, features)),
+        "spread": RANDOM.uniform(0.5, 2, features),
     }
 
 
-def catalogue(count: int) -> dict[str, Array]:
-    """Ten years in forty clusters, with Gutenberg and Richter's magnitudes."""
-    east, north = 500 * floats(2, 40)[:, RANDOM.integers(0, 40, count)] + 8 * normals(2, count)
+def sky(satellites: int, milliseconds: int, samples: int) -> dict[str, Array]:
+    """Noise of two bits, as a receiver hears it, with the carrier near a quarter of the rate."""
+
+    def oscillators(period: int, step: int, doppler: int) -> Array:
+        bounds = (0, step - doppler), (period, step + doppler)
+        return RANDOM.integers(*bounds, (satellites, milliseconds, 2)).astype(np.uint32)
+
     return {
-        "time": np.sort(3650 * floats(count)),
-        "east": east,
-        "north": north,
-        "magnitude": RANDOM.exponential(1 / np.log(10), count).astype(np.float32),
-    }
-
-
-def aerosol(parcels: int, sizes: int) -> dict[str, Array]:
-    """The kernel is that of Brownian motion."""
-    radius = np.cbrt(1 + np.arange(sizes))
-    spectrum = np.exp(-np.arange(sizes) / RANDOM.uniform(10, 60, (parcels, 1)))
-    return {
-        "number": spectrum * RANDOM.uniform(0.5, 1.5, spectrum.shape),
-        "kernel": np.add.outer(radius, radius) * np.add.outer(1 / radius, 1 / radius),
-    }
-
-
-def gluons(times: int) -> dict[str, Array]:
-    """Each link is one of 4096 matrices of SU(3)."""
-    unitary = np.linalg.qr(normals(4096, 3, 3) + 1j * normals(4096, 3, 3)).Q
-    special = unitary / np.linalg.det(unitary)[:, None, None] ** (1 / 3)
-    parts = np.stack([special.real, special.imag], 3).astype(np.float32)
-    return {"links": parts[RANDOM.integers(0, 4096, (times, SIDE, SIDE, SIDE, 4))]}
-
-
-def protein(frames: int, atoms: int) -> dict[str, Array]:
-    """A ball of atoms that shake about their places. The dots are on a golden spiral."""
-    lattice = 2.7 * (np.indices((24,) * 3, np.float32).reshape(3, -1).T - 11.5)
-    rest = lattice[np.sort(np.argsort((lattice**2).sum(1))[:atoms])] + 0.5 * normals(atoms, 3)
-    nearest = spatial.KDTree(rest).query(rest, NEIGHBOURS + 1)[1]
-    z, turn = 1 - (2 * np.arange(DOTS) + 1) / DOTS, np.pi * (3 - 5**0.5) * np.arange(DOTS)
-    ring = np.sqrt(1 - z * z)
-    return {
-        "position": rest + 0.3 * normals(frames, atoms, 3),
-        "radius": 2.9 + 0.3 * floats(atoms),
-        "neighbours": nearest[:, 1:].astype(np.int32),
-        "sphere": np.stack([ring * np.cos(turn), ring * np.sin(turn), z], 1).astype(np.float32),
+        "signal": 2 * RANDOM.integers(0, 4, (milliseconds, samples), np.int8) - 3,
+        "code": 2 * RANDOM.integers(0, 2, (satellites, CHIPS), np.int8) - 1,
+        "carrier": oscillators(1 << 32, 1 << 30, 1 << 20),
+        "delay": oscillators(CHIPS << 20, (CHIPS << 20) // samples, 2),
     }
 
 
 INPUTS: dict[str, Callable[[], dict[str, Array]]] = {
-    "seawater": lambda: ocean(50, 360, 480),
-    "dendrites": lambda: melt(4000, 4000),
-    "injections": lambda: grid(2048, 3000),
-    "adpcm": lambda: clips(512, 32_000),
-    "libor": lambda: market(16_384, 40),
-    "noise": lambda: solid(1_048_576),
-    "aftershocks": lambda: catalogue(8000),
-    "coagulation": lambda: aerosol(16_384, 128),
-    "plaquettes": lambda: gluons(32),
-    "solvent": lambda: protein(32, 2000),
+    "colours": lambda: prints(1600, 2400),
+    "magnets": lambda: film(2048),
+    "thinning": lambda: fingerprints(256, 512),
+    "mantel": lambda: meadows(400, 1000),
+    "kinematics": lambda: arm(1_048_576, 7),
+    "electrons": lambda: molecule(21, 93, 420),
+    "relevance": lambda: library(8192, 600, 500),
+    "paragraphs": lambda: prose(32_768, 120),
+    "shares": lambda: markets(200, 50, 1000, 6),
+    "correlators": lambda: sky(12, 200, 16_368),
 }
 
 
-def injections_by_matrix(
-    voltage: Array,
-    angle: Array,
-    ends: Array,
-    conductance: Array,
-    susceptance: Array,
-    charging: Array,
-    dst: Array,
-) -> None:
-    """Another method than the formula's: the sparse matrix of admittances times the phasors."""
-    (i, j), buses = ends.T, voltage.shape[1]
-    series = conductance + 1j * susceptance
-    own = series + 0.5j * charging
-    entries = np.r_[own, own, -series, -series], (np.r_[i, j, i, j], np.r_[i, j, j, i])
-    matrix = sparse.csr_array(entries, (buses, buses))
-    power = dst.view(complex)[:, :, 0]
-    for first in range(0, len(dst), 8):
-        part = slice(first, first + 8)
-        phasors = voltage[part] * np.exp(1j * angle[part])
-        np.multiply(phasors, (matrix @ phasors.T).T.conj(), power[part])
+def electrons_by_products(factor: Array, occupied: Array, virtual: Array, dst: Array) -> None:
+    """Another method than the formula's: each pair is taken once."""
+    gaps = np.add.outer(virtual, virtual)
+    for i, own in enumerate(factor):
+        pairs = np.tensordot(factor[: i + 1], own, (2, 1))
+        for j, pair in enumerate(pairs):
+            amplitudes = pair / (occupied[i] + occupied[j] - gaps)
+            dst[i, j] = dst[j, i] = np.vdot(amplitudes, 2 * pair - pair.T)
 
 
-SCIPY = f"SciPy {scipy.__version__}"
-ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {"injections": (SCIPY, injections_by_matrix)}
+NUMPY = f"NumPy {np.__version__}"
+ROUTINES: dict[str, tuple[str, Callable[..., None]]] = {"electrons": (NUMPY, electrons_by_products)}
 
 
 def unseen_row(threads: int, name: str) -> Row:

@@ -10,7 +10,7 @@ no faster.
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ from torch import nn
 
 Inputs = dict[str, Any]
 TOKENS = 128
-JOINTS = 18
 TRANSFORMERS = ("vit", "minilm", "whisper")
 ATTENTION_OPSET = 23  # the first with that operator
 
@@ -95,160 +94,146 @@ def whisper_encoder() -> tuple[Any, Inputs]:
     return model, {"input_features": torch.randn(1, 80, 3000)}
 
 
-class SkeletonBlock(nn.Module):  # type: ignore[misc]
-    """A convolution over three kinds of neighbouring joint, and then one over nine frames."""
+def normalized(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> Any:
+    convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
-    def __init__(self, inputs: int, outputs: int, is_first: bool) -> None:
+
+def rectified(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> Any:
+    return normalized(inputs, outputs, side, stride).append(nn.ReLU())
+
+
+class Residual(nn.Module):  # type: ignore[misc]
+    def __init__(self, *layers: Any, shortcut: Any = None) -> None:
         super().__init__()
-        stride = 1 if is_first or inputs == outputs else 2
-        self.spread = nn.Conv2d(inputs, 3 * outputs, 1)
-        self.graph = nn.Parameter(
-            torch.rand(3, JOINTS, JOINTS) * (torch.rand(JOINTS, JOINTS) < 0.2)
-        )
-        self.in_time = nn.Sequential(
-            nn.BatchNorm2d(outputs),
-            nn.ReLU(),
-            nn.Conv2d(outputs, outputs, (9, 1), (stride, 1), (4, 0)),
-            nn.BatchNorm2d(outputs),
-        )
-        halved = nn.Sequential(nn.Conv2d(inputs, outputs, 1, (2, 1)), nn.BatchNorm2d(outputs))
-        self.shortcut = None if is_first else nn.Identity() if stride == 1 else halved
+        self.layers, self.shortcut = nn.Sequential(*layers), shortcut or nn.Identity()
+        nn.init.constant_(layers[-1][1].weight, 0.3)  # At 1, random blocks amplify roundings.
 
     def forward(self, x: Any) -> Any:
-        kinds = self.spread(x).unflatten(1, (3, -1))
-        y = self.in_time(torch.einsum("nkctv,kvw->nctw", kinds, self.graph))
-        return (y if self.shortcut is None else y + self.shortcut(x)).relu()
+        return (self.layers(x) + self.shortcut(x)).relu()
 
 
-class StGcn(nn.Module):  # type: ignore[misc]
-    """Yan's ST-GCN, which names the action of a moving skeleton. Its graph is random too."""
+class Exchange(nn.Module):  # type: ignore[misc]
+    """Four blocks at each resolution. Then each of the first `kept` gains all the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: tuple[int, ...], kept: int) -> None:
         super().__init__()
-        widths = 3, *[64] * 4, *[128] * 3, *[256] * 3
-        self.norm = nn.BatchNorm1d(3 * JOINTS)
-        self.blocks = nn.Sequential(
-            *(SkeletonBlock(*pair, is_first=n == 0) for n, pair in enumerate(pairwise(widths)))
+
+        def link(i: int, j: int) -> Any:
+            old, new = widths[i], widths[j]
+            if i == j:
+                return nn.Identity()
+            if i > j:
+                return normalized(old, new, 1).append(nn.Upsample(scale_factor=2 ** (i - j)))
+            halvings = (rectified(old, old, stride=2) for _ in range(j - i - 1))
+            return nn.Sequential(*halvings, normalized(old, new, stride=2))
+
+        self.branches = nn.ModuleList(
+            nn.Sequential(*(Residual(rectified(n, n), normalized(n, n)) for _ in range(4)))
+            for n in widths
         )
-        self.head = nn.Linear(256, 400)
+        self.links = nn.ModuleList(
+            nn.ModuleList(link(i, j) for i in range(len(widths))) for j in range(kept)
+        )
 
-    def forward(self, joints: Any) -> Any:
-        x = self.norm(joints.permute(0, 3, 1, 2).flatten(1, 2))
-        x = x.unflatten(1, (JOINTS, 3)).permute(0, 2, 3, 1)
-        return self.head(self.blocks(x).mean((2, 3)))
-
-
-class ChannelNorm(nn.Module):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.scale = nn.Parameter(0.5 + torch.rand(width, 1, 1))
-        self.shift = nn.Parameter(0.1 * torch.randn(width, 1, 1))
-
-    def forward(self, x: Any) -> Any:
-        centred = x - x.mean(1, keepdim=True)
-        deviation = (centred.pow(2).mean(1, keepdim=True) + 1e-6).sqrt()
-        return self.scale * (centred / deviation) + self.shift
+    def forward(self, levels: list[Any]) -> list[Any]:
+        levels = [branch(x) for branch, x in zip(self.branches, levels, strict=True)]
+        return [
+            reduce(torch.add, (link(x) for link, x in zip(links, levels, strict=True))).relu()
+            for links in self.links
+        ]
 
 
-class GatedBlock(nn.Module):  # type: ignore[misc]
-    """In place of an activation, half of the channels multiply the other half."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        depthwise = nn.Conv2d(2 * width, 2 * width, 3, padding=1, groups=2 * width)
-        self.first = nn.Sequential(ChannelNorm(width), nn.Conv2d(width, 2 * width, 1), depthwise)
-        self.second = nn.Sequential(ChannelNorm(width), nn.Conv2d(width, 2 * width, 1))
-        self.attention, self.join, self.last = (nn.Conv2d(width, width, 1) for _ in range(3))
-        self.beta, self.gamma = (nn.Parameter(torch.rand(width, 1, 1)) for _ in range(2))
-
-    def forward(self, x: Any) -> Any:
-        y = torch.mul(*self.first(x).chunk(2, 1))
-        x = x + self.beta * self.join(y * self.attention(y.mean((2, 3), keepdim=True)))
-        return x + self.gamma * self.last(torch.mul(*self.second(x).chunk(2, 1)))
-
-
-class NafNet(nn.Module):  # type: ignore[misc]
-    """Chen's NAFNet of width 32, which takes the noise out of a photograph."""
+class HrNet(nn.Module):  # type: ignore[misc]
+    """Sun's HRNet-W32, which gives a heat map for each of a person's 17 joints."""
 
     def __init__(self, widths: tuple[int, ...] = (32, 64, 128, 256)) -> None:
         super().__init__()
-
-        def stage(width: int, depth: int) -> Any:
-            return nn.Sequential(*(GatedBlock(width) for _ in range(depth)))
-
-        self.stem, self.head = nn.Conv2d(3, 32, 3, padding=1), nn.Conv2d(32, 3, 3, padding=1)
-        self.encoders = nn.ModuleList(map(stage, widths, (2, 2, 4, 8)))
-        self.downs = nn.ModuleList(nn.Conv2d(n, 2 * n, 2, 2) for n in widths)
-        self.middle = stage(2 * widths[-1], 12)
-        self.ups = nn.ModuleList(nn.Conv2d(2 * n, 4 * n, 1, bias=False) for n in widths[::-1])
-        self.decoders = nn.ModuleList(stage(n, 2) for n in widths[::-1])
+        self.stem = nn.Sequential(rectified(3, 64, stride=2), rectified(64, 64, stride=2))
+        for n in (64, 256, 256, 256):
+            layers = rectified(n, 64, 1), rectified(64, 64), normalized(64, 256, 1)
+            self.stem.append(Residual(*layers, shortcut=normalized(n, 256, 1) if n == 64 else None))
+        self.finest, self.head = rectified(256, widths[0]), nn.Conv2d(widths[0], 17, 1)
+        self.coarser = nn.ModuleList(
+            rectified(old, new, stride=2)
+            for old, new in zip((256, *widths[1:-1]), widths[1:], strict=True)
+        )
+        self.stages = nn.ModuleList(
+            nn.Sequential(*(Exchange(widths[:count], kept) for kept in stage))
+            for count, stage in enumerate(([2], [3, 3, 3, 3], [4, 4, 1]), 2)
+        )
 
     def forward(self, pixel_values: Any) -> Any:
-        x, levels = self.stem(pixel_values), []
-        for encoder, down in zip(self.encoders, self.downs, strict=True):
-            levels.append(encoder(x))
-            x = down(levels[-1])
-        x = self.middle(x)
-        for up, decoder in zip(self.ups, self.decoders, strict=True):
-            x = decoder(nn.functional.pixel_shuffle(up(x), 2) + levels.pop())
-        return pixel_values + self.head(x)
+        x = self.stem(pixel_values)
+        levels = [self.finest(x)]
+        for coarser, stage in zip(self.coarser, self.stages, strict=True):
+            levels = stage([*levels, coarser(x)])
+            x = levels[-1]
+        return self.head(x)
 
 
-class TriangleProduct(nn.Module):  # type: ignore[misc]
-    """Updates each pair of residues from the other two sides of all its triangles."""
+class PatchTst(nn.Module):  # type: ignore[misc]
+    """Nie's PatchTST, which forecasts 96 steps of each of a weather station's 21 series."""
 
-    def __init__(self, width: int, equation: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.equation, self.before, self.after = equation, nn.LayerNorm(width), nn.LayerNorm(width)
-        self.left, self.right = (
-            nn.Sequential(nn.Linear(width, 2 * width), nn.GLU()) for _ in range(2)
+        config = transformers.PatchTSTConfig(
+            num_input_channels=21,
+            context_length=512,
+            prediction_length=96,
+            patch_length=16,
+            patch_stride=8,
+            d_model=128,
+            num_attention_heads=16,
+            ffn_dim=256,
+            pooling_type=None,
         )
-        self.gate, self.join = nn.Linear(width, width), nn.Linear(width, width)
+        self.model = transformers.PatchTSTForPrediction(config)
 
-    def forward(self, pairs: Any) -> Any:
-        x = self.before(pairs)
-        sides = torch.einsum(self.equation, self.left(x), self.right(x))
-        return self.gate(x).sigmoid() * self.join(self.after(sides))
+    def forward(self, past_values: Any) -> Any:
+        return self.model(past_values).prediction_outputs
 
 
-class TriangleAttention(nn.Module):  # type: ignore[misc]
-    """Each pair attends to those of its row, or of its column, with a bias from the third side."""
-
-    def __init__(self, width: int, by_columns: bool) -> None:
-        super().__init__()
-        self.by_columns, self.norm = by_columns, nn.LayerNorm(width)
-        self.split, self.third = nn.Linear(width, 3 * width, False), nn.Linear(width, 4, False)
-        self.gate, self.join = nn.Linear(width, width), nn.Linear(width, width)
-
-    def forward(self, pairs: Any) -> Any:
-        x = self.norm(pairs.transpose(0, 1) if self.by_columns else pairs)
-        heads = self.split(x).unflatten(2, (3, 4, -1)).permute(2, 0, 3, 1, 4)
-        bias = self.third(x).permute(2, 0, 1)
-        attended = nn.functional.scaled_dot_product_attention(*heads, attn_mask=bias)
-        y = self.join(self.gate(x).sigmoid() * attended.transpose(1, 2).flatten(2))
-        return y.transpose(0, 1) if self.by_columns else y
+def perceptron(*widths: int) -> Any:
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
 
 
-class Evoformer(nn.Module):  # type: ignore[misc]
-    """Two blocks of the pair stack of Jumper's AlphaFold 2, for one protein."""
+class MeshGraphNet(nn.Module):  # type: ignore[misc]
+    """Pfaff's MeshGraphNet, which steps a flow by 15 rounds of messages along a mesh's edges."""
 
     def __init__(self, width: int = 128) -> None:
         super().__init__()
-        self.updates = nn.ModuleList()
-        for _ in range(2):
-            transition = nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
-            self.updates += [
-                TriangleProduct(width, "ikc,jkc->ijc"),
-                TriangleProduct(width, "kic,kjc->ijc"),
-                TriangleAttention(width, by_columns=False),
-                TriangleAttention(width, by_columns=True),
-                nn.Sequential(nn.LayerNorm(width), *transition),
-            ]
 
-    def forward(self, pairs: Any) -> Any:
-        for update in self.updates:
-            pairs = pairs + update(pairs)
-        return pairs
+        def update(inputs: int) -> Any:
+            return perceptron(inputs, width, width, width).append(nn.LayerNorm(width))
+
+        self.of_nodes, self.of_edges = update(11), update(3)
+        self.edge_updates = nn.ModuleList(update(3 * width) for _ in range(15))
+        self.node_updates = nn.ModuleList(update(2 * width) for _ in range(15))
+        self.head = perceptron(width, width, width, 2)
+
+    def forward(self, nodes: Any, edges: Any, senders: Any, receivers: Any) -> Any:
+        nodes, edges = self.of_nodes(nodes), self.of_edges(edges)
+        targets = receivers[:, None].expand_as(edges)
+        for on_edges, on_nodes in zip(self.edge_updates, self.node_updates, strict=True):
+            messages = on_edges(torch.cat([nodes[senders], nodes[receivers], edges], 1))
+            received = torch.zeros_like(nodes).scatter_add(0, targets, messages)
+            nodes, edges = nodes + on_nodes(torch.cat([nodes, received], 1)), edges + messages
+        return self.head(nodes)
+
+
+def mesh(rows: int, columns: int) -> Inputs:
+    """A grid of triangles, with each edge in both directions."""
+    n = torch.arange(rows * columns).reshape(rows, columns)
+    first = torch.cat([n[1:].flatten(), n[:, 1:].flatten(), n[1:, 1:].flatten()])
+    second = torch.cat([n[:-1].flatten(), n[:, :-1].flatten(), n[:-1, :-1].flatten()])
+    return {
+        "nodes": torch.randn(rows * columns, 11),
+        "edges": torch.randn(2 * len(first), 3),
+        "senders": torch.cat([first, second]),
+        "receivers": torch.cat([second, first]),
+    }
 
 
 NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
@@ -259,9 +244,9 @@ NETWORKS: dict[str, Callable[[], tuple[Any, Inputs]]] = {
     "minilm": minilm,
     "whisper": whisper_encoder,
     "unet": lambda: settled(UNet(), image(256)),
-    "stgcn": lambda: settled(StGcn(), {"joints": torch.randn(1, 3, 150, JOINTS)}),
-    "nafnet": lambda: (NafNet(), image(128)),
-    "evoformer": lambda: (Evoformer(), {"pairs": torch.randn(64, 64, 128)}),
+    "hrnet": lambda: settled(HrNet(), {"pixel_values": torch.randn(1, 3, 256, 192)}),
+    "patchtst": lambda: settled(PatchTst(), {"past_values": torch.randn(2, 512, 21)}),
+    "meshgraphnet": lambda: (MeshGraphNet(), mesh(16, 40)),
 }
 
 
