@@ -22,6 +22,8 @@ static void price_work(Pricing *pricing, const Work *work) {
         // Beside vectors, a scalar is also moved to them.
         double dearer = pricing->block->lanes == NO_AXIS ? 1 : 2;
         double cycles = dearer * count * costs->scalar_operation;
+        if (dearer == 1) // a scalar float takes the same unit as a vector
+            cycles += work->floats * fmax(0, costs->operation - costs->scalar_operation);
         // A product of floats takes the vectors' own multiplier, and then a broadcast.
         if (dearer > 1 && work->products > 0 &&
             is_float(pricing->def->stage->values.items[0]->type))

@@ -27,6 +27,7 @@ enum {
     MOST_UNROLLED_OPERATIONS = 400,
     LONGEST_STATE_AXIS = 12,
     MOST_STATE_OPERATIONS = 12000, // before the copies share any
+    MOST_RECORD_OPERATIONS = 1600, // likewise
     MOST_TRIMMED_OPERATIONS = 800, // of which each loop has only a part
 };
 
@@ -366,7 +367,8 @@ static void plan_sums(const Graph *graph, const Def *def, const Body *body, Regi
 static double lane_loads(const Def *def, const Body *body, const RegisterTile *block) {
     double loads = 0;
     for (int i = 0; block->lanes != NO_AXIS && i < body->reads.count; i++)
-        loads += isinf(access_stride(&body->reads.items[i], block->lanes)) &&
+        loads += body->reads.items[i].record_reads < TRANSPOSED_ROWS &&
+                 isinf(access_stride(&body->reads.items[i], block->lanes)) &&
                  !can_pack_for(&body->reads.items[i], block) &&
                  body->reads.items[i].node != def->node;
     return loads * block->width * block->row_count * block->layer_count * narrow_copies(def, block);
@@ -513,6 +515,44 @@ static RegisterTile make_block_with(const Graph *graph, const Def *def, const Bo
                : block;
 }
 
+// The short axes with which a formula goes through the records of its inputs. Unrolled around lanes
+// that cross the records, they load each whole, and transpose them.
+static VariableSet record_axes(const Def *def, const Body *body, int lanes) {
+    VariableSet axes = 0;
+    for (int i = 0; def->stage->update == SCH_PURE && i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        int rank = read->node->rank;
+        for (int d = rank - record_rank(read->node); read->uses & axis_bit(lanes) && d < rank; d++)
+            axes |= read->coordinates[d]->uses;
+    }
+    double operations = body->reads.count;
+    for (int i = 0; i < body->work.count; i++)
+        if (body->work.items[i].uses & axes)
+            operations += body->work.items[i].products + body->work.items[i].others;
+    for (VariableSet rest = axes; rest; rest &= rest - 1) {
+        int a = __builtin_ctzll(rest);
+        const LoopAxis *axis = &def->axes.items[a];
+        operations *= axis->trips;
+        if (a == lanes || !may_be_in_block(def, a) || !axis->is_free || !axis->extent.is_fixed ||
+            axis->trips > LONGEST_STATE_AXIS || operations > MOST_RECORD_OPERATIONS)
+            return 0;
+    }
+    return axes;
+}
+
+static RegisterTile with_whole_records(const Graph *graph, const Def *def, const Body *body,
+                                       RegisterTile plain) {
+    RegisterTile block = plain_block();
+    block.lanes = plain.lanes;
+    block.unrolled = is_careful(graph, def->node) ? 0 : record_axes(def, body, plain.lanes);
+    block.width = (int)fmin(
+        plain.width, fmax(4, (double)graph->scheduler->machine.vector_bytes / def->node->bytes));
+    if (!(block.unrolled & ~(plain.unrolled | axis_bit(plain.interleaved))))
+        return plain;
+    price_block(graph, def, body, &block);
+    return block.whole_cycles < 0.95 * plain.whole_cycles ? block : plain;
+}
+
 static RegisterTile best_block_along(const Graph *graph, const Def *def, const Body *body,
                                      int lanes) {
     RegisterTile best = make_block_with(graph, def, body, lanes, NO_AXIS);
@@ -523,7 +563,7 @@ static RegisterTile best_block_along(const Graph *graph, const Def *def, const B
         RegisterTile block = make_block_with(graph, def, body, lanes, a);
         best = block.whole_cycles < best.whole_cycles ? block : best;
     }
-    return best;
+    return lanes == NO_AXIS ? best : with_whole_records(graph, def, body, best);
 }
 
 // All that a block's price depends on, beyond the definition itself.

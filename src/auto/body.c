@@ -1,6 +1,6 @@
 // Reduces a definition's expressions to their work and their accesses.
 
-#include "auto/graph.h"
+#include "auto/strides.h"
 #include "ir/facts.h"
 
 #include <math.h>
@@ -219,6 +219,7 @@ static void add_work(Reader *reader, const Expr *e) {
         APPEND(reader->graph->arena, &body->work, kind);
     Work *work = &body->work.items[i];
     *(e->op == OP_MUL || e->op == OP_FMA ? &work->products : &work->others) += count;
+    work->floats += is_float(e->type) ? count : 0;
     work->bytes += count * lane_bytes(e);
 }
 
@@ -227,7 +228,7 @@ static void read_expression(Reader *reader, const Expr *e);
 static LinearAccess read_access(Reader *reader, Node *node, int bytes, const Expr *const *indices) {
     const Coordinate **coordinates =
         NEW_ARRAY(reader->graph->arena, const Coordinate *, node->rank + 1);
-    LinearAccess access = {node, bytes, 0, coordinates};
+    LinearAccess access = {node, bytes, .coordinates = coordinates};
     for (int d = 0; d < node->rank; d++) {
         coordinates[d] = read_coordinate(reader, indices[d]);
         access.uses |= coordinates[d]->uses;
@@ -350,6 +351,30 @@ static Wait wait_for(Reader *reader, const Expr *e, Map *known) {
     return wait;
 }
 
+static void count_record_reads(Arena *arena, Body *body) {
+    Map counts = {0};
+    int **shared = NEW_ARRAY(arena, int *, body->reads.count + 1);
+    for (int i = 0; i < body->reads.count; i++) {
+        const LinearAccess *read = &body->reads.items[i];
+        int outer = read->node->rank - record_rank(read->node);
+        if (outer == read->node->rank)
+            continue;
+        Text key = {.arena = arena};
+        text_add(&key, "%d", read->node->position);
+        for (int d = 0; d < read->node->rank; d++)
+            text_add(&key, " %p",
+                     d < outer || read->coordinates[d]->is_opaque
+                         ? (const void *)read->coordinates[d]
+                         : NULL);
+        if (!map_get_name(&counts, text_string(&key)))
+            map_put_name(arena, &counts, text_string(&key), NEW(arena, int));
+        shared[i] = map_get_name(&counts, text_string(&key));
+        ++*shared[i];
+    }
+    for (int i = 0; i < body->reads.count; i++)
+        body->reads.items[i].record_reads = shared[i] ? *shared[i] : 0;
+}
+
 Body make_body(Graph *graph, Def *def, ExprList roots) {
     Reader reader = {graph, def, .body.roots = roots};
     Node *node = def->node;
@@ -366,6 +391,7 @@ Body make_body(Graph *graph, Def *def, ExprList roots) {
         read_expression(&reader, roots.items[i]);
         reader.body.chain = fmax(reader.body.chain, chain_to(&reader, roots.items[i]));
     }
+    count_record_reads(graph->arena, &reader.body);
     Map waits = {0};
     for (int i = node->rank; def->stage->update != SCH_PURE && !def->can_regroup && i < roots.count;
          i++) {

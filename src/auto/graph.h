@@ -75,6 +75,7 @@ typedef struct LinearAccess {
     int bytes;
     VariableSet uses;
     const Coordinate *const *coordinates;
+    int record_reads; // how many reads of its body are of the same record of an input; or 0
 } LinearAccess;
 
 // The operations that depend on the same axes, counted in simple instructions.
@@ -83,7 +84,8 @@ typedef struct Work {
     VariableSet
         decided_by; // of selects whose conditions have only these axes, which unrolling removes
     double products, others;
-    double bytes; // of their lanes, summed over the instructions
+    double floats; // of those
+    double bytes;  // of their lanes, summed over the instructions
 } Work;
 
 // A definition's expressions, with what is inlined so far.

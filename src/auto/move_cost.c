@@ -24,6 +24,24 @@ static double adjacent_copies(const Pricing *pricing, const LinearAccess *access
     return 1;
 }
 
+// Likewise, with the other reads of its record, if they take most of that.
+static double adjacent_elements(const Pricing *pricing, const LinearAccess *access) {
+    const Node *node = access->node;
+    double points = 1, taken = access->record_reads;
+    VariableSet within = 0, between = 0;
+    for (int d = 0; taken > 0 && d < node->rank; d++) {
+        bool is_within = d >= node->rank - record_rank(node);
+        *(is_within ? &within : &between) |= access->coordinates[d]->uses;
+        points *= is_within ? span_length(node->dims[d].span) : 1;
+    }
+    for (VariableSet rest = within & ~between; rest; rest &= rest - 1) {
+        int a = __builtin_ctzll(rest);
+        taken *= block_extent(pricing->def, pricing->block, a);
+    }
+    bool is_most = taken > points / 2 && !(within & pricing->in_lanes);
+    return fmax(adjacent_copies(pricing, access), is_most ? fmin(taken, points) : 1);
+}
+
 static double interleaved_cycles(const Pricing *pricing, const LinearAccess *access, double stride,
                                  double move) {
     const Costs *costs = pricing->costs;
@@ -105,7 +123,7 @@ double vector_cycles(const Pricing *pricing, const LinearAccess *access, double 
     if (runs > 0)
         return share * runs * (move + costs->shuffle);
     // Where a block takes only part of each line, the line may be gone before the next block.
-    double run = adjacent_copies(pricing, access);
+    double run = adjacent_elements(pricing, access);
     double lines = access->node->place == PLACE_BLOCK
                        ? 0
                        : fmax(0, 1 / run - (double)access->bytes / CACHE_LINE_BYTES);

@@ -7,6 +7,10 @@
 #include "runtime/kernel.h"
 #include "schedule/plan.h"
 
+// A record is the short last dimensions of a caller's buffer, such as a pixel or a small matrix.
+// Whole tiles have a version for records with no gaps.
+enum { LONGEST_RECORD_AXIS = 9, LARGEST_RECORD = 128 };
+
 typedef struct Lowering {
     // Given by the caller. The program has its footprints, and its factors are bound.
     Plan *plan;

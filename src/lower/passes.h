@@ -69,6 +69,9 @@ ExprList accesses_in(Ir *ir, const Stmt *s);
 bool is_scattered(Ir *ir, const Expr *access, const Expr *lane);
 // Whether the target has a masked form of the access; or of all that varies with the lane.
 bool has_mask(const Lowering *lw, const Expr *access, const Expr *lane);
+// Whether a tile's guard is around a store that does little but gather. Without mask registers,
+// each lane of each gather is a branch, so a scalar loop is as fast, and far quicker to compile.
+bool is_mostly_masked_gathers(const Lowering *lw, const Stmt *s, const Expr *lane);
 bool can_mask(Lowering *lw, const Stmt *s, const Expr *lane);
 // Whether an index has a term that varies with `variable` and comes from a value: a load or a
 // float.

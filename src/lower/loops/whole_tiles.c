@@ -208,22 +208,26 @@ static bool varies_among_lanes(const Finder *finder, const Expr *e) {
     return false;
 }
 
+// If lanes cross the records of some buffer, the strides within the records count too.
 static void request_dense_strides(Finder *finder, const Stmt *store) {
     Lowering *lw = finder->lw;
-    Map seen = {0};
-    ExprList products = {0};
+    Map seen[2] = {0};
+    ExprList products = {0}, symbols = {0};
     for (int i = 0; i < store->expr_count && lw->dense_strides.count && tile_loop(finder) >= 0; i++)
-        collect(lw->ir, store->exprs[i], OP_MUL, &seen, &products);
-    for (int i = 0; i < products.count; i++) {
-        for (int side = 0; side < 2; side++) {
-            const Expr *stride = products.items[i]->args[side];
-            if (!map_get(&lw->dense_strides, stride) ||
-                !varies_among_lanes(finder, products.items[i]))
-                continue;
-            ExprList *strides =
-                list_for(lw->ir, &finder->strides, finder->around.items[tile_loop(finder)]);
-            APPEND(lw->ir->arena, strides, stride);
-        }
+        collect(lw->ir, store->exprs[i], OP_MUL, &seen[0], &products);
+    bool crosses_records = false;
+    for (int i = 0; i < products.count; i++)
+        for (int side = 0; side < 2; side++)
+            crosses_records |= map_get(&lw->dense_strides, products.items[i]->args[side]) &&
+                               varies_among_lanes(finder, products.items[i]);
+    for (int i = 0; crosses_records && i < store->expr_count; i++)
+        collect(lw->ir, store->exprs[i], OP_SYMBOL, &seen[1], &symbols);
+    for (int i = 0; i < symbols.count; i++) {
+        if (!map_get(&lw->dense_strides, symbols.items[i]))
+            continue;
+        ExprList *strides =
+            list_for(lw->ir, &finder->strides, finder->around.items[tile_loop(finder)]);
+        APPEND(lw->ir->arena, strides, symbols.items[i]);
     }
 }
 

@@ -8,8 +8,6 @@
 
 #include "lower/memory/crowding.h"
 
-enum { LONGEST_SHORT_ROW = 8 };
-
 typedef struct Layout {
     const Expr *minimums[SCH_MAX_RANK], *strides[SCH_MAX_RANK];
 } Layout;
@@ -21,7 +19,7 @@ typedef struct Flattener {
     Map crowded;
 } Flattener;
 
-// The pixels of u8[H, W, 3] are nearly always 3 apart.
+// The pixels of u8[H, W, 3] are nearly always 3 apart, and the matrices of f32[N, 3, 3] 9.
 static void note_dense_strides(Lowering *lw, const Buffer *buffer, const Layout *layout) {
     const Function *function = lw->program->functions.items[buffer->func];
     int64_t dense = 1;
@@ -29,7 +27,8 @@ static void note_dense_strides(Lowering *lw, const Buffer *buffer, const Layout 
         const Expr *begin = fold(lw->ir, function->window[d].begin);
         const Expr *extent = index_sub(lw->ir, fold(lw->ir, function->window[d].end), begin);
         if (!is_constant(extent) || constant_term(extent) < 1 ||
-            constant_term(extent) > LONGEST_SHORT_ROW / dense)
+            constant_term(extent) > LONGEST_RECORD_AXIS ||
+            constant_term(extent) > LARGEST_RECORD / dense)
             return;
         dense *= constant_term(extent);
         map_put(lw->ir->arena, &lw->dense_strides, layout->strides[d - 1],

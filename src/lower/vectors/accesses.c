@@ -67,3 +67,31 @@ bool is_fixed_address(Ir *ir, const Expr *index) {
             return false;
     return !(index->flags & HAS_LOAD);
 }
+
+static bool calls_math(Ir *ir, const Stmt *store) {
+    ExprList calls = {0};
+    for (Op op = 0; op < OP_COUNT; op++) {
+        Map seen = {0};
+        for (int i = 0; is_math_function(op) && i < store->expr_count; i++)
+            collect(ir, store->exprs[i], op, &seen, &calls);
+    }
+    return calls.count > 0;
+}
+
+bool is_mostly_masked_gathers(const Lowering *lw, const Stmt *s, const Expr *lane) {
+    enum { FEWEST_GATHERS = 6 };
+    const Stmt *store = s;
+    while (is_guard(store))
+        store = store->children[0];
+    if (store == s || store->kind != STMT_STORE || lw->target.narrowest_masked_bits == 8)
+        return false;
+    ExprList accesses = accesses_in(lw->ir, store);
+    int gathers = 0;
+    for (int i = 0; i < accesses.count; i++) {
+        int64_t stride;
+        const Expr *rest;
+        gathers += !split_linear(lw->ir, accesses.items[i]->args[0], lane, &stride, &rest) ||
+                   stride > LONGEST_MASKED_STRIDE;
+    }
+    return gathers >= FEWEST_GATHERS && !calls_math(lw->ir, store);
+}

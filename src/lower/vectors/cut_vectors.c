@@ -290,7 +290,8 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
         return body;
     Range lanes = {zero, index_constant(ir, width)};
     if ((lacks_guard_masks(lw, body, lane) && !is_guarded_async_copy(body)) || is_atomic(body) ||
-        (is_masked(body) && (lw->target.gpu || !can_mask(lw, body, lane))))
+        (is_masked(body) &&
+         (lw->target.gpu || !can_mask(lw, body, lane) || is_mostly_masked_gathers(lw, body, lane))))
         return lw->target.gpu ? whole_or_scalar(cutter, body, lane, lanes)
                               : whole_or_scalar_on_cpu(ir, body, lane, lanes);
     return make_loop(ir, &(Stmt){.loop.kind = LOOP_VECTOR}, lane, lanes.begin, lanes.end, body);
