@@ -87,6 +87,11 @@ static Span coordinate_span(const Def *def, const Span *axes, const LinearAccess
         span.lo += slope * (slope > 0 ? axes[a].lo : axes[a].hi);
         span.hi += slope * (slope > 0 ? axes[a].hi : axes[a].lo);
     }
+    // One part of a concatenation is no less needed because the typical tile lies in another.
+    double shift = span.lo > whole.hi   ? whole.hi - span.hi
+                   : span.hi < whole.lo ? whole.lo - span.lo
+                                        : 0;
+    span = (Span){span.lo + shift, span.hi + shift};
     span.lo = fmin(fmax(floor(span.lo), whole.lo), whole.hi);
     span.hi = fmax(fmin(floor(span.hi), whole.hi), span.lo);
     return span;
@@ -419,6 +424,15 @@ static double part_line_stalls(const Machine *machine, const Def *def) {
                : 0;
 }
 
+// Lines that go out to memory hold up the stores behind them, however much arithmetic there is.
+static double write_back_stalls(const Machine *machine, const Def *def) {
+    const Node *node = def->node;
+    return is_intermediate(node) && def == LAST(node->defs) &&
+                   node_bytes(node) > machine->l3_bytes / 2
+               ? node_bytes(node) * machine->costs.per_memory_byte
+               : 0;
+}
+
 // Charges for bringing each tile's part of what lies outside the group. Whatever an earlier tile
 // has touched is as near as the data between the two allows.
 static void charge_outsiders(const Survey *survey, double member_bytes, double tiles) {
@@ -463,7 +477,8 @@ static void charge_outsiders(const Survey *survey, double member_bytes, double t
         else if (!only_clears(anchor))
             node->first_reader->waiting += 1.5 * first * waste / tiles;
         if (node == anchor->node)
-            node->first_reader->work += part_line_stalls(machine, anchor) / tiles;
+            node->first_reader->work +=
+                (part_line_stalls(machine, anchor) + write_back_stalls(machine, anchor)) / tiles;
     }
 }
 

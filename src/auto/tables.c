@@ -33,6 +33,17 @@ static double instructions_within(const Body *body, VariableSet axes) {
     return count;
 }
 
+// Whether the definition reads a Func at just those axes. A table of any size can then be computed
+// wherever that one would have been, as the weights of attention are.
+static bool follows_a_func(const Def *def, VariableSet axes) {
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        if (read->uses == axes && read->node != def->node && is_intermediate(read->node))
+            return true;
+    }
+    return false;
+}
+
 // The compiler moves work out of the innermost loops by itself, if it depends on none of them. The
 // unrolled copies of narrow axes share it too.
 static bool is_worth_a_table(const Graph *graph, const Def *def, VariableSet axes) {
@@ -43,7 +54,8 @@ static bool is_worth_a_table(const Graph *graph, const Def *def, VariableSet axe
         leaves_a_loop |= !(axes & axis_bit(a)) && !only_selects(def, &def->body, a);
     return is_inner && leaves_a_loop && __builtin_popcountll(axes) <= SCH_MAX_RANK &&
            def->points >= LEAST_REUSE * points_of(def, axes) &&
-           sizeof(float) * points_of(def, axes) <= graph->scheduler->machine.l3_bytes &&
+           (sizeof(float) * points_of(def, axes) <= graph->scheduler->machine.l3_bytes ||
+            follows_a_func(def, axes)) &&
            instructions_within(&def->body, axes) >= LEAST_INSTRUCTIONS;
 }
 

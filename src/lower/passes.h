@@ -63,6 +63,9 @@ const Stmt *place_gpu_memory(Lowering *lw, const Stmt *s);
 const Stmt *add_host_fetches(Lowering *lw, const Stmt *s);
 const Stmt *assign_scratch(Lowering *lw, const Stmt *s);
 
+// In uniform_tests.c. Takes the lane out of the comparisons of indices that are the same in all.
+const Stmt *make_tests_uniform(Ir *ir, const Stmt *s, const Expr *lane);
+
 // In accesses.c, for a flattened store inside a chain of loops and guards.
 ExprList accesses_in(Ir *ir, const Stmt *s);
 // Its elements are not adjacent from lane to lane.

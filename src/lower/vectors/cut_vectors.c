@@ -288,6 +288,8 @@ static const Stmt *one_vector(Cutter *cutter, const Stmt *body, const Expr *vari
                          substitute_stmt(ir, body, variable, index_offset(ir, lane, first)));
     if (width == 1)
         return body;
+    if (!lw->target.gpu)
+        body = make_tests_uniform(ir, body, lane);
     Range lanes = {zero, index_constant(ir, width)};
     if ((lacks_guard_masks(lw, body, lane) && !is_guarded_async_copy(body)) || is_atomic(body) ||
         (is_masked(body) &&
