@@ -129,6 +129,19 @@ static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValue
     return choose(cg, is_beyond, constant_like(result, (int64_t)range.hi), result);
 }
 
+// AVX2 converts floats to 64-bit integers a lane at a time, though most would fit in 32 bits.
+static LLVMValueRef float_to_wide_integer(const Codegen *cg, const Expr *e, LLVMValueRef a) {
+    LLVMBuilderRef builder = cg->builder;
+    Type from = e->args[0]->type;
+    LLVMValueRef usual =
+        LLVMBuildFreeze(builder, LLVMBuildFPToSI(builder, a, shaped_like(cg->i32, a), ""), "");
+    usual = LLVMBuildSExt(builder, usual, shaped_like(cg->i64, a), "");
+    LLVMValueRef size = call_simple_intrinsic(cg, "llvm.fabs", &a, 1);
+    RarePath path = begin_rare_path(
+        cg, LLVMBuildFCmp(builder, LLVMRealUGE, size, real_like(cg, from, a, 0x1p31), ""));
+    return end_rare_path(cg, path, float_to_integer(cg, e, a, false), usual);
+}
+
 LLVMValueRef emit_rounding_cast(Codegen *cg, const Expr *e) {
     const Expr *rounded = e->args[0];
     if (!cg->target.converts_to_nearest || e->op != OP_CAST || rounded->op != OP_ROUND ||
@@ -149,6 +162,9 @@ static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
         return LLVMBuildBitCast(builder, LLVMBuildFPTrunc(builder, a, half, ""), type, "");
     if (to == SCH_BOOL)
         return compare(cg, OP_NE, from, a, constant_like(a, 0));
+    if (is_float(from) && to == SCH_I64 && e->flags & HAS_LANE && !cg->device &&
+        !is_neon(&cg->target) && cg->target.narrowest_masked_bits > 8)
+        return float_to_wide_integer(cg, e, a);
     if (is_float(from))
         return is_float(to) ? LLVMBuildFPCast(builder, a, type, "")
                             : float_to_integer(cg, e, a, false);

@@ -98,6 +98,13 @@ LLVMValueRef stack_array(const Codegen *cg, LLVMTypeRef element, int64_t count, 
 LLVMBasicBlockRef new_block(const Codegen *cg, const char *name);
 // Goes on in a new block unless `has_failed`, which is unlikely and leads to `on_failure`.
 void branch_on_failure(const Codegen *cg, LLVMValueRef has_failed, LLVMBasicBlockRef on_failure);
+// What is emitted between these two runs only if the condition holds in some lane. The second gives
+// `rare` if it has run, and otherwise `usual`, which was emitted before the first.
+typedef struct RarePath {
+    LLVMBasicBlockRef usual, joined;
+} RarePath;
+RarePath begin_rare_path(const Codegen *cg, LLVMValueRef is_rare);
+LLVMValueRef end_rare_path(const Codegen *cg, RarePath path, LLVMValueRef rare, LLVMValueRef usual);
 // The mask as an integer with a bit for each lane.
 LLVMValueRef mask_bits(const Codegen *cg, LLVMValueRef mask);
 // One of an array of 8-byte words, loaded on entry to the routine.

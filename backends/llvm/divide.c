@@ -1,6 +1,7 @@
 // Euclidean division of integers. No machine divides vectors of them, so those are multiplied by a
 // reciprocal, or divided as floats.
 
+#include "values/float_format.h"
 #include "llvm/integers.h"
 
 enum { DIGITS_OF_F32 = 24 };
@@ -103,12 +104,36 @@ static LLVMValueRef quotient_of_pairs(const Codegen *cg, const Expr *e, LLVMValu
     return LLVMBuildBitCast(builder, LLVMBuildOr(builder, even, odd, ""), LLVMTypeOf(a), "");
 }
 
+// Most 64-bit integers, and nearly all indices, fit in the fraction of an f64. Put there, under the
+// exponent of 2^52, they become floats with no conversion, which AVX2 lacks.
+static LLVMValueRef wide_quotient(Codegen *cg, LLVMValueRef a, LLVMValueRef b) {
+    LLVMBuilderRef builder = cg->builder;
+    LLVMTypeRef reals = shaped_like(scalar_type(cg, SCH_F64), a);
+    LLVMValueRef exponent = constant_like(a, (int64_t)round_float(SCH_F64, 0x1p52));
+    LLVMValueRef offset = LLVMBuildBitCast(builder, exponent, reals, ""), floats[] = {a, b};
+    for (int i = 0; i < COUNT(floats); i++)
+        floats[i] = LLVMBuildFSub(
+            builder,
+            LLVMBuildBitCast(builder, LLVMBuildOr(builder, floats[i], exponent, ""), reals, ""),
+            offset, "");
+    LLVMValueRef usual = LLVMBuildFDiv(builder, floats[0], floats[1], "");
+    usual = LLVMBuildFAdd(builder, call_simple_intrinsic(cg, "llvm.floor", &usual, 1), offset, "");
+    usual =
+        LLVMBuildXor(builder, LLVMBuildBitCast(builder, usual, LLVMTypeOf(a), ""), exponent, "");
+    LLVMValueRef excess = LLVMBuildLShr(builder, LLVMBuildOr(builder, a, b, ""),
+                                        constant_like(a, fraction_bits_of(SCH_F64)), "");
+    RarePath path = begin_rare_path(cg, LLVMBuildIsNotNull(builder, excess, ""));
+    return end_rare_path(cg, path, LLVMBuildUDiv(builder, a, b, ""), usual);
+}
+
 static LLVMValueRef unsigned_quotient(Codegen *cg, const Expr *e, LLVMValueRef a, LLVMValueRef b) {
-    if (cg->device || !(e->flags & HAS_LANE) || is_constant(e->args[1]))
+    bool is_of_indices = e->type == TYPE_INDEX || (e->type == SCH_I64 && !(e->flags & HAS_LOAD));
+    if (cg->device || !(e->flags & HAS_LANE) ||
+        (is_constant(e->args[1]) && (!is_of_indices || is_power_of_two(e->args[1]))))
         return LLVMBuildUDiv(cg->builder, a, b, "");
-    if (type_bits(e->type) == 64) {
-        present_probe(cg)->divides = true;
-        return LLVMBuildUDiv(cg->builder, a, b, "");
+    if (element_bits_of(a) == 64) {
+        present_probe(cg)->divides |= !is_of_indices;
+        return cg->target.has_fma ? wide_quotient(cg, a, b) : LLVMBuildUDiv(cg->builder, a, b, "");
     }
     if (!(e->args[1]->flags & HAS_LANE))
         return quotient_by_reciprocal(cg, a, b);

@@ -244,31 +244,14 @@ static LLVMValueRef emit_guarded(Codegen *cg, const Expr *e) {
 
 // The rare side is computed only if some lane takes it.
 static LLVMValueRef emit_rare_select(Codegen *cg, const Expr *e) {
-    LLVMBuilderRef builder = cg->builder;
     bool is_vector = e->flags & HAS_LANE;
-    LLVMValueRef condition = emit_expr(cg, e->args[0]),
-                 values[] = {NULL, emit_expr(cg, e->args[2])};
-    values[1] = is_vector ? broadcast(cg, values[1]) : values[1];
-    LLVMValueRef is_taken =
-        e->args[0]->flags & HAS_LANE
-            ? LLVMBuildIsNotNull(builder, mask_bits(cg, LLVMBuildFreeze(builder, condition, "")),
-                                 "")
-            : LLVMBuildFreeze(builder, condition, "");
-    LLVMBasicBlockRef blocks[] = {new_block(cg, "rare"), NULL}, done = new_block(cg, "chosen");
-    branch_on_failure(cg, is_taken, blocks[0]);
-    blocks[1] = LLVMGetInsertBlock(builder);
-    LLVMBuildBr(builder, done);
-
-    LLVMPositionBuilderAtEnd(builder, blocks[0]);
+    LLVMValueRef condition = emit_expr(cg, e->args[0]), usual = emit_expr(cg, e->args[2]);
+    usual = is_vector ? broadcast(cg, usual) : usual;
+    RarePath path = begin_rare_path(cg, condition);
     LLVMValueRef rare = emit_aside(cg, e->args[1]);
-    values[0] =
-        LLVMBuildSelect(builder, condition, is_vector ? broadcast(cg, rare) : rare, values[1], "");
-    blocks[0] = LLVMGetInsertBlock(builder);
-    LLVMBuildBr(builder, done);
-    LLVMPositionBuilderAtEnd(builder, done);
-    LLVMValueRef result = LLVMBuildPhi(builder, LLVMTypeOf(values[0]), "");
-    LLVMAddIncoming(result, values, blocks, 2);
-    return result;
+    rare =
+        LLVMBuildSelect(cg->builder, condition, is_vector ? broadcast(cg, rare) : rare, usual, "");
+    return end_rare_path(cg, path, rare, usual);
 }
 
 // For an operator on indices that vary among the lanes; NULL if it needs all 64 bits.

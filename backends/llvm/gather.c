@@ -4,15 +4,24 @@
 #include "ir/narrow.h"
 #include "llvm/access.h"
 
-enum { FEWEST_GATHERED_LANES = 8 };
+enum { FEWEST_GATHERED_LANES = 8, LARGEST_SEARCHED_INDEX = 100 };
 
 static const Expr *in_lane(const Codegen *cg, const Expr *e, int lane) {
     return substitute(cg->ir, e, cg->lane, index_constant(cg->ir, lane));
 }
 
+static bool divides_by_a_variable(const Expr *e) {
+    if (!(e->flags & HAS_LANE) || !(e->flags & HAS_DECISION) || e->size > LARGEST_SEARCHED_INDEX)
+        return false;
+    bool does = (e->op == OP_DIV || e->op == OP_MOD) && !is_constant(e->args[1]);
+    for (int i = 0; !does && i < e->count; i++)
+        does = divides_by_a_variable(e->args[i]);
+    return does;
+}
+
 // Loading an index again, by itself, is cheaper than taking it out of a vector.
 static bool is_cheap_by_lane(const Expr *e) {
-    if (e->flags & HAS_CHECK)
+    if (e->flags & HAS_CHECK || divides_by_a_variable(e))
         return false;
     if (!(e->flags & HAS_LANE) || !(e->flags & HAS_LOAD))
         return true;

@@ -198,3 +198,25 @@ void allow_wide_vectors(const Codegen *cg, LLVMValueRef function) {
     add_string_attribute(cg, function, "min-legal-vector-width", "512");
     add_string_attribute(cg, function, "prefer-vector-width", "512");
 }
+
+RarePath begin_rare_path(const Codegen *cg, LLVMValueRef is_rare) {
+    LLVMBasicBlockRef rare = new_block(cg, "rare");
+    is_rare = LLVMBuildFreeze(cg->builder, is_rare, "");
+    if (LLVMGetTypeKind(LLVMTypeOf(is_rare)) == LLVMVectorTypeKind)
+        is_rare = LLVMBuildIsNotNull(cg->builder, mask_bits(cg, is_rare), "");
+    branch_on_failure(cg, is_rare, rare);
+    RarePath path = {LLVMGetInsertBlock(cg->builder), new_block(cg, "joined")};
+    LLVMBuildBr(cg->builder, path.joined);
+    LLVMPositionBuilderAtEnd(cg->builder, rare);
+    return path;
+}
+
+LLVMValueRef end_rare_path(const Codegen *cg, RarePath path, LLVMValueRef rare,
+                           LLVMValueRef usual) {
+    LLVMBasicBlockRef blocks[] = {LLVMGetInsertBlock(cg->builder), path.usual};
+    LLVMBuildBr(cg->builder, path.joined);
+    LLVMPositionBuilderAtEnd(cg->builder, path.joined);
+    LLVMValueRef result = LLVMBuildPhi(cg->builder, LLVMTypeOf(usual), "");
+    LLVMAddIncoming(result, (LLVMValueRef[]){rare, usual}, blocks, 2);
+    return result;
+}

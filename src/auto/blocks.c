@@ -590,7 +590,9 @@ RegisterTile best_block(const Graph *graph, Def *def, const Body *body) {
         if (!may_vectorize(def, a))
             continue;
         RegisterTile block = best_block_along(graph, def, body, a);
-        best = block.whole_cycles < 0.97 * best.whole_cycles ? block : best;
+        // A scatter's lanes wait for their own gathers, which one that works ahead never does.
+        double margin = works_ahead_in_vectors(def, body, &best) ? 0.75 : 0.97;
+        best = block.whole_cycles < margin * best.whole_cycles ? block : best;
     }
     APPEND(graph->arena, &def->known_blocks, (KnownBlock){key, best});
     return best;

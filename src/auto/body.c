@@ -51,7 +51,9 @@ static void find_bends(const Expr *e, Coordinate *coordinate) {
 }
 
 // See Coordinate.periods. It is INFINITY if the index does not use the axis.
-static double find_period(Ir *ir, const Expr *e, const Expr *axis) {
+static double find_period(const Graph *graph, const Expr *e, const Expr *axis) {
+    enum { LONG_ROW = 32, PERIOD_OF_A_LONG_ROW = 768 }; // a multiple of every usual width
+    Ir *ir = graph->ir;
     if (!uses(ir, e, axis))
         return INFINITY;
     if (e == axis)
@@ -63,9 +65,14 @@ static double find_period(Ir *ir, const Expr *e, const Expr *axis) {
         constant_term(e->args[1]) > 1 &&
         is_constant_value(indivisible_part(ir, rest, constant_term(e->args[1])), 0))
         return (double)constant_term(e->args[1]);
+    // Lowering has a version for the vectors that stay within one row (fused_loops.c).
+    if (e->op == OP_DIV && e->type == TYPE_INDEX && !(e->args[1]->flags & HAS_VARIABLE) &&
+        !is_constant(e->args[1]) && split_linear(ir, e->args[0], axis, &step, &rest) && step == 1 &&
+        evaluate_at(graph->slots, NULL, NULL, e->args[1]) >= LONG_ROW)
+        return PERIOD_OF_A_LONG_ROW;
     double period = INFINITY;
     for (int i = 0; i < e->count; i++)
-        period = fmin(period, find_period(ir, e->args[i], axis));
+        period = fmin(period, find_period(graph, e->args[i], axis));
     return period;
 }
 
@@ -118,7 +125,7 @@ static const Coordinate *read_coordinate(Reader *reader, const Expr *index) {
     for (int a = 0; a < def->axes.count; a++) {
         values[a] = def->axes.items[a].probe;
         if (coordinate->uses >> a & 1 && index->flags & HAS_DECISION)
-            periods[a] = find_period(graph->ir, index, def->axes.items[a].symbol);
+            periods[a] = find_period(graph, index, def->axes.items[a].symbol);
     }
     if (coordinate->is_loose)
         index = rewrite(&(Rewriter){.ir = graph->ir, .after = without_long_wrap}, index);
@@ -167,7 +174,7 @@ static double instructions(const Expr *e) {
                : is_power_of_two(e->args[1]) ? 1
                : is_constant(e->args[1])     ? 5
                : type_bits(e->type) < 64     ? 14
-                                             : 60;
+                                             : 30;
     case OP_SQRT:
         return 13;
     case OP_CAST:

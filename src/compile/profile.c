@@ -53,7 +53,7 @@ static const char *explain_gather(Report *report, const Probe *probe) {
 
 static const char *explain_scalarized(Report *report, const Probe *probe) {
     (void)report;
-    return probe->divides ? "divides integers of 64 bits one lane at a time\n"
+    return probe->divides ? "divides integers of 64 bits one lane at a time, if they pass 2^52\n"
                             "  help: make the divisor a constant, or divide in 32 bits"
            : probe->masks ? "loads or stores under a mask one lane at a time\n"
                             "  help: use a width that divides the extent, or another tail"

@@ -35,6 +35,30 @@ static const Expr *with_limit_in_reach(Ir *ir, const Expr *e) {
     return make_raw(ir, e->op, TYPE_INDEX, args, 2);
 }
 
+// In (x + lane) % 3 or (x + lane) / 3, one scalar division takes care of all that is wide. Returns
+// the low 32 bits of the result, or NULL.
+static const Expr *with_short_dividend(Ir *ir, const Expr *e) {
+    const Interval roomy = {INT32_MIN / 2, INT32_MAX / 2};
+    const Expr *dividend = e->args[0], *divisor = e->args[1], *uniform = dividend;
+    for (int i = 0; i < term_count(dividend); i++)
+        if (term_atom(dividend, i)->flags & HAS_LANE)
+            uniform = index_combine(ir, uniform, 1, term_atom(dividend, i),
+                                    -term_coefficient(dividend, i));
+    const Expr *varying = index_sub(ir, dividend, uniform);
+    if (divisor->flags & HAS_LANE || divisor->range.lo < 1 || e->flags & HAS_WILD_INDEX ||
+        !interval_contains(roomy, divisor->range) || !interval_contains(roomy, varying->range))
+        return NULL;
+    // As an i32, the remainder cannot fold back into the sum.
+    const Expr *rest = make_cast(ir, SCH_I32, index_mod(ir, uniform, divisor));
+    const Expr *part =
+        make_binary(ir, e->op, make_binary(ir, OP_ADD, rest, narrow_index(ir, varying)),
+                    make_cast(ir, SCH_I32, divisor));
+    return e->op == OP_MOD
+               ? part
+               : make_binary(ir, OP_ADD, make_cast(ir, SCH_I32, index_div(ir, uniform, divisor)),
+                             part);
+}
+
 static const Expr *narrow(Rewriter *rewriter, const Expr *e) {
     Ir *ir = rewriter->ir;
     if (!(e->flags & HAS_LANE))
@@ -47,8 +71,11 @@ static const Expr *narrow(Rewriter *rewriter, const Expr *e) {
     }
     if ((e->op == OP_MIN || e->op == OP_MAX) && fits_in_32_bits(e))
         e = with_limit_in_reach(ir, e);
-    if (e->count != 2 || !can_narrow_operands(e))
-        return make_cast(ir, SCH_I32, e);
+    if (e->count != 2 || !can_narrow_operands(e)) {
+        const Expr *shorter =
+            e->op == OP_MOD || e->op == OP_DIV ? with_short_dividend(ir, e) : NULL;
+        return shorter ? shorter : make_cast(ir, SCH_I32, e);
+    }
     const Expr *first = rewrite(rewriter, e->args[0]);
     return make_binary(ir, e->op, first, rewrite(rewriter, e->args[1]));
 }
