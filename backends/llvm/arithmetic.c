@@ -129,7 +129,30 @@ static LLVMValueRef float_to_integer(const Codegen *cg, const Expr *e, LLVMValue
     return choose(cg, is_beyond, constant_like(result, (int64_t)range.hi), result);
 }
 
-// AVX2 converts floats to 64-bit integers a lane at a time, though most would fit in 32 bits.
+// Before AVX-512, x86 converts between floats and 64-bit integers a lane at a time.
+static bool lacks_wide_conversions(const Codegen *cg, const Expr *e) {
+    return e->flags & HAS_LANE && !cg->device && !is_neon(&cg->target) &&
+           cg->target.narrowest_masked_bits > 8;
+}
+
+// Added to the encoding of 1.5 * 2^52, an integer of up to 51 bits is that float's excess.
+static LLVMValueRef wide_integer_to_float(const Codegen *cg, LLVMValueRef a, LLVMTypeRef type) {
+    enum { BITS = 51 };
+    LLVMBuilderRef builder = cg->builder;
+    LLVMTypeRef reals = shaped_like(scalar_type(cg, SCH_F64), a);
+    LLVMValueRef offset = constant_like(a, (int64_t)round_float(SCH_F64, 0x1.8p52));
+    LLVMValueRef usual = LLVMBuildFSub(
+        builder, LLVMBuildBitCast(builder, LLVMBuildAdd(builder, a, offset, ""), reals, ""),
+        LLVMBuildBitCast(builder, offset, reals, ""), "");
+    usual = LLVMBuildFPCast(builder, usual, type, "");
+    LLVMValueRef excess =
+        LLVMBuildLShr(builder, LLVMBuildAdd(builder, a, constant_like(a, (int64_t)1 << BITS), ""),
+                      constant_like(a, BITS + 1), "");
+    RarePath path = begin_rare_path(cg, LLVMBuildIsNotNull(builder, excess, ""));
+    return end_rare_path(cg, path, LLVMBuildSIToFP(builder, a, type, ""), usual);
+}
+
+// Most results fit in 32 bits.
 static LLVMValueRef float_to_wide_integer(const Codegen *cg, const Expr *e, LLVMValueRef a) {
     LLVMBuilderRef builder = cg->builder;
     Type from = e->args[0]->type;
@@ -162,8 +185,7 @@ static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
         return LLVMBuildBitCast(builder, LLVMBuildFPTrunc(builder, a, half, ""), type, "");
     if (to == SCH_BOOL)
         return compare(cg, OP_NE, from, a, constant_like(a, 0));
-    if (is_float(from) && to == SCH_I64 && e->flags & HAS_LANE && !cg->device &&
-        !is_neon(&cg->target) && cg->target.narrowest_masked_bits > 8)
+    if (is_float(from) && to == SCH_I64 && lacks_wide_conversions(cg, e))
         return float_to_wide_integer(cg, e, a);
     if (is_float(from))
         return is_float(to) ? LLVMBuildFPCast(builder, a, type, "")
@@ -175,6 +197,9 @@ static LLVMValueRef convert(const Codegen *cg, const Expr *e, LLVMValueRef a) {
         return LLVMBuildSIToFP(
             builder, LLVMBuildIntCast2(builder, a, shaped_like(cg->i32, a), is_signed(from), ""),
             type, "");
+    if (is_signed(from) && source->op != OP_LOAD && element_bits_of(a) == 64 &&
+        lacks_wide_conversions(cg, e) && source->depth >= cg->routine->loop_depth)
+        return wide_integer_to_float(cg, a, type);
     return LLVMBuildCast(builder, is_signed(from) ? LLVMSIToFP : LLVMUIToFP, a, type, "");
 }
 

@@ -361,6 +361,16 @@ SCH_API SchStage sch_rebase_fn(SchWhere where, SchStage stage, const char *var);
 SCH_API SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const char *name);
 #define sch_separate(stage, var, name) sch_separate_fn(SCH_HERE, stage, SCH_NAME_(var), name)
 
+// Takes a long window in blocks of `size` terms, which neighbouring windows share. Returns the pure
+// stage of the new Func that merges one block.
+//
+//     for j in 0..64: f(x) += a(x + j)    =>    for j in 0..8: g(x) += a(x + j)
+//                                               for j in 0..8: f(x) += g(x + 8 * j)
+SCH_API SchStage sch_coarsen_fn(SchWhere where, SchStage stage, const char *var, SchOperand size,
+                                const char *name);
+#define sch_coarsen(stage, var, size, name) \
+    sch_coarsen_fn(SCH_HERE, stage, SCH_NAME_(var), SCH_OPERAND(size), name)
+
 // Computes a convolution by Winograd's F(2, 3), with four products where it had six along each of
 // the `taps`, which have three values. Returns the pure stage of the new Func that sums them.
 // Floats need the fast math mode.

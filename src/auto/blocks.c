@@ -275,6 +275,7 @@ static int count_far_taps(const Machine *machine, const Def *def, const Body *bo
     int tap = block->inner_sum, lanes = machine->vector_bytes / def->node->bytes;
     if (block->lanes == NO_AXIS || block->lanes == tap || block->interleaved != NO_AXIS ||
         block->unrolled_sums || block->dot_steps || block->is_streaming || !may_reorder_sums(def) ||
+        (body->bounded & axis_bit(tap) && !def->axes.items[tap].extent.is_fixed) ||
         def->node->function->members.count > 1 || block->width < FAR_TAPS * lanes ||
         2 * block->width * block->row_count * block->layer_count >=
             machine->target.vector_registers * lanes * 5 / 4)

@@ -61,6 +61,15 @@ static double sample_range(const Graph *graph, Def *def, LoopAxis *axis) {
         nonempty += trips > 0;
     }
     axis->trips = fmax(1, fmin(axis->trips, total / fmax(1, nonempty)));
+    // A block would take the hull of its points' ranges, and the bins of a pool do not overlap.
+    double begin = evaluate_at(graph->slots, def, values, axis->range.begin);
+    for (int a = 0; a < def->axes.count; a++) {
+        values[a]++;
+        double step = evaluate_at(graph->slots, def, values, axis->range.begin) - begin;
+        values[a]--;
+        if (def->axes.items[a].is_pure && fabs(step) > fmax(2, axis->trips / 2))
+            def->sets_ragged_ranges |= axis_bit(a);
+    }
     return fmax(1, nonempty) / RANGE_SAMPLES;
 }
 

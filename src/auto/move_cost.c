@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { LONGEST_SHUFFLE = 4, SHORTEST_TRANSPOSE = 4, LOOKUP_MOVES = 3 };
+enum { LONGEST_SHUFFLE = 4, SHORTEST_TRANSPOSE = 4, LOOKUP_MOVES = 3, SHUFFLES_TO_REVERSE = 2 };
 
 bool can_pack_for(const LinearAccess *read, const RegisterTile *block) {
     return read->node->is_operand && read->node->users.count == 1 &&
@@ -109,12 +109,14 @@ double vector_cycles(const Pricing *pricing, const LinearAccess *access, double 
     if (entries > 0)
         return share * costs->shuffle * 2 *
                ceil(entries / permuted_entries(&pricing->machine->target, 8 * access->bytes));
-    double stride = fabs(stride_within(access, block->lanes, fmin(1 / share, block->width)));
+    double step = stride_within(access, block->lanes, fmin(1 / share, block->width)),
+           stride = fabs(step);
     if (block->interleaved != NO_AXIS)
         return interleaved_cycles(pricing, access, stride, move);
     stride = drifts_in_phase(access, block) ? INFINITY : stride;
     if (stride == 1)
-        return share * move * (is_aligned(pricing, access) ? 1 : costs->split_move);
+        return share * (move * (is_aligned(pricing, access) ? 1 : costs->split_move) +
+                        (step < 0 ? SHUFFLES_TO_REVERSE * costs->shuffle : 0));
     if (stride <= LONGEST_SHUFFLE)
         return fmax(vector_share(pricing, fmax(access->bytes, 2)) * (1 + stride) * costs->shuffle,
                     shifts_with_taps(pricing, access) ? share * stride * move * costs->split_move

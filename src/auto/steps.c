@@ -81,10 +81,12 @@ static Graph *plan_for_cpu(Graph *graph) {
 Graph *plan_once(Scheduler *scheduler) {
     bool is_gpu = scheduler->machine.target.gpu != NULL;
     Graph *graph = after(after(build_graph(scheduler), presum_scatters), separate_phases);
-    graph = is_gpu ? graph : after_repeating(after(graph, scatter_groups), scan_growing_ranges);
+    graph = is_gpu ? graph
+                   : after_repeating(after_repeating(graph, scatter_groups), scan_growing_ranges);
     graph = is_gpu ? graph : after(graph, transform_convolutions);
     graph = is_gpu ? graph : after_repeating(after(graph, rebase_windows), separate_windows);
-    graph = is_gpu ? graph : after_repeating(graph, look_up_parts);
+    graph =
+        is_gpu ? graph : after_repeating(after_repeating(graph, coarsen_windows), look_up_parts);
     graph = after(after(graph, tabulate_parts), expand_short_sums);
     if (!is_gpu)
         graph = after_repeating(after(graph, narrow_integers), group_reductions_online);

@@ -24,6 +24,7 @@ bool scatter_groups(Graph *graph);
 bool scan_growing_ranges(Graph *graph);
 bool rebase_windows(Graph *graph);
 bool separate_windows(Graph *graph);
+bool coarsen_windows(Graph *graph);
 bool transform_convolutions(Graph *graph);
 bool narrow_integers(Graph *graph);
 bool mirror_symmetric_sums(Graph *graph);

@@ -2,6 +2,8 @@
 
 #include "auto/steps.h"
 #include "schedule/rewrites/separate.h"
+
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -17,10 +19,29 @@ static bool may_reshape(const Graph *graph, const Node *node) {
            !node->is_constant && !is_restricted(graph, node, RESTRICT_TO_ROOT);
 }
 
+// Whether the read has those pure axes only in their distance from the summed one, as a
+// filter's weights have.
+static bool depends_on_the_lag(const LinearAccess *read, int axis, VariableSet movers) {
+    for (int d = 0; d < read->node->rank; d++) {
+        const Coordinate *coordinate = read->coordinates[d];
+        for (VariableSet rest = coordinate->uses & movers; rest; rest &= rest - 1)
+            if (coordinate->is_opaque ||
+                coordinate->slopes[__builtin_ctzll(rest)] * coordinate->slopes[axis] >= 0)
+                return false;
+    }
+    return true;
+}
+
 // Whether the points of a tile would share most of what the variable alone selects, as the queries
 // of attention share its keys. That is a product, and its tiles need the range as it is.
-static bool is_band_of_a_product(const Def *def, int axis, double length) {
-    for (int a = 0; a < def->node->rank; a++)
+static bool is_band_of_a_product(const Def *def, int axis, VariableSet movers, double length) {
+    bool follows_the_point = false, is_often_clipped = length > 1.25 * def->axes.items[axis].trips;
+    for (int i = 0; i < def->body.reads.count; i++) {
+        const LinearAccess *read = &def->body.reads.items[i];
+        follows_the_point |= read->node != def->node && read->uses & movers &&
+                             (is_often_clipped || !depends_on_the_lag(read, axis, movers));
+    }
+    for (int a = 0; follows_the_point && a < def->node->rank; a++)
         for (int i = 0; def->axes.items[a].trips > NARROW && i < def->body.reads.count; i++) {
             VariableSet uses = def->body.reads.items[i].uses;
             if (uses >> axis & 1 && uses >> a & 1 && length > LONGEST_WINDOW)
@@ -37,8 +58,10 @@ static bool is_worth_rebasing(Graph *graph, const Def *def, int a) {
     if (!window.begin || !graph->slots)
         return false;
     double length = evaluate_at(graph->slots, NULL, NULL, index_sub(ir, window.end, window.begin));
+    if (!(window.begin->flags & HAS_VARIABLE)) // it is only clipped, and should seldom be
+        return axis->is_dependent && length <= 1.1 * axis->trips;
     return length <= axis->trips * (axis->is_dependent ? 4 : 0.25) &&
-           !is_band_of_a_product(def, a, length);
+           !is_band_of_a_product(def, a, variables_in(ir, def->stage, window.begin), length);
 }
 
 bool rebase_windows(Graph *graph) {
@@ -100,6 +123,54 @@ bool separate_windows(Graph *graph) {
         const Node *node = graph->nodes.items[i];
         if (may_reshape(graph, node) && node->defs.count == 2 && is_pointwise(node->defs.items[1]))
             has_changed |= separate_window(graph, node->defs.items[1]);
+    }
+    return has_changed;
+}
+
+// The one that leaves the fewest terms, counting what the next level will make of its blocks.
+static int choose_block_size(const LoopAxis *taps) {
+    enum { SMALLEST = 4, USUAL = 8, LARGEST = 10 };
+    int best = USUAL;
+    double least = INFINITY;
+    for (int size = SMALLEST; taps->extent.is_fixed && size <= LARGEST; size++) {
+        double blocks = floor(taps->trips / size);
+        double terms = size + fmod(taps->trips, size) + fmin(blocks, 2 * sqrt(blocks) + 4);
+        best = terms < least ? size : best;
+        least = fmin(least, terms);
+    }
+    return best;
+}
+
+static bool coarsen_window(Graph *graph, const Def *def) {
+    enum { FEWEST_TAPS = 20, FEWEST_UNKNOWN_TAPS = 32, MOST_REACH = 2 }; // times the points
+    Scheduler *scheduler = graph->scheduler;
+    Separation how = {.tap = def->node->rank};
+    if (def->axes.count != how.tap + 1)
+        return false;
+    const LoopAxis *taps = &def->axes.items[how.tap];
+    if (taps->trips < (taps->extent.is_fixed ? FEWEST_TAPS : FEWEST_UNKNOWN_TAPS) ||
+        why_not_coarsened(graph->plan, def->stage, &how).note ||
+        MOST_REACH * def->axes.items[how.dimension].trips <
+            taps->trips * (double)llabs(how.dilation) ||
+        !DECIDE(scheduler, def->name, "coarsens", true, 0, 1))
+        return false;
+    const char *name =
+        free_func_name(scheduler, format(graph->arena, "%s_blocks", def->node->name));
+    int size = choose_block_size(taps);
+    if (!try_directives(scheduler, format(graph->arena, "%s.coarsen(%s, %d, %s)", def->name,
+                                          taps->name, size, name)))
+        return false;
+    if (taps->extent.is_fixed && fmod(taps->trips, size) == 0) // the rest has no terms
+        try_directives(scheduler, format(graph->arena, "%s_rest.expand()", name));
+    return true;
+}
+
+bool coarsen_windows(Graph *graph) {
+    bool has_changed = false;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (may_reshape(graph, node) && node->defs.count == 2 && is_pointwise(node->defs.items[1]))
+            has_changed |= coarsen_window(graph, node->defs.items[1]);
     }
     return has_changed;
 }

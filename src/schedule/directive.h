@@ -47,6 +47,7 @@ typedef enum DirectiveKind {
     DIRECTIVE_PRESUM,    // new_func
     DIRECTIVE_REBASE,    // one loop
     DIRECTIVE_SEPARATE,  // one loop; new_func
+    DIRECTIVE_COARSEN,   // one loop; factors[0]; new_func
     DIRECTIVE_WINOGRAD,  // new_func; loops: the taps
     DIRECTIVE_NARROW,    // new_func
     DIRECTIVE_MIRROR,    // two loops; new_func

@@ -306,6 +306,11 @@ SchStage sch_separate_fn(SchWhere where, SchStage stage, const char *var, const 
     return ADD(stage, DIRECTIVE_SEPARATE, .new_func = name, LOOPS(var));
 }
 
+SchStage sch_coarsen_fn(SchWhere where, SchStage stage, const char *var, SchOperand size,
+                        const char *name) {
+    return ADD(stage, DIRECTIVE_COARSEN, .new_func = name, LOOPS(var), .factors = {size});
+}
+
 SchStage sch_winograd_fn(SchWhere where, SchStage stage, const char *name, const char *const *taps,
                          int count) {
     return ADD(stage, DIRECTIVE_WINOGRAD, .new_func = name, .loops = taps, .loop_count = count);

@@ -159,6 +159,7 @@ void apply_polyphase(Plan *plan, const Directive *directive);
 void apply_presum(Plan *plan, const Directive *directive);
 void apply_rebase(Plan *plan, const Directive *directive);
 void apply_separate(Plan *plan, const Directive *directive);
+void apply_coarsen(Plan *plan, const Directive *directive);
 void apply_winograd(Plan *plan, const Directive *directive);
 void apply_narrow(Plan *plan, const Directive *directive);
 void apply_mirror(Plan *plan, const Directive *directive);

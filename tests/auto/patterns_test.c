@@ -144,7 +144,7 @@ static const struct {
      NULL,
      "N=300"},
     {{.algorithm = MATMUL, ESTIMATE("M", 8), .threads = 1},
-     {"split(k, k, ki, 8)"},
+     {"split(k, k, ki, 16)"},
      "B.cache_read",
      "M=9 N=70 K=21"},
     {{.algorithm = "input a: f32[N]\nrecurrence v(t in 0..N): f32 else 1.0\nv(t) = 0.5 * v(t - 1) "
@@ -208,6 +208,28 @@ static const struct {
      {"vectorize(j"},
      "unroll(n)",
      NULL},
+    {{.algorithm = "input a: i32[M, N]\nf(y, x) = max(a(y, j) for j in max(x - 250, 0)..x + 1)\n"
+                   "output f[M, N]"},
+     {"rebase(j)", "f_blocks2)"},
+     NULL,
+     "M=2 N=300"},
+    {{.algorithm =
+          "input a: i32[N]\ninput w: i32[64]\nf(x) = sum(a(j) * w(x - j) for j in max(x - 63, "
+          "0)..x + 1)\noutput f[N]"},
+     {"rebase(j)"},
+     NULL,
+     "N=200"},
+    {{.algorithm =
+          "input a: i32[N]\nf(x) = sum(a(i) for i in x * N / 7..(x + 1) * N / 7)\noutput f[7]"},
+     {"vectorize(i"},
+     "unroll(x",
+     "N=200"},
+    {{.algorithm =
+          "input a: u8[N]\nf(p, q) = sum(1 for i in 1..N if i64(a(i - 1)) == p && i64(a(i)) == "
+          "q)\noutput f[256, 256]"},
+     {"scatter(p)", "scatter(q)"},
+     NULL,
+     "N=70"},
     {{.algorithm = PATHS}, {"vectorize(n", "split_storage(n"}, NULL, "N=37"},
     {{.algorithm = KNAPSACK}, {"b.vectorize(c"}, NULL, "N=5"},
     {{.algorithm = "input a: i32[20, 20, 64]\ninput w: i32[3, 3, 64]\np = pad_constant(a, 0, 20, "

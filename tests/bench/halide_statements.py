@@ -428,6 +428,7 @@ def our_own_directives_are_absent() -> None:
         "presum",
         "rebase",
         "separate",
+        "coarsen",
         "winograd",
         "narrow",
         "mirror",

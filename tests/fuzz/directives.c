@@ -370,6 +370,7 @@ static const struct Directive {
     {"presum", PHASE_REWRITE, 0, true, NULL},
     {"rebase", PHASE_REWRITE, 0, true, NULL},
     {"separate", PHASE_REWRITE, 0, true, NULL},
+    {"coarsen", PHASE_REWRITE, 0, true, NULL},
     {"winograd", PHASE_REWRITE, 0, true, NULL},
     {"narrow", PHASE_REWRITE, 0, false, NULL},
     {"widen", PHASE_REWRITE, 0, false, NULL},

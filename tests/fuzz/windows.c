@@ -51,8 +51,12 @@ static void write_moving_ranges(Window *window) {
     static const char *const rows[] = {"y..y + 3", "max(y - 2, 0)..min(y + 2, M)",
                                        "reversed(y - 1..y + 2)", "y - M % 3..y + 1",
                                        "max(y, 4)..y + 2"};
-    static const char *const columns[] = {"x - 1..x + 4", "max(x - 3, 0)..min(x + 4, N)",
-                                          "2 * x..min(2 * x + 3, N)"};
+    static const char *const columns[] = {"x - 1..x + 4",
+                                          "max(x - 3, 0)..min(x + 4, N)",
+                                          "2 * x..min(2 * x + 3, N)",
+                                          "max(x - 40, 0)..x + 1",
+                                          "0..min(x + 1, 5)",
+                                          "max(x - 9 * M, 0)..min(x + 2, N)"};
     static const char *const limits[] = {" if i > x - 3 && i <= x", " if abs(x - i) <= 2",
                                          " if i / 2 == x && p(j, i) > 1"};
     Dice *dice = window->dice;
@@ -75,12 +79,12 @@ static void write_reduction(Window *window) {
     static const char *const columns[] = {"x + i",     "x + i",     "x + i",
                                           "x - i + 9", "x + 2 * i", "3 * x + i"};
     static const char *const operators[] = {"sum", "sum", "sum", "min", "max"};
-    static const char *const ends[] = {"2", "3", "4", "4", "M % 4"};
+    static const char *const ends[] = {"2", "3", "4", "4", "M % 4", "N % 7 - 2"};
     Dice *dice = window->dice;
     window->row = PICK(dice, rows);
     window->column = PICK(dice, columns);
     const char *term = write_term(window), *op = PICK(dice, operators), *end = PICK(dice, ends);
-    int first = roll(dice, 3) - 2, taps = 2 + roll(dice, 9);
+    int first = roll(dice, 3) - 2, taps = 2 + roll(dice, chance(dice, 25) ? 60 : 9);
     text_add(&window->algorithm, "f(y, x) = %s(%s for j in %d..%s, i in -2..%d", op, term,
              first / 2, end, taps - 2);
     if (chance(dice, 15))
@@ -106,6 +110,18 @@ static void write_steps(Window *window) {
     text_add(&window->schedule, "u.vectorize(x, %d)%s\n", lanes, PICK(dice, orders));
 }
 
+static void coarsen(Window *window, const char *func, char tap, int level) {
+    static const char *const places[] = {
+        "", ".expand()", ".expand().compute_root().vectorize(x, 8)", ".compute_at(out, y)"};
+    const char *blocks = format(window->arena, "%s_blocks%d", func, level);
+    text_add(&window->schedule, "%s.update(0).coarsen(%c, %d, %s)\n", func, tap,
+             1 + roll(window->dice, 4), blocks);
+    const char *place = PICK(window->dice, places);
+    if (*place)
+        text_add(&window->schedule, "%s%s%s\n", blocks, chance(window->dice, 30) ? "_rest" : "",
+                 place);
+}
+
 // `taps` are the letters of the Func's reduction variables. Any line may be refused.
 static void reshape(Window *window, const char *func, const char *taps) {
     Dice *dice = window->dice;
@@ -114,6 +130,8 @@ static void reshape(Window *window, const char *func, const char *taps) {
         text_add(&window->schedule, "%s.update(0).separate(%c, %s)\n", func, *taps, inner);
         reshape(window, inner, taps + 1);
     }
+    for (int level = 0; *taps && chance(dice, 35); level++)
+        coarsen(window, func, *taps, level);
     bool is_pure = !*taps || chance(dice, 50);
     if (is_pure && *taps)
         text_add(&window->schedule, "%s.expand()\n", func);

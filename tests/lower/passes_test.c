@@ -296,6 +296,21 @@ START_TEST(a_pass_does_its_job)
 END_TEST
 
 // The end of the nest, which is the edge tile.
+#define SEAM(at)                                                             \
+    "input a: i32[N, " at "]\ninput b: i32[N, 32]\nf(y, x) = select(x < " at \
+    ", a(y, x), b(y, x - " at "))\noutput f[N, 40]"
+
+START_TEST(a_seam_between_vectors_needs_no_mask)
+{
+    Trial trial = {.algorithm = _i ? SEAM("15") : SEAM("16"),
+                   .schedule = "f.vectorize(x, 8).reorder(x, y, x.lanes)",
+                   .values = "N=3"};
+    const char *nest = describe_loops(&trial, "cut");
+    ck_assert_msg(!strstr(nest, "lane < 1") == !_i, "%s", nest);
+    ck_assert_str_eq(describe_difference(&trial), "");
+}
+END_TEST
+
 START_TEST(a_padded_edge_tile_reads_whole_panels)
 {
     Trial trial = {
@@ -333,6 +348,7 @@ START_TEST(a_padded_edge_tile_accumulates_with_no_mask)
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_seam_between_vectors_needs_no_mask, 0, 2);
     tcase_add_loop_test(tests, a_pass_does_its_job, 0, COUNT(nests));
     tcase_add_test(tests, a_padded_edge_tile_reads_whole_panels);
     tcase_add_test(tests, a_padded_edge_tile_accumulates_with_no_mask);

@@ -43,7 +43,18 @@
 #define PAIRS(term, shape) \
     "input a: f32[N, M]\nf(i, j) = sum(" term " for k in 0..M)\noutput f[" shape "]"
 
+#define ROLLING(reduction) "param K: i64\ninput a: i32[N]\nf(x) = " reduction "\noutput f[N]"
+#define ANY_LENGTH "N=40 K=-3; K=0; K=1; K=3; K=4; K=13; K=37; N=1; N=0"
+
 static const Trial trials[] = {
+    CASE(ROLLING("sum(a(j) for j in max(x - K, 0)..x + 1)"),
+         "f.update(0).rebase(j).coarsen(j, 4, g).coarsen(j, 3, h)", ANY_LENGTH),
+    CASE(ROLLING("max(a(clamp(x - j, 0, N - 1)) for j in -1..K)"),
+         "f.update(0).coarsen(j, 4, g)\ng.expand().compute_root().vectorize(x, 4)", ANY_LENGTH),
+    CASE("input a: i32[N + 20]\nf(x) = i32(x)\nf(x) += a(x + j) for j in 0..21\noutput f[N]",
+         "f.update(0).coarsen(j, 4, g)\ng_rest.expand()", AROUND_4),
+    CASE(BOX, "f.update(0).separate(j, g).coarsen(j, 2, h)\ng.update(0).coarsen(i, 9, k)",
+         AROUND_4_BY_4),
     CASE(PAIRS("a(i, k) * a(j, k)", "N, N"),
          "f.mirror(i, j, g)\ng.update(0).tile(i, j, ii, ji, 3, 4).reorder(j, i, k, ii, "
          "ji).unroll(ii).vectorize(ji)",
@@ -131,6 +142,9 @@ static const struct {
      "f.update(0).separate(j, g)", "a float sum without its weight could overflow"},
     {"input a: i32[N]\nf(x) = sum(a(3 * x + i) for i in 0..2 if 3 * x + i < N)\noutput f[N]",
      "f.update(0).separate(i, g)", "its window has gaps"},
+    {BOX, "f.update(0).coarsen(j, 2, g)", "its window has another variable"},
+    {ROLLING("sum(a((x + j) % N) * i32(j) for j in 0..K)"), "f.update(0).coarsen(j, 2, g)",
+     "a weight or a stride"},
     {BOX, "f.update(0).rebase(j)", "that is not a window that moves"},
     {BOX, "f.update(0).separate(y, g)", "that is no reduction variable"},
     {PAIRS("a(i, k) * a(0, k) * a(j, k)", "N, N"), "f.mirror(i, j, g)",

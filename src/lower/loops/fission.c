@@ -28,7 +28,7 @@ typedef struct Fission {
 } Fission;
 
 // A scatter's unrolled copies are written out, so that they share their parts. Returns false unless
-// `s` comes down to one store, under a condition on data at most.
+// `s` comes down to one store, under one condition at most.
 static bool list_copies(Fission *fission, const Stmt *s, StmtList *copies) {
     Ir *ir = fission->ir;
     if (is_loop(s, LOOP_UNROLLED) && !is_tensorized(s)) {
@@ -43,8 +43,7 @@ static bool list_copies(Fission *fission, const Stmt *s, StmtList *copies) {
     bool is_conditional = s->kind == STMT_IF && !is_guard(s) && is_empty(s->children[1]);
     const Stmt *store = fission->store = is_conditional ? s->children[0] : s;
     if (store->kind != STMT_STORE || store->store.is_pure || store->store.is_atomic ||
-        copies->count == MOST_COPIES || has_effects(ir, s) || has_effects(ir, store) ||
-        (is_conditional && !is_condition_on_data(s->exprs[0], store)))
+        copies->count == MOST_COPIES || has_effects(ir, s) || has_effects(ir, store))
         return false;
     unsigned flags = s->exprs[0]->flags;
     for (int i = 0; i < store->expr_count; i++)
@@ -102,10 +101,18 @@ static void find_parts(Fission *fission, const Expr *e) {
 }
 
 static bool find_parts_that_pay(Fission *fission, StmtList copies) {
-    for (int c = 0; c < copies.count; c++)
-        for (const Stmt *s = copies.items[c]; s; s = s->child_count ? s->children[0] : NULL)
-            for (int i = 0; i < s->expr_count; i++)
-                find_parts(fission, s->exprs[i]);
+    for (int c = 0; c < copies.count; c++) {
+        const Stmt *s = copies.items[c];
+        if (s->kind == STMT_IF) {
+            find_parts(fission, s->exprs[0]);
+            // Any other condition may be what keeps the store's loads within their buffers.
+            if (!is_condition_on_data(s->exprs[0], s->children[0]))
+                continue;
+            s = s->children[0];
+        }
+        for (int i = 0; i < s->expr_count; i++)
+            find_parts(fission, s->exprs[i]);
+    }
     Map counted = {0};
     int gain = 0;
     for (int i = 0; i < fission->parts.count; i++)

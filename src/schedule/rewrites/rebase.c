@@ -25,11 +25,17 @@ Range moving_window(Ir *ir, const Stage *stage, int v) {
     ExprList begins = {0}, ends = {0};
     list_ends(ir, fold(ir, variable->range.begin), OP_MAX, &begins);
     list_ends(ir, fold(ir, variable->range.end), OP_MIN, &ends);
-    for (int i = 0; i < begins.count; i++)
-        for (int k = 0; begins.items[i]->flags & HAS_VARIABLE && k < ends.count; k++)
-            if (!(index_sub(ir, ends.items[k], begins.items[i])->flags & HAS_VARIABLE))
+    Range still = {0};
+    for (int i = 0; i < begins.count; i++) {
+        for (int k = 0; k < ends.count; k++) {
+            if (index_sub(ir, ends.items[k], begins.items[i])->flags & HAS_VARIABLE)
+                continue;
+            if (begins.items[i]->flags & HAS_VARIABLE)
                 return (Range){begins.items[i], ends.items[k]};
-    return (Range){0};
+            still = (Range){begins.items[i], ends.items[k]};
+        }
+    }
+    return still;
 }
 
 Hazard why_not_rebased(Plan *plan, Stage *stage, int v) {
@@ -39,7 +45,7 @@ Hazard why_not_rebased(Plan *plan, Stage *stage, int v) {
         return (Hazard){"its loops have been changed", "give rebase first"};
     if (function->cycle || function->role == SCH_ROLE_STATE || !keeps_to_its_point(ir, function) ||
         !moving_window(ir, stage, v).begin)
-        return (Hazard){"that is not a window that moves with the point of a reduction",
+        return (Hazard){"that is not a window that moves with the point, or that the point clips",
                         "name a variable such as j in y..y + 5, or in max(y - 2, 0)..y + 3"};
     if (function->reaches_check || function->is_pinned)
         return (Hazard){"it has a checked", "check the value in a Func of its own"};

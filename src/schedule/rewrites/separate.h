@@ -17,6 +17,8 @@ typedef struct Separation {
 
 // `note` is NULL if the directive may be given, and `how` is then filled in.
 Hazard why_not_separated(Plan *plan, Stage *stage, Separation *how);
+// Likewise for `coarsen`, which takes a window with one variable and no weight.
+Hazard why_not_coarsened(Plan *plan, Stage *stage, Separation *how);
 
 // Whether `e` has the point and the tap of `how` only in their sum, if at all.
 bool moves_with_window(Ir *ir, const Stage *stage, const Separation *how, const Expr *e);
