@@ -1,6 +1,6 @@
 // Reduces a definition's expressions to their work and their accesses.
 
-#include "auto/strides.h"
+#include "auto/input_records.h"
 #include "ir/facts.h"
 
 #include <math.h>
@@ -356,30 +356,6 @@ static Wait wait_for(Reader *reader, const Expr *e, Map *known) {
     }
     map_put(reader->graph->arena, known, e, COPY_ARRAY(reader->graph->arena, Wait, &wait, 1));
     return wait;
-}
-
-static void count_record_reads(Arena *arena, Body *body) {
-    Map counts = {0};
-    int **shared = NEW_ARRAY(arena, int *, body->reads.count + 1);
-    for (int i = 0; i < body->reads.count; i++) {
-        const LinearAccess *read = &body->reads.items[i];
-        int outer = read->node->rank - record_rank(read->node);
-        if (outer == read->node->rank)
-            continue;
-        Text key = {.arena = arena};
-        text_add(&key, "%d", read->node->position);
-        for (int d = 0; d < read->node->rank; d++)
-            text_add(&key, " %p",
-                     d < outer || read->coordinates[d]->is_opaque
-                         ? (const void *)read->coordinates[d]
-                         : NULL);
-        if (!map_get_name(&counts, text_string(&key)))
-            map_put_name(arena, &counts, text_string(&key), NEW(arena, int));
-        shared[i] = map_get_name(&counts, text_string(&key));
-        ++*shared[i];
-    }
-    for (int i = 0; i < body->reads.count; i++)
-        body->reads.items[i].record_reads = shared[i] ? *shared[i] : 0;
 }
 
 Body make_body(Graph *graph, Def *def, ExprList roots) {

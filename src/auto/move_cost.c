@@ -2,6 +2,7 @@
 // operands.
 
 #include "auto/caches.h"
+#include "auto/input_records.h"
 #include "auto/pricing.h"
 #include "auto/steps.h"
 
@@ -22,24 +23,6 @@ static double adjacent_copies(const Pricing *pricing, const LinearAccess *access
         if (access_stride(access, __builtin_ctzll(rest)) == 1)
             return block_extent(pricing->def, pricing->block, __builtin_ctzll(rest));
     return 1;
-}
-
-// Likewise, with the other reads of its record, if they take most of that.
-static double adjacent_elements(const Pricing *pricing, const LinearAccess *access) {
-    const Node *node = access->node;
-    double points = 1, taken = access->record_reads;
-    VariableSet within = 0, between = 0;
-    for (int d = 0; taken > 0 && d < node->rank; d++) {
-        bool is_within = d >= node->rank - record_rank(node);
-        *(is_within ? &within : &between) |= access->coordinates[d]->uses;
-        points *= is_within ? span_length(node->dims[d].span) : 1;
-    }
-    for (VariableSet rest = within & ~between; rest; rest &= rest - 1) {
-        int a = __builtin_ctzll(rest);
-        taken *= block_extent(pricing->def, pricing->block, a);
-    }
-    bool is_most = taken > points / 2 && !(within & pricing->in_lanes);
-    return fmax(adjacent_copies(pricing, access), is_most ? fmin(taken, points) : 1);
 }
 
 static double interleaved_cycles(const Pricing *pricing, const LinearAccess *access, double stride,
@@ -125,7 +108,8 @@ double vector_cycles(const Pricing *pricing, const LinearAccess *access, double 
     if (runs > 0)
         return share * runs * (move + costs->shuffle);
     // Where a block takes only part of each line, the line may be gone before the next block.
-    double run = adjacent_elements(pricing, access);
+    double run =
+        fmax(adjacent_copies(pricing, access), elements_of_record(pricing->def, block, access));
     double lines = access->node->place == PLACE_BLOCK
                        ? 0
                        : fmax(0, 1 / run - (double)access->bytes / CACHE_LINE_BYTES);

@@ -116,6 +116,14 @@ bool accumulates(const Def *def, const Body *body);
 bool is_scatter(const Def *def, const Body *body);
 int power_of_two_up_to(double n);
 
+enum { MOST_UNROLLED_OPERATIONS = 400 };
+// Of a block, for one step of its sums.
+double written_operations(const Machine *machine, const Def *def, const Body *body,
+                          const RegisterTile *block);
+
+// In sum_loops.c. Fills in the block's `inner_sum`, and how its sums are unrolled.
+void plan_sums(const Graph *graph, const Def *def, const Body *body, RegisterTile *block);
+
 // In contractions.c.
 
 // How many steps of the sum one dot-product instruction could take; or 0.

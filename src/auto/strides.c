@@ -1,7 +1,5 @@
 #include "auto/strides.h"
 
-#include "lower/lower.h"
-
 #include <math.h>
 
 enum { SHORT_ROW = 8 };
@@ -79,16 +77,4 @@ bool is_looked_up(const LinearAccess *access, int axis) {
         if (access->coordinates[d]->by_data & axis_bit(axis))
             return true;
     return false;
-}
-
-int record_rank(const Node *node) {
-    int rank = 0;
-    double points = 1;
-    for (int d = node->rank - 1; d > 0 && !node->defs.count; d--, rank++) {
-        double length = span_length(node->dims[d].span);
-        points *= length;
-        if (!node->dims[d].is_fixed || length > LONGEST_RECORD_AXIS || points > LARGEST_RECORD)
-            break;
-    }
-    return rank;
 }

@@ -21,7 +21,5 @@ double table_entries(const Machine *machine, const LinearAccess *access, int lan
 bool is_window_along(const LinearAccess *access, int lanes, int tap);
 // Whether data says where it goes along the axis.
 bool is_looked_up(const LinearAccess *access, int axis);
-// How many of an input's last dimensions make a record (lower/lower.h).
-int record_rank(const Node *node);
 
 #endif

@@ -117,14 +117,18 @@ static bool separate_window(Graph *graph, const Def *def) {
                           format(graph->arena, "%s.separate(%s, %s)", def->name, tap, name));
 }
 
-bool separate_windows(Graph *graph) {
+static bool reshape_each_window(Graph *graph, bool (*reshape)(Graph *graph, const Def *def)) {
     bool has_changed = false;
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
         if (may_reshape(graph, node) && node->defs.count == 2 && is_pointwise(node->defs.items[1]))
-            has_changed |= separate_window(graph, node->defs.items[1]);
+            has_changed |= reshape(graph, node->defs.items[1]);
     }
     return has_changed;
+}
+
+bool separate_windows(Graph *graph) {
+    return reshape_each_window(graph, separate_window);
 }
 
 // The one that leaves the fewest terms, counting what the next level will make of its blocks.
@@ -166,13 +170,7 @@ static bool coarsen_window(Graph *graph, const Def *def) {
 }
 
 bool coarsen_windows(Graph *graph) {
-    bool has_changed = false;
-    for (int i = 0; i < graph->nodes.count; i++) {
-        const Node *node = graph->nodes.items[i];
-        if (may_reshape(graph, node) && node->defs.count == 2 && is_pointwise(node->defs.items[1]))
-            has_changed |= coarsen_window(graph, node->defs.items[1]);
-    }
-    return has_changed;
+    return reshape_each_window(graph, coarsen_window);
 }
 
 static bool is_read_again(const Node *node) {

@@ -15,7 +15,7 @@ enum {
     MOST_STAGED = 8,
     DEPTH = 4,
     SHORT_SUM = 5,
-    MOST_UNROLLED_OPERATIONS = 1000,
+    MOST_OPERATIONS_OF_A_THREAD = 1000,
     WORTH_A_WARP = 64,
     WORTH_STAGING = 3
 };
@@ -232,7 +232,7 @@ static void unroll_short_loops(Loops *loops, const Def *def) {
         if (!is_inside || !axis->extent.is_fixed || axis->trips > SHORT_SUM)
             continue;
         operations *= axis->trips;
-        if (operations <= MOST_UNROLLED_OPERATIONS)
+        if (operations <= MOST_OPERATIONS_OF_A_THREAD)
             put_directive(loops, "unroll(%s)", axis->name);
     }
 }

@@ -117,7 +117,7 @@ static void fetch_next_panel(Ir *ir, Scope *scope, const Expr *load) {
         return;
     int64_t turns_of_a_use = constant_term(panel.turns), next = find_next(ir, outside, &panel);
     if (!next || panel.turns->range.hi <= turns_of_a_use ||
-        panel.turns->range.lo > MOST_USES * turns_of_a_use ||
+        panel.turns->range.lo > (Wide)MOST_USES * turns_of_a_use ||
         !map_add(ir->arena, &panel.innermost->fetched, load->buffer))
         return;
     const Expr *step = index_tile_count(ir, index_constant(ir, panel.span),

@@ -82,8 +82,9 @@ static const Function *add_part(const Coarsening *c, Directive named, const Stag
     Draft update = draft_points(c, window, extension, &replace);
     ExprList at = update.stage.indices;
     const Expr *tap = index_add(ir, first, add_tap(c, &update, count));
-    map_put(ir->arena, &replace.done, window->variables.items[c->how.dimension].symbol,
-            index_combine(ir, at.items[c->how.dimension], 1, tap, c->how.dilation));
+    const Expr *point = window->variables.items[c->how.dimension].symbol;
+    map_put(ir->arena, &replace.done, point,
+            index_combine(ir, rewrite(&replace, point), 1, tap, c->how.dilation));
     for (int k = 0; k < window->values.count; k++)
         map_put(ir->arena, &replace.done, stage_target(ir, window, k),
                 make_load(ir, part->members.items[k], at.items, at.count));
