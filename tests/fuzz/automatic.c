@@ -60,7 +60,7 @@ static Origin choose_schedule(Arena *arena, Dice *dice, Case *c) {
     SchOptions options = SCH_DEFAULT_OPTIONS;
     options.target = c->target;
     bool may_regroup = c->is_repro && (!c->has_wild_floats || *c->reference);
-    options.math = may_regroup ? SCH_MATH_REPRO : SCH_MATH_STRICT;
+    options.math = c->is_fast ? SCH_MATH_FAST : may_regroup ? SCH_MATH_REPRO : SCH_MATH_STRICT;
     add_settings(arena, c, &options);
     SchAutoOptions automatic = random_estimates(arena, dice, given, c);
 

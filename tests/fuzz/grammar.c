@@ -177,7 +177,7 @@ static const struct Rule {
     {INDICES, 1, true, "i64(saturating_sub(u8(@n) & 7, @k))"},
     {INDICES, 1, true, "rounding_shift_right(i64(@i), @c)"},
     {INDICES, 1, false, "i64(i32(random(@c, @v) * 5.0))"},
-    {INDICES | STENCILS | IF_CALLS, 6, true, "print(@i)"},
+    {INDICES | STENCILS | IF_CALLS, 6, true, "print(i64(@i))"},
     {INDICES | STENCILS | IF_CALLS, 6, true, "(@v + i64(low_byte(@i) & 3))"},
     // The low bits of a float show any change in its rounding.
     {INDICES | STENCILS | IF_FLOATS, 8, true, "(@v + i64(i32((@f * 0.3 + @f) * 4194304.0) & 3))"},

@@ -56,6 +56,7 @@ static void write_moving_ranges(Window *window) {
                                           "2 * x..min(2 * x + 3, N)",
                                           "max(x - 40, 0)..x + 1",
                                           "0..min(x + 1, 5)",
+                                          "0..min(x + 1, 3 * M)",
                                           "max(x - 9 * M, 0)..min(x + 2, N)"};
     static const char *const limits[] = {" if i > x - 3 && i <= x", " if abs(x - i) <= 2",
                                          " if i / 2 == x && p(j, i) > 1"};
@@ -89,6 +90,8 @@ static void write_reduction(Window *window) {
              first / 2, end, taps - 2);
     if (chance(dice, 15))
         text_add(&window->algorithm, " if %s >= 0 && %s < N", window->row, window->column);
+    else if (chance(dice, 10))
+        text_add(&window->algorithm, " if j <= y && x != i");
     text_add(&window->algorithm, ")\n");
 }
 

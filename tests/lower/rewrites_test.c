@@ -45,8 +45,17 @@
 
 #define ROLLING(reduction) "param K: i64\ninput a: i32[N]\nf(x) = " reduction "\noutput f[N]"
 #define ANY_LENGTH "N=40 K=-3; K=0; K=1; K=3; K=4; K=13; K=37; N=1; N=0"
+#define ENDLESS "N=5 K=1099511627776"
 
 static const Trial trials[] = {
+    CASE(ROLLING("sum(a(j) for j in max(x - K, 0)..x + 1)"),
+         "f.update(0).rebase(j).coarsen(j, 4, g)", ENDLESS),
+    CASE(ROLLING("max(a(j) for j in max(x - K, 0)..min(x + K, N))"),
+         "f.update(0).rebase(j).coarsen(j, 4, g)", ANY_LENGTH "; " ENDLESS),
+    CASE(ROLLING("sum(a(x - j) for j in 0..min(K, x + 1))"),
+         "f.update(0).rebase(j).coarsen(j, 4, g)", ANY_LENGTH "; " ENDLESS),
+    CASE(ROLLING("sum(a(x - j) for j in 0..K if x >= j)"), "f.update(0).coarsen(j, 4, g)",
+         ANY_LENGTH),
     CASE(ROLLING("sum(a(j) for j in max(x - K, 0)..x + 1)"),
          "f.update(0).rebase(j).coarsen(j, 4, g).coarsen(j, 3, h)", ANY_LENGTH),
     CASE(ROLLING("max(a(clamp(x - j, 0, N - 1)) for j in -1..K)"),

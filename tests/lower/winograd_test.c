@@ -46,7 +46,7 @@ static const struct {
     {FLOATS, "f.update(0).winograd(g, j, i)", "use the fast math mode"},
     {EXTREME("1828"), "f.update(0).winograd(g, j, i)", "not proved to have a spare bit"},
     {LAYER("u8", "i8", "i32", "C", "y + j, x + i", "M, N"), "f.update(0).winograd(g, j)",
-     "fix the number of channels"},
+     "a fixed and smaller number of channels"},
     {BYTES("2 * y + j, x + i", "M, N"), "f.update(0).winograd(g, j, i)", "has a stride"},
     {BYTES("y + j + i, x", "M, N"), "f.update(0).winograd(g, j, i)", "its term is not an input"},
     {BYTES("y + j, x + i", "M, N"), "f.update(0).winograd(g, k)", "with three values"},

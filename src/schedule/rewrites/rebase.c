@@ -98,6 +98,31 @@ static const Expr *within_clips(Ir *ir, Range range, Range window, const Expr *p
     return is_inside;
 }
 
+// The offsets in the window that the clips leave to some point of the Func. A length that is known
+// only at run time may be far more than the data has, and must then cost nothing.
+static Range reachable_offsets(Ir *ir, const Stage *stage, Range range, Range window) {
+    Range offsets = {index_constant(ir, 0), index_sub(ir, window.end, window.begin)};
+    const Bounds *box = stage->function->stages.items[0]->footprint.bounds;
+    if (!box || is_constant(offsets.end))
+        return offsets;
+    BoundsQuery query = stage_query(ir, stage, box, stage->function->rank);
+    for (int is_end = 0; is_end < 2; is_end++) {
+        ExprList clips = {0};
+        list_ends(ir, fold(ir, is_end ? range.end : range.begin), is_end ? OP_MIN : OP_MAX, &clips);
+        for (int i = 0; i < clips.count; i++) {
+            const Expr *offset = index_sub(ir, clips.items[i], window.begin);
+            if (variables_in(ir, stage, offset) & reduction_variables(stage))
+                continue;
+            Bounds bounds = bounds_of(&query, offset, NULL);
+            if (is_end && bounds.hi)
+                offsets.end = index_min(ir, offsets.end, bounds.hi);
+            else if (!is_end && bounds.lo)
+                offsets.begin = index_max(ir, offsets.begin, bounds.lo);
+        }
+    }
+    return offsets;
+}
+
 // A clipped window may be empty at every point. Once its ranges are fixed, the stage has iterations
 // even so.
 static void renew_footprint(Ir *ir, Stage *stage, int rebased) {
@@ -133,8 +158,9 @@ void apply_rebase(Plan *plan, const Directive *directive) {
     Range window = moving_window(ir, stage, v);
     const Expr *offset = stage_variable(ir, variable->symbol->symbol->name),
                *zero = index_constant(ir, 0);
-    const Expr *position = index_add(ir, window.begin, offset),
-               *length = index_sub(ir, window.end, window.begin);
+    Range reached = reachable_offsets(ir, stage, variable->range, window);
+    const Expr *position = index_add(ir, index_add(ir, window.begin, reached.begin), offset),
+               *length = index_sub(ir, reached.end, reached.begin);
     Rebaser rebaser = {{.ir = ir, .before = guard_load, .form = REWRITE_RAW},
                        stage->function,
                        within_clips(ir, variable->range, window, position)};

@@ -52,6 +52,12 @@ static bool is_linear_in(const Expr *e, int operand, uint64_t *scale) {
                                    e->op == OP_ADD || e->op == OP_SUB || e->op == OP_NEG);
 }
 
+// Whether it is an index, which never wraps.
+static bool is_exact(const Expr *e) {
+    e = e->op == OP_CAST && e->type == SCH_I64 ? e->args[0] : e;
+    return e->type == TYPE_INDEX && !(e->flags & HAS_WILD_INDEX);
+}
+
 static Drift drift_of(Shifter *shifter, const Expr *e) {
     if (e->op == OP_SYMBOL || !(e->flags & HAS_VARIABLE))
         return (Drift){e == shifter->tap     ? (uint64_t)shifter->how->stride
@@ -62,12 +68,15 @@ static Drift drift_of(Shifter *shifter, const Expr *e) {
     if (known)
         return *known;
     Drift drift = {0};
+    bool compares_indices = is_comparison(e->op) && is_exact(e->args[0]) && is_exact(e->args[1]);
     for (int i = 0; i < e->count; i++) {
         Drift own = drift_of(shifter, e->args[i]);
-        uint64_t scale = 0;
-        drift.is_unknown |= own.is_unknown || (own.step && !is_linear_in(e, i, &scale));
+        uint64_t scale = i ? UINT64_MAX : 1;
+        drift.is_unknown |=
+            own.is_unknown || (own.step && !compares_indices && !is_linear_in(e, i, &scale));
         drift.step += scale * own.step;
     }
+    drift.is_unknown |= compares_indices && drift.step; // as in j <= x, both sides must move alike
     Arena *arena = shifter->without_tap.ir->arena;
     map_put(arena, &shifter->drifts, e, COPY_ARRAY(arena, Drift, &drift, 1));
     return drift;

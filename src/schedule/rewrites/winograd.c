@@ -71,7 +71,7 @@ static Hazard why_not_exact(Plan *plan, const Stage *stage, int doublings) {
                              (Interval){sums.lo * (1 << doublings), sums.hi * (1 << doublings)})
                ? (Hazard){0}
                : (Hazard){"its type is not proved to have a spare bit for each of those variables",
-                          "fix the number of channels, or sum in a wider type"};
+                          "have a fixed and smaller number of channels, or sum in a wider type"};
 }
 
 Hazard why_not_winograd(Plan *plan, Stage *stage, Convolution *how) {
