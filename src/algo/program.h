@@ -122,6 +122,7 @@ typedef struct Program {
     Map saturated_forms;
     Map implications;     // by condition; see conditions.h
     Map recurrence_reads; // a load of a recurrence, to the value that a read there has
+    bool has_checks;      // some Func has a `checked`; known once the check passes are added
     int slot_count;
     bool fuses_multiply_adds;
 } Program;

@@ -42,8 +42,9 @@ static const Expr *value_of_call(Inliner *inliner, const Stage *definition, cons
                 call->args[d]);
     inliner->height += body->height + 1;
     const Expr *value = rewrite(&inside.rewriter, body);
-    // A read runs the checks of every member.
-    for (int k = 0; definition->function->reaches_check && k < definition->values.count; k++)
+    // A read runs the checks of every member, and those of the stored Funcs that they read.
+    bool may_check = definition->function->reaches_check || inliner->program->has_checks;
+    for (int k = 0; may_check && k < definition->values.count; k++)
         rewrite(&inside.rewriter, definition->values.items[k]);
     inliner->height -= body->height + 1;
     bool fits = value->height <= limits.height && inliner->operations <= limits.operations &&

@@ -143,10 +143,9 @@ static void cover_stage(Program *program, const Stage *stage) {
 }
 
 void add_check_passes(Program *program) {
-    bool has_checks = false;
     for (int id = 0; id < program->functions.count; id++)
-        has_checks |= program->functions.items[id]->reaches_check;
-    if (!has_checks)
+        program->has_checks |= program->functions.items[id]->reaches_check;
+    if (!program->has_checks)
         return;
     Map covered = find_covered_stages(program);
     for (int id = 0, count = program->functions.count; id < count; id++) {
